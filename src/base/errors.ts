@@ -1,0 +1,48 @@
+import { inspect } from "node:util";
+
+/** The stable part of an error. After every code but `COMMIT_UNKNOWN`, nothing was or ever will be written. */
+export type ErrorCode =
+  | "CONFLICT"
+  | "TIMEOUT"
+  | "ABORTED"
+  | "STORE_UNAVAILABLE"
+  | "COMMIT_UNKNOWN"
+  | "SNAPSHOT_TOO_OLD"
+  | "INVALID_ARGUMENT"
+  | "LIMIT_EXCEEDED"
+  | "CLOSED"
+  | "STORE_UNSAFE"
+  | "FORMAT_UNSUPPORTED"
+  | "CORRUPT"
+  | "OBSERVER_FAILED";
+
+/** Every error of the library. */
+export class PercolatorError extends Error {
+  override readonly name = "PercolatorError";
+  readonly code: ErrorCode;
+  /** With `COMMIT_UNKNOWN`: what to pass to `db.outcome`. */
+  declare readonly transaction?: string;
+
+  constructor(code: ErrorCode, message: string, details: { cause?: unknown; transaction?: string } = {}) {
+    super(message, { cause: details.cause });
+    this.code = code;
+    if (details.transaction !== undefined) this.transaction = details.transaction;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is PercolatorError {
+  return error instanceof PercolatorError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message || error.name : inspect(error);
+}
+
+export function invalid(message: string): PercolatorError {
+  return new PercolatorError("INVALID_ARGUMENT", message);
+}
+
+/** For a rejection that is reported elsewhere, or whose work someone else will redo. */
+export function ignore(): undefined {
+  return undefined;
+}

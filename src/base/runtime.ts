@@ -1,0 +1,54 @@
+/** Time and chance. They are passed in, so that the simulator runs the production code. */
+export interface Runtime {
+  /** Wall time in milliseconds. It may jump, and clients may disagree on it. */
+  wallMs(): number;
+  /** Milliseconds since some fixed moment. It never goes back. */
+  elapsedMs(): number;
+  /** Calls back after a delay, and returns a way to cancel. A background timer does not keep the process alive. */
+  timer(delayMs: number, kind: "foreground" | "background", callback: () => void): () => void;
+  /** Calls back once everything that can run in this tick has run. */
+  defer(callback: () => void): void;
+  /** Uniform in [0, 1). */
+  random(): number;
+}
+
+/** Node fires a longer timer at once. */
+const maxTimerMs = 2 ** 31 - 1;
+
+export const systemRuntime: Runtime = {
+  wallMs: () => Date.now(),
+  elapsedMs: () => performance.now(),
+  timer(delayMs, kind, callback) {
+    const timer = setTimeout(callback, Math.min(delayMs, maxTimerMs));
+    if (kind === "background") timer.unref();
+    return () => clearTimeout(timer);
+  },
+  defer: (callback) => void setImmediate(callback),
+  random: () => Math.random(),
+};
+
+export function sleep(runtime: Runtime, delayMs: number): Promise<void> {
+  return new Promise((resolve) => runtime.timer(delayMs, "foreground", resolve));
+}
+
+/** Waits until `work` has ended either way, or `limitMs` has passed. */
+export function atMost(runtime: Runtime, limitMs: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const cancel = runtime.timer(limitMs, "foreground", resolve);
+    const done = (): void => {
+      cancel();
+      resolve();
+    };
+    work.then(done, done);
+  });
+}
+
+/** The delay before try number `tries + 1`: doubling from `firstMs` up to `maxMs`, with jitter. */
+export function backoffMs(runtime: Runtime, tries: number, firstMs: number, maxMs: number): number {
+  return Math.min(maxMs, firstMs * 2 ** (tries - 1)) * (0.5 + runtime.random() / 2);
+}
+
+/** A name for a client or a worker that no other will draw. */
+export function randomName(runtime: Runtime): string {
+  return [0, 1, 2].map(() => Math.floor(runtime.random() * 2 ** 32).toString(36)).join("-");
+}

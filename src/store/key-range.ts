@@ -1,0 +1,23 @@
+import { compareText, successor } from "../base/text-order.js";
+import type { Key, Scan, ScanRow } from "./contract.js";
+
+export function compareKeys(a: Key, b: Key): number {
+  return compareText(a.row, b.row) || compareText(a.column, b.column);
+}
+
+/** The keys that a scan of either kind covers: `start` inclusive, `end` exclusive. */
+export function keyRange(scan: Scan | ScanRow): { start: Key; end: Key } {
+  if (scan.kind === "scan") return scan;
+  const { row, start, end } = scan;
+  return {
+    start: { row, column: start },
+    end: end === undefined ? { row: successor(row), column: "" } : { row, column: end },
+  };
+}
+
+/** What is left of a scan once it has reached `last`. */
+export function scanAfter<S extends Scan | ScanRow>(scan: S, last: Key): S {
+  const { row, column } = last;
+  if (scan.kind === "scanRow") return scan.reverse ? { ...scan, end: column } : { ...scan, start: successor(column) };
+  return scan.reverse ? { ...scan, end: { row, column } } : { ...scan, start: { row, column: successor(column) } };
+}

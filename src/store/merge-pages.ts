@@ -1,0 +1,13 @@
+import type { Key, Page } from "./contract.js";
+import { compareKeys } from "./key-range.js";
+
+/** Joins the pages that each shard gave for one scan into a page with no gap. */
+export function mergePages(pages: readonly Page[], scan: { reverse: boolean; limit: number }): Page {
+  const inOrder = (a: Key, b: Key): number => (scan.reverse ? compareKeys(b, a) : compareKeys(a, b));
+  const all = pages.flatMap((page) => page.records).sort(inOrder);
+  // Past the end of an unfinished page, that shard may hold records that we have not seen.
+  const edges = new Set(pages.filter((page) => page.more).map((page) => page.records.at(-1)));
+  const complete = edges.size === 0 ? all.length : all.findIndex((record) => edges.has(record)) + 1;
+  const records = all.slice(0, Math.min(complete, scan.limit));
+  return { records, more: edges.size > 0 || records.length < all.length };
+}
