@@ -1,0 +1,74 @@
+/** A cell's value. Every write adds an element of its own at the end, so the last element names the version. */
+export type List = readonly string[];
+
+/** What a transaction did or saw. `null` is an absent cell. Cells order as their names do. */
+export type Operation =
+  | { kind: "read"; cell: string; list: List | null; locking?: boolean }
+  | { kind: "write"; cell: string; list: List | null }
+  | Scan;
+
+export interface Scan {
+  kind: "scan";
+  start: string;
+  /** Exclusive. */
+  end: string;
+  reverse: boolean;
+  /** False if it stopped at a limit or an error, and so says nothing of cells past its last. */
+  complete: boolean;
+  found: [cell: string, list: List][];
+}
+
+/**
+ * One run of a transaction's function, or one snapshot, as plain JSON. All times come from one clock that never goes
+ * back and that every process shares. The library's timestamps are not used.
+ */
+export interface Attempt {
+  id: string;
+  /** Before the transaction was asked for. */
+  began: number;
+  /** After its last read returned, and before its commit was asked for. */
+  finished: number;
+  /** After the outcome was heard. A client that died has none. */
+  ended?: number;
+  outcome: "committed" | "failed" | "unknown";
+  operations: Operation[];
+  serializable?: boolean;
+  async?: boolean;
+  /** A snapshot at a past timestamp. `began` and `finished` then enclose the moment that the timestamp was issued. */
+  past?: boolean;
+  /** The code of the error that ended it. */
+  error?: string;
+  /** With `COMMIT_UNKNOWN`: what to pass to `db.outcome`. */
+  transaction?: string;
+  /** What `db.outcome` said, and when. Calls that threw are left out. */
+  verdicts?: { answer: "committed" | "aborted"; at: number }[];
+}
+
+export interface Anomaly {
+  kind:
+    | "aborted-read"
+    | "garbage-read"
+    | "doubled-write"
+    | "own-write-missed"
+    | "unrepeatable-read"
+    | "disordered-scan"
+    | "outcome-changed"
+    | "lost-update"
+    | "stale-read"
+    | "partial-read"
+    | "write-skew"
+    | "real-time-order"
+    | "dependency-cycle";
+  message: string;
+  /** The ids of the attempts that show it. */
+  attempts: string[];
+}
+
+export function show(list: List | null): string {
+  return list === null ? "nothing" : `[${list.join(" ")}]`;
+}
+
+export function sameList(a: List | null, b: List | null): boolean {
+  if (a === null || b === null) return a === b;
+  return a.length === b.length && a.every((element, index) => element === b[index]);
+}

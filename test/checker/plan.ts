@@ -1,0 +1,148 @@
+import type { Random } from "./random.js";
+
+/** Cells are named "row/column". `start` and `end` are rows, or with `row` columns. */
+export type Step =
+  | { kind: "get"; cells: string[] }
+  | { kind: "getRow" | "deleteRow"; row: string }
+  | { kind: "scan"; row?: string; start: string; end: string; reverse: boolean; limit?: number; lockMidway?: string }
+  | { kind: "append" | "put"; cell: string; locking?: boolean; bytes?: number }
+  | { kind: "lock" | "delete"; cell: string }
+  | { kind: "flush" }
+  | { kind: "savepoint"; steps: Step[]; undo: boolean }
+  | { kind: "wait"; ms: number };
+
+/** One transaction to run, as plain JSON. */
+export interface Plan {
+  /** `db.transaction`, `db.begin`, `db.snapshot`, or `db.snapshot({ at })`. */
+  style: "retried" | "manual" | "snapshot" | "past";
+  steps: Step[];
+  serializable?: boolean;
+  async?: boolean;
+  /** It throws or rolls back in the end. */
+  abandon?: boolean;
+  /** It catches the errors of its steps and goes on to commit. */
+  stubborn?: boolean;
+  timeoutMs?: number;
+  maxAttempts?: number;
+}
+
+/** What plans are drawn from. Numbers below 1 are probabilities. */
+export interface Mix {
+  /** At most 10,000. */
+  rows: number;
+  /** At most 26. */
+  columns: number;
+  maxSteps: number;
+  styles: Record<Plan["style"], number>;
+  steps: Record<Step["kind"], number>;
+  serializable: number;
+  async: number;
+  locking: number;
+  /** The size of a long value, and how often one is written. */
+  longBytes: number;
+  long: number;
+  maxWaitMs: number;
+}
+
+export const everyMode: Mix = {
+  rows: 12,
+  columns: 2,
+  maxSteps: 4,
+  styles: { retried: 5, manual: 3, snapshot: 2, past: 0.5 },
+  steps: {
+    get: 4,
+    getRow: 1,
+    scan: 2,
+    append: 10,
+    put: 2,
+    delete: 2,
+    deleteRow: 0.3,
+    lock: 1,
+    flush: 1,
+    savepoint: 1,
+    wait: 0.3,
+  },
+  serializable: 0.25,
+  async: 0.4,
+  locking: 0.15,
+  longBytes: 2000,
+  long: 0.1,
+  maxWaitMs: 20,
+};
+
+const rowName = (index: number) => `r${String(index).padStart(4, "0")}`;
+const columnName = (index: number) => String.fromCharCode(97 + index);
+
+export function cellsOf({ rows, columns }: Mix): string[] {
+  return Array.from(
+    { length: rows * columns },
+    (_, at) => `${rowName(Math.floor(at / columns))}/${columnName(at % columns)}`,
+  );
+}
+
+/** Reads every cell. A history ends with it, so that a lost write shows. */
+export const readEverything: Plan = {
+  style: "retried",
+  steps: [{ kind: "scan", start: "r", end: "s", reverse: false }],
+};
+
+export function drawPlan(random: Random, mix: Mix): Plan {
+  const style = random.weighted(mix.styles);
+  if (style === "snapshot" || style === "past") {
+    const { get, getRow, scan, wait } = mix.steps;
+    return { style, steps: drawSteps(random, mix, { get: get || 1, getRow, scan, wait }) };
+  }
+  return {
+    style,
+    steps: drawSteps(random, mix, mix.steps),
+    serializable: random.chance(mix.serializable),
+    async: random.chance(mix.async),
+    abandon: random.chance(0.03),
+    stubborn: random.chance(0.15),
+  };
+}
+
+function drawSteps(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Step[] {
+  return Array.from({ length: random.integer(1, mix.maxSteps) }, () => drawStep(random, mix, weights));
+}
+
+function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Step {
+  const row = () => rowName(random.integer(0, mix.rows - 1));
+  const cell = () => `${row()}/${columnName(random.integer(0, mix.columns - 1))}`;
+  const kind = random.weighted(weights as Mix["steps"]);
+  switch (kind) {
+    case "get":
+      return { kind, cells: Array.from({ length: random.integer(1, 3) }, cell) };
+    case "getRow":
+    case "deleteRow":
+      return { kind, row: row() };
+    case "scan": {
+      const first = random.integer(0, mix.rows - 1);
+      const range = random.chance(0.25)
+        ? { row: row(), start: columnName(random.integer(0, 1)), end: columnName(random.integer(1, mix.columns)) }
+        : { start: rowName(first), end: rowName(first + random.integer(1, 6)) };
+      const limit = random.chance(0.25) ? random.integer(1, 4) : undefined;
+      const lockMidway = weights.lock && random.chance(mix.locking) ? cell() : undefined;
+      return { kind, ...range, reverse: random.chance(0.3), limit, lockMidway };
+    }
+    case "append":
+    case "put": {
+      const bytes = random.chance(mix.long) ? mix.longBytes : undefined;
+      return { kind, cell: cell(), locking: kind === "append" && random.chance(mix.locking), bytes };
+    }
+    case "lock":
+    case "delete":
+      return { kind, cell: cell() };
+    case "flush":
+      return { kind };
+    case "savepoint":
+      // A flush inside a savepoint is refused.
+      return {
+        kind,
+        steps: drawSteps(random, mix, { ...weights, flush: 0, savepoint: 0.2 }),
+        undo: random.chance(0.5),
+      };
+    case "wait":
+      return { kind, ms: Math.ceil(random.next() ** 2 * mix.maxWaitMs) };
+  }
+}

@@ -1,0 +1,138 @@
+import type { Database, Transaction } from "percolator-kv";
+import type { Attempt } from "./history.js";
+import type { Plan } from "./plan.js";
+import { abandoned, type Lists, Steps } from "./steps.js";
+
+export interface RecorderOptions {
+  db: Database;
+  /** `table("lists")`. */
+  lists: Lists;
+  /** One clock for the whole history. Across processes of one machine: `Number(process.hrtime.bigint())`. */
+  now(): number;
+  sleep(ms: number): Promise<void>;
+  /**
+   * Called with an attempt before its commit is asked for, and again whenever more is known. A process that may be
+   * killed must have written it out by the time this returns.
+   */
+  record(attempt: Attempt): void;
+}
+
+/** What faults and rivals may cause. Any other error is thrown on. */
+const expectedCodes = ["CONFLICT", "TIMEOUT", "ABORTED", "STORE_UNAVAILABLE", "COMMIT_UNKNOWN", "SNAPSHOT_TOO_OLD"];
+
+/** The code of an error that faults may cause. Throws any other. */
+export function expectedCode(error: unknown): string {
+  if (error === abandoned) return "abandoned";
+  const { name, code = "" } = error as { name?: string; code?: string };
+  if (name === "PercolatorError" && expectedCodes.includes(code)) return code;
+  throw error;
+}
+
+/** Runs plans on one client and records them for the checker. Several may run at once. */
+export class Recorder {
+  /** The last few timestamps seen, each with the times between which it was issued. */
+  private readonly moments: { ts: number; began: number; finished: number }[] = [];
+
+  constructor(private readonly options: RecorderOptions) {}
+
+  /** `name` is unique in the history and has no comma. Gives the last attempt, if there was any. */
+  async run(name: string, plan: Plan, signal?: AbortSignal): Promise<Attempt | undefined> {
+    const { db, now } = this.options;
+    const { serializable, async, timeoutMs, maxAttempts } = plan;
+    const isolation = serializable ? "serializable" : "snapshot";
+    const options = { isolation, commit: async ? "async" : "two-phase", timeoutMs, maxAttempts, signal } as const;
+    let began = now();
+    let runs = 0;
+    let attempt: Attempt | undefined;
+    const body = async (tx: Transaction) => {
+      if (attempt) this.end(attempt, "failed", attempt.error ?? "rerun");
+      const id = ++runs === 1 ? name : `${name}.${runs}`;
+      attempt = { id, began, finished: began, outcome: "unknown", operations: [], serializable, async };
+      try {
+        await this.takeSteps(attempt, tx, plan);
+      } finally {
+        began = attempt.finished;
+      }
+    };
+    try {
+      if (plan.style === "retried") await db.transaction(body, options);
+      else if (plan.style === "manual") await this.runManually(await db.begin(options), body);
+      else return await this.runSnapshot(name, plan);
+      return attempt && this.end(attempt, "committed");
+    } catch (error) {
+      const code = expectedCode(error);
+      if (attempt) attempt.transaction = (error as { transaction?: string }).transaction;
+      return attempt && this.end(attempt, code === "COMMIT_UNKNOWN" ? "unknown" : "failed", code);
+    }
+  }
+
+  /** Asks `db.outcome` about an attempt that was reported unknown, whichever client made it. */
+  async settle(attempt: Attempt): Promise<void> {
+    if (attempt.transaction === undefined) return;
+    try {
+      const answer = await this.options.db.outcome(attempt.transaction);
+      attempt.verdicts = [...(attempt.verdicts ?? []), { answer, at: this.options.now() }];
+      this.options.record(attempt);
+    } catch (error) {
+      expectedCode(error);
+    }
+  }
+
+  private async runManually(tx: Awaited<ReturnType<Database["begin"]>>, body: (tx: Transaction) => Promise<void>) {
+    try {
+      await body(tx);
+      const began = this.options.now();
+      const { commitTs } = await tx.commit();
+      if (commitTs !== undefined) this.remember(commitTs, began);
+    } finally {
+      await tx.rollback();
+    }
+  }
+
+  private async runSnapshot(id: string, plan: Plan): Promise<Attempt> {
+    const began = this.options.now();
+    const moment = plan.style === "past" ? this.moments[0] : undefined;
+    const snapshot = await this.options.db.snapshot(moment && { at: moment.ts });
+    if (!moment) this.remember(snapshot.ts, began);
+    const attempt: Attempt = { id, began, finished: began, outcome: "unknown", operations: [] };
+    let code: string | undefined;
+    try {
+      await this.takeSteps(attempt, snapshot as unknown as Transaction, plan, false);
+    } catch (error) {
+      code = expectedCode(error);
+    } finally {
+      await snapshot.close();
+    }
+    if (moment) Object.assign(attempt, { past: true, began: moment.began, finished: moment.finished });
+    return this.end(attempt, code ? "failed" : "committed", code);
+  }
+
+  private async takeSteps(attempt: Attempt, tx: Transaction, plan: Plan, mayCommit = true): Promise<void> {
+    const { lists, sleep, now, record } = this.options;
+    const steps = new Steps(attempt.id, tx, lists, sleep);
+    attempt.operations = steps.operations;
+    try {
+      for (const step of plan.steps) await (plan.stubborn ? steps.take(step).catch(expectedCode) : steps.take(step));
+      if (plan.abandon) throw abandoned;
+    } catch (error) {
+      attempt.outcome = "failed";
+      attempt.error = expectedCode(error);
+      throw error;
+    } finally {
+      attempt.finished = now();
+      if (mayCommit) record(attempt);
+    }
+  }
+
+  private remember(ts: number, began: number): void {
+    if (this.moments.push({ ts, began, finished: this.options.now() }) > 3) this.moments.shift();
+  }
+
+  private end(attempt: Attempt, outcome: Attempt["outcome"], error?: string): Attempt {
+    attempt.outcome = outcome;
+    attempt.error = error;
+    attempt.ended = this.options.now();
+    this.options.record(attempt);
+    return attempt;
+  }
+}

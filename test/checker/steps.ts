@@ -1,0 +1,123 @@
+import type { Table, Transaction } from "percolator-kv";
+import type { List, Operation, Scan } from "./history.js";
+import type { Step } from "./plan.js";
+
+export type Lists = Table<Record<string, string>>;
+
+/** Older elements are dropped, so that a history grows linearly. */
+const maxElements = 4;
+
+/** Thrown to undo a savepoint or a transaction on purpose. */
+export const abandoned = new Error("abandoned on purpose");
+
+export function listOf(value: string | undefined): List | null {
+  return value === undefined ? null : value.trimStart().split(",");
+}
+
+function split(cell: string): [row: string, column: string] {
+  const slash = cell.indexOf("/");
+  return [cell.slice(0, slash), cell.slice(slash + 1)];
+}
+
+/** Takes the steps of one attempt, and notes what they did and saw. */
+export class Steps {
+  operations: Operation[] = [];
+  private elements = 0;
+
+  constructor(
+    private readonly id: string,
+    private readonly tx: Transaction,
+    private readonly lists: Lists,
+    private readonly sleep: (ms: number) => Promise<void>,
+  ) {}
+
+  async take(step: Step): Promise<void> {
+    const { tx, lists } = this;
+    switch (step.kind) {
+      case "get": {
+        const values = await Promise.all(step.cells.map((cell) => tx.get(lists, ...split(cell))));
+        for (const [index, cell] of step.cells.entries()) this.noteRead(cell, values[index], false);
+        return;
+      }
+      case "getRow":
+        return void (await this.getRow(step.row));
+      case "deleteRow": {
+        const found = await this.getRow(step.row);
+        await tx.deleteRow(lists, step.row);
+        for (const [cell] of found) this.operations.push({ kind: "write", cell, list: null });
+        return;
+      }
+      case "scan":
+        return this.scan(step);
+      case "lock":
+        return void (await this.lock(step.cell));
+      case "append": {
+        const { cell, locking, bytes } = step;
+        const list = locking ? await this.lock(cell) : this.noteRead(cell, await tx.get(lists, ...split(cell)), false);
+        return this.write(cell, list ?? [], bytes);
+      }
+      case "put":
+        return this.write(step.cell, [], step.bytes);
+      case "delete":
+        tx.delete(lists, ...split(step.cell));
+        return void this.operations.push({ kind: "write", cell: step.cell, list: null });
+      case "flush":
+        return tx.flush();
+      case "savepoint":
+        return this.savepoint(step.steps, step.undo);
+      case "wait":
+        return this.sleep(step.ms);
+    }
+  }
+
+  private noteRead(cell: string, value: string | undefined, locking: boolean): List | null {
+    const list = listOf(value);
+    this.operations.push(locking ? { kind: "read", cell, list, locking } : { kind: "read", cell, list });
+    return list;
+  }
+
+  private async lock(cell: string): Promise<List | null> {
+    return this.noteRead(cell, await this.tx.getForUpdate(this.lists, ...split(cell)), true);
+  }
+
+  private write(cell: string, before: List, bytes = 0): void {
+    const list = [...before.slice(1 - maxElements), `${this.id}:${this.elements++}`];
+    this.tx.set(this.lists, ...split(cell), list.join(",").padStart(bytes));
+    this.operations.push({ kind: "write", cell, list });
+  }
+
+  private async getRow(row: string): Promise<Scan["found"]> {
+    const columns = Object.entries((await this.tx.getRow(this.lists, row)) ?? {});
+    const found = columns.map(([column, value]): [string, List] => [`${row}/${column}`, listOf(value) as List]);
+    this.operations.push({ kind: "scan", start: `${row}/`, end: `${row}0`, reverse: false, complete: true, found });
+    return found;
+  }
+
+  private async scan({ row, start, end, reverse, limit, lockMidway }: Step & { kind: "scan" }): Promise<void> {
+    const prefix = row === undefined ? "" : `${row}/`;
+    const scan: Scan = { kind: "scan", start: prefix + start, end: prefix + end, reverse, complete: false, found: [] };
+    this.operations.push(scan);
+    const range = { start, end, reverse, limit };
+    const cells = row === undefined ? this.tx.scan(this.lists, range) : this.tx.scanRow(this.lists, row, range);
+    for await (const { row, column, value } of cells) {
+      scan.found.push([`${row}/${column}`, listOf(value) as List]);
+      if (lockMidway && scan.found.length === 1) await this.lock(lockMidway);
+    }
+    scan.complete = scan.found.length !== limit;
+  }
+
+  private async savepoint(steps: Step[], undo: boolean): Promise<void> {
+    const mark = this.operations.length;
+    try {
+      await this.tx.savepoint(async () => {
+        for (const step of steps) await this.take(step);
+        if (undo) throw abandoned;
+      });
+    } catch (error) {
+      // What it read before its first write was the snapshot's, and still counts.
+      const firstWrite = this.operations.findIndex(({ kind }, index) => index >= mark && kind === "write");
+      if (firstWrite >= 0) this.operations.length = firstWrite;
+      if (error !== abandoned) throw error;
+    }
+  }
+}

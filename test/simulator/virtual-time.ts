@@ -1,0 +1,144 @@
+import type { Runtime } from "../../src/base/runtime.js";
+import { Random } from "../checker/random.js";
+
+interface Event {
+  atMs: number;
+  order: number;
+  callback: (() => void) | undefined;
+}
+
+/** Time that jumps from one event to the next. Between two events, every promise that can settle does. */
+export class VirtualTime {
+  nowMs = 0;
+  private readonly heap: Event[] = [];
+  private scheduled = 0;
+
+  /** Events of one moment run in the order they were scheduled. Returns a way to cancel. */
+  after(delayMs: number, callback: () => void): () => void {
+    const event: Event = { atMs: this.nowMs + Math.max(0, delayMs), order: this.scheduled++, callback };
+    let at = this.heap.length;
+    for (let parent = (at - 1) >> 1; at > 0 && isBefore(event, this.heap[parent] as Event); parent = (at - 1) >> 1) {
+      this.heap[at] = this.heap[parent] as Event;
+      at = parent;
+    }
+    this.heap[at] = event;
+    return () => {
+      event.callback = undefined;
+    };
+  }
+
+  sleep(delayMs: number): Promise<void> {
+    return new Promise((resolve) => this.after(delayMs, resolve));
+  }
+
+  /** Lets `delayMs` pass. */
+  advance(delayMs: number): Promise<void> {
+    return this.run(this.sleep(delayMs), delayMs);
+  }
+
+  /** Lets time pass until `work` settles, and gives its result. Rejects if that takes over `limitMs`. One at a time. */
+  run<T>(work: Promise<T>, limitMs = 3_600_000): Promise<T> {
+    const deadlineMs = this.nowMs + limitMs;
+    let settled = false;
+    let eventsThisMoment = 0;
+    const stop = () => {
+      settled = true;
+    };
+    work.then(stop, stop);
+    return new Promise((resolve, reject) => {
+      // A tick that a microtask asks for runs when no microtask is left, and is far cheaper than setImmediate.
+      const nextTick = () => process.nextTick(step);
+      const step = () => {
+        if (settled) return resolve(work);
+        const event = this.takeUpTo(deadlineMs);
+        if (!event) return reject(new Stuck(`still not done after ${limitMs} virtual ms`));
+        eventsThisMoment = event.atMs > this.nowMs ? 0 : eventsThisMoment + 1;
+        if (eventsThisMoment > 1e6) return reject(new Stuck("spinning while no time passes"));
+        this.nowMs = event.atMs;
+        try {
+          event.callback?.();
+        } catch (error) {
+          return reject(error);
+        }
+        resolved.then(nextTick);
+      };
+      resolved.then(nextTick);
+    });
+  }
+
+  private takeUpTo(deadlineMs: number): Event | undefined {
+    for (let first = this.heap[0]; first && first.atMs <= deadlineMs; first = this.heap[0]) {
+      this.removeFirst();
+      if (first.callback) return first;
+    }
+    return undefined;
+  }
+
+  private removeFirst(): void {
+    const { heap } = this;
+    const last = heap.pop() as Event;
+    if (heap.length === 0) return;
+    let at = 0;
+    for (let child = 1; child < heap.length; child = 2 * at + 1) {
+      if (child + 1 < heap.length && isBefore(heap[child + 1] as Event, heap[child] as Event)) child++;
+      if (isBefore(last, heap[child] as Event)) break;
+      heap[at] = heap[child] as Event;
+      at = child;
+    }
+    heap[at] = last;
+  }
+}
+
+const resolved = Promise.resolve();
+
+function isBefore(a: Event, b: Event): boolean {
+  return a.atMs < b.atMs || (a.atMs === b.atMs && a.order < b.order);
+}
+
+export class Stuck extends Error {}
+
+/** One client's process: the `runtime` to pass to `open`. It can be paused or killed, and its wall clock set wrong. */
+export class VirtualProcess implements Runtime {
+  /** How far its wall clock is ahead. */
+  skewMs = 0;
+  alive = true;
+  private resumeAtMs = 0;
+  private readonly chance: Random;
+
+  /** Processes need different seeds, or they draw the same names. */
+  constructor(
+    private readonly time: VirtualTime,
+    seed: number,
+  ) {
+    this.chance = new Random(seed);
+  }
+
+  wallMs = (): number => Math.floor(1.7e12 + this.time.nowMs + this.skewMs);
+  elapsedMs = (): number => this.time.nowMs;
+  random = (): number => this.chance.next();
+  defer = (callback: () => void): void => void this.after(0, callback);
+  /** As in Node, a timer takes at least a millisecond. */
+  timer = (delayMs: number, _kind: string, callback: () => void): (() => void) =>
+    this.after(Math.max(1, delayMs), callback);
+
+  sleep = (delayMs: number): Promise<void> => new Promise((resolve) => this.after(delayMs, resolve));
+
+  /** Runs the callback in this process: later if it is paused, and never if it is dead. */
+  after(delayMs: number, callback: () => void): () => void {
+    const fire = () => {
+      if (!this.alive) return;
+      if (this.time.nowMs < this.resumeAtMs) cancel = this.time.after(this.resumeAtMs - this.time.nowMs + 1e-6, fire);
+      else callback();
+    };
+    let cancel = this.time.after(delayMs, fire);
+    return () => cancel();
+  }
+
+  pause(durationMs: number): void {
+    this.resumeAtMs = Math.max(this.resumeAtMs, this.time.nowMs + durationMs);
+  }
+
+  kill(): void {
+    this.alive = false;
+  }
+}
