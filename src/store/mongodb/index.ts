@@ -1,0 +1,53 @@
+import type { MongoClient } from "mongodb";
+import { invalid, messageOf } from "../../base/errors.js";
+import { maxBatchOperations, type Store } from "../contract.js";
+import { loadDriver } from "../driver.js";
+import type { Collection } from "./collection.js";
+import { prepare } from "./prepare.js";
+import { get, scan } from "./reads.js";
+import { remoteStore } from "./remote/store.js";
+import { increment, write } from "./writes.js";
+
+export interface MongodbOptions {
+  /** By default, the database in the URL or in the client's URL. */
+  readonly database?: string;
+  /** By default `percolator`. */
+  readonly collection?: string;
+}
+
+/** Keeps the largest batch, with every key escaped and named twice, within the 16 MiB of one command. */
+const maxKeyBytes = 3000;
+
+/** A store on a MongoDB replica set or sharded cluster, given as a URL or as a client, which `close` leaves open. */
+export function mongodbStore(urlOrClient: string | MongoClient, options: MongodbOptions = {}): Store {
+  return remoteStore("MongoDB", maxKeyBytes, async () => {
+    const client = typeof urlOrClient === "string" ? await clientFor(urlOrClient) : urlOrClient;
+    const collection: Collection = {
+      db: client.db(options.database),
+      name: options.collection ?? "percolator",
+      readLevel: "linearizable",
+    };
+    return {
+      maxGets: maxBatchOperations,
+      maxWrites: maxBatchOperations,
+      prepare: (connectOptions) => prepare(collection, connectOptions),
+      get: (gets, { namespace }) => get(collection, namespace, gets),
+      write: (writes, { namespace }) => write(collection, namespace, writes),
+      scan: (range, { namespace }) => scan(collection, namespace, range),
+      increment: (amount, { namespace }) => increment(collection, namespace, amount),
+      close: async () => (client === urlOrClient ? undefined : client.close()),
+    };
+  });
+}
+
+async function clientFor(url: string): Promise<MongoClient> {
+  const { MongoClient } = await loadDriver("mongodb", () => import("mongodb"));
+  try {
+    // Shorter than `reach` waits, so that the error is the driver's, which names the host and the cause.
+    return new MongoClient(url, { serverSelectionTimeoutMS: 4000 });
+  } catch (error) {
+    // The driver quotes the URL, or the part of a password that it took for something else.
+    const reason = url.includes("@") ? "check its options, and percent-encode the password" : messageOf(error);
+    throw invalid(`The MongoDB URL is not valid: ${reason}`);
+  }
+}

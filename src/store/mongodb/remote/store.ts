@@ -1,0 +1,49 @@
+import { ignore, messageOf, PercolatorError } from "../../../base/errors.js";
+import { atMost, systemRuntime } from "../../../base/runtime.js";
+import type { ConnectOptions, Store } from "../../contract.js";
+import { type Requests, runBatch } from "./batch.js";
+
+/** A driver's client, aimed at one table or collection. */
+export interface Connection extends Requests {
+  /** Checks the server's settings, and creates the table or collection. */
+  prepare(options: ConnectOptions): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** A store on a database that spreads a batch over many servers, in no order. */
+export function remoteStore(name: string, maxKeyBytes: number, open: () => Promise<Connection>): Store {
+  let connection: Promise<Connection> | undefined;
+  return {
+    async connect(options) {
+      try {
+        connection ??= open().catch((error: unknown) => {
+          connection = undefined;
+          throw error;
+        });
+        await (await connection).prepare(options);
+        return { maxKeyBytes, ordered: false };
+      } catch (cause) {
+        if (cause instanceof PercolatorError) throw cause;
+        throw new PercolatorError("STORE_UNAVAILABLE", `Cannot connect to ${name}: ${messageOf(cause)}`, { cause });
+      }
+    },
+    async run(namespace, operations) {
+      if (!connection) throw new PercolatorError("CLOSED", `The ${name} store is not connected`);
+      return runBatch(await connection, namespace, operations);
+    },
+    async close() {
+      const closing = connection;
+      connection = undefined;
+      await (await closing?.catch(ignore))?.close();
+    },
+  };
+}
+
+/** How long `connect` waits for a server's first answer. */
+export const reachTimeoutMs = 4500;
+
+/** Bounds a first request as a whole: drivers' own timeouts leave out name and credential look-ups. */
+export async function reach<T>(request: Promise<T>): Promise<T> {
+  await atMost(systemRuntime, reachTimeoutMs, request);
+  return Promise.race([request, Promise.reject(new Error(`no answer within ${reachTimeoutMs} ms`))]);
+}
