@@ -1,0 +1,28 @@
+import { existsSync } from "node:fs";
+import { mkdir, open } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { invalid } from "../../base/errors.js";
+
+/** The names are our own, so whatever else the folder holds is left alone. LMDB adds `-lock` files. */
+export function filesIn(folder: string): { tree: string; gate: string } {
+  return { tree: join(folder, "percolator.mdb"), gate: join(folder, "percolator.gate") };
+}
+
+/** Makes sure that the data file exists, if only empty, and returns what identifies it whatever the path. */
+export async function prepareFolder(folder: string, create: boolean): Promise<string> {
+  const path = filesIn(folder).tree;
+  if (!create && !existsSync(path)) throw invalid(`There is no store in ${folder}, and "create" is false.`);
+  const firstCreated = await mkdir(folder, { recursive: true });
+  const file = await open(path, "a+");
+  const { dev, ino, size } = await file.stat({ bigint: true }).finally(() => file.close());
+  if (size === 0n) await syncFolders(folder, firstCreated ? dirname(firstCreated) : folder);
+  return `${dev}:${ino}`;
+}
+
+/** Syncing a new file does not make its name durable. Windows cannot sync a folder. */
+async function syncFolders(folder: string, last: string): Promise<void> {
+  if (process.platform === "win32") return;
+  const handle = await open(folder, "r");
+  await handle.sync().finally(() => handle.close());
+  if (folder.length > last.length) await syncFolders(dirname(folder), last);
+}

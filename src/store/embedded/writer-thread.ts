@@ -1,0 +1,172 @@
+// The code of the thread that writes. It is started from the text of its functions, not from a file, so that it
+// survives bundling. They may therefore use only each other, globals and their arguments, and hold no named closure.
+import type * as ChildProcess from "node:child_process";
+import type * as Fs from "node:fs";
+import type * as Threads from "node:worker_threads";
+import type * as Lmdb from "lmdb";
+
+export type Tree = Lmdb.RootDatabase<Buffer, Uint8Array>;
+
+export interface ThreadSettings {
+  readonly lmdbPath: string;
+  readonly treeOptions: Lmdb.RootDatabaseOptions & { path: string };
+  /**
+   * An empty database that serves as a lock, held for each commit and while the tree is opened. Opening publishes
+   * the commit it has just read as the latest, which would undo one that came in between (OpenLDAP's ITS#9496).
+   */
+  readonly gateOptions: Lmdb.RootDatabaseOptionsWithPath;
+  /** Holds the last revision given out, and marks the file as ours. */
+  readonly revisionKey: Uint8Array;
+  /** Two shared flags: that the thread is inside LMDB, and that it may not enter again. */
+  readonly state: Int32Array;
+}
+
+/**
+ * Writes, packed so that they cross threads without being cloned one by one. A record is its revision as a
+ * little-endian double, then its value; the thread fills in the revision. A counter is such a double alone.
+ */
+export interface PackedWrites {
+  /** One letter a write: put, swap, remove or increment. */
+  readonly kinds: string;
+  /** Three numbers a write: the expected revision (-1 for absent) or the amount, and where its key and record end. */
+  readonly numbers: Float64Array<ArrayBuffer>;
+  readonly bytes: Uint8Array<ArrayBuffer>;
+}
+
+/**
+ * The thread replies once to being started, and then once to each batch, in order. The reply to a batch has
+ * one number a write: the new revision or count, 1 for a removal, and 0 for a mismatch.
+ */
+export type Reply = Float64Array | Failure;
+
+export interface Failure {
+  readonly message: string;
+  readonly code?: unknown;
+}
+
+function serve(threads: typeof Threads, require: NodeJS.Require): void {
+  const port = threads.parentPort as Threads.MessagePort;
+  const settings = threads.workerData as ThreadSettings;
+  const { revisionKey, state } = settings;
+  const lmdb: typeof Lmdb = require(settings.lmdbPath);
+  const opened = guarded(state, () => {
+    const gate = openTree(lmdb, settings.gateOptions);
+    return gate.transactionSync(() => {
+      const tree = openTree(lmdb, settings.treeOptions);
+      checkFile(tree, settings, require);
+      return { gate, tree };
+    });
+  });
+  if ("message" in opened) return void port.postMessage(opened);
+  const { gate, tree } = opened;
+  port.postMessage(new Float64Array());
+
+  let readersCheckedMs = performance.now();
+  port.on("message", (first: PackedWrites) => {
+    // What arrived during the last sync shares the next one.
+    const group = [first];
+    while (group.length < 64) {
+      const next = threads.receiveMessageOnPort(port);
+      if (!next) break;
+      group.push(next.message);
+    }
+    const replies = guarded(state, () => {
+      // A reader that was killed would keep old pages from being reused.
+      if (performance.now() - readersCheckedMs > 1000) {
+        tree.readerCheck();
+        readersCheckedMs = performance.now();
+      }
+      return gate.transactionSync(() => tree.transactionSync(() => applyGroup(tree, revisionKey, group)));
+    });
+    for (const index of group.keys()) port.postMessage("message" in replies ? replies : replies[index]);
+  });
+}
+
+/** A thread that is ended inside a transaction deadlocks in LMDB's clean-up, so `state` shows when it is in one. */
+function guarded<T>(state: Int32Array, work: () => T): T | Failure {
+  Atomics.store(state, 0, 1);
+  try {
+    return Atomics.load(state, 1) === 1 ? { message: "the process is exiting" } : work();
+  } catch (error) {
+    const { message, code } = error as Failure;
+    return { message, code };
+  } finally {
+    Atomics.store(state, 0, 0);
+    Atomics.notify(state, 0);
+  }
+}
+
+/**
+ * The last process to close a file destroys its mutexes, and one that opens it just then inherits them. A read
+ * reports that as an error, whereas the write with which `open` begins would crash.
+ */
+function openTree(lmdb: typeof Lmdb, options: Lmdb.RootDatabaseOptionsWithPath): Tree {
+  lmdb.openAsClass({ ...options });
+  const reader = lmdb.open({ ...options, readOnly: true });
+  const tree: Tree = lmdb.open(options);
+  void reader.close();
+  return tree;
+}
+
+/** Refuses a file that was cut short, or that another program wrote. */
+function checkFile(tree: Tree, { lmdbPath, treeOptions, revisionKey }: ThreadSettings, require: NodeJS.Require): void {
+  const fs: typeof Fs = require("node:fs");
+  const stats = tree.getStats() as { lastPageNumber: number; pageSize: number; entryCount: number };
+  const wholeBytes = (stats.lastPageNumber + 1) * stats.pageSize;
+  if (fs.statSync(treeOptions.path).size < wholeBytes) {
+    // A sound file may end early too, when its last pages are free. To touch a missing page is fatal, so a child looks.
+    const { spawnSync }: typeof ChildProcess = require("node:child_process");
+    const walk = "for (const _ of require(process.argv[1]).open(JSON.parse(process.argv[2])).getRange());";
+    const { status, error } = spawnSync(process.execPath, ["-e", walk, lmdbPath, JSON.stringify(treeOptions)]);
+    if (error) throw error;
+    if (status !== 0) throw new Error("MDB_CORRUPTED: the file was cut short");
+    fs.truncateSync(treeOptions.path, wholeBytes);
+  }
+  if (stats.entryCount > 0 && !tree.doesExist(revisionKey)) throw new Error("MDB_INVALID: another program wrote it");
+  tree.resetReadTxn();
+}
+
+function applyGroup(tree: Tree, revisionKey: Uint8Array, group: PackedWrites[]): Float64Array[] {
+  const before = numberAt(tree, revisionKey);
+  const revisions = { last: Math.max(0, before) };
+  const replies = group.map((batch) => applyBatch(tree, batch, revisions));
+  if (revisions.last > before) putNumber(tree, revisionKey, revisions.last);
+  return replies;
+}
+
+function applyBatch(tree: Tree, { kinds, numbers, bytes }: PackedWrites, revisions: { last: number }): Float64Array {
+  const results = new Float64Array(kinds.length);
+  const view = new DataView(bytes.buffer);
+  for (let index = 0; index < kinds.length; index++) {
+    const kind = kinds[index];
+    const argument = numbers[3 * index] as number;
+    const keyEnd = numbers[3 * index + 1] as number;
+    const key = bytes.subarray(index === 0 ? 0 : numbers[3 * index - 1], keyEnd);
+    if (kind === "i") {
+      results[index] = putNumber(tree, key, Math.max(0, numberAt(tree, key)) + argument);
+    } else if (kind === "r") {
+      if (numberAt(tree, key) === argument && tree.removeSync(key)) results[index] = 1;
+    } else if (kind === "p" || numberAt(tree, key) === argument) {
+      results[index] = ++revisions.last;
+      view.setFloat64(keyEnd, revisions.last, true);
+      tree.putSync(key, bytes.subarray(keyEnd, numbers[3 * index + 2]) as Buffer);
+    }
+  }
+  return results;
+}
+
+function numberAt(tree: Tree, key: Uint8Array): number {
+  const bytes = tree.getBinaryFast(key);
+  return bytes ? bytes.readDoubleLE(0) : -1;
+}
+
+function putNumber(tree: Tree, key: Uint8Array, number: number): number {
+  const bytes = Buffer.allocUnsafe(8);
+  bytes.writeDoubleLE(number);
+  tree.putSync(key, bytes);
+  return number;
+}
+
+export const writerThreadSource = `
+${[guarded, openTree, checkFile, applyGroup, applyBatch, numberAt, putNumber].join("\n")}
+(${serve})(require("node:worker_threads"), require);`;
