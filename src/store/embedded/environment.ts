@@ -73,5 +73,5 @@ async function openEnvironment(folder: string, tries = 1): Promise<Environment> 
 
 /** The only other user was just closing, or was killed while opening. Whoever next opens alone renews the locks. */
 function metBrokenLocks(failure: Failure): boolean {
-  return causeName(failure) === "EINVAL" || (causeName(failure) === "MDB_INVALID" && /locks/.test(failure.message));
+  return causeName(failure) === "EINVAL" || (causeName(failure) === "MDB_INVALID" && /locks$/.test(failure.message));
 }

@@ -40,6 +40,8 @@ export function storeError(folder: string, thrown: unknown): PercolatorError {
   if (thrown instanceof PercolatorError) return thrown;
   const failure = thrown as Failure;
   const [code, cause] = causes[causeName(failure)] ?? ["STORE_UNAVAILABLE"];
-  const why = cause ? `${cause} (${failure.message})` : failure.message;
+  // LMDB appends its last remark, and joining a file that is already open leaves this one.
+  const detail = failure.message.replace(": Attempting to setup locks after open", "");
+  const why = cause ? `${cause} (${detail})` : detail;
   return new PercolatorError(code, `Cannot use the store in ${folder}: ${why}.`, { cause: thrown });
 }

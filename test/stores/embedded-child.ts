@@ -1,0 +1,56 @@
+// The other process of embedded-processes.test.ts: `node embedded-child.mjs ROLE FOLDER`.
+import { writeSync } from "node:fs";
+import { open } from "lmdb";
+import { filesIn } from "../../src/store/embedded/folder.js";
+import { embeddedStore } from "../../src/store/embedded/index.js";
+
+const [role = "", folder = ""] = process.argv.slice(2);
+const say = (line: unknown) => writeSync(1, `${line}\n`);
+const store = embeddedStore(folder);
+const connect = () => store.connect({ namespace: "n", durability: "verify", create: true });
+const increment = { kind: "increment", amount: 1 } as const;
+
+/** Says each count once a record of it has been acknowledged. */
+async function count() {
+  for (;;) {
+    const [number] = await store.run("n", [increment]);
+    await store.run("n", [{ kind: "put", row: String(number), column: "", value: Buffer.alloc(3000) }]);
+    say(number);
+  }
+}
+
+function putLarge(row: string, columns: number) {
+  const value = Buffer.alloc(100_000);
+  return store.run(
+    "n",
+    Array.from({ length: columns }, (_, index) => ({ kind: "put", row, column: String(index), value })),
+  );
+}
+
+const roles: Record<string, () => Promise<unknown>> = {
+  count: () => Promise.all([count(), count(), count()]),
+  forget: async () => say(await store.run("n", [increment])),
+  async exit() {
+    for (let batch = 0; batch < 50; batch++) void putLarge("large", 20);
+    setTimeout(() => process.exit(0), 3);
+  },
+  async fill() {
+    await store.run("n", [increment]);
+    await putLarge("large", 20).catch((error) => say(`${error.code} ${error.message}`));
+    say(await store.run("n", [increment]));
+  },
+  async freeze() {
+    open({ path: filesIn(folder).gate, noSubdir: true, overlappingSync: false }).transactionSync(() => {
+      say("frozen");
+      process.kill(process.pid, "SIGSTOP");
+    });
+  },
+};
+
+if (role === "unprivileged") {
+  if (process.getuid?.() === 0) process.setuid?.(65534);
+  await connect().catch((error) => say(`${error.code} ${error.message}`));
+} else {
+  await connect();
+  await roles[role]?.();
+}

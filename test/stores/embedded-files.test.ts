@@ -1,0 +1,107 @@
+import { readdirSync, readFileSync, statSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { open as openLmdb } from "lmdb";
+import { embeddedStore } from "percolator-kv/embedded";
+import { expect, test } from "vitest";
+import type { Operation } from "../../src/store/contract.js";
+import { scratchFolder } from "../servers/programs.js";
+
+const options = { namespace: "n", durability: "verify", create: true } as const;
+const put = (row: string, bytes: number) => ({ kind: "put", row, column: "", value: Buffer.alloc(bytes, 7) }) as const;
+const get = (row: string) => ({ kind: "get", row, column: "" }) as const;
+const dataFile = (folder: string) => join(folder, "percolator.mdb");
+
+/** Opens the store, runs the batches one after another, and closes it. */
+async function visit(folder: string, ...batches: Operation[][]) {
+  const store = embeddedStore(folder);
+  try {
+    await store.connect(options);
+    const answers = [];
+    for (const batch of batches) answers.push(...(await store.run("n", batch)));
+    return answers;
+  } finally {
+    await store.close();
+  }
+}
+
+test("records outlive a close, and the folder's other files are left alone", async () => {
+  const folder = scratchFolder();
+  writeFileSync(join(folder, "data.mdb"), "theirs");
+  const [revision] = await visit(folder, [put("a", 5)]);
+  expect(await visit(folder, [get("a")])).toEqual([{ value: Buffer.alloc(5, 7), revision }]);
+  expect(readdirSync(folder).filter((name) => !name.startsWith("percolator."))).toEqual(["data.mdb"]);
+  expect(readFileSync(join(folder, "data.mdb"), "utf8")).toBe("theirs");
+});
+
+test("two paths to one folder give one store, and a closed store refuses calls", async () => {
+  const folder = scratchFolder();
+  const link = join(scratchFolder(), "link");
+  symlinkSync(folder, link);
+  const store = embeddedStore(folder);
+  await store.connect(options);
+  const [revision] = await visit(link, [put("a", 1)]);
+  expect(await store.run("n", [get("a")])).toMatchObject([{ revision }]);
+  const lastWrite = store.run("n", [put("b", 1)]);
+  await store.close();
+  expect(await lastWrite).toEqual([expect.any(String)]);
+  await expect(store.run("n", [get("a")])).rejects.toMatchObject({ code: "CLOSED" });
+});
+
+test("with `create: false` nothing is created", async () => {
+  const empty = scratchFolder();
+  for (const folder of [empty, join(empty, "missing")]) {
+    const connecting = embeddedStore(folder).connect({ ...options, create: false });
+    await expect(connecting).rejects.toMatchObject({
+      code: "INVALID_ARGUMENT",
+      message: expect.stringContaining("no store"),
+    });
+  }
+  expect(readdirSync(empty)).toEqual([]);
+});
+
+test("a path that is a file, or lies under one, is refused", async () => {
+  const file = join(scratchFolder(), "file");
+  writeFileSync(file, "kept");
+  for (const path of [file, join(file, "under")]) {
+    await expect(visit(path)).rejects.toMatchObject({
+      code: "INVALID_ARGUMENT",
+      message: expect.stringContaining("not a folder"),
+    });
+  }
+  expect(readFileSync(file, "utf8")).toBe("kept");
+  expect(() => embeddedStore("")).toThrow("folder");
+});
+
+test.each<[string, (folder: string) => Promise<unknown>]>([
+  ["text", async (folder) => writeFileSync(dataFile(folder), "no database\n".repeat(2000))],
+  ["a few bytes", async (folder) => writeFileSync(dataFile(folder), "short")],
+  [
+    "another program's LMDB",
+    async (folder) => {
+      const theirs = openLmdb({ path: dataFile(folder), overlappingSync: false });
+      theirs.putSync("key", "value");
+      await theirs.close();
+    },
+  ],
+  [
+    "cut short",
+    async (folder) => {
+      await visit(folder, [put("a", 200_000)]);
+      truncateSync(dataFile(folder), 100_000);
+    },
+  ],
+])("a data file that is %s is refused and not changed", async (_, spoil) => {
+  const folder = scratchFolder();
+  await spoil(folder);
+  const before = readFileSync(dataFile(folder));
+  await expect(visit(folder)).rejects.toMatchObject({ code: "CORRUPT", message: expect.stringContaining(folder) });
+  expect(readFileSync(dataFile(folder)).equals(before)).toBe(true);
+});
+
+test("a sound file whose last pages were never written opens", async () => {
+  const folder = scratchFolder();
+  const churn = Array.from({ length: 5 }, () => [put("a", 3)]);
+  await visit(folder, ...churn, [put("b", 300_000), { ...get("b"), kind: "remove", expected: "6" }]);
+  expect(statSync(dataFile(folder)).size).toBeLessThan(300_000);
+  expect(await visit(folder, [get("a")])).toMatchObject([{ value: Buffer.alloc(3, 7) }]);
+});
