@@ -10,11 +10,11 @@ import {
 } from "./programs.js";
 
 /** Set VALKEY_SERVER=redis-server to run the same tests on Redis. */
-const program = process.env.VALKEY_SERVER ?? "valkey-server";
+export const valkeyProgram = process.env.VALKEY_SERVER ?? "valkey-server";
 const slotCount = 16_384;
 
 export function hasValkey() {
-  return program.startsWith("/") || hasProgram(program, condaInstall(program));
+  return valkeyProgram.startsWith("/") || hasProgram(valkeyProgram, condaInstall(valkeyProgram));
 }
 
 export interface ValkeyServer extends TestServer {
@@ -37,7 +37,7 @@ export async function startValkey(extraArgs: string[] = []): Promise<ValkeyServe
     ...["--port", `${port}`, "--bind", "127.0.0.1", "--dir", scratchFolder(), "--save", ""],
     ...["--appendonly", "yes", "--appendfsync", "always", "--repl-diskless-sync-delay", "0", ...extraArgs],
   ];
-  let running = await startProgram(program, args, port);
+  let running = await startProgram(valkeyProgram, args, port);
   const server: ValkeyServer = {
     url: `valkey://127.0.0.1:${port}`,
     port,
@@ -50,7 +50,7 @@ export async function startValkey(extraArgs: string[] = []): Promise<ValkeyServe
     stop: () => running.kill(),
     async restart(moreArgs = []) {
       await running.kill();
-      running = await startProgram(program, [...args, ...moreArgs], port);
+      running = await startProgram(valkeyProgram, [...args, ...moreArgs], port);
     },
     pause: () => void running.child.kill("SIGSTOP"),
     resume: () => void running.child.kill("SIGCONT"),

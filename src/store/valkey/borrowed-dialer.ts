@@ -1,0 +1,54 @@
+import { isUtf8 } from "node:buffer";
+import type { RedisClientType, RedisClusterType } from "redis";
+import { ignore, invalid } from "../../base/errors.js";
+import type { Client, Dialer } from "./connection.js";
+
+/** What `createClient` or `createCluster` of the `redis` package gives, with any modules, protocol and options. */
+export type ValkeyClient = { readonly isOpen: boolean } & (
+  | { readonly socketEpoch: number }
+  | { readonly masters: readonly unknown[] }
+);
+
+/** Uses the connections of the user's client, and never changes or closes them. */
+export function borrowedDialer(given: ValkeyClient): Dialer {
+  if (typeof given !== "object" || given === null || !("socketEpoch" in given || "masters" in given)) {
+    throw invalid('valkeyStore takes a URL, or a client from createClient or createCluster of "redis" 6.');
+  }
+  if (!given.isOpen) throw invalid("The client is not connected. Call `await client.connect()` first.");
+  return "masters" in given ? clusterDialer(given as RedisClusterType) : singleDialer(given as RedisClientType);
+}
+
+function singleDialer(client: RedisClientType): Dialer {
+  const { host = "localhost", port = 6379, path } = { ...client.options.socket } as Record<string, string>;
+  return {
+    seeds: [path ?? `${host}:${port}`],
+    keyPrefix: prefixText(client.options.keyPrefix),
+    reachesCluster: false,
+    readsReplicas: false,
+    dial: () => ({ client: Promise.resolve(client), hangUp: ignore }),
+  };
+}
+
+function clusterDialer(cluster: RedisClusterType): Dialer {
+  async function nodeClient(address: string): Promise<Client> {
+    // The cluster client learns of new nodes only from redirections, and ours do not pass through it.
+    if (cluster.isOpen && !cluster.nodeByAddress.has(address)) await cluster._slots.rediscover();
+    const node = cluster.nodeByAddress.get(address);
+    if (!node) throw new Error("the cluster client has no connection to it");
+    return cluster.nodeClient(node);
+  }
+  return {
+    get seeds() {
+      return cluster.masters.map((node) => node.address);
+    },
+    keyPrefix: prefixText(cluster._options.keyPrefix),
+    reachesCluster: true,
+    readsReplicas: cluster._options.useReplicas === true,
+    dial: (address) => ({ client: nodeClient(address), hangUp: ignore }),
+  };
+}
+
+function prefixText(prefix: string | Buffer = ""): string {
+  if (!isUtf8(Buffer.from(prefix))) throw invalid("The client's keyPrefix must be text.");
+  return prefix.toString();
+}

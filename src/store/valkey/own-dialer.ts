@@ -1,0 +1,41 @@
+import { isIP } from "node:net";
+import { type ConnectionOptions, checkServerIdentity } from "node:tls";
+import { ignore } from "../../base/errors.js";
+import { loadDriver } from "../driver.js";
+import { type Dialer, silenceMs } from "./connection.js";
+import type { Endpoint } from "./url.js";
+
+/** Opens one plain client for each server. They never reconnect by themselves, so each new socket gets inspected. */
+export async function ownDialer(endpoint: Endpoint): Promise<Dialer> {
+  const { createClient } = await loadDriver("redis", () => import("redis"));
+  const { username, password, database } = endpoint;
+  return {
+    seeds: [`${endpoint.host}:${endpoint.port}`],
+    keyPrefix: "",
+    reachesCluster: true,
+    readsReplicas: false,
+    dial(address) {
+      const colon = address.lastIndexOf(":");
+      const host = address.slice(0, colon);
+      const port = Number(address.slice(colon + 1));
+      const tcp = { host, port, connectTimeout: silenceMs, reconnectStrategy: false as const };
+      const socket = endpoint.tls ? { ...tlsOptions(host, endpoint), ...tcp, tls: true as const } : tcp;
+      const client = createClient({ socket, username, password, database, RESP: 2, disableClientInfo: true });
+      // Every error also rejects the calls that it concerns.
+      client.on("error", ignore).unref();
+      return { client: client.connect(), hangUp: () => client.destroy() };
+    },
+  };
+}
+
+function tlsOptions(host: string, endpoint: Endpoint): ConnectionOptions {
+  return {
+    servername: [host, endpoint.host].find((name) => !isIP(name)),
+    // A cluster announces IP addresses, while its certificate often holds only the name in the URL.
+    checkServerIdentity: (name, certificate) =>
+      checkServerIdentity(host, certificate) &&
+      checkServerIdentity(name, certificate) &&
+      checkServerIdentity(endpoint.host, certificate),
+    ...endpoint.tls,
+  };
+}

@@ -1,0 +1,99 @@
+import { PercolatorError } from "../../base/errors.js";
+import { atMost, systemRuntime } from "../../base/runtime.js";
+import type { ConnectOptions } from "../contract.js";
+import { type Command, Connection, type Dialer } from "./connection.js";
+import { type Findings, inspect, refusal } from "./inspect.js";
+
+export type Durability = ConnectOptions["durability"];
+
+/** Settings can change under an open connection. */
+const findingsLastMs = 5_000;
+/** A batch is as slow as its slowest shard, so one that has gone silent is not waited for in full again. */
+const suspectWaitMs = 100;
+
+interface Inspected {
+  readonly connection: Connection;
+  readonly findings: Findings;
+  readonly untilMs: number;
+}
+
+/** One server. It is connected when needed, and no command reaches it before its settings have been inspected. */
+export class Server {
+  private connection: Connection | undefined;
+  private inspected: Inspected | undefined;
+  private inspecting: Promise<Inspected> | undefined;
+  private suspect = false;
+
+  constructor(
+    readonly address: string,
+    private readonly dialer: Dialer,
+  ) {}
+
+  get idle(): boolean {
+    return this.connection?.idle ?? true;
+  }
+
+  async send(command: Command, durability: Durability, asking: boolean): Promise<unknown> {
+    const { connection, findings } = this.current() ?? (await this.reinspect());
+    if (findings.replica) {
+      // A failover, which the caller can wait out. The next connection looks the server's name up again.
+      connection.close();
+      throw new Error("it has become a replica");
+    }
+    this.approve(findings, durability);
+    return asking ? connection.sendAsking(command) : connection.send(command);
+  }
+
+  /** Refuses a server that cannot keep the promise. */
+  async check(durability: Durability): Promise<void> {
+    this.approve((await this.reinspect()).findings, durability);
+  }
+
+  /** The reply to CLUSTER SLOTS, or `undefined` from a single server. Any node may answer, whatever its settings. */
+  async slots(): Promise<unknown> {
+    const { connection, findings } = this.current() ?? (await this.reinspect());
+    return findings.clustered ? connection.send(["CLUSTER", "SLOTS"]) : undefined;
+  }
+
+  close(reason?: Error): void {
+    this.connection?.close(reason);
+  }
+
+  private current(): Inspected | undefined {
+    const { inspected } = this;
+    return inspected?.connection.usable && performance.now() < inspected.untilMs ? inspected : undefined;
+  }
+
+  private async reinspect(): Promise<Inspected> {
+    this.inspecting ??= this.connectAndInspect().finally(() => {
+      this.inspecting = undefined;
+    });
+    const { inspecting } = this;
+    if (this.suspect) await atMost(systemRuntime, suspectWaitMs, inspecting);
+    if (this.suspect) throw new Error("it has stopped answering");
+    return inspecting;
+  }
+
+  private async connectAndInspect(): Promise<Inspected> {
+    if (!this.connection?.usable) {
+      this.connection?.close();
+      this.connection = new Connection(this.dialer.dial(this.address), () => {
+        this.suspect = true;
+      });
+    }
+    const { connection } = this;
+    await connection.opened;
+    const findings = await inspect(connection);
+    this.suspect = false;
+    this.inspected = { connection, findings, untilMs: performance.now() + findingsLastMs };
+    return this.inspected;
+  }
+
+  private approve(findings: Findings, durability: Durability): void {
+    const reason = refusal(findings, durability);
+    if (reason === undefined) return;
+    // So that a fix counts at once.
+    this.inspected = undefined;
+    throw new PercolatorError("STORE_UNSAFE", `The Valkey or Redis server at ${this.address} ${reason}.`);
+  }
+}
