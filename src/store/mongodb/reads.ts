@@ -60,7 +60,11 @@ function find({ db, name, readLevel }: Collection, query: Document) {
  */
 async function hurried<T>({ db, name }: Collection, route: Document, read: Promise<T>): Promise<T> {
   let waiting = true;
-  const sync = { delete: name, deletes: [{ q: { _id: "", ...route }, limit: 0, hint }], writeConcern: { w: 1, j: true } };
+  const sync = {
+    delete: name,
+    deletes: [{ q: { _id: "", ...route }, limit: 0, hint }],
+    writeConcern: { w: 1, j: true },
+  };
   const syncWhileWaiting = async (): Promise<void> => {
     for (let delayMs = 1; delayMs < journalIntervalMs; delayMs *= 2) {
       await sleep(delayMs);

@@ -1,4 +1,4 @@
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { messageOf, PercolatorError } from "../../../base/errors.js";
 import { atMost, systemRuntime } from "../../../base/runtime.js";
 import type { Answer, Answers, Get, Operation, Page, Put, Remove, Scan, ScanRow, Swap } from "../../contract.js";
@@ -37,28 +37,32 @@ interface Request {
   send(): Promise<(Answer | Error)[]>;
 }
 
-/** Runs a batch as requests in parallel. A request that fails or is late fails only its own operations. */
+/**
+ * Runs a batch as requests in parallel, until its time is up or `stop` aborts.
+ * A request that fails or is late fails only its own operations.
+ */
 export async function runBatch(
   requests: Requests,
   namespace: string,
   operations: readonly Operation[],
+  stop: AbortController,
 ): Promise<(Answer | Error)[]> {
-  const timeout = new AbortController();
-  const { signal } = timeout;
+  const { signal } = stop;
   setMaxListeners(0, signal);
   const answers = new Map<number, Answer | Error>();
   const planned = plan(requests, operations, { namespace, signal });
   const queue = planned.values();
   const drain = async (): Promise<void> => {
     for (const { places, send } of queue) {
+      if (signal.aborted) return;
       const results = await send().catch((error: unknown) => places.map(() => asError(error)));
       for (const [at, place] of places.entries()) answers.set(place, results[at]);
-      if (signal.aborted) return;
     }
   };
-  await atMost(systemRuntime, batchTimeoutMs, Promise.all(planned.slice(0, maxRequestsAtOnce).map(drain)));
+  const drained = Promise.all(planned.slice(0, maxRequestsAtOnce).map(drain));
+  await atMost(systemRuntime, batchTimeoutMs, Promise.race([drained, once(signal, "abort")]));
   if (answers.size < operations.length) {
-    timeout.abort(new PercolatorError("STORE_UNAVAILABLE", `The store did not answer within ${batchTimeoutMs} ms`));
+    stop.abort(new PercolatorError("STORE_UNAVAILABLE", `The store did not answer within ${batchTimeoutMs} ms`));
   }
   return operations.map((_, place) => (answers.has(place) ? answers.get(place) : signal.reason));
 }

@@ -13,6 +13,8 @@ export interface Connection extends Requests {
 /** A store on a database that spreads a batch over many servers, in no order. */
 export function remoteStore(name: string, maxKeyBytes: number, open: () => Promise<Connection>): Store {
   let connection: Promise<Connection> | undefined;
+  const running = new Set<AbortController>();
+  const closed = (): Error => new PercolatorError("CLOSED", `The ${name} store is closed, or was never connected`);
   return {
     async connect(options) {
       try {
@@ -28,10 +30,17 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
       }
     },
     async run(namespace, operations) {
-      if (!connection) throw new PercolatorError("CLOSED", `The ${name} store is not connected`);
-      return runBatch(await connection, namespace, operations);
+      if (!connection) throw closed();
+      const stop = new AbortController();
+      running.add(stop);
+      try {
+        return await runBatch(await connection, namespace, operations, stop);
+      } finally {
+        running.delete(stop);
+      }
     },
     async close() {
+      for (const stop of running) stop.abort(closed());
       const closing = connection;
       connection = undefined;
       await (await closing?.catch(ignore))?.close();

@@ -1,0 +1,64 @@
+import type { Bigtable } from "@google-cloud/bigtable";
+import { ignore, invalid } from "../../base/errors.js";
+import type { Store } from "../contract.js";
+import { loadDriver } from "../driver.js";
+import { remoteStore } from "../mongodb/remote/store.js";
+import { maxKeyBytes } from "./layout.js";
+import { prepare } from "./prepare.js";
+import { get, maxGets, scan } from "./reads.js";
+import type { Table } from "./table.js";
+import { increment, write } from "./writes.js";
+
+/** Which table of a client's project to use. */
+export interface BigtableOptions {
+  readonly instance: string;
+  readonly table: string;
+}
+
+/** A store on the Bigtable table at `bigtable://project/instance/table`, with an optional `?appProfile=`. */
+export function bigtableStore(url: string): Store;
+/** A store with a client's project, app profile, endpoint and credentials. It opens and closes channels of its own. */
+export function bigtableStore(client: Bigtable, options: BigtableOptions): Store;
+export function bigtableStore(urlOrClient: string | Bigtable, options?: BigtableOptions): Store {
+  return remoteStore("Bigtable", maxKeyBytes, async () => {
+    const table = await tableOf(urlOrClient, options);
+    return {
+      maxGets,
+      // A conditional write has no batch form.
+      maxWrites: 1,
+      prepare: (connectOptions) => prepare(table, connectOptions),
+      get: (gets, { namespace }) => get(table, namespace, gets),
+      write: (writes, { namespace }) => Promise.all(writes.map((one) => write(table, namespace, one))),
+      scan: (range, { namespace }) => scan(table, namespace, range),
+      increment: (amount, { namespace }) => increment(table, namespace, amount),
+      // A client that never started rejects with the error that `connect` has reported.
+      close: () => Promise.allSettled([table.data.close(), table.admin.close()]).then(ignore),
+    };
+  });
+}
+
+async function tableOf(urlOrClient: string | Bigtable, options: BigtableOptions | undefined): Promise<Table> {
+  const { Bigtable, admin, v2 } = await loadDriver("@google-cloud/bigtable", () => import("@google-cloud/bigtable"));
+  const { instance, table, ...settings } = typeof urlOrClient === "string" ? parseUrl(urlOrClient) : (options ?? {});
+  if (!instance || !table) throw invalid("With a Bigtable client, pass the options { instance, table }");
+  const client = typeof urlOrClient === "string" ? new Bigtable({ ...settings, metricsEnabled: false }) : urlOrClient;
+  const projectId = client.shouldReplaceProjectIdToken ? await client.auth.getProjectId() : client.projectId;
+  // An emulator takes no credentials, but the driver would look for some to learn this domain from.
+  const emulated = client.customEndpoint ? { universeDomain: "googleapis.com" } : {};
+  const { BigtableClient, BigtableTableAdminClient } = client.options as Record<string, object>;
+  return {
+    data: new v2.BigtableClient({ ...emulated, ...BigtableClient }),
+    admin: new admin.v2.BigtableTableAdminClient({ ...emulated, ...BigtableTableAdminClient }),
+    target: {
+      tableName: `projects/${projectId}/instances/${instance}/tables/${table}`,
+      appProfileId: client.appProfileId,
+    },
+  };
+}
+
+function parseUrl(url: string): Partial<BigtableOptions> & { projectId?: string; appProfileId?: string } {
+  const match = /^bigtable:\/\/([\w.:-]+)\/([\w-]+)\/(\w[\w.-]*)(?:\?appProfile=([\w.-]+))?$/.exec(url);
+  if (!match) throw invalid("A Bigtable URL is bigtable://project/instance/table, with an optional ?appProfile=name");
+  const [, projectId, instance, table, appProfileId] = match;
+  return { projectId, instance, table, appProfileId };
+}

@@ -1,0 +1,41 @@
+import type { Answers, Revision } from "../contract.js";
+import type { Write } from "../mongodb/remote/batch.js";
+import { newRevision } from "../mongodb/remote/revision.js";
+import { columns, counterKeyOf, familyName, recordCells, revisionOnly, rowKeyOf } from "./layout.js";
+import { once, type Table } from "./table.js";
+
+export async function write({ data, target }: Table, namespace: string, write: Write): Promise<Answers[Write["kind"]]> {
+  const row = { ...target, rowKey: rowKeyOf(namespace, write) };
+  const check = async (branches: object): Promise<boolean> => {
+    const [reply] = await data.checkAndMutateRow({ ...row, ...branches }, once());
+    return reply.predicateMatched === true;
+  };
+  if (write.kind === "remove") {
+    return check({ predicateFilter: hasRevision(write.expected), trueMutations: [{ deleteFromRow: {} }] });
+  }
+  const revision = newRevision();
+  const mutations = recordCells(revision, write.value);
+  if (write.kind === "put") {
+    await data.mutateRow({ ...row, mutations }, once());
+    return revision;
+  }
+  const applied =
+    write.expected === undefined
+      ? !(await check({ predicateFilter: revisionOnly, falseMutations: mutations }))
+      : await check({ predicateFilter: hasRevision(write.expected), trueMutations: mutations });
+  return applied ? revision : undefined;
+}
+
+function hasRevision(revision: Revision): object {
+  const bytes = Buffer.from(revision);
+  return {
+    chain: { filters: [revisionOnly, { valueRangeFilter: { startValueClosed: bytes, endValueClosed: bytes } }] },
+  };
+}
+
+export async function increment({ data, target }: Table, namespace: string, amount: number): Promise<number> {
+  const rules = [{ familyName, columnQualifier: Buffer.from(columns.counter), incrementAmount: amount }];
+  const [{ row }] = await data.readModifyWriteRow({ ...target, rowKey: counterKeyOf(namespace), rules }, once());
+  const count = row?.families?.[0]?.columns?.[0]?.cells?.[0]?.value as Buffer;
+  return Number(count.readBigInt64BE());
+}
