@@ -1,7 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { RedisClientType, RedisClusterType } from "redis";
 import { ignore, invalid } from "../../base/errors.js";
-import type { Client, Dialer } from "./connection.js";
+import type { Dialer, Line } from "./connection.js";
+import { ownLine, ownSocket } from "./own-dialer.js";
 
 /** What `createClient` or `createCluster` of the `redis` package gives, with any modules, protocol and options. */
 export type ValkeyClient = { readonly isOpen: boolean } & (
@@ -30,13 +31,6 @@ function singleDialer(client: RedisClientType): Dialer {
 }
 
 function clusterDialer(cluster: RedisClusterType): Dialer {
-  async function nodeClient(address: string): Promise<Client> {
-    // The cluster client learns of new nodes only from redirections, and ours do not pass through it.
-    if (cluster.isOpen && !cluster.nodeByAddress.has(address)) await cluster._slots.rediscover();
-    const node = cluster.nodeByAddress.get(address);
-    if (!node) throw new Error("the cluster client has no connection to it");
-    return cluster.nodeClient(node);
-  }
   return {
     get seeds() {
       return cluster.masters.map((node) => node.address);
@@ -44,8 +38,24 @@ function clusterDialer(cluster: RedisClusterType): Dialer {
     keyPrefix: prefixText(cluster._options.keyPrefix),
     reachesCluster: true,
     readsReplicas: cluster._options.useReplicas === true,
-    dial: (address) => ({ client: nodeClient(address), hangUp: ignore }),
+    dial(address) {
+      const node = cluster.nodeByAddress.get(address);
+      return node ? { client: cluster.nodeClient(node), hangUp: ignore } : dialNewcomer(cluster, address);
+    },
   };
+}
+
+/**
+ * The cluster client does not know a node that is importing its first slot, nor one that only our redirections have
+ * named. Such a node gets a connection of ours, with the settings of the user's others.
+ */
+function dialNewcomer(cluster: RedisClusterType, address: string): Line {
+  const model = cluster.masters.find((node) => node.client)?.client;
+  if (!model) throw new Error("the cluster client is closed");
+  const map = cluster._options.nodeAddressMap;
+  const mapped = typeof map === "function" ? map(address) : map?.[address];
+  const socket = { ...model.options.socket, ...ownSocket(address), ...mapped };
+  return ownLine(model.duplicate({ socket, clientSideCache: undefined, pingInterval: undefined }));
 }
 
 function prefixText(prefix: string | Buffer = ""): string {

@@ -6,10 +6,11 @@ import type { Command, Connection } from "./connection.js";
 export interface Findings {
   readonly clustered: boolean;
   readonly replica: boolean;
+  readonly hasReplicas: boolean;
   /** Why it must not be used at all, and the fix. */
   readonly unfit: string | undefined;
-  /** How it can lose an acknowledged write, and the fix. */
-  readonly lossy: string | undefined;
+  /** The ways in which it can lose an acknowledged write, each with its fix. */
+  readonly lossy: readonly string[];
 }
 
 type Settings = Record<string, string | undefined>;
@@ -21,7 +22,7 @@ export async function inspect(connection: Connection): Promise<Findings> {
   ]);
   if (infoReply === undefined) {
     const unfit = "refuses INFO, so it may be one that evicts keys. Allow the user that command (+info)";
-    return { clustered: false, replica: false, unfit, lossy: undefined };
+    return { clustered: false, replica: false, hasReplicas: false, unfit, lossy: [] };
   }
   const info: Settings = Object.fromEntries(
     String(infoReply)
@@ -31,21 +32,30 @@ export async function inspect(connection: Connection): Promise<Findings> {
   if (Number.parseInt(info.redis_version ?? "", 10) < 7) {
     throw invalid(`Redis ${info.redis_version} is too old. Use Valkey, or Redis 7.0 or later.`);
   }
-  const clustered = info.cluster_enabled === "1";
-  const replica = info.role === "slave";
   const config = Object.fromEntries(pairs((configReply ?? []) as unknown[]));
-  const faults = syncFaults(info, config);
-  const failover = clustered ? await clusterFailover(connection) : await sentinelFailover(connection, info);
-  if (failover) faults.push(failover);
-  return { clustered, replica, unfit: eviction(info), lossy: faults.join(". Also, ") || undefined };
+  return {
+    clustered: info.cluster_enabled === "1",
+    replica: info.role === "slave",
+    hasReplicas: info.connected_slaves !== "0",
+    unfit: eviction(info),
+    lossy: syncFaults(info, config),
+  };
+}
+
+/** Replication is asynchronous, so a replica that takes over by itself may lack acknowledged writes. */
+export async function withFailover(connection: Connection, findings: Findings): Promise<Findings> {
+  let fault: string | undefined;
+  if (findings.clustered) fault = await clusterFailover(connection);
+  else if (findings.hasReplicas) fault = await sentinelFailover(connection);
+  return fault ? { ...findings, lossy: [...findings.lossy, fault] } : findings;
 }
 
 /** Why the server must be refused, if it must, and the fix. */
 export function refusal(findings: Findings, durability: ConnectOptions["durability"]): string | undefined {
   if (findings.replica && !findings.clustered) return "is a replica (replicaof). Connect to its primary";
-  if (findings.unfit || !findings.lossy || durability === "trust") return findings.unfit;
+  if (findings.unfit || findings.lossy.length === 0 || durability === "trust") return findings.unfit;
   const otherwise = 'For scratch data, or a service that is durable by other means, open with durability "trust"';
-  return `can lose acknowledged writes: ${findings.lossy}. ${otherwise}`;
+  return `can lose acknowledged writes: ${findings.lossy.join(". Also, ")}. ${otherwise}`;
 }
 
 /** Gives `undefined` if the command is hidden or denied, as on managed services. */
@@ -82,7 +92,6 @@ function syncFaults(info: Settings, config: Settings): string[] {
   return faults;
 }
 
-/** Replication is asynchronous, so a replica that takes over by itself may lack acknowledged writes. */
 async function clusterFailover(connection: Connection): Promise<string | undefined> {
   const lines = String(await connection.send(["CLUSTER", "NODES"])).split("\n");
   const nodes = lines.map((line) => {
@@ -92,11 +101,11 @@ async function clusterFailover(connection: Connection): Promise<string | undefin
   const self = nodes.find((node) => node.flags.includes("myself"));
   const heir = nodes.find((node) => node.primary === self?.id && !node.flags.includes("nofailover"));
   if (!heir) return undefined;
-  return `its replica ${heir.address} may take over without the last writes. Set "cluster-replica-no-failover yes" there`;
+  const fix = 'Set "cluster-replica-no-failover yes" there, or remove it';
+  return `its replica ${heir.address} may take over without the last writes. ${fix}`;
 }
 
-async function sentinelFailover(connection: Connection, info: Settings): Promise<string | undefined> {
-  if (info.connected_slaves === "0") return undefined;
+async function sentinelFailover(connection: Connection): Promise<string | undefined> {
   const reply = await askIfAllowed(connection, ["PUBSUB", "NUMSUB", "__sentinel__:hello"]);
   if (!Array.isArray(reply)) return "it has replicas, and may be under Sentinel. Allow PUBSUB NUMSUB (+pubsub|numsub)";
   if (Number(reply[1]) === 0) return undefined;

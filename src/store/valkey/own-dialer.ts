@@ -2,10 +2,10 @@ import { isIP } from "node:net";
 import { type ConnectionOptions, checkServerIdentity } from "node:tls";
 import { ignore } from "../../base/errors.js";
 import { loadDriver } from "../driver.js";
-import { type Dialer, silenceMs } from "./connection.js";
+import { type Client, type Dialer, type Line, silenceMs } from "./connection.js";
 import type { Endpoint } from "./url.js";
 
-/** Opens one plain client for each server. They never reconnect by themselves, so each new socket gets inspected. */
+/** Opens one plain client for each server. */
 export async function ownDialer(endpoint: Endpoint): Promise<Dialer> {
   const { createClient } = await loadDriver("redis", () => import("redis"));
   const { username, password, database } = endpoint;
@@ -15,17 +15,32 @@ export async function ownDialer(endpoint: Endpoint): Promise<Dialer> {
     reachesCluster: true,
     readsReplicas: false,
     dial(address) {
-      const colon = address.lastIndexOf(":");
-      const host = address.slice(0, colon);
-      const port = Number(address.slice(colon + 1));
-      const tcp = { host, port, connectTimeout: silenceMs, reconnectStrategy: false as const };
-      const socket = endpoint.tls ? { ...tlsOptions(host, endpoint), ...tcp, tls: true as const } : tcp;
-      const client = createClient({ socket, username, password, database, RESP: 2, disableClientInfo: true });
-      // Every error also rejects the calls that it concerns.
-      client.on("error", ignore).unref();
-      return { client: client.connect(), hangUp: () => client.destroy() };
+      const tcp = ownSocket(address);
+      const socket = endpoint.tls ? { ...tlsOptions(tcp.host, endpoint), ...tcp, tls: true as const } : tcp;
+      return ownLine(createClient({ socket, username, password, database, RESP: 2, disableClientInfo: true }));
     },
   };
+}
+
+/** Our clients never reconnect by themselves, so each new socket gets inspected. */
+export function ownSocket(address: string) {
+  const colon = address.lastIndexOf(":");
+  const port = Number(address.slice(colon + 1));
+  return { host: address.slice(0, colon), port, connectTimeout: silenceMs, reconnectStrategy: false as const };
+}
+
+interface NewClient {
+  on(event: "error", listener: () => void): unknown;
+  unref(): void;
+  connect(): Promise<Client>;
+  destroy(): void;
+}
+
+export function ownLine(client: NewClient): Line {
+  // Every error also rejects the calls that it concerns.
+  client.on("error", ignore);
+  client.unref();
+  return { client: client.connect(), hangUp: () => client.destroy() };
 }
 
 function tlsOptions(host: string, endpoint: Endpoint): ConnectionOptions {

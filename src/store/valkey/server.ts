@@ -2,7 +2,7 @@ import { PercolatorError } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
 import type { ConnectOptions } from "../contract.js";
 import { type Command, Connection, type Dialer } from "./connection.js";
-import { type Findings, inspect, refusal } from "./inspect.js";
+import { type Findings, inspect, refusal, withFailover } from "./inspect.js";
 
 export type Durability = ConnectOptions["durability"];
 
@@ -46,7 +46,9 @@ export class Server {
 
   /** Refuses a server that cannot keep the promise. */
   async check(durability: Durability): Promise<void> {
-    this.approve((await this.reinspect()).findings, durability);
+    const { connection, findings } = await this.reinspect();
+    // Failover is judged only here. Resharding turns an emptied shard into a replica, which must not stop open clients.
+    this.approve(durability === "verify" ? await withFailover(connection, findings) : findings, durability);
   }
 
   /** The reply to CLUSTER SLOTS, or `undefined` from a single server. Any node may answer, whatever its settings. */

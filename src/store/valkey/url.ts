@@ -6,7 +6,7 @@ import { invalid, messageOf } from "../../base/errors.js";
 export interface Endpoint {
   readonly host: string;
   readonly port: number;
-  readonly username: string;
+  readonly username: string | undefined;
   readonly password: string;
   readonly database: number;
   readonly tls: ConnectionOptions | undefined;
@@ -32,7 +32,7 @@ export function parseUrl(text: string, tls: ConnectionOptions | undefined): Endp
   return {
     host: url.hostname.replace(/^\[|\]$/g, ""),
     port: Number(url.port || 6379),
-    username: decode(url.username),
+    username: decode(url.username) || undefined,
     password: decode(url.password),
     database: Number(url.pathname.slice(1)),
     tls: secure ? { ...Object.fromEntries(files.map((name) => [name, readFile(query, name)])), ...tls } : undefined,
