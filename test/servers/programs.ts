@@ -10,6 +10,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 export interface TestServer {
   /** What to pass to `open`. */
   url: string;
+  /** What a child process needs to reach it. */
+  env?: Record<string, string>;
   stop(): Promise<void>;
 }
 

@@ -1,7 +1,7 @@
 import { SortedSet } from "../../base/sorted-set.js";
-import { sortable, successor } from "../../base/text-order.js";
+import { successor } from "../../base/text-order.js";
 import type { Answer, Key, Operation, Page, Revision, Scan, ScanRow, Store, StoredRecord } from "../contract.js";
-import { keyRange } from "../key-range.js";
+import { keyId, keyRange } from "../key-range.js";
 
 /** A store that lives as long as the object does. Several `open` calls may share it, each as a separate client. */
 export function memoryStore(): Store {
@@ -17,10 +17,6 @@ export function memoryStore(): Store {
   };
 }
 
-function idOf(key: Key): string {
-  return `${sortable(key.row)}\0${sortable(key.column)}`;
-}
-
 class Records {
   private readonly byId = new Map<string, Key & StoredRecord>();
   private readonly order = new SortedSet();
@@ -30,18 +26,18 @@ class Records {
   apply(operation: Operation): Answer {
     switch (operation.kind) {
       case "get": {
-        const record = this.byId.get(idOf(operation));
+        const record = this.byId.get(keyId(operation));
         return record && { value: record.value, revision: record.revision };
       }
       case "put":
-        return this.write(idOf(operation), operation, operation.value);
+        return this.write(keyId(operation), operation, operation.value);
       case "swap": {
-        const id = idOf(operation);
+        const id = keyId(operation);
         if (this.byId.get(id)?.revision !== operation.expected) return undefined;
         return this.write(id, operation, operation.value);
       }
       case "remove": {
-        const id = idOf(operation);
+        const id = keyId(operation);
         if (this.byId.get(id)?.revision !== operation.expected) return false;
         this.order.delete(id);
         return this.byId.delete(id);
@@ -65,8 +61,8 @@ class Records {
 
   private scan(scan: Scan | ScanRow): Page {
     const range = keyRange(scan);
-    const start = idOf(range.start);
-    const end = idOf(range.end);
+    const start = keyId(range.start);
+    const end = keyId(range.end);
     const records: Page["records"] = [];
     let id = scan.reverse ? this.order.below(end) : this.order.atOrAbove(start);
     while (id !== undefined && id >= start && id < end) {

@@ -1,0 +1,21 @@
+import { PercolatorError } from "../base/errors.js";
+
+/** One listener for each signal, since Node warns of a leak when many transactions share a signal. */
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** Calls back when the signal aborts, and returns a way to stop watching. */
+export function onAbort(signal: AbortSignal, callback: () => void): () => void {
+  const callbacks = watchers.get(signal) ?? new Set();
+  if (!watchers.has(signal)) {
+    watchers.set(signal, callbacks);
+    signal.addEventListener("abort", () => {
+      for (const each of callbacks) each();
+    });
+  }
+  callbacks.add(callback);
+  return () => callbacks.delete(callback);
+}
+
+export function aborted(signal: AbortSignal): PercolatorError {
+  return new PercolatorError("ABORTED", "The operation was cancelled by its signal.", { cause: signal.reason });
+}

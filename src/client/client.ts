@@ -1,0 +1,90 @@
+import { PercolatorError } from "../base/errors.js";
+import { type Runtime, randomName } from "../base/runtime.js";
+import { keyOverheadBytes } from "../encoding/cell.js";
+import { Batcher } from "../store/batcher.js";
+import type { Store, StoreTraits } from "../store/contract.js";
+import { KnownControl } from "./control.js";
+import { Lease } from "./lease.js";
+import { LockAges } from "./lock-ages.js";
+import { Oracle } from "./oracle.js";
+import { Telemetry } from "./telemetry.js";
+import type { Tuning } from "./tuning.js";
+import { Turns } from "./turns.js";
+
+export interface ClientSettings {
+  readonly namespace: string;
+  readonly lockTtlMs: number;
+  readonly runtime: Runtime;
+  readonly tuning: Tuning;
+}
+
+/** Locks name their primary, so even a store with no limit gets one. */
+const maxStoreKeyBytes = 16_384;
+
+/** What the transactions of one open database share. */
+export class Client {
+  readonly name: string;
+  readonly runtime: Runtime;
+  readonly tuning: Tuning;
+  readonly lockTtlMs: number;
+  /** For table, row and column together. */
+  readonly maxKeyBytes: number;
+  readonly batcher: Batcher;
+  readonly oracle: Oracle;
+  readonly telemetry: Telemetry;
+  readonly lease: Lease;
+  readonly lockAges: LockAges;
+  readonly control = new KnownControl();
+  readonly turns = new Turns();
+  /** Called when a commit of this client has left work for the observer with this id. */
+  readonly onNotified = new Set<(observerId: string) => void>();
+  closing = false;
+
+  private tasks = 0;
+  private onIdle: (() => void)[] = [];
+
+  constructor(store: Store, traits: StoreTraits, { namespace, lockTtlMs, runtime, tuning }: ClientSettings) {
+    this.name = randomName(runtime);
+    this.runtime = runtime;
+    this.tuning = tuning;
+    this.lockTtlMs = lockTtlMs;
+    this.maxKeyBytes = Math.min(traits.maxKeyBytes, maxStoreKeyBytes) - keyOverheadBytes;
+    this.batcher = new Batcher(store, namespace, traits.ordered, runtime);
+    this.oracle = new Oracle(this.batcher);
+    this.telemetry = new Telemetry({ client: this.name, namespace }, runtime);
+    this.lease = new Lease(this);
+    this.lockAges = new LockAges(runtime);
+  }
+
+  checkOpen(): void {
+    if (this.closing) throw databaseClosed();
+  }
+
+  wake(observerIds: Iterable<string>): void {
+    for (const id of observerIds) for (const listener of this.onNotified) listener(id);
+  }
+
+  /** Work that closing waits for. If it fails, others finish it. The promise never rejects. */
+  background(work: Promise<unknown>): Promise<void> {
+    this.tasks++;
+    return work.then(this.taskEnded, this.taskFailed);
+  }
+
+  /** Resolves once no background work is left. */
+  idle(): Promise<void> {
+    return new Promise((resolve) => (this.tasks === 0 ? resolve() : this.onIdle.push(resolve)));
+  }
+
+  private readonly taskEnded = (): void => {
+    if (--this.tasks === 0) for (const resolve of this.onIdle.splice(0)) resolve();
+  };
+
+  private readonly taskFailed = (): void => {
+    this.telemetry.count("backgroundFailures");
+    this.taskEnded();
+  };
+}
+
+export function databaseClosed(): PercolatorError {
+  return new PercolatorError("CLOSED", "The database is closed.");
+}

@@ -1,0 +1,51 @@
+import { hasCode, PercolatorError } from "../base/errors.js";
+import { backoffMs } from "../base/runtime.js";
+import type { Session } from "./session.js";
+
+/** Losing this many races says nothing about being stuck, however slow the store is. */
+const freeRaces = 8;
+
+/** Bounds one loop that waits on the store or on another transaction. Each loop gets the session's whole timeout. */
+export class Wait {
+  private readonly startedMs: number;
+  private failures = 0;
+  private races = 0;
+
+  constructor(private readonly session: Session) {
+    this.startedMs = session.client.runtime.elapsedMs();
+  }
+
+  get waitedMs(): number {
+    return this.session.client.runtime.elapsedMs() - this.startedMs;
+  }
+
+  /** Backs off after a failed store call, or throws its error if it is final or time is up. */
+  async afterFailure(error: unknown): Promise<void> {
+    const { client, timeoutMs } = this.session;
+    const leftMs = timeoutMs - this.waitedMs;
+    if (!hasCode(error, "STORE_UNAVAILABLE") || leftMs <= 0) throw error;
+    client.telemetry.count("storeRetries");
+    await this.session.sleep(Math.min(leftMs, backoffMs(client.runtime, ++this.failures, 2, 500)));
+  }
+
+  /** Pauses before looking again, for longer as the wait goes on. */
+  async forRival(what: () => string, maxPauseMs = 25): Promise<void> {
+    this.checkTime(what);
+    const pauseMs = Math.min(maxPauseMs, Math.max(1, this.waitedMs / 4));
+    await this.session.sleep(backoffMs(this.session.client.runtime, 1, pauseMs, pauseMs));
+  }
+
+  /** Someone else changed the record first. */
+  lostRace(what: () => string): void {
+    if (++this.races > freeRaces) this.checkTime(what);
+  }
+
+  private checkTime(what: () => string): void {
+    if (this.waitedMs >= this.session.timeoutMs) throw timedOut(this.waitedMs, what());
+  }
+}
+
+export function timedOut(waitedMs: number, what: string, cause?: unknown): PercolatorError {
+  const message = `Gave up after ${Math.round(waitedMs)} ms of waiting for ${what}. Try again, or raise timeoutMs.`;
+  return new PercolatorError("TIMEOUT", message, { cause });
+}

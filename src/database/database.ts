@@ -1,0 +1,192 @@
+import { invalid } from "../base/errors.js";
+import { atMost } from "../base/runtime.js";
+import { type Client, databaseClosed } from "../client/client.js";
+import { Session } from "../client/session.js";
+import type { Counters } from "../client/telemetry.js";
+import type { Collector } from "../gc/collector.js";
+import type { Observer } from "../observers/observer.js";
+import type { ObserverFailure, ObserverStatus } from "../observers/progress.js";
+import { awaitSettled, listFailures, observerStatuses, retryFailures } from "../observers/progress.js";
+import { unregister } from "../observers/registry.js";
+import { Worker, type WorkerOptions } from "../observers/worker.js";
+import { Attempt } from "../transaction/attempt.js";
+import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
+import { atLeast, checkOptions, wholeAtLeast, withOptions } from "../transaction/options.js";
+import { runTransaction } from "../transaction/retry.js";
+import { openSnapshot, type Snapshot } from "../transaction/snapshot.js";
+import { ManualTransaction, Transaction } from "../transaction/transaction.js";
+import { parseName, settle } from "../transaction/transaction-name.js";
+
+export type WaitOptions = Pick<TransactionOptions, "timeoutMs" | "signal">;
+
+export interface Stats extends Counters {
+  /** Batches sent to the store. */
+  storeRequests: number;
+  /** Operations in those batches. */
+  storeOperations: number;
+  /** Transactions and snapshots that are open now. */
+  open: number;
+}
+
+/** `close` waits for background work while the store keeps answering: up to this many rounds of this length. */
+const closeRounds = 8;
+const closeRoundMs = 1250;
+
+/** One client of a store. */
+export class Database implements AsyncDisposable {
+  /** @internal */
+  readonly client: Client;
+  readonly #defaults: TransactionSettings;
+  readonly #collector: Collector;
+  readonly #closeStore: () => Promise<void>;
+  readonly #workers = new Set<Worker>();
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(client: Client, defaults: TransactionSettings, collector: Collector, closeStore: () => Promise<void>) {
+    // Hidden, so that printing a database cannot print a store's password.
+    this.client = client;
+    Object.defineProperty(this, "client", { enumerable: false });
+    this.#defaults = defaults;
+    this.#collector = collector;
+    this.#closeStore = closeStore;
+  }
+
+  /** Runs `fn` and commits. After a conflict it runs all of `fn` again, so `fn` should have no other effects. */
+  async transaction<T>(fn: (tx: Transaction) => T | Promise<T>, options?: TransactionOptions): Promise<T> {
+    if (typeof fn !== "function") throw invalid("transaction takes a function. For a manual one, use db.begin().");
+    const running = runTransaction(this.client, this.#settings(options), (attempt) => fn(new Transaction(attempt)));
+    return await this.client.telemetry.time("transaction", running);
+  }
+
+  /** Begins a transaction that the caller must commit or roll back. */
+  async begin(options?: TransactionOptions): Promise<ManualTransaction> {
+    const settings = this.#settings(options);
+    const session = new Session(this.client, settings);
+    session.check();
+    const attempt = new Attempt(session, settings);
+    try {
+      const [{ ts }] = await Promise.all([attempt.view.ready, this.client.lease.announcement()]);
+      return new ManualTransaction(attempt, ts);
+    } catch (error) {
+      await attempt.rollback();
+      throw error;
+    }
+  }
+
+  /** A read-only view of now, or of the past timestamp `at`. */
+  async snapshot(options: WaitOptions & { at?: number | undefined } = {}): Promise<Snapshot> {
+    checkOptions(options, ["at", "timeoutMs", "signal"]);
+    const { at, ...patience } = options;
+    return openSnapshot(this.client, this.#settings(patience), at === undefined ? at : wholeAtLeast("at", at, 0));
+  }
+
+  /** Settles a commit that was reported as `COMMIT_UNKNOWN`, from any client. The answer is for good. */
+  outcome(transaction: string | undefined, options?: WaitOptions): Promise<"committed" | "aborted"> {
+    return this.#inSession(options, async (session) => {
+      const name = parseName(transaction as string);
+      if (name.startTs >= (await session.timestamp())) throw invalid("That transaction is not one of this store's.");
+      return (await settle(session, name, "force")).kind === "committed" ? "committed" : "aborted";
+    });
+  }
+
+  /** Collects history older than `keepMs` (by default the retention) now, sparing what open snapshots need. */
+  async gc(options: WaitOptions & { keepMs?: number | undefined } = {}): Promise<void> {
+    checkOptions(options, ["keepMs", "timeoutMs", "signal"]);
+    const { keepMs, ...patience } = options;
+    if (keepMs !== undefined) atLeast("keepMs", keepMs, 0);
+    return this.#inSession(patience, (session) => this.#collector.collect(session, keepMs));
+  }
+
+  /** Registers the observers if they are new, and runs them until the worker or the database is closed. */
+  async startWorker(observers: readonly Observer[], options: WorkerOptions = {}): Promise<Worker> {
+    const defaults = this.#settings(undefined);
+    const worker: Worker = new Worker(this.client, () => this.#workers.delete(worker));
+    this.#workers.add(worker);
+    try {
+      await worker.start(observers, options, defaults);
+      return worker;
+    } catch (error) {
+      await worker.close();
+      throw error;
+    }
+  }
+
+  /** Waits until every acknowledged change, and all that follows from it, is processed. */
+  settled(options?: WaitOptions): Promise<void> {
+    return this.#inSession(options, awaitSettled);
+  }
+
+  /** The registered observers, with their backlog and lag. It reads every notification. */
+  observers(): Promise<ObserverStatus[]> {
+    return this.#inSession(undefined, observerStatuses);
+  }
+
+  /** Streams the changes that were set aside, for one observer or all. */
+  failures(observer?: string): AsyncIterableIterator<ObserverFailure> {
+    return listFailures(new Session(this.client, { timeoutMs: this.#settings(undefined).timeoutMs }), observer);
+  }
+
+  /** Puts changes that were set aside back in the backlog, and gives their number. */
+  retryFailures(observer?: string): Promise<number> {
+    return this.#inSession(undefined, (session) => retryFailures(session, observer));
+  }
+
+  /** Removes an observer with its notifications and acks. Gives false if there was none of that name. */
+  removeObserver(name: string): Promise<boolean> {
+    return this.#inSession(undefined, (session) => unregister(session, name));
+  }
+
+  /** What this client has done since it was opened. */
+  stats(): Stats {
+    const { telemetry, batcher, lease } = this.client;
+    const { requests: storeRequests, operations: storeOperations } = batcher;
+    return { ...telemetry.counters, storeRequests, storeOperations, open: lease.holders.size };
+  }
+
+  /** Rolls back open transactions, and waits a bounded time for commits under way and for background work. */
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown();
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #shutDown(): Promise<void> {
+    const { client } = this;
+    const { batcher, lease, runtime } = client;
+    if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
+    client.closing = true;
+    for (const holder of lease.holders) holder.interrupt();
+    this.#collector.stop();
+    let isDone = false;
+    const finishing = (async () => {
+      await client.idle();
+      lease.renew();
+      await client.idle();
+      isDone = true;
+    })();
+    for (let round = 0, answered = -1; !isDone && answered < batcher.answered && round < closeRounds; round++) {
+      answered = batcher.answered;
+      await atMost(runtime, closeRoundMs, finishing);
+    }
+    batcher.stop(databaseClosed());
+    await this.#closeStore();
+  }
+
+  #settings(options: TransactionOptions | undefined): TransactionSettings {
+    if (this.#closing) throw databaseClosed();
+    return withOptions(this.#defaults, options);
+  }
+
+  async #inSession<T>(options: WaitOptions | undefined, work: (session: Session) => Promise<T>): Promise<T> {
+    const session = new Session(this.client, this.#settings(options));
+    try {
+      return await work(session);
+    } finally {
+      session.cancel(databaseClosed);
+    }
+  }
+}

@@ -1,0 +1,120 @@
+import { ignore, invalid } from "../base/errors.js";
+import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { Client } from "../client/client.js";
+import { firstControl, getControl } from "../client/control.js";
+import { Session } from "../client/session.js";
+import { defaultTuning, type Tuning } from "../client/tuning.js";
+import { corrupt, encodeJson } from "../encoding/bytes.js";
+import { space } from "../encoding/cell.js";
+import { controlKey, scanRows } from "../encoding/keys.js";
+import { Collector } from "../gc/collector.js";
+import { storeFailure } from "../store/batcher.js";
+import type { Store } from "../store/contract.js";
+import { storeFromTarget, type UrlOptions } from "../store/from-target.js";
+import type { TransactionOptions } from "../transaction/options.js";
+import { atLeast, checkOptions, defaultSettings, oneOf, withOptions } from "../transaction/options.js";
+import { Database } from "./database.js";
+
+/** The transaction options among these are the defaults for every transaction. */
+export interface OpenOptions extends TransactionOptions {
+  /** Keeps this database apart from all else on the server. Default `"percolator"`. */
+  namespace?: string | undefined;
+  /** `"verify"`, the default, refuses a server that can lose an acknowledged write. */
+  durability?: "verify" | "trust" | undefined;
+  /** When false, a database that does not exist yet is refused instead of created. */
+  create?: boolean | undefined;
+  /** How long the locks of a client that has stopped hold up writers. Default 3,000. */
+  lockTtlMs?: number | undefined;
+  /** How long history is kept. Default ten minutes. With `Infinity`, this client collects only in `db.gc`. */
+  retentionMs?: number | undefined;
+  /** @internal */
+  runtime?: Runtime;
+  /** @internal */
+  tuning?: Partial<Tuning>;
+}
+
+const openOptions = ["namespace", "durability", "create", "lockTtlMs", "retentionMs", "runtime", "tuning"];
+/** A store that fails its first calls for this long is reported as unavailable. */
+const openTimeoutMs = 4000;
+
+/** Opens a folder, `"memory:"`, a URL or a `Store`. */
+export async function open(target: string | Store, options: OpenOptions = {}): Promise<Database> {
+  checkOptions(options, [...openOptions, ...Object.keys(defaultSettings)]);
+  if (typeof target !== "string") {
+    if (typeof target?.run !== "function") throw invalid('open takes a folder, "memory:", a URL, or a Store.');
+    return openStore(target, options, {}, async () => {});
+  }
+  const { store, options: fromUrl } = await storeFromTarget(target);
+  try {
+    return await openStore(store, options, fromUrl, () => store.close());
+  } catch (error) {
+    await store.close().catch(ignore);
+    throw error;
+  }
+}
+
+async function openStore(
+  store: Store,
+  options: OpenOptions,
+  fromUrl: UrlOptions,
+  closeStore: () => Promise<void>,
+): Promise<Database> {
+  const { isolation, commit, timeoutMs, maxAttempts, signal, runtime = systemRuntime } = options;
+  const defaults = withOptions(defaultSettings, { isolation, commit, timeoutMs, maxAttempts, signal });
+  const namespace = checkNamespace(agreed("namespace", options, fromUrl) ?? "percolator");
+  const durability = oneOf("durability", agreed("durability", options, fromUrl) ?? "verify", ["verify", "trust"]);
+  const create = oneOf("create", options.create ?? true, [true, false]);
+  const lockTtlMs = Math.ceil(atLeast("lockTtlMs", options.lockTtlMs ?? 3000, 1));
+  if (!Number.isSafeInteger(lockTtlMs)) throw invalid("lockTtlMs must be finite, or a dead client's locks never go.");
+  const retentionMs = atLeast("retentionMs", options.retentionMs ?? 600_000, 0);
+
+  const traits = await store.connect({ namespace, durability, create }).catch((error) => {
+    throw storeFailure(error);
+  });
+  const client = new Client(store, traits, {
+    namespace,
+    lockTtlMs,
+    runtime,
+    tuning: { ...defaultTuning, ...options.tuning },
+  });
+  try {
+    await join(new Session(client, { timeoutMs: openTimeoutMs }), namespace, create);
+  } catch (error) {
+    client.batcher.stop(storeFailure(error));
+    throw error;
+  }
+  const collector = new Collector(client, retentionMs);
+  collector.start();
+  return new Database(client, defaults, collector, closeStore);
+}
+
+/** Checks the format before anything is written, and stamps a new store with ours. */
+async function join(session: Session, namespace: string, create: boolean): Promise<void> {
+  const { client } = session;
+  let record = await session.call(getControl);
+  if (!record) {
+    // Whoever wrote a head had stamped the store before, so the second look finds that stamp unless it was lost.
+    const { records } = await session.call(scanRows(space.heads, 1, true));
+    if (records.length === 0) {
+      if (!create) throw invalid(`There is no database in namespace "${namespace}" of this store.`);
+      await session.call({ kind: "swap", ...controlKey, expected: undefined, value: encodeJson(firstControl) });
+    }
+    record = await session.call(getControl);
+  }
+  const { safePoint } = client.control.accept(record);
+  if (client.batcher.ordered) client.batcher.trailer = client.control;
+  const now = await session.timestamp();
+  if (now <= safePoint)
+    throw corrupt(`The counter is at ${now}, below the safe point ${safePoint}: the store has lost writes`);
+}
+
+function agreed(name: keyof UrlOptions, options: OpenOptions, fromUrl: UrlOptions): string | undefined {
+  const [given, inUrl] = [options[name], fromUrl[name]];
+  if (given === undefined || inUrl === undefined || given === inUrl) return given ?? inUrl;
+  throw invalid(`The URL says ${name}=${inUrl}, but the options say "${given}".`);
+}
+
+function checkNamespace(namespace: string): string {
+  if (typeof namespace === "string" && /^[\w.:/@-]{1,64}$/.test(namespace)) return namespace;
+  throw invalid(`namespace must be 1 to 64 letters, digits and _ . : / @ -, not ${JSON.stringify(namespace)}.`);
+}

@@ -1,0 +1,52 @@
+import type { CellName } from "../protocol/head.js";
+import type { Key } from "../store/contract.js";
+import { keyId } from "../store/key-range.js";
+
+/** Ends the table's name in a record's row. Table names hold no control characters. */
+export const tableEnd = "\x1f";
+/** Starts the names of the library's own tables. */
+export const systemMark = "\x1e";
+/** The most that any record's key adds to the bytes of its cell's table, row and column. */
+export const keyOverheadBytes = 64;
+
+/** The first letter of a record's row. Each kind has its own key space, so a table scan reads heads only. */
+export const space = { data: "d", heads: "h", meta: "m", notifications: "n", history: "y" } as const;
+
+export interface Cell extends CellName {
+  /** Of its head. */
+  readonly key: Key;
+  /** Unique to the cell, and ordered by `<` as cells are. */
+  readonly id: string;
+}
+
+export function headRow(table: string, row: string): string {
+  return space.heads + table + tableEnd + row;
+}
+
+export function cellAt(table: string, row: string, column: string): Cell {
+  const key = { row: headRow(table, row), column };
+  return { table, row, column, key, id: keyId(key) };
+}
+
+export function cellNamed({ table, row, column }: CellName): Cell {
+  return cellAt(table, row, column);
+}
+
+export function nameOf({ table, row, column }: CellName): CellName {
+  return { table, row, column };
+}
+
+/** The cell that a head, or with the right `column` a history or data record, belongs to. */
+export function cellOfKey(key: Key): Cell {
+  const split = key.row.indexOf(tableEnd);
+  return cellAt(key.row.slice(1, split), key.row.slice(split + 1), key.column);
+}
+
+/** For messages. */
+export function describeCell({ table, row, column }: CellName): string {
+  return `cell (${[table, row, column].map(quote).join(", ")})`;
+}
+
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}

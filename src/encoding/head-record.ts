@@ -1,0 +1,128 @@
+import type { CellName, Change, Head, Lock, Write } from "../protocol/head.js";
+import { type ByteReader, ByteWriter, corrupt, recordReader } from "./bytes.js";
+import { describeCell } from "./cell.js";
+
+/** Stored: the numbers never change. */
+const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;
+const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
+
+export function encodeHead(head: Head): Uint8Array {
+  const writer = new ByteWriter(192);
+  writeLock(writer, head.lock);
+  writeWrites(writer, head.writes);
+  writer.uint(head.fence);
+  writer.uint(head.oldest);
+  writer.uint(head.spilled);
+  writer.uint(head.recovered);
+  writer.uint(head.reservedBy);
+  return writer.finishRecord();
+}
+
+export function decodeHead(record: Uint8Array, cell: CellName): Head {
+  const reader = recordReader(record, () => `head of ${describeCell(cell)}`);
+  return {
+    lock: readLock(reader),
+    writes: reader.list(readWrite),
+    fence: reader.uint(),
+    oldest: reader.uint(),
+    spilled: reader.uint(),
+    recovered: reader.uint(),
+    reservedBy: reader.uint(),
+  };
+}
+
+export function encodeHistory(writes: readonly Write[]): Uint8Array {
+  const writer = new ByteWriter(128);
+  writeWrites(writer, writes);
+  return writer.finishRecord();
+}
+
+export function decodeHistory(record: Uint8Array, cell: CellName): Write[] {
+  return recordReader(record, () => `history of ${describeCell(cell)}`).list(readWrite);
+}
+
+export function writeCellName(writer: ByteWriter, cell: CellName): void {
+  writer.text(cell.table);
+  writer.text(cell.row);
+  writer.text(cell.column);
+}
+
+export function readCellName(reader: ByteReader): CellName {
+  return { table: reader.text(), row: reader.text(), column: reader.text() };
+}
+
+function writeLock(writer: ByteWriter, lock: Lock | undefined): void {
+  if (!lock) {
+    writer.byte(0);
+    return;
+  }
+  const role = (lock.primary ? lockFlag.secondary : 0) | (lock.secondaries ? lockFlag.async : 0);
+  writer.byte(lockFlag.present | role | (lock.pushed ? lockFlag.pushed : 0));
+  writer.uint(lock.startTs);
+  writer.uint(lock.startTs - lock.firstTs);
+  if (lock.primary) writeCellName(writer, lock.primary);
+  if (lock.secondaries) {
+    writer.uint(lock.secondaries.length);
+    for (const cell of lock.secondaries) writeCellName(writer, cell);
+  }
+  writeChange(writer, lock.change);
+  writer.uint(lock.sequence);
+  writer.float(lock.wallMs);
+  writer.uint(lock.ttlMs);
+  writer.uint(lock.seals);
+}
+
+function readLock(reader: ByteReader): Lock | undefined {
+  const flags = reader.byte();
+  if (flags === 0) return undefined;
+  const startTs = reader.uint();
+  return {
+    startTs,
+    firstTs: startTs - reader.uint(),
+    primary: flags & lockFlag.secondary ? readCellName(reader) : undefined,
+    secondaries: flags & lockFlag.async ? reader.list(readCellName) : undefined,
+    change: readChange(reader),
+    sequence: reader.uint(),
+    wallMs: reader.float(),
+    ttlMs: reader.uint(),
+    pushed: (flags & lockFlag.pushed) !== 0,
+    seals: reader.uint(),
+  };
+}
+
+function writeWrites(writer: ByteWriter, writes: readonly Write[]): void {
+  writer.uint(writes.length);
+  for (const write of writes) {
+    writer.uint(write.commitTs);
+    writer.byte(write.recovered ? 1 : 0);
+    writer.uint(write.commitTs - write.startTs);
+    writeChange(writer, write.change);
+  }
+}
+
+function readWrite(reader: ByteReader): Write {
+  const commitTs = reader.uint();
+  return { commitTs, recovered: reader.byte() === 1, startTs: commitTs - reader.uint(), change: readChange(reader) };
+}
+
+function writeChange(writer: ByteWriter, change: Change): void {
+  writer.byte(changeTag[change.kind]);
+  if (change.kind === "put") writer.bytes(change.value);
+  if (change.kind === "put-long") for (const n of [change.sequence, change.bytes, change.chunks]) writer.uint(n);
+}
+
+function readChange(reader: ByteReader): Change {
+  const tag = reader.byte();
+  switch (tag) {
+    case changeTag.put:
+      return { kind: "put", value: reader.bytes() };
+    case changeTag["put-long"]:
+      return { kind: "put-long", sequence: reader.uint(), bytes: reader.uint(), chunks: reader.uint() };
+    case changeTag.delete:
+      return { kind: "delete" };
+    case changeTag.lock:
+      return { kind: "lock" };
+    default:
+      throw corrupt(`A stored change has the unknown kind ${tag}`);
+  }
+}

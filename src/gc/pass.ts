@@ -1,0 +1,68 @@
+import { renewalMs } from "../client/lease.js";
+import { type Present, whoIsPresent } from "../client/presence.js";
+import type { Session } from "../client/session.js";
+import { Wait } from "../client/wait.js";
+import { clientsRow, scanRows, workersRow } from "../encoding/keys.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { Key } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
+import { sweeps } from "./sweeps.js";
+
+/** How far one pass of the collector has come. Any client can take it up. */
+export interface Pass {
+  /** A safe point that was published before the pass began. */
+  readonly line: Timestamp;
+  readonly sweep: number;
+  readonly after?: Key | undefined;
+  /** Heads seen, for pacing the next pass. */
+  readonly heads: number;
+}
+
+/** Publishes a safe point at `targetTs`, or below it where an open transaction or snapshot needs that. */
+export async function beginPass(session: Session, targetTs: Timestamp): Promise<Pass> {
+  const [leases] = await Promise.all([foreignLeases(session), whoIsPresent(session, workersRow)]);
+  const line = leases.reduce(
+    (ts, lease) => Math.min(ts, lease.body),
+    Math.min(targetTs, session.client.lease.oldestTs()),
+  );
+  await session.updateControl((control) => (control.safePoint < line ? { safePoint: line } : undefined));
+  return { line, sweep: 0, heads: 0 };
+}
+
+export function isComplete(pass: Pass): boolean {
+  return pass.sweep === sweeps.length;
+}
+
+/** Does one page of work. */
+export async function advancePass(session: Session, pass: Pass): Promise<Pass> {
+  const { tuning, telemetry } = session.client;
+  const { line } = pass;
+  const { space, sweep } = sweeps[pass.sweep] as (typeof sweeps)[number];
+  const all = scanRows(space, tuning.pageRecords);
+  const { edge, seen } = await sweep(session, pass.after ? scanAfter(all, pass.after) : all, line);
+  const heads = pass.heads + (pass.sweep === 0 ? seen : 0);
+  if (edge) return { ...pass, after: edge, heads };
+  // Not to the newest safe point: this pass has cleared locks only below its own.
+  if (pass.sweep === 0)
+    await session.updateControl((control) => (control.pruneBelow < line ? { pruneBelow: line } : undefined));
+  const next = { line, sweep: pass.sweep + 1, heads };
+  if (isComplete(next)) telemetry.count("collections");
+  return next;
+}
+
+const maxRenewalWaitMs = 2000;
+
+/** A lease may still stand for a transaction that has just ended. Gives each that is in the way time for one renewal. */
+export async function awaitRenewals(session: Session, targetTs: Timestamp): Promise<void> {
+  const limitMs = Math.min(1.5 * renewalMs(session.client), maxRenewalWaitMs);
+  let stale = (await foreignLeases(session)).filter((lease) => lease.body < targetTs);
+  for (const wait = new Wait(session); stale.length > 0 && wait.waitedMs < limitMs; ) {
+    await session.sleep(limitMs / 16);
+    const leases = await foreignLeases(session);
+    stale = stale.filter((old) => leases.some(({ name, revision }) => name === old.name && revision === old.revision));
+  }
+}
+
+async function foreignLeases(session: Session): Promise<Present<Timestamp>[]> {
+  return (await whoIsPresent<Timestamp>(session, clientsRow)).filter((lease) => lease.name !== session.client.name);
+}

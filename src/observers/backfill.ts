@@ -1,0 +1,29 @@
+import type { Registration } from "../client/control.js";
+import { readHeads } from "../client/heads.js";
+import type { Session } from "../client/session.js";
+import { decodeJson, encodeJson } from "../encoding/bytes.js";
+import { headRow } from "../encoding/cell.js";
+import { backfillKey, scanRows } from "../encoding/keys.js";
+import type { Key } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
+import { notify } from "../transaction/notifications.js";
+
+/** Notifies a new observer of one page of the cells that were there before it. Any worker can do the next. */
+export async function backfillPage(session: Session, observer: Registration): Promise<void> {
+  const key = backfillKey(observer.id);
+  const cursor = await session.call({ kind: "get", ...key });
+  const table = scanRows(headRow(observer.table, ""), session.client.tuning.pageRecords);
+  const scan = cursor ? scanAfter(table, decodeJson<Key>(cursor.value, "cursor of a backfill")) : table;
+  const { heads, edge } = await readHeads(session, scan);
+  // Raw heads, not a snapshot: the owner of a lock may have read the registry before we were in it.
+  const cells = heads.filter(({ head }) => head.lock || head.writes.length > 0).map(({ cell }) => cell);
+  await notify(session, [observer], cells);
+  if (edge)
+    return void (await session.call({ kind: "swap", ...key, expected: cursor?.revision, value: encodeJson(edge) }));
+
+  await session.updateControl(({ observers }) => {
+    if (!observers.some(({ id, backfilled }) => id === observer.id && !backfilled)) return undefined;
+    return { observers: observers.map((each) => (each.id === observer.id ? { ...each, backfilled: true } : each)) };
+  });
+  if (cursor) await session.remove({ ...key, revision: cursor.revision });
+}

@@ -1,0 +1,61 @@
+import type { Registration } from "../client/control.js";
+import type { Session } from "../client/session.js";
+import { decodeJson, encodeJson } from "../encoding/bytes.js";
+import { type Cell, cellAt } from "../encoding/cell.js";
+import { parseNotificationKey, type Share, scanNotifications } from "../encoding/keys.js";
+import type { Key, Page, Revision } from "../store/contract.js";
+import type { Failure, Notification } from "../transaction/notifications.js";
+
+export interface StoredNotification extends Key {
+  readonly revision: Revision;
+  readonly notification: Notification;
+}
+
+/** The notifications of one cell that lay in one page: at most one ordinary, and any number of weak ones. */
+export interface Pending {
+  readonly cell: Cell;
+  readonly records: StoredNotification[];
+}
+
+export async function* pendingPages(
+  session: Session,
+  observer: Registration,
+  limit: number = session.client.tuning.pageRecords,
+  share?: Share,
+): AsyncGenerator<Pending[]> {
+  for await (const records of session.pages(scanNotifications(observer.id, limit, share)))
+    yield byCell(observer, records);
+}
+
+function byCell({ table }: Registration, records: Page["records"]): Pending[] {
+  const groups: Pending[] = [];
+  for (const { row, column, revision, value } of records) {
+    const name = parseNotificationKey({ row, column });
+    const cell = cellAt(table, name.row, name.column);
+    if (groups.at(-1)?.cell.id !== cell.id) groups.push({ cell, records: [] });
+    groups.at(-1)?.records.push({ row, column, revision, notification: decodeJson(value, "notification") });
+  }
+  return groups;
+}
+
+/** The failure of a cell whose notifications have all been set aside. */
+export function setAsideFor({ records }: Pending): Failure | undefined {
+  const isSetAside = records.every(({ notification }) => notification.failure?.retryAfterMs === null);
+  return isSetAside ? records[0]?.notification.failure : undefined;
+}
+
+/** Records or clears a failure, unless a newer change has replaced the notification and so earned a fresh try. */
+export function markFailure(
+  session: Session,
+  record: StoredNotification,
+  failure: Failure | undefined,
+): Promise<unknown> {
+  const { row, column, revision, notification } = record;
+  return session.call({
+    kind: "swap",
+    row,
+    column,
+    expected: revision,
+    value: encodeJson({ ...notification, failure }),
+  });
+}

@@ -1,0 +1,58 @@
+import { invalid, PercolatorError } from "../base/errors.js";
+import type { Control, Registration } from "../client/control.js";
+import type { Session } from "../client/session.js";
+import { quote } from "../encoding/cell.js";
+import { observerPrefix, scanRows } from "../encoding/keys.js";
+import type { Observer } from "./observer.js";
+
+/** Every client reads the registry with its commits, so it stays small. */
+const maxRegistryBytes = 64 * 1024;
+
+type Watch = Pick<Observer, "name" | "table" | "column">;
+
+/** From then on, every client's writes notify these observers. Gives their registrations, in the same order. */
+export async function register(session: Session, observers: readonly Watch[]): Promise<Registration[]> {
+  const ids = await Promise.all(observers.map(async () => (await session.timestamp()).toString(36)));
+  const control = await session.updateControl((current) => {
+    const added = observers
+      .map(({ name, table, column }, index) => ({ id: ids[index] as string, name, table, column, backfilled: false }))
+      .filter((observer) => !matchingRegistration(current, observer));
+    const all = [...current.observers, ...added];
+    if (Buffer.byteLength(JSON.stringify(all)) <= maxRegistryBytes)
+      return added.length > 0 ? { observers: all } : undefined;
+    throw new PercolatorError(
+      "LIMIT_EXCEEDED",
+      `The names of all observers and their columns exceed ${maxRegistryBytes} bytes.`,
+    );
+  });
+  return observers.map((observer) => matchingRegistration(control, observer) as Registration);
+}
+
+function matchingRegistration(control: Control, { name, table, column }: Watch): Registration | undefined {
+  const known = control.observers.find((observer) => observer.name === name);
+  if (!known || (known.table === table && known.column === column)) return known;
+  const watched = `${known.column === null ? "every column" : `column ${quote(known.column)}`} of table ${quote(known.table)}`;
+  throw invalid(`Observer ${quote(name)} already watches ${watched}. Use another name, or db.removeObserver first.`);
+}
+
+/** The observer with this name, or all of them. */
+export async function registrations(session: Session, name?: string): Promise<readonly Registration[]> {
+  const { observers } = await session.readControl();
+  const named = observers.filter((observer) => name === undefined || observer.name === name);
+  if (name !== undefined && named.length === 0) throw invalid(`There is no observer named ${quote(String(name))}.`);
+  return named;
+}
+
+/** Its notifications go now. The collector takes its acks, and whatever is left if this is cut short. */
+export async function unregister(session: Session, name: string): Promise<boolean> {
+  const id = (await registrations(session)).find((observer) => observer.name === name)?.id;
+  if (id === undefined) return false;
+  await session.updateControl(({ observers }) => {
+    const others = observers.filter((observer) => observer.id !== id);
+    return others.length < observers.length ? { observers: others } : undefined;
+  });
+  for await (const records of session.pages(scanRows(observerPrefix(id), session.client.tuning.pageRecords, true))) {
+    await Promise.all(records.map((record) => session.remove(record)));
+  }
+  return true;
+}

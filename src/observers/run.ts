@@ -1,0 +1,109 @@
+import { hasCode, messageOf } from "../base/errors.js";
+import { backoffMs } from "../base/runtime.js";
+import { isRegistered, type Registration } from "../client/control.js";
+import type { Session } from "../client/session.js";
+import { encodeRecord } from "../encoding/bytes.js";
+import { type Cell, cellNamed } from "../encoding/cell.js";
+import { progressKey } from "../encoding/keys.js";
+import { changedSince } from "../protocol/head.js";
+import type { Put } from "../store/contract.js";
+import type { Attempt } from "../transaction/attempt.js";
+import type { TransactionSettings } from "../transaction/options.js";
+import { decoded } from "../transaction/reads.js";
+import { runTransaction } from "../transaction/retry.js";
+import { isOutcome, statusOf } from "../transaction/status.js";
+import { Transaction } from "../transaction/transaction.js";
+import { ackCell, decodeAck, encodeAck, isProcessed } from "./ack.js";
+import type { Observer } from "./observer.js";
+import { markFailure, type Pending, type StoredNotification } from "./pending.js";
+
+/** An observer as one worker runs it. */
+export interface Job {
+  readonly registration: Registration;
+  readonly handler: Observer["handler"];
+  readonly settings: TransactionSettings;
+  readonly maxAttempts: number;
+}
+
+const markProgress: Put = { kind: "put", ...progressKey, value: encodeRecord(new Uint8Array(1)) };
+const maxErrorLength = 2000;
+
+/** Processes one cell's notifications, which were read before this call. Gives whether any of them could go. */
+export async function processPending(session: Session, job: Job, { cell, records }: Pending): Promise<boolean> {
+  const { client } = session;
+  const states = await Promise.all(records.map((record) => stateOf(session, record)));
+  const isForced = states.includes("forces");
+  let isQuiet = false;
+  if (isForced || states.includes("ordinary")) {
+    try {
+      const running = runTransaction(client, job.settings, (attempt) => run(attempt, job, cell, isForced));
+      const result = await client.telemetry.time("observer", running, job.registration.name);
+      if (result.ran) client.telemetry.count("observerRuns");
+      isQuiet = result.isQuiet;
+    } catch (error) {
+      // These say nothing about the handler, and the notification is still there for the next round.
+      if (client.closing || job.settings.signal?.aborted || isPassing(error)) throw error;
+      client.telemetry.count("observerFailures");
+      await Promise.all(records.map((record) => recordFailure(session, job, record, error)));
+      return false;
+    }
+  }
+  const done = records.filter((_, index) => (states[index] === "ordinary" ? isQuiet : states[index] !== "undecided"));
+  if (done.length === 0) return false;
+  // Tells `settled` that an empty scan may have missed the notifications that this run left behind its cursor.
+  await session.share(markProgress);
+  await Promise.all(done.map((record) => session.remove(record)));
+  return true;
+}
+
+function isPassing(error: unknown): boolean {
+  return hasCode(error, "TIMEOUT", "STORE_UNAVAILABLE", "COMMIT_UNKNOWN");
+}
+
+/** A weak notification forces a run once its transaction has committed, or may have. */
+async function stateOf(
+  session: Session,
+  { notification: { weak } }: StoredNotification,
+): Promise<"ordinary" | "forces" | "void" | "undecided"> {
+  if (!weak) return "ordinary";
+  if (!weak.primary) return "forces";
+  const status = await statusOf(session, { startTs: weak.startTs, primary: cellNamed(weak.primary), intent: "look" });
+  if (!isOutcome(status)) return "undecided";
+  return status.kind === "committed" || weak.startTs < (await session.control()).pruneBelow ? "forces" : "void";
+}
+
+/** `isQuiet`: no change was on its way to the cell beyond what this run saw. */
+async function run(
+  attempt: Attempt,
+  job: Job,
+  cell: Cell,
+  isForced: boolean,
+): Promise<{ ran: boolean; isQuiet: boolean }> {
+  const { id } = job.registration;
+  const ackAt = ackCell(id, cell);
+  const [{ version, value }, ackBytes] = await Promise.all([attempt.view.read(cell), attempt.read(ackAt)]);
+  const { head, put } = version;
+  const isLocked = head.lock !== undefined && head.lock.change.kind !== "lock";
+  const isQuiet = !isLocked && !changedSince(head, (await attempt.view.ready).ts);
+  const ack = ackBytes && decodeAck(ackBytes);
+  const now = value && { commitTs: put?.commitTs ?? 0, value };
+  // The ack of a removed observer may have been collected. If it was absent, the registry has been read since.
+  if (!isRegistered(attempt.session.client.control.latest, id)) return { ran: false, isQuiet };
+  if (isProcessed(ack, now) && !isForced) return { ran: false, isQuiet };
+
+  attempt.write([{ cell: ackAt, value: now && encodeAck(now) }]);
+  const change = { row: cell.row, column: cell.column, value: decoded(value), previous: decoded(ack?.value) };
+  await job.handler(new Transaction(attempt), change);
+  return { ran: true, isQuiet };
+}
+
+function recordFailure(session: Session, job: Job, record: StoredNotification, error: unknown): Promise<unknown> {
+  const { runtime } = session.client;
+  const attempts = (record.notification.failure?.attempts ?? 0) + 1;
+  return markFailure(session, record, {
+    attempts,
+    error: messageOf(error).slice(0, maxErrorLength),
+    wallMs: runtime.wallMs(),
+    retryAfterMs: attempts < job.maxAttempts ? backoffMs(runtime, attempts, 50, 60_000) : null,
+  });
+}

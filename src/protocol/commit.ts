@@ -1,0 +1,16 @@
+import type { Commit, Head, Lock } from "./head.js";
+import { release } from "./roll-back.js";
+
+/** Swaps the head's lock for a write. On the primary, this is the commit point. */
+export function commit(head: Head, lock: Lock, { commitTs, recovered }: Commit): Head {
+  const { startTs, change } = lock;
+  // Only a primary needs a commit record for a cell that it did not change.
+  if (change.kind === "lock" && lock.primary) return release(head);
+  return {
+    ...head,
+    lock: undefined,
+    writes: [{ commitTs, recovered, startTs, change }, ...head.writes],
+    oldest: head.oldest === 0 && change.kind !== "lock" ? commitTs : head.oldest,
+    recovered: recovered ? commitTs : head.recovered,
+  };
+}

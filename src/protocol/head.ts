@@ -1,0 +1,103 @@
+/** A reading of the store's counter. Each is given out once, and a transaction is named by its first. */
+export type Timestamp = number;
+
+export interface CellName {
+  readonly table: string;
+  readonly row: string;
+  readonly column: string;
+}
+
+/** What a transaction does to a cell. `lock` changes nothing. */
+export type Change =
+  | { readonly kind: "put"; readonly value: Uint8Array }
+  | { readonly kind: "put-long"; readonly sequence: number; readonly bytes: number; readonly chunks: number }
+  | { readonly kind: "delete" }
+  | { readonly kind: "lock" };
+
+export interface Commit {
+  readonly commitTs: Timestamp;
+  /** Someone other than its owner committed this async transaction, perhaps after the owner had acknowledged it. */
+  readonly recovered: boolean;
+}
+
+/** A committed change. One of kind `lock` is only the commit record of a primary that was left unchanged. */
+export interface Write extends Commit {
+  readonly startTs: Timestamp;
+  readonly change: Change;
+}
+
+/** A transaction and its priority. */
+export interface Owner {
+  readonly startTs: Timestamp;
+  /** The startTs of its first attempt, so that a transaction grows older as it retries. */
+  readonly firstTs: Timestamp;
+}
+
+export interface Lock extends Owner {
+  /** Absent on the primary itself. */
+  readonly primary: CellName | undefined;
+  /** Present on the primary of an async commit, and only there. */
+  readonly secondaries: readonly CellName[] | undefined;
+  readonly change: Change;
+  /** Counts the owner's prewrites, so that a cell can be flushed again. */
+  readonly sequence: number;
+  readonly wallMs: number;
+  readonly ttlMs: number;
+  /** A reader has passed this transaction, so its owner must seal the lock and then take a new commitTs. */
+  readonly pushed: boolean;
+  /** How often the owner has done that. */
+  readonly seals: number;
+}
+
+/** The one record of a cell that changes. */
+export interface Head {
+  readonly lock: Lock | undefined;
+  /** Newest first. No put or delete is missing between them, and the last is one, if the cell ever had any. */
+  readonly writes: readonly Write[];
+  /** The greatest startTs that was forced to roll back here. */
+  readonly fence: Timestamp;
+  /** The commitTs of the first put or delete, or 0. */
+  readonly oldest: Timestamp;
+  /** The greatest commitTs that has moved to history, or 0. */
+  readonly spilled: Timestamp;
+  /** The greatest commitTs of a recovered write, or 0. */
+  readonly recovered: Timestamp;
+  /** The firstTs of a transaction that has waited long for this cell, or 0. */
+  readonly reservedBy: Timestamp;
+}
+
+export const emptyHead: Head = {
+  lock: undefined,
+  writes: [],
+  fence: 0,
+  oldest: 0,
+  spilled: 0,
+  recovered: 0,
+  reservedBy: 0,
+};
+
+export function lockOf(head: Head, startTs: Timestamp): Lock | undefined {
+  return head.lock?.startTs === startTs ? head.lock : undefined;
+}
+
+export function isPut(change: Change): change is Change & { kind: "put" | "put-long" } {
+  return change.kind === "put" || change.kind === "put-long";
+}
+
+/** The newest put or delete at or below `ts`. */
+export function writeAt(writes: readonly Write[], ts: Timestamp): Write | undefined {
+  return writes.find((write) => write.commitTs <= ts && write.change.kind !== "lock");
+}
+
+export function changedSince(head: Head, ts: Timestamp): boolean {
+  return (writeAt(head.writes, Infinity)?.commitTs ?? 0) > ts;
+}
+
+/** The greatest timestamp that the head mentions. */
+export function newestTs(head: Head): Timestamp {
+  return Math.max(head.writes[0]?.commitTs ?? 0, head.lock?.startTs ?? 0, head.fence);
+}
+
+export function isOlder(a: Owner, b: Owner): boolean {
+  return a.firstTs === b.firstTs ? a.startTs < b.startTs : a.firstTs < b.firstTs;
+}

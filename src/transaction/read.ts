@@ -1,0 +1,101 @@
+import { readHead, type StoredHead } from "../client/heads.js";
+import { historyAt } from "../client/history.js";
+import { loadLongValue } from "../client/long-values.js";
+import type { Session } from "../client/session.js";
+import { Wait } from "../client/wait.js";
+import { type Change, isOlder, isPut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
+import { blockingLock, mayMissAcknowledged, visible } from "../protocol/visible.js";
+import { conflict } from "./conflict.js";
+import { describeLock, Resolver } from "./resolver.js";
+
+/** Most locks are gone within a few round trips, and a push costs their owner two more. */
+const looksBeforeAsking = 3;
+/** A lock that has stood this long is not about to go. */
+const freshLockMs = 100;
+
+/** A cell as a snapshot sees it. */
+export interface Version extends StoredHead {
+  /** Absent if the cell is. An own flushed write has no commitTs. */
+  readonly put: { readonly startTs: Timestamp; readonly commitTs?: Timestamp; readonly change: Change } | undefined;
+}
+
+/** Reads heads at one timestamp. Every head that it is given must have been read after that timestamp was taken. */
+export class Reader {
+  private readonly resolver: Resolver;
+
+  /** `role` is `past` for an explicit timestamp, which need not hold everything that was acknowledged before it. */
+  constructor(
+    readonly session: Session,
+    readonly ts: Timestamp,
+    readonly owner: Owner | undefined,
+    private readonly role: "fresh" | "past" | "validator",
+  ) {
+    this.resolver = new Resolver(session, "pass");
+  }
+
+  /** The caller checks the safe point afterwards if the cell is absent. */
+  version(stored: StoredHead): Version | Promise<Version> {
+    const lock = blockingLock(stored.head, this.ts, this.owner?.startTs);
+    return lock ? this.getPast(stored, lock).then((clear) => this.choose(clear)) : this.choose(stored);
+  }
+
+  /** The head, once it holds every write that will ever commit at or below our timestamp. */
+  settled(stored: StoredHead): StoredHead | Promise<StoredHead> {
+    const lock = blockingLock(stored.head, this.ts, this.owner?.startTs);
+    return lock ? this.getPast(stored, lock) : stored;
+  }
+
+  value({ cell, put }: Version): Uint8Array | undefined | Promise<Uint8Array> {
+    if (put?.change.kind === "put") return put.change.value;
+    if (put?.change.kind !== "put-long") return undefined;
+    return loadLongValue(this.session, cell, put.startTs, put.change, put.commitTs ? this.ts : put.startTs);
+  }
+
+  private choose({ cell, head, revision }: StoredHead): Version | Promise<Version> {
+    const seen = (write: Version["put"]): Version => ({
+      cell,
+      head,
+      revision,
+      put: write && isPut(write.change) ? write : undefined,
+    });
+    const own = this.owner && lockOf(head, this.owner.startTs);
+    if (own && own.change.kind !== "lock") return seen(own);
+    if (this.role === "fresh" && mayMissAcknowledged(head, this.ts)) {
+      this.session.client.telemetry.count("recoveredRestarts");
+      throw conflict(cell, "has a write that may have been acknowledged before this snapshot, but was completed after");
+    }
+    const found = visible(head, this.ts);
+    if (found.kind === "in-history") return historyAt(this.session, cell, this.ts).then(seen);
+    return seen(found.kind === "write" ? found.write : undefined);
+  }
+
+  /** Only this lock matters. One that is placed after it will take its commitTs after our timestamp was taken. */
+  private async getPast(first: StoredHead, met: Lock): Promise<StoredHead> {
+    const { session } = this;
+    const { cell } = first;
+    const wait = new Wait(session);
+    const what = describeLock(cell, met);
+    let looks = session.client.runtime.wallMs() - met.wallMs < freshLockMs ? 0 : looksBeforeAsking;
+    for (let found = first; ; looks++) {
+      const lock = lockOf(found.head, met.startTs);
+      if (!lock) return found;
+      const status = looks < looksBeforeAsking ? undefined : await this.resolver.resolve(found, lock, wait);
+      if (status?.kind === "pending") this.giveWayIfYounger(found, lock);
+      if (status?.kind === "pending" || status?.kind === "committing") await wait.forRival(what);
+      else if (!status && looks > 0) await session.sleep(1);
+      // Also before passing: if the lock is gone, its primary may have looked untouched only because it was collected.
+      found = await readHead(session, cell);
+      if (status?.kind === "passable" && lockOf(found.head, met.startTs)) {
+        session.client.telemetry.count("passedLocks");
+        return found;
+      }
+    }
+  }
+
+  /** Two sealed transactions that validate against each other would push each other for ever. */
+  private giveWayIfYounger({ cell }: StoredHead, lock: Lock): void {
+    if (this.role !== "validator" || !this.owner || isOlder(this.owner, lock)) return;
+    this.session.client.telemetry.count("gaveWay");
+    throw conflict(cell, "was read by this transaction, and an older one is committing a change to it");
+  }
+}

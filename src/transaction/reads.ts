@@ -1,0 +1,100 @@
+import { hasCode, ignore } from "../base/errors.js";
+import type { Cell } from "../encoding/cell.js";
+import { decodeValue } from "../encoding/value.js";
+import type { Scan, ScanRow } from "../store/contract.js";
+import { rowRange, type ScanOptions, tableRange } from "./range.js";
+import { type ScanSource, scanCells } from "./scan.js";
+import { type ColumnOf, checkedCell, type Table } from "./table.js";
+
+/** One cell of a scan. Testing `column` narrows the type of `value`. */
+export type Entry<Columns> = {
+  [Column in ColumnOf<Columns>]: { row: string; column: Column; value: Exclude<Columns[Column], undefined> };
+}[ColumnOf<Columns>];
+
+/** @internal */
+export interface ReadSource extends ScanSource {
+  checkOpen(): void;
+  read(cell: Cell): Promise<Uint8Array | undefined>;
+}
+
+/** The reads that transactions and snapshots share. Each value that they give is the caller's own copy. */
+export abstract class Reads {
+  readonly #source: ReadSource;
+
+  /** @internal */
+  constructor(source: ReadSource) {
+    this.#source = source;
+  }
+
+  /** The value, or `undefined` if the cell is absent. Concurrent calls share one round trip. */
+  get<Columns extends object, Column extends ColumnOf<Columns>>(
+    table: Table<Columns>,
+    row: string,
+    column: Column,
+  ): Promise<Columns[Column] | undefined> {
+    return this.call(() => this.#source.read(this.cell(table, row, column)).then(decoded<Columns[Column]>));
+  }
+
+  /** An object of the row's columns, or `undefined` if it has none. */
+  getRow<Columns extends object>(table: Table<Columns>, row: string): Promise<Partial<Columns> | undefined> {
+    return this.call(async () => {
+      const columns: [string, unknown][] = [];
+      for await (const { column, value } of this.scanRow(table, row)) columns.push([column, value]);
+      return columns.length > 0 ? (Object.fromEntries(columns) as Partial<Columns>) : undefined;
+    });
+  }
+
+  /** Streams cells by row, then column. A transaction's own writes show as they are when the scan reaches them. */
+  scan<Columns extends object>(
+    table: Table<Columns>,
+    options: ScanOptions = {},
+  ): AsyncIterableIterator<Entry<Columns>> {
+    return this.#entries(tableRange(table, options, this.#source.session.client.maxKeyBytes));
+  }
+
+  /** As `scan`, within one row. Bounds are on the column. */
+  scanRow<Columns extends object>(
+    table: Table<Columns>,
+    row: string,
+    options: ScanOptions = {},
+  ): AsyncIterableIterator<Entry<Columns>> {
+    return this.#entries(rowRange(table, row, options, this.#source.session.client.maxKeyBytes));
+  }
+
+  /** @internal */
+  protected cell(table: Table<object>, row: string, column: string): Cell {
+    return checkedCell(table, row, column, this.#source.session.client.maxKeyBytes);
+  }
+
+  /**
+   * Makes every failure a rejection. When one of several calls fails, the caller never awaits the others,
+   * and their rejections must not end the process.
+   * @internal
+   */
+  protected call<T>(start: () => Promise<T>): Promise<T> {
+    try {
+      this.#source.checkOpen();
+      return handled(start());
+    } catch (error) {
+      // The caller's own mistake stays loud even if it is not awaited, since it may stand for a lost write.
+      const refusal = Promise.reject(error);
+      return hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED") ? refusal : handled(refusal);
+    }
+  }
+
+  #entries<Columns>(range: Scan | ScanRow): AsyncIterableIterator<Entry<Columns>> {
+    return scanCells(this.#source, range, true, ({ cell, value }) => {
+      return { row: cell.row, column: cell.column, value: decoded(value) } as Entry<Columns>;
+    });
+  }
+}
+
+/** @internal */
+export function decoded<Value>(bytes: Uint8Array | undefined): Value | undefined {
+  return bytes && (decodeValue(bytes) as Value);
+}
+
+function handled<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(ignore);
+  return promise;
+}

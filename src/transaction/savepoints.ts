@@ -1,0 +1,74 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Cell } from "../encoding/cell.js";
+import type { Buffered, WriteBuffer } from "./buffer.js";
+
+interface Scope {
+  readonly savepoints: Savepoints;
+  readonly outer: Scope | undefined;
+  failed: boolean;
+}
+
+/** Tells the writes of a savepoint's function from those that other tasks make meanwhile. */
+const currentScope = new AsyncLocalStorage<Scope>();
+/** Over all transactions. Tracking slows every promise of the process, so it is on only while a savepoint is open. */
+let openScopes = 0;
+
+interface Step {
+  readonly write: Buffered | undefined;
+  readonly scope: Scope | undefined;
+}
+
+/** Routes one transaction's writes to its buffer, and takes back those of a savepoint that fails. */
+export class Savepoints {
+  open = 0;
+  /** While any is open: the writes to each cell that an undo could bring back, oldest first. */
+  private steps: Map<string, Step[]> | undefined;
+  private readonly touched = new Map<Scope, Cell[]>();
+
+  constructor(private readonly buffer: WriteBuffer) {}
+
+  write(write: Buffered): void {
+    const { cell } = write;
+    if (this.steps) {
+      const scope = currentScope.getStore();
+      // A task that the failed function left running.
+      if (this.hasFailed(scope)) return;
+      const steps = this.steps.get(cell.id) ?? [{ write: this.buffer.get(cell), scope: undefined }];
+      if (steps.at(-1)?.scope === scope) steps.pop();
+      else for (let each = scope; each; each = each.outer) this.touched.get(each)?.push(cell);
+      this.steps.set(cell.id, [...steps, { write, scope }]);
+    }
+    this.buffer.set(cell, write);
+  }
+
+  /** `settle` waits for the writes that `fn` began and did not await. */
+  async run<T>(fn: () => T | Promise<T>, settle: () => Promise<unknown>): Promise<T> {
+    const scope: Scope = { savepoints: this, outer: currentScope.getStore(), failed: false };
+    this.steps ??= new Map();
+    this.touched.set(scope, []);
+    this.open++;
+    openScopes++;
+    try {
+      return await currentScope.run(scope, fn);
+    } catch (error) {
+      scope.failed = true;
+      for (const cell of this.touched.get(scope) ?? []) this.undo(cell);
+      await settle();
+      throw error;
+    } finally {
+      this.touched.delete(scope);
+      if (--this.open === 0) this.steps = undefined;
+      if (--openScopes === 0) currentScope.disable();
+    }
+  }
+
+  private undo(cell: Cell): void {
+    const steps = this.steps?.get(cell.id)?.filter((step) => !this.hasFailed(step.scope)) ?? [];
+    this.steps?.set(cell.id, steps);
+    this.buffer.set(cell, steps.at(-1)?.write);
+  }
+
+  private hasFailed(scope: Scope | undefined): boolean {
+    return scope !== undefined && ((scope.failed && scope.savepoints === this) || this.hasFailed(scope.outer));
+  }
+}

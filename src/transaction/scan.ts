@@ -1,0 +1,73 @@
+import { successor } from "../base/text-order.js";
+import type { Session } from "../client/session.js";
+import type { Key, Scan, ScanRow } from "../store/contract.js";
+import { keyId, keyRange, scanAfter, scanThrough } from "../store/key-range.js";
+import type { WriteBuffer } from "./buffer.js";
+import type { View, ViewPage } from "./view.js";
+
+/** Small at first, for callers who stop early. */
+const firstPageRecords = 128;
+
+/** What a scan reads from. */
+export interface ScanSource {
+  readonly session: Session;
+  readonly view: View;
+  readonly buffer?: WriteBuffer;
+}
+
+type Found = ViewPage["cells"][number];
+
+/**
+ * Streams the cells of a range of heads, up to `range.limit` of them. A transaction's own writes show as they are
+ * when the cursor reaches each cell, whatever the page size and whenever it flushes.
+ */
+export async function* scanCells<Item>(
+  { session, view, buffer }: ScanSource,
+  range: Scan | ScanRow,
+  withValues: boolean,
+  present: (found: Found) => Item,
+): AsyncGenerator<Item, void, undefined> {
+  const { telemetry, tuning } = session.client;
+  let left = range.limit;
+  let rest = range;
+  for (let size = Math.min(left, firstPageRecords); left > 0; size *= 2) {
+    const flushes = buffer?.flushes;
+    size = Math.min(size, tuning.pageRecords);
+    const page = await telemetry.time("read", view.page({ ...rest, limit: size }, withValues));
+    const next = merged(page, rest, buffer);
+    let last: Key | undefined;
+    // After a flush, writes that the page is too old to show are no longer in the buffer either.
+    while (buffer?.flushes === flushes && left > 0) {
+      session.check();
+      const found = next();
+      if (!found && !page.edge) return;
+      last = found?.cell.key ?? page.edge;
+      if (!found) break;
+      left--;
+      yield present(found);
+    }
+    if (last) rest = scanAfter(rest, last);
+  }
+}
+
+/** Steps through a page and the buffered writes in the stretch that it covers. */
+function merged(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer | undefined): () => Found | undefined {
+  const { start, end } = keyRange(page.edge ? scanThrough(scan, page.edge) : scan);
+  let low = keyId(start);
+  let high = keyId(end);
+  let index = 0;
+  return () => {
+    for (;;) {
+      const stored = page.cells[index];
+      const own = buffer?.first(low, high, scan.reverse);
+      const ownFirst =
+        own && (!stored || (scan.reverse ? own.cell.id >= stored.cell.id : own.cell.id <= stored.cell.id));
+      const found = ownFirst ? own : stored;
+      if (!found) return undefined;
+      if (found.cell.id === stored?.cell.id) index++;
+      if (scan.reverse) high = found.cell.id;
+      else low = successor(found.cell.id);
+      if (!ownFirst || own.value) return found;
+    }
+  };
+}

@@ -1,0 +1,67 @@
+import { PercolatorError } from "../base/errors.js";
+import { type Client, databaseClosed } from "../client/client.js";
+import type { Holder } from "../client/lease.js";
+import { type Patience, Session } from "../client/session.js";
+import type { Timestamp } from "../protocol/head.js";
+import { Reads } from "./reads.js";
+import { View } from "./view.js";
+
+/** A consistent view of all tables. Close it, or it keeps its history from being collected. */
+export class Snapshot extends Reads implements AsyncDisposable, Disposable {
+  /** It holds every commit at or below this timestamp. */
+  readonly ts: number;
+  readonly #close: () => void;
+
+  /** @internal */
+  constructor(session: Session, view: View, ts: Timestamp, close: () => void) {
+    const { telemetry } = session.client;
+    super({
+      session,
+      view,
+      checkOpen: () => session.check(),
+      read: (cell) => telemetry.time("read", view.read(cell)).then(({ value }) => value),
+    });
+    this.ts = ts;
+    this.#close = close;
+  }
+
+  /** Harmless to repeat. */
+  async close(): Promise<void> {
+    this.#close();
+  }
+
+  [Symbol.dispose](): void {
+    this.#close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+/** @internal */
+export async function openSnapshot(client: Client, patience: Patience, at: Timestamp | undefined): Promise<Snapshot> {
+  const session = new Session(client, patience);
+  const view = new View(session, { kind: "snapshot", at });
+  const floorTs = at ?? client.oracle.highest;
+  const end = (reason: () => unknown): void => {
+    session.cancel(reason);
+    client.lease.holders.delete(holder);
+  };
+  const holder: Holder = {
+    get oldestTs() {
+      return view.reader?.ts ?? floorTs;
+    },
+    interrupt: () => end(databaseClosed),
+  };
+  session.onAborted = (error) => end(() => error);
+  client.lease.hold(holder);
+  try {
+    const [{ ts }] = await Promise.all([view.ready, client.lease.announcement()]);
+    if (at !== undefined) await session.checkSafePoint(at, () => "open this snapshot");
+    return new Snapshot(session, view, ts, () => end(() => new PercolatorError("CLOSED", "The snapshot is closed.")));
+  } catch (error) {
+    end(() => error);
+    throw error;
+  }
+}

@@ -1,0 +1,42 @@
+import { invalid, PercolatorError } from "../base/errors.js";
+import type { Session } from "../client/session.js";
+import { ByteWriter, recordReader } from "../encoding/bytes.js";
+import { type Cell, cellNamed, describeCell } from "../encoding/cell.js";
+import { readCellName, writeCellName } from "../encoding/head-record.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { Outcome } from "./finish.js";
+import { outcomeOf } from "./status.js";
+
+/** All that anyone needs to find out how a transaction ended. */
+export interface TransactionName {
+  readonly startTs: Timestamp;
+  readonly primary: Cell;
+}
+
+/** It carries a checksum, since a name that was cut or mistyped would be reported as aborted. */
+export function formatName({ startTs, primary }: TransactionName): string {
+  const writer = new ByteWriter(64);
+  writer.uint(startTs);
+  writeCellName(writer, primary);
+  return Buffer.from(writer.finishRecord()).toString("base64url");
+}
+
+export function parseName(text: string): TransactionName {
+  try {
+    const reader = recordReader(Buffer.from(text, "base64url"), String);
+    return { startTs: reader.uint(), primary: cellNamed(readCellName(reader)) };
+  } catch {
+    throw invalid("That is not the name of a transaction. Pass the `transaction` of a COMMIT_UNKNOWN error, whole.");
+  }
+}
+
+/** Ends a transaction that may have committed, and says how, or throws if that can no longer be known. */
+export async function settle(session: Session, name: TransactionName, intent: "force" | "abandon"): Promise<Outcome> {
+  const outcome = await outcomeOf(session, { ...name, intent });
+  if (outcome.kind === "committed" || name.startTs >= (await session.control()).pruneBelow) return outcome;
+  const fault = `Whether transaction ${name.startTs} committed is no longer known`;
+  throw new PercolatorError(
+    "SNAPSHOT_TOO_OLD",
+    `${fault}: the history of ${describeCell(name.primary)} was collected.`,
+  );
+}

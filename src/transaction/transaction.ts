@@ -1,0 +1,111 @@
+import { invalid } from "../base/errors.js";
+import type { Attempt } from "./attempt.js";
+import { rowRange } from "./range.js";
+import { decoded, Reads } from "./reads.js";
+import { type ColumnOf, checkedValue, type Table } from "./table.js";
+
+/** Reads one snapshot, and writes all or nothing. Its reads see its own writes. */
+export class Transaction extends Reads {
+  readonly #attempt: Attempt;
+
+  /** @internal */
+  constructor(attempt: Attempt) {
+    super(attempt);
+    this.#attempt = attempt;
+  }
+
+  /** Buffers a write. The value is captured now. */
+  set<Columns extends object, Column extends ColumnOf<Columns>>(
+    table: Table<Columns>,
+    row: string,
+    column: Column,
+    value: NoInfer<Exclude<Columns[Column], undefined>>,
+  ): void {
+    this.#attempt.checkOpen();
+    const cell = this.cell(table, row, column);
+    this.#attempt.write([{ cell, value: checkedValue(table, cell, value) }]);
+  }
+
+  /** Buffers a write to each of the given columns, or to none if one is refused. Other columns stay. */
+  setRow<Columns extends object>(table: Table<Columns>, row: string, columns: NoInfer<Partial<Columns>>): void {
+    this.#attempt.checkOpen();
+    if (Object.prototype.toString.call(columns) !== "[object Object]") {
+      throw invalid("setRow takes an object with one property for each column.");
+    }
+    const writes = Object.entries(columns).map(([column, value]) => {
+      const cell = this.cell(table, row, column);
+      return { cell, value: checkedValue(table, cell, value) };
+    });
+    this.#attempt.write(writes);
+  }
+
+  /** Buffers a delete. */
+  delete<Columns extends object>(table: Table<Columns>, row: string, column: ColumnOf<Columns>): void {
+    this.#attempt.checkOpen();
+    this.#attempt.write([{ cell: this.cell(table, row, column), value: undefined }]);
+  }
+
+  /** Deletes the columns of the row that this transaction sees. */
+  deleteRow(table: Table<object>, row: string): Promise<void> {
+    return this.call(() => this.#attempt.deleteRow(rowRange(table, row, {}, this.#attempt.session.client.maxKeyBytes)));
+  }
+
+  /** Locks the cell, present or absent, until the transaction ends, and reads its newest value. */
+  getForUpdate<Columns extends object, Column extends ColumnOf<Columns>>(
+    table: Table<Columns>,
+    row: string,
+    column: Column,
+  ): Promise<Columns[Column] | undefined> {
+    return this.call(() => this.#attempt.readForUpdate(this.cell(table, row, column)).then(decoded<Columns[Column]>));
+  }
+
+  /** Moves the buffer to the store, still uncommitted, so that a large transaction needs little memory. */
+  flush(): Promise<void> {
+    return this.call(() => this.#attempt.flush());
+  }
+
+  /** Runs `fn`, and undoes its writes alone if it throws. Its locks and weak notifications stay. */
+  async savepoint<T>(fn: (tx: Transaction) => T | Promise<T>): Promise<T> {
+    this.#attempt.checkOpen();
+    if (typeof fn !== "function") throw invalid("savepoint takes a function.");
+    return this.#attempt.savepoint(() => fn(this));
+  }
+
+  /**
+   * Has the cell's observers run at least once after this transaction commits, without writing the cell.
+   * Any number of transactions can do so at once without conflict.
+   */
+  notify<Columns extends object>(table: Table<Columns>, row: string, column: ColumnOf<Columns>): void {
+    this.#attempt.checkOpen();
+    this.#attempt.notifyWeakly(this.cell(table, row, column));
+  }
+}
+
+/** A transaction that the caller ends. Nothing reruns it, and disposal never commits. */
+export class ManualTransaction extends Transaction implements AsyncDisposable {
+  /** The timestamp at which it began. */
+  readonly startTs: number;
+  readonly #attempt: Attempt;
+
+  /** @internal */
+  constructor(attempt: Attempt, startTs: number) {
+    super(attempt);
+    this.#attempt = attempt;
+    this.startTs = startTs;
+  }
+
+  /** There is no `commitTs` after an async commit, or with nothing written. */
+  async commit(): Promise<{ commitTs?: number }> {
+    const commitTs = await this.#attempt.commit();
+    return commitTs === undefined ? {} : { commitTs };
+  }
+
+  /** Harmless at any time. */
+  rollback(): Promise<void> {
+    return this.#attempt.rollback();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.rollback();
+  }
+}
