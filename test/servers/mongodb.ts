@@ -74,6 +74,9 @@ async function startSet(name: string, size: number, flags: string[] = [], config
       ...config,
     },
   });
+  // Sooner than the election timeout.
+  const stepUp = () => adminCommand(members[0].host, { replSetStepUp: 1 }).then(Boolean, () => false);
+  await waitUntil("the first member is elected", stepUp);
   await primaryOf(members);
   return members;
 }

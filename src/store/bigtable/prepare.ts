@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { protos } from "@google-cloud/bigtable";
 import { invalid, messageOf, PercolatorError } from "../../base/errors.js";
 import type { ConnectOptions } from "../contract.js";
-import { reach, reachTimeoutMs } from "../mongodb/remote/store.js";
+import { reach, reachTimeoutMs } from "../remote/store.js";
 import { counterKeyOf, familyName, newCounterCell } from "./layout.js";
 import { hasStatus, once, type Table } from "./table.js";
 

@@ -1,6 +1,6 @@
 import type { Answers, Get, Page, Scan, ScanRow } from "../contract.js";
 import { keyRange } from "../key-range.js";
-import { maxPageBytes } from "../mongodb/remote/batch.js";
+import { maxPageBytes } from "../remote/batch.js";
 import { keyOf, revisionOnly, rowKeyOf } from "./layout.js";
 import { type Query, type Row, readRows } from "./rows.js";
 import type { Table } from "./table.js";

@@ -1,5 +1,5 @@
 import type { admin, v2 } from "@google-cloud/bigtable";
-import { batchTimeoutMs } from "../mongodb/remote/batch.js";
+import { batchTimeoutMs } from "../remote/batch.js";
 
 /**
  * Where the records are. We use the driver's generated clients, since its `Table` turns every 8-byte value

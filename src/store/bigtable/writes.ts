@@ -1,6 +1,6 @@
 import type { Answers, Revision } from "../contract.js";
-import type { Write } from "../mongodb/remote/batch.js";
-import { newRevision } from "../mongodb/remote/revision.js";
+import type { Write } from "../remote/batch.js";
+import { newRevision } from "../remote/revision.js";
 import { columns, counterKeyOf, familyName, recordCells, revisionOnly, rowKeyOf } from "./layout.js";
 import { once, type Table } from "./table.js";
 

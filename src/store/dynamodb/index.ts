@@ -2,7 +2,7 @@ import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { invalid } from "../../base/errors.js";
 import type { Store } from "../contract.js";
 import { loadDriver } from "../driver.js";
-import { remoteStore } from "../mongodb/remote/store.js";
+import { remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
 import { get, maxGets, scan } from "./reads.js";

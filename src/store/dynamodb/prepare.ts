@@ -3,7 +3,7 @@ import type { TableDescription } from "@aws-sdk/client-dynamodb";
 import { invalid, PercolatorError } from "../../base/errors.js";
 import { backoffMs, systemRuntime } from "../../base/runtime.js";
 import type { ConnectOptions } from "../contract.js";
-import { reach, reachTimeoutMs } from "../mongodb/remote/store.js";
+import { reach, reachTimeoutMs } from "../remote/store.js";
 import { keyAttributes } from "./layout.js";
 import { isException, type Table } from "./table.js";
 

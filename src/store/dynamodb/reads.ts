@@ -5,7 +5,7 @@ import type { Answers, Get, Page, Scan, ScanRow } from "../contract.js";
 import { keyFromBytes, keyToBytes } from "../key-bytes.js";
 import { keyRange } from "../key-range.js";
 import { mergePages } from "../merge-pages.js";
-import type { Batch } from "../mongodb/remote/batch.js";
+import type { Batch } from "../remote/batch.js";
 import { buckets, type Item, itemKeyOf, partitionOf, recordOf, sortKeyOf } from "./layout.js";
 import type { Table } from "./table.js";
 

@@ -1,6 +1,6 @@
 import type { Answers, Revision } from "../contract.js";
-import type { Batch, Write } from "../mongodb/remote/batch.js";
-import { newRevision } from "../mongodb/remote/revision.js";
+import type { Batch, Write } from "../remote/batch.js";
+import { newRevision } from "../remote/revision.js";
 import { counterKeyOf, itemKeyOf } from "./layout.js";
 import { isException, type Table } from "./table.js";
 

@@ -1,5 +1,5 @@
 import type { Db, Document } from "mongodb";
-import { batchTimeoutMs } from "./remote/batch.js";
+import { batchTimeoutMs } from "../remote/batch.js";
 
 /** Where the records are. */
 export interface Collection {

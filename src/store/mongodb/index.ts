@@ -2,10 +2,10 @@ import type { MongoClient } from "mongodb";
 import { invalid, messageOf } from "../../base/errors.js";
 import { maxBatchOperations, type Store } from "../contract.js";
 import { loadDriver } from "../driver.js";
+import { remoteStore } from "../remote/store.js";
 import type { Collection } from "./collection.js";
 import { prepare } from "./prepare.js";
 import { get, scan } from "./reads.js";
-import { remoteStore } from "./remote/store.js";
 import { increment, write } from "./writes.js";
 
 export interface MongodbOptions {

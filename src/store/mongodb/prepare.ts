@@ -1,9 +1,9 @@
 import type { Document } from "mongodb";
 import { invalid, PercolatorError } from "../../base/errors.js";
 import type { ConnectOptions } from "../contract.js";
+import { reach } from "../remote/store.js";
 import { type Collection, commandOptions, errorCodes, hasServerCode, writeConcern } from "./collection.js";
 import { shardKey } from "./layout.js";
-import { reach } from "./remote/store.js";
 
 /** MongoDB 8.0, whose `bulkWrite` is the first command to answer each write of a batch. */
 const minWireVersion = 25;

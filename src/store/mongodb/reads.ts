@@ -3,9 +3,9 @@ import type { Document } from "mongodb";
 import { ignore } from "../../base/errors.js";
 import type { Answers, Get, Page, Scan, ScanRow } from "../contract.js";
 import { keyRange } from "../key-range.js";
+import { maxPageBytes } from "../remote/batch.js";
 import { type Collection, commandOptions, hint } from "./collection.js";
 import { hashOf, idOf, keyOf, type RecordDocument } from "./layout.js";
-import { maxPageBytes } from "./remote/batch.js";
 
 /** How often a server syncs its journal when no write asks it to. */
 const journalIntervalMs = 100;

@@ -1,9 +1,9 @@
 import type { Document } from "mongodb";
 import type { Answers, Revision } from "../contract.js";
+import type { Write } from "../remote/batch.js";
+import { newRevision } from "../remote/revision.js";
 import { type Collection, commandOptions, errorCodes, hasServerCode, hint, writeConcern } from "./collection.js";
 import { counterOf, hashOf, idOf } from "./layout.js";
-import type { Write } from "./remote/batch.js";
-import { newRevision } from "./remote/revision.js";
 
 type WriteAnswer = Answers[Write["kind"]] | Error;
 

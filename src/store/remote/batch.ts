@@ -1,7 +1,7 @@
 import { once, setMaxListeners } from "node:events";
-import { messageOf, PercolatorError } from "../../../base/errors.js";
-import { atMost, systemRuntime } from "../../../base/runtime.js";
-import type { Answer, Answers, Get, Operation, Page, Put, Remove, Scan, ScanRow, Swap } from "../../contract.js";
+import { messageOf, PercolatorError } from "../../base/errors.js";
+import { atMost, systemRuntime } from "../../base/runtime.js";
+import type { Answer, Answers, Get, Operation, Page, Put, Remove, Scan, ScanRow, Swap } from "../contract.js";
 
 export type Write = Put | Swap | Remove;
 

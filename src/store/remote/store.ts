@@ -1,6 +1,6 @@
-import { ignore, messageOf, PercolatorError } from "../../../base/errors.js";
-import { atMost, systemRuntime } from "../../../base/runtime.js";
-import type { ConnectOptions, Store } from "../../contract.js";
+import { ignore, messageOf, PercolatorError } from "../../base/errors.js";
+import { atMost, systemRuntime } from "../../base/runtime.js";
+import type { ConnectOptions, Store } from "../contract.js";
 import { type Requests, runBatch } from "./batch.js";
 
 /** A driver's client, aimed at one table or collection. */
