@@ -31,8 +31,8 @@ const roles: Record<string, () => Promise<unknown>> = {
   count: () => Promise.all([count(), count(), count()]),
   forget: async () => say(await store.run("n", [increment])),
   async exit() {
-    for (let batch = 0; batch < 50; batch++) void putLarge("large", 20);
-    setTimeout(() => process.exit(0), 3);
+    await Promise.race(Array.from({ length: 200 }, () => putLarge("large", 2)));
+    setTimeout(() => process.exit(0), 2);
   },
   async fill() {
     await store.run("n", [increment]);

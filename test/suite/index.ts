@@ -1,34 +1,60 @@
 import { conformanceChecks } from "percolator-kv/testing";
-import { afterAll, beforeAll, describe, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Store } from "../../src/store/contract.js";
+import { storeFromTarget } from "../../src/store/from-target.js";
 import type { TestServer } from "../servers/programs.js";
+import { testCells } from "./cells.js";
+import { testCrashes } from "./crashes.js";
+import { testHermitage } from "./hermitage.js";
+import { testHistory } from "./history.js";
+import { testModes } from "./modes.js";
+import { testObservers } from "./observers.js";
+import { testAgainstModel } from "./property.js";
+import { balances, Site, setBalances } from "./site.js";
 
 export interface SuiteOptions {
   /** Makes a new connection to the server. By default it is the store that `open` would make of the URL. */
   store?: (url: string) => Store;
-  /** How many random programs the property test runs. Lower it for a slow server. */
+  /** How many random programs the property test runs; 15 by default. The variables RUNS and SEED override it. */
   randomRuns?: number;
 }
 
-async function storeAt(target: string): Promise<Store> {
-  const scheme = /^([a-z]+)[a-z+]*:\/\//.exec(target)?.[1] ?? "embedded";
-  const name = /^(redis|valkey)/.test(scheme) ? "valkey" : scheme;
-  const adapter = await import(`../../src/store/${name}/index.ts`);
-  return adapter[`${name}Store`](target.replace(/[?&]durability=\w+$/, "").replace(/durability=\w+&/, ""));
-}
-
-/** Runs everything that must hold on every store. */
+/** Runs everything that must hold on every store: the store contract, then the public API. */
 export function describeStore(name: string, start: () => Promise<TestServer>, options: SuiteOptions = {}) {
   describe(name, () => {
     let server: TestServer;
+    let store: Store;
+    const newStore = async () => options.store?.(server.url) ?? (await storeFromTarget(server.url)).store;
+    const newSite = () => new Site(store);
     beforeAll(async () => {
       server = await start();
+      store = await newStore();
+      await store.connect({ namespace: "suite", durability: "trust", create: true });
     });
-    afterAll(() => server?.stop());
-    const newStore = async () => (options.store ?? storeAt)(server.url);
+    afterAll(async () => {
+      await store?.close();
+      await server?.stop();
+    });
 
     describe("store contract", () => {
       for (const check of conformanceChecks) test(check.name, () => check.run(newStore));
     });
+    if (!options.store) {
+      test("`open` takes the URL, and a later `open` finds the data", async () => {
+        const site = newSite();
+        const db = await site.client({}, server.url);
+        await setBalances(db, { wang: 1 });
+        await db.close();
+        expect(await balances(await site.client({ create: false }, server.url))).toEqual({ wang: 1 });
+      });
+    }
+    describe("cells", () => testCells(newSite));
+    describe("snapshot isolation", () => testHermitage(newSite, "snapshot"));
+    describe("serializable", () => testHermitage(newSite, "serializable"));
+    describe("modes", () => testModes(newSite));
+    describe("crashes", () => testCrashes(newSite));
+    describe("history", () => testHistory(newSite));
+    describe("observers", () => testObservers(newSite));
+    describe("model", () => testAgainstModel(newSite, options.randomRuns ?? 15));
   });
 }
