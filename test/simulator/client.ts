@@ -1,0 +1,120 @@
+import type { Database, Worker } from "../../src/index.js";
+import type { Attempt } from "../checker/history.js";
+import { Random } from "../checker/random.js";
+import { expectedCode, Recorder } from "../checker/recorder.js";
+import { describeSeen } from "./describe.js";
+import { Link } from "./link.js";
+import type { Observers } from "./observers.js";
+import type { Action, Task } from "./scenario.js";
+import { VirtualProcess } from "./virtual-time.js";
+import { addCounts, type World } from "./world.js";
+
+/** One life of a client: a process with an open database. */
+export class Client {
+  readonly link: Link;
+  readonly process: VirtualProcess;
+  db!: Database;
+  recorder!: Recorder;
+  worker: Promise<Worker | undefined> | undefined;
+
+  constructor(
+    private readonly world: World,
+    readonly name: string,
+    private readonly observers: Observers,
+  ) {
+    const seed = new Random(world.scenario.seed, ++world.processes).integer(0, 2 ** 30);
+    this.process = new VirtualProcess(world.time, seed);
+    this.link = new Link(world, name, this.process);
+  }
+
+  async open(retentionMs = this.world.settings.retentionMs): Promise<this> {
+    const { library, settings, now } = this.world;
+    const { lockTtlMs, tuning } = settings;
+    this.db = await library.open(this.link, { runtime: this.process, tuning, lockTtlMs, retentionMs });
+    const record = (attempt: Attempt) => this.record(attempt);
+    this.recorder = new Recorder({
+      db: this.db,
+      lists: library.table("lists"),
+      now,
+      sleep: this.process.sleep,
+      record,
+    });
+    return this;
+  }
+
+  async close(): Promise<void> {
+    await this.db.close();
+    const { storeRequests, storeOperations, open, ...counters } = this.db.stats();
+    addCounts(this.world.counts, counters);
+    if (open > 0 && !this.link.cut)
+      this.world.violate("leftover", `${this.name} closed with ${open} transactions open`);
+  }
+
+  /**
+   * Nothing that it does from now on is heard of. It is left to run down all the same, since a savepoint that never
+   * ends would slow every promise of the simulator's process for good.
+   */
+  crash(): Promise<void> {
+    this.link.cut = true;
+    return this.close();
+  }
+
+  async perform({ name, seed, action, faults }: Task, onCrash: (downMs: number) => void): Promise<void> {
+    const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
+    this.link.random = new Random(seed);
+    for (const fault of faults) this.link.arm(fault, { crash: onCrash, cancel: () => abort?.abort() });
+    this.world.trace?.(
+      this.name,
+      `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
+    );
+    try {
+      await this.act(name, action, abort?.signal).catch(expectedCode);
+    } catch (error) {
+      if (!this.link.cut) this.world.fail(error);
+    }
+  }
+
+  private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
+    const { db, recorder, world, observers } = this;
+    switch (action.kind) {
+      case "transaction":
+        return recorder.run(name, action.plan, signal);
+      case "gc":
+        return db.gc({ keepMs: action.keepMs, signal });
+      case "outcome":
+        return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));
+      case "startWorker":
+        this.worker ??= observers.start(db, action.concurrency, this.process).catch((error) => {
+          this.worker = undefined;
+          if (!this.link.cut) expectedCode(error);
+          return undefined;
+        });
+        return this.worker;
+      case "stopWorker": {
+        const { worker } = this;
+        this.worker = undefined;
+        return (await worker)?.close();
+      }
+      case "settled":
+        return observers.checkSettled(name, db, { timeoutMs: 2 * world.settings.lockTtlMs, signal });
+    }
+  }
+
+  private record(attempt: Attempt): void {
+    const { history, unknown, trace } = this.world;
+    if (this.link.cut) return;
+    const before = history.get(attempt.id);
+    history.set(attempt.id, { ...attempt });
+    if (!before) this.world.transactions++;
+    if (attempt.transaction !== undefined && !attempt.verdicts) unknown.push(attempt);
+    if (!trace) return;
+    const { id, operations, ended, outcome, error, verdicts } = attempt;
+    if (!before) trace(this.name, `${id} did: ${operations.map(describeSeen).join(", ")}`);
+    if (verdicts) trace(this.name, `${id} db.outcome: ${verdicts.at(-1)?.answer}`);
+    else if (ended) trace(this.name, `${id} ${outcome}${error ? ` (${error})` : ""}`);
+  }
+}
+
+function terse(_key: string, value: unknown): unknown {
+  return value === false ? undefined : value;
+}

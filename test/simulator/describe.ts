@@ -1,0 +1,92 @@
+import { type Cell, cellOfKey, space } from "../../src/encoding/cell.js";
+import { decodeHead } from "../../src/encoding/head-record.js";
+import { controlKey, parsePartKey } from "../../src/encoding/keys.js";
+import type { Head, Lock } from "../../src/protocol/head.js";
+import type { Answer, Key, Operation, Page, StoredRecord } from "../../src/store/contract.js";
+import type { Operation as Seen } from "../checker/history.js";
+import { show } from "../checker/history.js";
+
+/** A store call as the trace shows it, and as a fault's `on` matches it: `swap head r0001/a {lock 7 put}`. */
+export function describeCall(operation: Operation): string {
+  switch (operation.kind) {
+    case "increment":
+      return "increment";
+    case "scan":
+      return `scan ${describeKey(operation.start, true)}`;
+    case "scanRow":
+      return `scan ${describeKey({ row: operation.row, column: operation.start }, true)}`;
+    case "get":
+    case "remove":
+      return `${operation.kind} ${describeKey(operation)}`;
+    case "put":
+    case "swap": {
+      const verb = operation.kind === "swap" && operation.expected === undefined ? "create" : operation.kind;
+      return `${verb} ${describeKey(operation)} ${describeValue(operation, operation.value)}`.trimEnd();
+    }
+  }
+}
+
+export function describeAnswer(operation: Operation, answer: Answer | Error): string {
+  switch (operation.kind) {
+    case "increment":
+      return String(answer);
+    case "get":
+      return answer ? describeValue(operation, (answer as StoredRecord).value) || "found" : "absent";
+    case "scan":
+    case "scanRow": {
+      const { records, more } = answer as Page;
+      const found = records.map((record) => `${describeKey(record)} ${describeValue(record, record.value)}`.trimEnd());
+      return `[${found.join(", ")}${more ? ", …" : ""}]`;
+    }
+    default:
+      return answer ? "ok" : "mismatch";
+  }
+}
+
+export function describeKey(key: Key, isBound = false): string {
+  const kind = Object.entries(space).find(([, letter]) => key.row.startsWith(letter))?.[0];
+  if (kind === "heads") return `head ${describeCell(cellOfKey(key))}`;
+  if (kind === "meta") return `${key.row.slice(1)} ${key.column}`.trimEnd();
+  if (isBound || kind === "notifications") return `${kind} ${printable(`${key.row.slice(1)}/${key.column}`)}`;
+  const { cell, ts } = parsePartKey(key);
+  return `${kind} ${describeCell(cell)}@${ts}`;
+}
+
+function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, "·");
+}
+
+function describeCell({ table, row, column }: Omit<Cell, "key" | "id">): string {
+  return printable(`${table === "lists" ? "" : `${table}/`}${row}/${column}`);
+}
+
+function describeValue(key: Key, value: Uint8Array): string {
+  if (key.row === controlKey.row)
+    return /"safePoint":\d+,"pruneBelow":\d+/.exec(Buffer.from(value).toString())?.[0] ?? "";
+  return key.row.startsWith(space.heads) ? describeHead(decodeHead(value, cellOfKey(key))) : "";
+}
+
+function describeHead({ lock, writes, fence }: Head): string {
+  const written = writes.map(({ change, startTs, commitTs, recovered }) => {
+    return `${change.kind} ${startTs}→${commitTs}${recovered ? " recovered" : ""}`;
+  });
+  return `{${[...(lock ? [describeLock(lock)] : []), ...written, ...(fence ? [`fence ${fence}`] : [])].join("; ")}}`;
+}
+
+function describeLock({ startTs, change, primary, secondaries, pushed, seals }: Lock): string {
+  const notes = [
+    primary && `of ${describeCell(primary)}`,
+    secondaries && "async",
+    pushed && "pushed",
+    seals && "sealed",
+  ];
+  return [`LOCKED ${startTs}`, change.kind, ...notes.filter(Boolean)].join(" ");
+}
+
+export function describeSeen(operation: Seen): string {
+  if (operation.kind === "scan") {
+    const found = operation.found.map(([cell, list]) => `${cell}=${show(list)}`);
+    return `scan ${operation.start}..${operation.end} (${found.join(" ")})`;
+  }
+  return `${operation.kind === "read" && operation.locking ? "lock" : operation.kind} ${operation.cell}=${show(operation.list)}`;
+}

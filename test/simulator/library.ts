@@ -1,0 +1,50 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
+import { compileFunction } from "node:vm";
+import { build } from "esbuild";
+
+export type Library = typeof import("../../src/index.js");
+
+/** Replaces text that stands exactly once in a file under src/. */
+export type Patch = [file: string, text: string, replacement: string];
+
+const source = resolve(import.meta.dirname, "../../src");
+
+/** A copy of the production code of its own, with these patches. It throws if the text of one is gone. */
+export async function loadLibrary(patches: readonly Patch[] = []): Promise<Library> {
+  const patched = new Map<string, string>();
+  for (const [file, text, replacement] of patches) {
+    const path = resolve(source, file);
+    const parts = (patched.get(path) ?? readFileSync(path, "utf8")).split(text);
+    if (parts.length !== 2) throw new Error(`Update this patch: src/${file} has ${parts.length - 1} of \`${text}\`.`);
+    patched.set(path, parts.join(replacement));
+  }
+  const { outputFiles } = await build({
+    entryPoints: [resolve(source, "index.ts")],
+    bundle: true,
+    packages: "external",
+    platform: "node",
+    target: "node20",
+    format: "cjs",
+    write: false,
+    logLevel: "silent",
+    plugins: [
+      {
+        name: "patches",
+        setup(bundler) {
+          bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+            const contents = patched.get(path);
+            patched.delete(path);
+            return contents === undefined ? undefined : { contents, loader: "ts" };
+          });
+        },
+      },
+    ],
+  });
+  if (patched.size > 0) throw new Error(`The library does not import ${[...patched.keys()].join(", ")}.`);
+  const module = { exports: {} };
+  const evaluate = compileFunction(outputFiles[0].text, ["module", "require"], { filename: "percolator-kv" });
+  evaluate(module, createRequire(import.meta.url));
+  return module.exports as Library;
+}

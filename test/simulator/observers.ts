@@ -1,0 +1,118 @@
+import type { Database, Observer, Table, WaitOptions, Worker } from "../../src/index.js";
+import type { Step } from "../checker/plan.js";
+import { listOf } from "../checker/steps.js";
+import type { Scenario } from "./scenario.js";
+import type { VirtualProcess } from "./virtual-time.js";
+import type { World } from "./world.js";
+
+type Texts = Table<Record<string, string>>;
+
+/** Every cell that a scenario's transactions put. */
+export function cellsPut({ tasks }: Scenario): string[] {
+  const cellsIn = (step: Step): string[] => {
+    if (step.kind === "savepoint") return step.steps.flatMap(cellsIn);
+    return step.kind === "append" || step.kind === "put" ? [step.cell] : [];
+  };
+  const steps = tasks.flatMap(({ action }) => (action.kind === "transaction" ? action.plan.steps : []));
+  return [...new Set(steps.flatMap(cellsIn))].sort();
+}
+
+/**
+ * The simulator's observers. Three form a chain, which copies the lists to `mirror`, that to `relay`, and through a
+ * weak notification all of that to one cell of `digest`. A fourth logs its runs in cells that no two of them share,
+ * so that nothing but the ack keeps it from running twice.
+ */
+export class Observers {
+  registered = false;
+  private runs = 0;
+  private readonly tables: Record<"lists" | "mirror" | "relay" | "digest" | "log", Texts>;
+
+  constructor(private readonly world: World) {
+    const { table } = world.library;
+    this.tables = {
+      lists: table("lists"),
+      mirror: table("mirror"),
+      relay: table("relay"),
+      digest: table("digest"),
+      log: table("log"),
+    };
+  }
+
+  async start(db: Database, concurrency: number, process: VirtualProcess): Promise<Worker> {
+    const worker = await db.startWorker(this.define(process), { concurrency, maxAttempts: 2 });
+    this.registered = true;
+    return worker;
+  }
+
+  /** After `settled`, each cell of the digest counts as a read of the lists that began when `settled` was called. */
+  async checkSettled(name: string, db: Database, options?: WaitOptions): Promise<void> {
+    const { world, tables } = this;
+    if (!this.registered) return;
+    const began = world.now();
+    try {
+      await db.settled(options);
+    } catch (error) {
+      if ((error as { code?: string }).code !== "OBSERVER_FAILED") throw error;
+      await db.retryFailures();
+      return world.healed ? this.checkSettled(name, db, options) : undefined;
+    }
+    const digest = JSON.parse((await db.transaction((tx) => tx.get(tables.digest, "all", "lists"))) ?? "{}");
+    const finished = world.now();
+    world.trace?.("", `${name} settled, and the digest is ${JSON.stringify(digest)}`);
+    for (const cell of cellsPut(world.scenario)) {
+      const id = `${name}(settled ${cell})`;
+      const operations = [{ kind: "read", cell, list: listOf(digest[cell]) } as const];
+      world.history.set(id, { id, began, finished, outcome: "committed", operations });
+    }
+  }
+
+  /** No version was processed twice, and no two runs started from one version. */
+  async checkLog(db: Database): Promise<void> {
+    await db.transaction(async (tx) => {
+      const seen = new Set<string>();
+      for await (const { column, value } of tx.scan(this.tables.log)) {
+        const role = `${value} as \`${column}\``;
+        if (seen.has(role)) this.world.violate("observer", `two runs committed with ${role}`);
+        seen.add(role);
+      }
+    });
+  }
+
+  private define(process: VirtualProcess): Observer[] {
+    const { world } = this;
+    const { observer, everyColumn } = world.library;
+    const { lists, mirror, relay, digest, log } = this.tables;
+    const begin = () => {
+      world.transactions++;
+      if (!world.healed && process.random() < 0.03) throw new Error("the handler fails on purpose");
+    };
+    const copy = (name: string, from: Texts, to: Texts) =>
+      observer(name, from, everyColumn, async (tx, { row, column, value, previous }) => {
+        begin();
+        const [source, copied] = await Promise.all([tx.get(from, row, column), tx.get(to, row, column)]);
+        if (value !== source || previous !== copied || value === previous) {
+          const facts = JSON.stringify({ value, previous, source, copied });
+          world.violate("observer", `${name} ran for ${row}/${column} with ${facts}`);
+        }
+        if (value === undefined) tx.delete(to, row, column);
+        else tx.set(to, row, column, value);
+        if (to === relay) tx.notify(digest, "all", "due");
+      });
+    return [
+      copy("mirror", lists, mirror),
+      copy("relay", mirror, relay),
+      observer("digest", digest, "due", async (tx) => {
+        begin();
+        const all: Record<string, string> = {};
+        for await (const { row, column, value } of tx.scan(relay)) all[`${row}/${column}`] = value.trimStart();
+        tx.set(digest, "all", "lists", JSON.stringify(all));
+      }),
+      observer("log", lists, "a", (tx, { value, previous }) => {
+        begin();
+        const row = String(++this.runs);
+        if (value !== undefined) tx.set(log, row, "value", value.trimStart());
+        if (previous !== undefined) tx.set(log, row, "previous", previous.trimStart());
+      }),
+    ];
+  }
+}

@@ -1,0 +1,81 @@
+import type { Tuning } from "../../src/client/tuning.js";
+import type { Plan } from "../checker/plan.js";
+
+/** Everything that decides a run. */
+export interface Scenario {
+  seed: number;
+  settings: Settings;
+  tasks: Task[];
+}
+
+export interface Settings {
+  /** Whether the store applies a batch in order, and whether it says so. */
+  ordered: boolean;
+  declaredOrdered: boolean;
+  /** The usual time from a client to the store. */
+  latencyMs: number;
+  /** How often a trip takes many times that, and a scan is cut short or spread over time. */
+  roughness: number;
+  lockTtlMs: number;
+  retentionMs: number;
+  tuning: Partial<Tuning>;
+  /** Tasks that each client runs at once. */
+  loops: number;
+}
+
+export type Action =
+  | { kind: "transaction"; plan: Plan }
+  | { kind: "gc"; keepMs: number }
+  /** `db.outcome` for the last few commits that were reported unknown. */
+  | { kind: "outcome" }
+  | { kind: "startWorker"; concurrency: number }
+  | { kind: "stopWorker" }
+  | { kind: "settled" };
+
+export interface Task {
+  name: string;
+  client: string;
+  /** It starts then, or once its client has a loop free. */
+  atMs: number;
+  /** Seeds the client's network from then on, so that removing other tasks changes little. */
+  seed: number;
+  action: Action;
+  faults: Fault[];
+}
+
+export const faultKinds = [
+  "lost-request",
+  "lost-reply",
+  /** Fails now and lands after `ms`. */
+  "late",
+  /** Lands now and again after `ms`. */
+  "duplicate",
+  /** Lands, and lands again after `ms`, as when a driver resends. The second answer counts. */
+  "resent",
+  "slow-request",
+  "slow-reply",
+  /** Lands without an answer, and the store is then out of reach for `ms`. */
+  "outage",
+  /** The client freezes for `ms`, with the call not yet out or with the answer not yet in. */
+  "pause-before",
+  "pause-after",
+  /** The client dies, and a new one takes its place after `ms`. */
+  "crash-before",
+  "crash-after",
+  "clock-ahead",
+  "clock-back",
+  /** The task's signal aborts. */
+  "cancel",
+] as const;
+
+/** It strikes a batch that its task's client sends after the task has started, whatever the batch is for. */
+export interface Fault {
+  kind: (typeof faultKinds)[number];
+  ms: number;
+  /** Which batches count: those with a call that reads like this in the trace. Without it, all do. */
+  on?: RegExp;
+  /** How many of them it lets pass first. */
+  skip: number;
+  /** It strikes part of the batch only: the calls that match `on`, or some at random. */
+  partial?: boolean;
+}

@@ -1,0 +1,47 @@
+import { Client } from "./client.js";
+import type { Observers } from "./observers.js";
+import type { Task } from "./scenario.js";
+import type { World } from "./world.js";
+
+/** Works through the tasks of one client. When its process dies, a new one takes the rest. */
+export class Seat {
+  client!: Client;
+  /** The crashed clients, running down. */
+  readonly wrecks: Promise<void>[] = [];
+  private lives = 0;
+
+  constructor(
+    private readonly world: World,
+    private readonly name: string,
+    private readonly tasks: Task[],
+    private readonly observers: Observers,
+  ) {}
+
+  async work(): Promise<void> {
+    for (let downMs: number | undefined = 0; downMs !== undefined; downMs = await this.live()) {
+      await this.world.time.sleep(downMs);
+    }
+  }
+
+  /** Gives how long the client stays down, or `undefined` if it saw its tasks through. */
+  private async live(): Promise<number | undefined> {
+    const { world, tasks } = this;
+    const name = this.lives++ === 0 ? this.name : `${this.name}${this.lives}`;
+    const client = await new Client(world, name, this.observers).open();
+    this.client = client;
+    return new Promise((resolve) => {
+      const onCrash = (downMs: number) => {
+        this.wrecks.push(client.crash());
+        resolve(downMs);
+      };
+      const loop = async () => {
+        while (tasks[0] && !client.link.cut) {
+          const waitMs = tasks[0].atMs - world.time.nowMs;
+          if (waitMs > 1e-6) await client.process.sleep(waitMs);
+          else await client.perform(tasks.shift() as Task, onCrash);
+        }
+      };
+      void Promise.all(Array.from({ length: world.settings.loops }, loop)).then(() => resolve(undefined));
+    });
+  }
+}

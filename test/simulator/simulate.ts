@@ -1,0 +1,63 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { check } from "../checker/check.js";
+import { demandLiveness } from "./aftermath.js";
+import type { Library } from "./library.js";
+import { Observers } from "./observers.js";
+import type { Scenario } from "./scenario.js";
+import { Seat } from "./seat.js";
+import { Stuck } from "./virtual-time.js";
+import { type Counts, type Violation, World } from "./world.js";
+
+export interface Result {
+  /** The first, if there was any. */
+  violation: Violation | undefined;
+  transactions: number;
+  counts: Counts;
+  /** Empty unless it was asked for. */
+  trace: string[];
+}
+
+/** Runs one scenario: safety under faults, then liveness without. The same scenario gives the same run. */
+export async function simulate(library: Library, scenario: Scenario, traced = false): Promise<Result> {
+  const world = new World(library, scenario, traced);
+  process.on("unhandledRejection", world.fail);
+  try {
+    await world.time.run(play(world), limitMs(scenario));
+  } catch (error) {
+    if (error instanceof Stuck) world.violate("stuck", error.message);
+    else world.fail(error);
+  }
+  await nextTurn();
+  process.off("unhandledRejection", world.fail);
+
+  const { anomalies, reads, ambiguousReads } = check(world.history.values());
+  const counts = { ...world.counts, "reads checked": reads, "reads ambiguous": ambiguousReads };
+  return {
+    violation: anomalies[0] ?? world.violations[0],
+    transactions: world.transactions,
+    counts,
+    trace: world.lines,
+  };
+}
+
+/** Every call is bounded by a timeout of at most 30 s, and only a task with a fault should ever meet one. */
+function limitMs({ tasks }: Scenario): number {
+  return 120_000 + tasks.reduce((sum, { faults }) => sum + faults.reduce((ms, fault) => ms + fault.ms, 0), 0);
+}
+
+async function play(world: World): Promise<void> {
+  const { tasks } = world.scenario;
+  const observers = new Observers(world);
+  const names = [...new Set(tasks.map(({ client }) => client))].sort();
+  const tasksOf = (name: string) => tasks.filter(({ client }) => client === name);
+  const seats = names.map((name) => new Seat(world, name, tasksOf(name), observers));
+  await Promise.all(seats.map((seat) => seat.work()));
+
+  const survivors = seats.map(({ client }) => client).filter(({ link }) => !link.cut);
+  for (const { link } of survivors) link.heal();
+  await world.time.sleep(world.calmAtMs + 100 * world.settings.latencyMs - world.time.nowMs);
+  world.healed = true;
+  world.trace?.("", "the faults stop");
+  await demandLiveness(world, survivors, observers);
+  await Promise.all(seats.flatMap(({ wrecks }) => wrecks));
+}
