@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { memoryStore, type Operation, open, type Store } from "percolator-kv";
 import { type Fault, type FaultOptions, faultyStore } from "percolator-kv/testing";
 import { expect, test } from "vitest";
-import type { Operation, Store } from "../../src/store/contract.js";
-import { memoryStore } from "../../src/store/memory/index.js";
+import { transfer } from "../suite/modes.js";
+import { balances } from "../suite/site.js";
 
 const batch: Operation[] = Array.from({ length: 10 }, () => ({ kind: "increment", amount: 1 }));
 const unavailable = { code: "STORE_UNAVAILABLE" };
@@ -106,4 +107,13 @@ test("bad settings are refused", () => {
   }
   expect(() => wrap().store.crashAt(0, "after")).toThrow(refused);
   expect(() => wrap().store.crashAt(1, "later" as "after")).toThrow(refused);
+});
+
+test.each([false, true])("a client rides out every fault, with reorder %s (seed 1)", async (reorder) => {
+  const store = faultyStore(memoryStore(), { faultRate: 0.2, maxDelayMs: 3, reorder });
+  const db = await open(store, { lockTtlMs: 200 });
+  await Promise.all(Array.from({ length: 10 }, () => transfer(db, "wang", "li")));
+  await store.heal();
+  expect(await balances(db)).toEqual({ wang: -10, li: 10 });
+  await db.close();
 });

@@ -1,6 +1,7 @@
 // The other process of embedded-processes.test.ts: `node embedded-child.mjs ROLE FOLDER`.
 import { writeSync } from "node:fs";
-import { open } from "lmdb";
+import { open as openLmdb } from "lmdb";
+import { open, table } from "percolator-kv";
 import { filesIn } from "../../src/store/embedded/folder.js";
 import { embeddedStore } from "../../src/store/embedded/index.js";
 
@@ -29,6 +30,18 @@ function putLarge(row: string, columns: number) {
 
 const roles: Record<string, () => Promise<unknown>> = {
   count: () => Promise.all([count(), count(), count()]),
+  async transfer() {
+    const db = await open(folder, { lockTtlMs: 200 });
+    const accounts = table<Record<string, number>>("accounts");
+    for (let number = 0; ; number++) {
+      const receipt = `${process.pid} ${number}`;
+      await db.transaction(async (tx) => {
+        tx.set(accounts, "bank", "balance", ((await tx.get(accounts, "bank", "balance")) ?? 0) - 1);
+        tx.set(accounts, receipt, "balance", 1);
+      });
+      say(receipt);
+    }
+  },
   forget: async () => say(await store.run("n", [increment])),
   async exit() {
     await Promise.race(Array.from({ length: 200 }, () => putLarge("large", 2)));
@@ -40,7 +53,7 @@ const roles: Record<string, () => Promise<unknown>> = {
     say(await store.run("n", [increment]));
   },
   async freeze() {
-    open({ path: filesIn(folder).gate, noSubdir: true, overlappingSync: false }).transactionSync(() => {
+    openLmdb({ path: filesIn(folder).gate, noSubdir: true, overlappingSync: false }).transactionSync(() => {
       say("frozen");
       process.kill(process.pid, "SIGSTOP");
     });

@@ -5,9 +5,11 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { buildSync } from "esbuild";
+import { open } from "percolator-kv";
 import { embeddedStore } from "percolator-kv/embedded";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder, waitUntil } from "../servers/programs.js";
+import { balances } from "../suite/site.js";
 
 // Bundled and minified, as an application may be; it also starts faster so.
 const child = join(scratchFolder(), "embedded-child.mjs");
@@ -21,6 +23,7 @@ buildSync({
   format: "esm",
   platform: "node",
   packages: "external",
+  alias: { "percolator-kv": join(import.meta.dirname, "../../src/index.ts") },
 });
 
 const increment = { kind: "increment", amount: 1 } as const;
@@ -74,6 +77,20 @@ test("processes that create a store together and are killed while writing lose n
   );
   expect(counts.filter((_, index) => !records[index])).toEqual([]);
   expect((await store.run("n", [increment]))[0]).toBeGreaterThan(Math.max(...counts.map(Number)));
+});
+
+test("transactions of processes that are killed are whole, and there if acknowledged", async () => {
+  const folder = scratchFolder();
+  const db = await open(folder);
+  onTestFinished(() => db.close());
+  const movers = [start("transfer", folder), start("transfer", folder), start("transfer", folder)];
+  for (const mover of movers) {
+    await mover.said(mover.lines.length + 10);
+    await mover.kill();
+    const { bank, ...receipts } = await balances(db);
+    expect(bank).toBe(-Object.keys(receipts).length);
+    expect(Object.keys(receipts)).toEqual(expect.arrayContaining(mover.lines));
+  }
 });
 
 test("a blocked event loop holds no lock, a read sees other processes at once, and an open store lets its process end", async () => {
