@@ -7,6 +7,7 @@ import { KnownControl } from "./control.js";
 import { Lease } from "./lease.js";
 import { LockAges } from "./lock-ages.js";
 import { Oracle } from "./oracle.js";
+import { Reservations } from "./reservations.js";
 import { Telemetry } from "./telemetry.js";
 import type { Tuning } from "./tuning.js";
 import { Turns } from "./turns.js";
@@ -36,6 +37,7 @@ export class Client {
   readonly lockAges: LockAges;
   readonly control = new KnownControl();
   readonly turns = new Turns();
+  readonly reservations = new Reservations(this);
   /** Called when a commit of this client has left work for the observer with this id. */
   readonly onNotified = new Set<(observerId: string) => void>();
   closing = false;

@@ -16,6 +16,13 @@ export interface Registration {
   readonly backfilled: boolean;
 }
 
+/** A transaction's request that younger ones leave a cell to it. */
+export interface Reservation {
+  readonly cellHash: number;
+  readonly firstTs: Timestamp;
+  readonly forMs: number;
+}
+
 /** The record that all clients heed. */
 export interface Control {
   readonly format: number;
@@ -26,9 +33,17 @@ export interface Control {
   /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
   readonly pruneBelow: Timestamp;
   readonly observers: readonly Registration[];
+  readonly reservations: readonly Reservation[];
 }
 
-export const firstControl: Control = { format: formatVersion, version: 0, safePoint: 0, pruneBelow: 0, observers: [] };
+export const firstControl: Control = {
+  format: formatVersion,
+  version: 0,
+  safePoint: 0,
+  pruneBelow: 0,
+  observers: [],
+  reservations: [],
+};
 
 export const getControl: Get = { kind: "get", ...controlKey };
 

@@ -14,7 +14,6 @@ export function encodeHead(head: Head): Uint8Array {
   writer.uint(head.oldest);
   writer.uint(head.spilled);
   writer.uint(head.recovered);
-  writer.uint(head.reservedBy);
   return writer.finishRecord();
 }
 
@@ -27,7 +26,6 @@ export function decodeHead(record: Uint8Array, cell: CellName): Head {
     oldest: reader.uint(),
     spilled: reader.uint(),
     recovered: reader.uint(),
-    reservedBy: reader.uint(),
   };
 }
 

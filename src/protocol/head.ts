@@ -62,8 +62,6 @@ export interface Head {
   readonly spilled: Timestamp;
   /** The greatest commitTs of a recovered write, or 0. */
   readonly recovered: Timestamp;
-  /** The firstTs of a transaction that has waited long for this cell, or 0. */
-  readonly reservedBy: Timestamp;
 }
 
 export const emptyHead: Head = {
@@ -73,7 +71,6 @@ export const emptyHead: Head = {
   oldest: 0,
   spilled: 0,
   recovered: 0,
-  reservedBy: 0,
 };
 
 export function lockOf(head: Head, startTs: Timestamp): Lock | undefined {

@@ -1,20 +1,21 @@
+import type { Reservation } from "../client/control.js";
 import { readHead, type StoredHead, swapHead } from "../client/heads.js";
 import { saveSegment } from "../client/history.js";
 import type { Session } from "../client/session.js";
 import { Wait } from "../client/wait.js";
-import { describeCell } from "../encoding/cell.js";
+import { type Cell, describeCell } from "../encoding/cell.js";
 import { type Head, isOlder, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
-import { prewrite, reserve } from "../protocol/prewrite.js";
+import { prewrite } from "../protocol/prewrite.js";
 import { spill } from "../protocol/spill.js";
 import { conflict, lostLock } from "./conflict.js";
 import type { HeldHead } from "./finish.js";
 import { describeLock, type Resolver } from "./resolver.js";
+import { isOutcome } from "./status.js";
 
-/** A locking read then reserves the cell, or a busy client would pass it among its own transactions for ever. */
-const reserveAfterMs = 20;
-/** How long a free cell is left to the transaction that reserved it. */
-const reservationMs = 50;
-const reserverPauseMs = 4;
+/** A locking read reserves its cell once it has waited this long and seen others commit there meanwhile. */
+const reserveAfterMs = 30;
+/** Those who are next in line look often, so that the cell does not lie idle. */
+const nextInLinePauseMs = 3;
 
 /** One lock to place. */
 export interface Claim {
@@ -33,38 +34,30 @@ export interface Claim {
 /** Places a lock, starting from a head that may be out of date. Its first swap joins the batch that is open now. */
 export async function acquire(session: Session, claim: Claim, first: StoredHead): Promise<HeldHead> {
   const { cell } = first;
-  const { telemetry } = session.client;
+  const { telemetry, reservations } = session.client;
   const wait = new Wait(session);
-  let lookedAgain = false;
-  let reservedSinceMs: number | undefined;
-  for (let found = first; ; found = await readHead(session, cell)) {
-    if (claim.mustHold && !lockOf(found.head, claim.lock.startTs)) throw lostLock(cell);
-    const verdict = prewrite(found.head, claim.lock, claim.snapshotTs);
-    reservedSinceMs = verdict.kind === "reserved" ? (reservedSinceMs ?? wait.waitedMs) : undefined;
-    switch (verdict.kind) {
-      case "done":
-        return found;
-      case "changed":
-        throw conflict(cell, "was written by another transaction after this one began");
-      case "fenced":
+  let contest: Contest | undefined;
+  try {
+    for (let found = first; ; found = await readHead(session, cell)) {
+      if (claim.mustHold && !lockOf(found.head, claim.lock.startTs)) throw lostLock(cell);
+      const verdict = prewrite(found.head, claim.lock, claim.snapshotTs);
+      if (verdict.kind === "done") return found;
+      if (verdict.kind === "changed") throw conflict(cell, "was written by another transaction after this one began");
+      if (verdict.kind === "fenced") {
         telemetry.count("fenced");
         throw conflict(cell, "is closed to this transaction, because it or a later one was rolled back there");
-      case "locked":
-        // At first we only look again: the head may be an old one, and most locks go within a round trip.
-        if (lookedAgain) await contend(session, claim, found, verdict.lock, wait);
-        lookedAgain = true;
-        break;
-      case "reserved":
-      case "write": {
-        // This wait ends by itself, so it cannot deadlock.
-        if (reservedSinceMs !== undefined && wait.waitedMs - reservedSinceMs < reservationMs) {
-          await wait.forRival(() => `an older transaction to take ${describeCell(cell)}`, reserverPauseMs);
-          break;
-        }
-        const held = await place(session, claim, found, verdict.head, wait);
-        if (held) return held;
       }
+      const isReserved = verdict.kind === "place" && reservations.holdsBack(cell, claim.lock.firstTs);
+      const held = verdict.kind !== "locked" && !isReserved && (await place(session, claim, found, verdict.head, wait));
+      if (held) return held;
+
+      contest ??= new Contest(session, claim, wait);
+      await contest.reserveIfOvertaken(found);
+      if (verdict.kind === "locked") await contest.meet(found, verdict.lock);
+      else if (isReserved) await contest.holdBack(cell);
     }
+  } finally {
+    if (contest?.reservation) reservations.withdraw(contest.reservation);
   }
 }
 
@@ -87,18 +80,55 @@ async function place(
   return segment ? { ...placed, saved: segment.until } : placed;
 }
 
-/** The older waits and the younger gives way, so there is no deadlock. */
-async function contend(session: Session, claim: Claim, found: StoredHead, rival: Lock, wait: Wait): Promise<void> {
-  const { telemetry } = session.client;
-  const { lock } = claim;
-  const { kind } = await claim.resolver.resolve(found, rival, wait);
-  if (kind === "committed" || kind === "rolled-back") return;
-  if (kind !== "committing" && claim.holdsOthers && !isOlder(lock, rival)) {
-    telemetry.count("gaveWay");
-    throw conflict(found.cell, "is locked by an older transaction");
+/** A claim's dealings with its rivals. The older waits and the younger gives way, so there is no deadlock. */
+class Contest {
+  reservation: Reservation | undefined;
+  private reserveAtMs = reserveAfterMs;
+  private seenCommitTs: Timestamp | undefined;
+  private metTs: Timestamp | undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly claim: Claim,
+    private readonly wait: Wait,
+  ) {}
+
+  async meet(found: StoredHead, rival: Lock): Promise<void> {
+    const { claim, wait, metTs } = this;
+    this.metTs = rival.startTs;
+    // The first head may be an old one, and most locks go within a round trip. We ask only about one that stays.
+    if (metTs === undefined) return;
+    if (metTs === rival.startTs) {
+      const status = await claim.resolver.resolve(found, rival, wait);
+      if (isOutcome(status)) return;
+      if (status.kind !== "committing" && !isOlder(claim.lock, rival)) this.giveWay(found.cell, "locked");
+    }
+    await wait.forRival(describeLock(found.cell, rival), this.reservation && nextInLinePauseMs);
   }
-  const reserved = lock.change.kind === "lock" && wait.waitedMs >= reserveAfterMs && reserve(found.head, lock.firstTs);
-  if (reserved && (await swapHead(session, found, reserved, wait))) telemetry.count("reservations");
-  const isNext = Boolean(reserved) || found.head.reservedBy === lock.firstTs;
-  await wait.forRival(describeLock(found.cell, rival), isNext ? reserverPauseMs : undefined);
+
+  async holdBack(cell: Cell): Promise<void> {
+    this.giveWay(cell, "reserved");
+    await this.wait.forRival(() => `an older transaction to take ${describeCell(cell)}`, nextInLinePauseMs);
+    await this.session.control();
+  }
+
+  /** Each reservation is for longer than the last, so that a slow client gets through in the end. */
+  async reserveIfOvertaken({ cell, head }: StoredHead): Promise<void> {
+    const { session, claim } = this;
+    const commitTs = head.writes[0]?.commitTs ?? 0;
+    this.seenCommitTs ??= commitTs;
+    const { waitedMs } = this.wait;
+    if (commitTs === this.seenCommitTs || waitedMs < this.reserveAtMs || claim.lock.change.kind !== "lock") return;
+    const forMs = Math.min(4 * waitedMs, session.client.lockTtlMs + waitedMs / 4);
+    this.reservation = await session.client.reservations.reserve(session, cell, claim.lock.firstTs, forMs);
+    this.seenCommitTs = commitTs;
+    this.reserveAtMs = this.wait.waitedMs + forMs / 2;
+  }
+
+  /** One who holds nothing can be in no cycle, and so may wait for anyone. */
+  private giveWay(cell: Cell, how: "locked" | "reserved"): void {
+    if (!this.claim.holdsOthers) return;
+    this.session.client.telemetry.count("gaveWay");
+    throw conflict(cell, `is ${how} by an older transaction`);
+  }
 }
