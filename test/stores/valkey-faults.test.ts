@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { open, table } from "percolator-kv";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { freePort, scratchFolder, startProgram, waitUntil } from "../servers/programs.js";
 import { hasValkey, valkeyProgram } from "../servers/valkey.js";
@@ -159,6 +160,27 @@ describe.runIf(hasValkey())("faults of one server", () => {
     expect(await scanRows()).toEqual(rows.slice(1, written));
   });
 
+  test("a transaction on a full server fails for good, and all works again once there is room", async () => {
+    const server = await ownServer();
+    const accounts = table<{ balance: number }>("accounts");
+    const db = await open(server.url);
+    onTestFinished(() => db.close());
+    const setBoth = (balance: number, timeoutMs?: number) =>
+      db.transaction(async (tx) => ["wang", "li"].map((row) => tx.set(accounts, row, "balance", balance)), {
+        timeoutMs,
+      });
+    const readBoth = () =>
+      db.transaction((tx) => Promise.all(["wang", "li"].map((row) => tx.get(accounts, row, "balance"))));
+    await setBoth(1);
+    await readBoth();
+    await server.command("CONFIG", "SET", "maxmemory", 1);
+    await expect(setBoth(2, 500)).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /is full/));
+    await server.command("CONFIG", "SET", "maxmemory", 0);
+    expect(await readBoth()).toEqual([1, 1]);
+    await setBoth(3);
+    expect(await readBoth()).toEqual([3, 3]);
+  });
+
   test.each([
     ["DEL", "n:{0}:records"],
     ["SET", "n:{0}:records", "text"],
@@ -171,6 +193,13 @@ describe.runIf(hasValkey())("faults of one server", () => {
     await expect(run(get("a"))).rejects.toMatchObject({ code: "CORRUPT" });
     await expect(run(increment, get("a"))).rejects.toMatchObject({ code: "CORRUPT" });
     await expect(scanRows()).rejects.toMatchObject({ code: "CORRUPT" });
+  });
+
+  test("a namespace that has lost its layout is not created anew", async () => {
+    const server = await ownServer();
+    await (await connected(server.url, { namespace: "n" })).run(increment);
+    await server.command("DEL", "n:layout");
+    await expect(connected(server.url, { namespace: "n" })).rejects.toMatchObject(failure("CORRUPT", /n:layout/));
   });
 
   test("a lost index fails scans and takes no new record", async () => {

@@ -2,7 +2,7 @@ import { invalid } from "../../base/errors.js";
 import type { ConnectOptions } from "../contract.js";
 import { damaged } from "./failure.js";
 import type { Router } from "./router.js";
-import { markerField } from "./script.js";
+import { counterField, markerField } from "./script.js";
 import { slotCount, slotOf } from "./slots.js";
 
 /** A share of a namespace's rows: a hash of records and a sorted set of their keys, in one slot. */
@@ -40,6 +40,10 @@ export async function openLayout(router: Router, options: ConnectOptions, countI
   if (!isBucketCount(Number(count))) throw damaged(`${key} holds no number of buckets`);
   const buckets = bucketsOf(prefix, Number(count));
   if (ready) return buckets;
+
+  // Only a namespace that was ready has counted. Creating it again would pass the buckets of a wiped shard off as empty.
+  const [counter] = (await send("HMGET", (buckets[0] as Bucket).records, counterField)) as unknown[];
+  if (counter && !(await read())[1]) throw damaged(`${key} is missing`);
 
   // Neither key is ever empty. So a missing one was lost, and a migrating slot does not answer TRYAGAIN throughout.
   await Promise.all(

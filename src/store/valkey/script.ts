@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import type { Command } from "./connection.js";
 import { revisionBytes } from "./record.js";
 
-/** In every bucket's hash. Like the counter's field it holds no NUL, so no record can have it. */
+/** Fields with no NUL, which no record can have. Every bucket has the marker, and the first has the counter. */
 export const markerField = "bucket";
+export const counterField = "counter";
 
 /**
  * Runs steps on one bucket, in order, and gives one reply for each. ARGV[1] is MessagePack: each step's name,
@@ -25,7 +26,7 @@ function steps.get(fields)
 end
 
 function steps.increment(args)
-  return call('HINCRBY', records, 'counter', args[1])
+  return call('HINCRBY', records, '${counterField}', args[1])
 end
 
 local function store(sets, deletes, created)
