@@ -69,24 +69,31 @@ const zeroCounters = {
 export type Counters = typeof zeroCounters;
 
 /** `transaction` spans all attempts of `db.transaction`, and `observer` all attempts of one run. */
-export type Stage =
-  "transaction" | "begin" | "read" | "prewrite" | "validate" | "notify" | "commit-point" | "secondaries" | "observer";
+export type EnclosingStage = "transaction" | "observer";
 
-/** Published on the `percolator-kv` diagnostics channel. It holds no row, column or value. */
+export type Stage =
+  EnclosingStage | "begin" | "read" | "prewrite" | "validate" | "notify" | "commit-point" | "secondaries";
+
+/** `THROWN` stands for an error of the user's code. */
+type Outcome = "ok" | ErrorCode | "THROWN";
+
+/** Published on the `percolator-kv` diagnostics channel. It holds no table, row, column, value or error message. */
 export type TelemetryEvent = { readonly client: string; readonly namespace: string } & (
   | { readonly kind: "count"; readonly counter: keyof Counters }
+  | { readonly kind: "start"; readonly stage: EnclosingStage; readonly observer: string | undefined }
   | {
       readonly kind: "stage";
       readonly stage: Stage;
       readonly durationMs: number;
-      /** `THROWN` stands for an error of the user's code. */
-      readonly outcome: "ok" | ErrorCode | "THROWN";
+      readonly outcome: Outcome;
       /** With the stage `observer`. */
       readonly observer: string | undefined;
     }
 );
 
 export const telemetryChannel = "percolator-kv";
+/** Starts the namespaces of the dashboard's demonstrations, whose events are not the application's. */
+export const demoNamespace = "percolator-demo/";
 const events = channel(telemetryChannel);
 
 export class Telemetry {
@@ -99,25 +106,38 @@ export class Telemetry {
 
   count(counter: keyof Counters): void {
     this.counters[counter]++;
-    if (events.hasSubscribers) this.publish({ ...this.source, kind: "count", counter });
+    if (!events.hasSubscribers) return;
+    const { client, namespace } = this.source;
+    events.publish({ client, namespace, kind: "count", counter } satisfies TelemetryEvent);
   }
 
-  /** Reports when `work` ends, and gives it back. */
+  /** Reports when `work` ends, in the async context of this call, and gives it back. */
   time<T>(stage: Stage, work: Promise<T>, observer?: string): Promise<T> {
-    if (!events.hasSubscribers) return work;
-    const startedMs = this.runtime.elapsedMs();
-    const report = (outcome: "ok" | ErrorCode | "THROWN"): void => {
+    return events.hasSubscribers ? this.watch(stage, work, this.runtime.elapsedMs(), observer) : work;
+  }
+
+  /** As `time`, but the work starts inside the stores that are bound to the channel, so its stages can be nested. */
+  enclose<T>(stage: EnclosingStage, start: () => Promise<T>, observer?: string): Promise<T> {
+    if (!events.hasSubscribers) return start();
+    const { client, namespace } = this.source;
+    const event: TelemetryEvent = { client, namespace, kind: "start", stage, observer };
+    return events.runStores(event, () => {
+      const startedMs = this.runtime.elapsedMs();
+      return this.watch(stage, start(), startedMs, observer);
+    });
+  }
+
+  private watch<T>(stage: Stage, work: Promise<T>, startedMs: number, observer: string | undefined): Promise<T> {
+    const report = (outcome: Outcome): void => {
+      const { client, namespace } = this.source;
       const durationMs = this.runtime.elapsedMs() - startedMs;
-      this.publish({ ...this.source, kind: "stage", stage, durationMs, outcome, observer });
+      const event: TelemetryEvent = { client, namespace, kind: "stage", stage, durationMs, outcome, observer };
+      events.publish(event);
     };
     work.then(
       () => report("ok"),
       (error) => report(error instanceof PercolatorError ? error.code : "THROWN"),
     );
     return work;
-  }
-
-  private publish(event: TelemetryEvent): void {
-    events.publish(event);
   }
 }
