@@ -1,7 +1,15 @@
 import type { PercolatorError } from "percolator-kv";
 import { expect, test } from "vitest";
+import { systemRuntime } from "../../src/base/runtime.js";
 import { transfer } from "./modes.js";
 import { accounts, balances, codeOf, type NewSite, setBalances } from "./site.js";
+
+/** Its clock is an hour behind, so nobody waits for its locks; and no heartbeat changes the count of its calls. */
+const expiredAtOnce = {
+  lockTtlMs: 600_000,
+  retentionMs: Infinity,
+  runtime: { ...systemRuntime, wallMs: () => Date.now() - 3_600_000 },
+};
 
 export function testCrashes(newSite: NewSite) {
   test.each(["two-phase", "async"] as const)(
@@ -14,7 +22,7 @@ export function testCrashes(newSite: NewSite) {
       /** Resolves to whether the commit made that many calls. */
       async function crashAt(call: number, moment: "before" | "midway" | "after") {
         const rows = ["from", "to"].map((end) => `${end} ${call} ${moment}`);
-        const { db, store } = await site.faultyClient({ lockTtlMs: 200 });
+        const { db, store } = await site.faultyClient(expiredAtOnce);
         const tx = await db.begin({ commit });
         for (const row of rows) tx.set(accounts, row, "balance", 1);
         store.crashAt(call, moment);
@@ -34,11 +42,9 @@ export function testCrashes(newSite: NewSite) {
         return store.crashed;
       }
 
-      const calls = [1, 2, 3, 4, 5, 6, 7, 8];
-      const crashed = await Promise.all(
-        calls.flatMap((call) => [crashAt(call, "before"), crashAt(call, "midway"), crashAt(call, "after")]),
-      );
-      expect(crashed.at(-1), "the last crash comes too late, so every call was tried").toBe(false);
+      for (let call = 1, crashed = [true]; crashed.includes(true); call++) {
+        crashed = await Promise.all([crashAt(call, "before"), crashAt(call, "midway"), crashAt(call, "after")]);
+      }
       expect([...seen]).toEqual(expect.arrayContaining(["committed", "unknown, committed", "unknown, aborted"]));
     },
   );

@@ -1,5 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, open } from "node:fs/promises";
+import { mkdir, open, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { invalid } from "../../base/errors.js";
 
@@ -15,8 +16,17 @@ export async function prepareFolder(folder: string, create: boolean): Promise<st
   const firstCreated = await mkdir(folder, { recursive: true });
   const file = await open(path, "a+");
   const { dev, ino, size } = await file.stat({ bigint: true }).finally(() => file.close());
-  if (size === 0n) await syncFolders(folder, firstCreated ? dirname(firstCreated) : folder);
+  if (size === 0n) {
+    await checkRoom(folder);
+    await syncFolders(folder, firstCreated ? dirname(firstCreated) : folder);
+  }
   return `${dev}:${ino}`;
+}
+
+/** LMDB fills its new lock files through a mapping, where a full disk is a fatal signal instead of an error. */
+async function checkRoom(folder: string): Promise<void> {
+  const path = join(folder, `percolator.${randomUUID()}`);
+  await writeFile(path, Buffer.alloc(64 * 1024)).finally(() => rm(path, { force: true }));
 }
 
 /** Syncing a new file does not make its name durable. Windows cannot sync a folder. */

@@ -29,7 +29,7 @@ export const keyChecks: Checks = {
     );
     for (const reverse of [false, true]) {
       const inOrder = reverse ? keys.toReversed() : keys;
-      assert.deepEqual((await probe.scan({ ...everything, reverse, limit: 17 })).map(label), inOrder.map(label));
+      assert.deepEqual((await probe.scan({ ...everything, reverse, limit: 60 })).map(label), inOrder.map(label));
       for (const row of ["wide", "", "a", "a\0", "\uffff", "\u{10ffff}"]) {
         const found = await probe.scan({ ...wholeRow(row), reverse, limit: 17 });
         assert.deepEqual(found.map(label), inOrder.filter((key) => key.row === row).map(label));

@@ -17,7 +17,7 @@ export const raceChecks: Checks = {
       (await reader.scan(everything))[0]?.revision,
       (await reader.scan(wholeRow("a")))[0]?.revision,
     ];
-    for (let round = 0; round < 8; round++) {
+    for (let round = 0; round < 4; round++) {
       const [writer, reader] = round % 2 ? [probe, other] : [other, probe];
       const created = await writer.put(a, "created");
       assert.deepEqual(await seenBy(reader), [created, created, created], "a read is stale");

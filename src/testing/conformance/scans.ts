@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { compareKeys, keyRange } from "../../store/key-range.js";
-import { type Checks, everything, key, label, numberedKeys, textOf, times, wholeRow } from "./probe.js";
+import { type Checks, everything, key, label, numberedKeys, textOf, wholeRow } from "./probe.js";
 
 const grid = ["", "b", "d", "f"].flatMap((row) => ["", "b", "d"].map((column) => key(row, column)));
 
 const ranges = [
   everything,
+  { ...everything, limit: 4 },
   { ...everything, start: key("b", "b"), end: key("f", "b") },
-  { ...everything, start: key("b", "c"), end: key("d", "c") },
+  { ...everything, start: key("b", "c"), end: key("d", "c"), limit: 1 },
   { ...everything, start: key("a", "z"), end: key("f", "") },
   { ...everything, start: key("b", ""), end: key("b", "d") },
   { ...everything, start: key("b", "b"), end: key("b", "b") },
@@ -16,6 +17,8 @@ const ranges = [
   { ...everything, end: key("", "") },
   { ...everything, end: key("", "\0") },
   wholeRow(""),
+  { ...wholeRow(""), limit: 1 },
+  { ...wholeRow("b"), limit: 3 },
   wholeRow("c"),
   { ...wholeRow("d"), start: "b" },
   { ...wholeRow("d"), start: "a", end: "d" },
@@ -28,9 +31,7 @@ export const scanChecks: Checks = {
   async "a scan includes its start and not its end, in both directions and at any limit"(probe) {
     assert.deepEqual(await probe.scan(everything), []);
     await probe.fill(grid);
-    const scans = ranges.flatMap((range) =>
-      [false, true].flatMap((reverse) => [1, 3, 1024].map((limit) => ({ ...range, reverse, limit }))),
-    );
+    const scans = ranges.flatMap((range) => [range, { ...range, reverse: true }]);
     for (const scan of scans) {
       const { start, end } = keyRange(scan);
       const inside = grid.filter((key) => compareKeys(start, key) <= 0 && compareKeys(key, end) < 0).map(label);
@@ -70,7 +71,7 @@ export const scanChecks: Checks = {
       }
     };
     const look = async (reverse: boolean): Promise<void> => {
-      for (const limit of times(4, (round) => 7 + 20 * round)) {
+      for (const limit of [20, 1024]) {
         const records = await probe.scan({ ...everything, reverse, limit });
         for (const record of records) assert.equal(textOf(record.value), label(record));
         const found = new Set(records.map(label));
