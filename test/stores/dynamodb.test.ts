@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { CreateTableCommand, DynamoDBClient, ListTablesCommand, ScanCommand } from "@aws-sdk/client-dynamodb";
+import { open, table } from "percolator-kv";
 import { dynamodbStore } from "percolator-kv/dynamodb";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { everything, key, numberedKeys, Probe, wholeRow } from "../../src/testing/conformance/probe.js";
@@ -196,6 +197,23 @@ describe("what the service does and the emulator does not", () => {
       { kind: "swap", ...key("b"), expected: undefined, value },
     ]);
     expect(answers).toEqual([throttled, expect.any(String)]);
+  });
+
+  test("transactions commit, each once, while every third request is throttled", async () => {
+    const { store, hooks } = setUp();
+    let requests = 0;
+    const throttle = (reply) => (++requests % 3 ? reply() : Promise.reject(exception("Throttling")));
+    const db = await open(store);
+    onTestFinished(() => db.close());
+    Object.assign(hooks, { PutItem: throttle, DeleteItem: throttle, UpdateItem: throttle, BatchGetItem: throttle });
+    const counts = table("counts");
+    const addOne = () =>
+      db.transaction(async (tx) => {
+        for (const row of ["a", "b"]) tx.set(counts, row, "n", ((await tx.get(counts, row, "n")) ?? 0) + 1);
+      });
+    await Promise.all([addOne(), addOne(), addOne()]);
+    const read = (tx) => Promise.all(["a", "b"].map((row) => tx.get(counts, row, "n")));
+    expect(await db.transaction(read)).toEqual([3, 3]);
   });
 });
 

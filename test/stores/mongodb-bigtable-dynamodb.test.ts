@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { inspect, promisify } from "node:util";
+import type { Store } from "percolator-kv";
 import { bigtableStore } from "percolator-kv/bigtable";
 import { dynamodbStore } from "percolator-kv/dynamodb";
 import { mongodbStore } from "percolator-kv/mongodb";
@@ -30,14 +31,11 @@ function storesAt(port: number) {
   ];
 }
 
-async function expectUnavailable(port: number) {
-  const tries = storesAt(port).map(async (store) => {
-    const error = await store.connect(options).catch((error) => error);
-    await store.close();
-    expect(error).toMatchObject({ code: "STORE_UNAVAILABLE" });
-    expect(inspect(error, { depth: null })).not.toContain("hunter2");
-  });
-  await Promise.all(tries);
+async function expectUnavailable(store: Store) {
+  const error = await store.connect(options).catch((error) => error);
+  await store.close();
+  expect(error).toMatchObject({ code: "STORE_UNAVAILABLE" });
+  expect(inspect(error, { depth: null })).not.toContain("hunter2");
 }
 
 // The drivers' own limits are 30 s, 60 s and none.
@@ -45,8 +43,10 @@ test("a server that is down or silent is reported soon, without the password", {
   const silent = createServer((socket) => socket.on("error", () => {}).resume()).listen(0, "127.0.0.1");
   onTestFinished(() => void silent.close());
   await once(silent, "listening");
-  await expectUnavailable(silent.address().port);
-  await expectUnavailable(await freePort());
+  const [mongodb, ...others] = storesAt(await freePort());
+  // The others read their endpoint from the environment, so they finish before it changes.
+  await Promise.all(others.map(expectUnavailable));
+  await Promise.all([mongodb, ...storesAt(silent.address().port)].map(expectUnavailable));
 });
 
 test.each([

@@ -136,7 +136,7 @@ describe.runIf(installed)("on a replica set", () => {
   });
 
   test("a primary that cannot reach a majority answers no read and no write, though a majority read passes", async () => {
-    const { probe, client, collection } = await connected(server.url);
+    const { probe, client, collection, commands } = await connected(server.url);
     const revision = await probe.put(key("old"), "old");
     const primary = await server.primary();
     const secondary = server.members.find((member) => member !== primary);
@@ -147,6 +147,9 @@ describe.runIf(installed)("on a replica set", () => {
     const majority = client.db().collection(collection, { readConcern: { level: "majority" } });
     expect(await majority.findOne()).toMatchObject({ r: revision });
     expect(await Promise.race([...running, new Promise((resolve) => setTimeout(resolve, 1000, "none"))])).toBe("none");
+    // Reads that wait ask for a journal sync, a bounded number of times.
+    await expect.poll(() => commands("delete").length, { timeout: 5000 }).toBe(3 * 7);
+    expect(commands("delete")[0]).toMatchObject({ deletes: [{ q: { _id: "" } }], writeConcern: { j: true } });
     secondary.signal("SIGCONT");
     expect((await Promise.all(running))[0]).toMatchObject({ revision });
   });
@@ -198,6 +201,7 @@ describe.runIf(installed)("on a standalone server with users", () => {
         createUser: role,
         pwd: "hunter2",
         roles: [{ role, db: "bank" }],
+        writeConcern: { j: true },
       });
     }
   });
@@ -209,6 +213,15 @@ describe.runIf(installed)("on a standalone server with users", () => {
     await store.connect(trust);
     const revision = await probe.put(key("a"), "value");
     expect(await probe.read(key("a"))).toEqual({ text: "value", revision });
+  });
+
+  test("a store connects once its server is back", async () => {
+    const { store, probe } = setUp(urlOf("readWrite"), undefined, { serverSelectionTimeoutMS: 2000 });
+    await mongod.kill();
+    await expect(store.connect(trust)).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
+    await mongod.restart();
+    await store.connect(trust);
+    expect(await probe.increment()).toBe(1);
   });
 
   test("without the right to create the collection, the error says what to create", async () => {

@@ -2,7 +2,7 @@ import type { Bigtable } from "@google-cloud/bigtable";
 import { ignore, invalid } from "../../base/errors.js";
 import type { Store } from "../contract.js";
 import { loadDriver } from "../driver.js";
-import { remoteStore } from "../remote/store.js";
+import { reach, remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
 import { get, maxGets, scan } from "./reads.js";
@@ -42,13 +42,19 @@ async function tableOf(urlOrClient: string | Bigtable, options: BigtableOptions 
   const { instance, table, ...settings } = typeof urlOrClient === "string" ? parseUrl(urlOrClient) : (options ?? {});
   if (!instance || !table) throw invalid("With a Bigtable client, pass the options { instance, table }");
   const client = typeof urlOrClient === "string" ? new Bigtable({ ...settings, metricsEnabled: false }) : urlOrClient;
-  const projectId = client.shouldReplaceProjectIdToken ? await client.auth.getProjectId() : client.projectId;
-  // An emulator takes no credentials, but the driver would look for some to learn this domain from.
-  const emulated = client.customEndpoint ? { universeDomain: "googleapis.com" } : {};
+  const emulated = Boolean(client.customEndpoint);
+  const findsProject = client.shouldReplaceProjectIdToken && !emulated;
+  const projectId = findsProject ? await reach(client.auth.getProjectId()) : client.projectId;
+  const defaults = {
+    // By default, a channel comes back up to two minutes after its server does.
+    "grpc.max_reconnect_backoff_ms": 2000,
+    // An emulator takes no credentials, but the driver would look for some to learn this domain from.
+    ...(emulated && { universeDomain: "googleapis.com" }),
+  };
   const { BigtableClient, BigtableTableAdminClient } = client.options as Record<string, object>;
   return {
-    data: new v2.BigtableClient({ ...emulated, ...BigtableClient }),
-    admin: new admin.v2.BigtableTableAdminClient({ ...emulated, ...BigtableTableAdminClient }),
+    data: new v2.BigtableClient({ ...defaults, ...BigtableClient }),
+    admin: new admin.v2.BigtableTableAdminClient({ ...defaults, ...BigtableTableAdminClient }),
     target: {
       tableName: `projects/${projectId}/instances/${instance}/tables/${table}`,
       appProfileId: client.appProfileId,

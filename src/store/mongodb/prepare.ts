@@ -15,7 +15,9 @@ type Deployment = "sharded" | "replica set" | "standalone";
 
 /** Checks the deployment and the collection, and creates that if it is missing. */
 export async function prepare(collection: Collection, { durability, create }: ConnectOptions): Promise<void> {
-  const deployment = deploymentOf(await reach(admin(collection, { hello: 1 })));
+  // The driver connects by itself only once: after a failure, every command would find its topology closed.
+  const hello = collection.db.client.connect().then(() => admin(collection, { hello: 1 }));
+  const deployment = deploymentOf(await reach(hello));
   if (durability === "verify") await checkDurability(collection, deployment);
   collection.readLevel = deployment === "standalone" ? "local" : "linearizable";
 
