@@ -55,8 +55,9 @@ export class Database implements AsyncDisposable {
   /** Runs `fn` and commits. After a conflict it runs all of `fn` again, so `fn` should have no other effects. */
   async transaction<T>(fn: (tx: Transaction) => T | Promise<T>, options?: TransactionOptions): Promise<T> {
     if (typeof fn !== "function") throw invalid("transaction takes a function. For a manual one, use db.begin().");
-    const running = runTransaction(this.client, this.#settings(options), (attempt) => fn(new Transaction(attempt)));
-    return await this.client.telemetry.time("transaction", running);
+    const settings = this.#settings(options);
+    const run = (): Promise<T> => runTransaction(this.client, settings, (attempt) => fn(new Transaction(attempt)));
+    return await this.client.telemetry.enclose("transaction", run);
   }
 
   /** Begins a transaction that the caller must commit or roll back. */

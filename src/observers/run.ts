@@ -36,8 +36,9 @@ export async function processPending(session: Session, job: Job, { cell, records
   let isQuiet = false;
   if (isForced || states.includes("ordinary")) {
     try {
-      const running = runTransaction(client, job.settings, (attempt) => run(attempt, job, cell, isForced));
-      const result = await client.telemetry.time("observer", running, job.registration.name);
+      const start = (): Promise<Run> =>
+        runTransaction(client, job.settings, (attempt) => run(attempt, job, cell, isForced));
+      const result = await client.telemetry.enclose("observer", start, job.registration.name);
       if (result.ran) client.telemetry.count("observerRuns");
       isQuiet = result.isQuiet;
     } catch (error) {
@@ -72,13 +73,13 @@ async function stateOf(
   return status.kind === "committed" || weak.startTs < (await session.control()).pruneBelow ? "forces" : "void";
 }
 
-/** `isQuiet`: no change was on its way to the cell beyond what this run saw. */
-async function run(
-  attempt: Attempt,
-  job: Job,
-  cell: Cell,
-  isForced: boolean,
-): Promise<{ ran: boolean; isQuiet: boolean }> {
+interface Run {
+  readonly ran: boolean;
+  /** No change was on its way to the cell beyond what this run saw. */
+  readonly isQuiet: boolean;
+}
+
+async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean): Promise<Run> {
   const { id } = job.registration;
   const ackAt = ackCell(id, cell);
   const [{ version, value }, ackBytes] = await Promise.all([attempt.view.read(cell), attempt.read(ackAt)]);
