@@ -1,8 +1,8 @@
-import { PercolatorError } from "../base/errors.js";
-import { type Runtime, randomName } from "../base/runtime.js";
+import { ignore, PercolatorError } from "../base/errors.js";
+import { atMost, type Runtime, randomName } from "../base/runtime.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
 import { Batcher } from "../store/batcher.js";
-import type { Store, StoreTraits } from "../store/contract.js";
+import type { ConnectOptions, Store, StoreTraits } from "../store/contract.js";
 import { KnownControl } from "./control.js";
 import { Lease } from "./lease.js";
 import { LockAges } from "./lock-ages.js";
@@ -14,6 +14,7 @@ import { Turns } from "./turns.js";
 
 export interface ClientSettings {
   readonly namespace: string;
+  readonly durability: ConnectOptions["durability"];
   readonly lockTtlMs: number;
   readonly runtime: Runtime;
   readonly tuning: Tuning;
@@ -28,6 +29,9 @@ export class Client {
   readonly runtime: Runtime;
   readonly tuning: Tuning;
   readonly lockTtlMs: number;
+  readonly durability: ClientSettings["durability"];
+  /** Has the store check its server's settings again. */
+  readonly verifySettings: () => Promise<unknown>;
   /** For table, row and column together. */
   readonly maxKeyBytes: number;
   readonly batcher: Batcher;
@@ -45,7 +49,13 @@ export class Client {
   private tasks = 0;
   private onIdle: (() => void)[] = [];
 
-  constructor(store: Store, traits: StoreTraits, { namespace, lockTtlMs, runtime, tuning }: ClientSettings) {
+  constructor(
+    store: Store,
+    traits: StoreTraits,
+    { namespace, durability, lockTtlMs, runtime, tuning }: ClientSettings,
+  ) {
+    this.durability = durability;
+    this.verifySettings = () => store.connect({ namespace, durability, create: false });
     this.name = randomName(runtime);
     this.runtime = runtime;
     this.tuning = tuning;
@@ -70,6 +80,18 @@ export class Client {
   background(work: Promise<unknown>): Promise<void> {
     this.tasks++;
     return work.then(this.taskEnded, this.taskFailed);
+  }
+
+  /** Waits for `work` until a round goes by in which the store answers nothing, or the rounds are used up. */
+  async whileAnswering(work: Promise<unknown>, roundMs: number, rounds: number): Promise<void> {
+    let isDone = false;
+    const done = work.catch(ignore).then(() => {
+      isDone = true;
+    });
+    for (let round = 0, answered = -1; !isDone && answered < this.batcher.answered && round < rounds; round++) {
+      answered = this.batcher.answered;
+      await atMost(this.runtime, roundMs, done);
+    }
   }
 
   /** Resolves once no background work is left. */

@@ -100,7 +100,7 @@ export class Telemetry {
   readonly counters: Counters = { ...zeroCounters };
 
   constructor(
-    private readonly source: { client: string; namespace: string },
+    readonly source: { client: string; namespace: string },
     private readonly runtime: Runtime,
   ) {}
 

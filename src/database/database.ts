@@ -1,5 +1,4 @@
 import { invalid } from "../base/errors.js";
-import { atMost } from "../base/runtime.js";
 import { type Client, databaseClosed } from "../client/client.js";
 import { Session } from "../client/session.js";
 import type { Counters } from "../client/telemetry.js";
@@ -157,22 +156,16 @@ export class Database implements AsyncDisposable {
 
   async #shutDown(): Promise<void> {
     const { client } = this;
-    const { batcher, lease, runtime } = client;
+    const { batcher, lease } = client;
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
     client.closing = true;
     for (const holder of lease.holders) holder.interrupt();
     this.#collector.stop();
-    let isDone = false;
-    const finishing = (async () => {
-      await client.idle();
+    const finishing = client.idle().then(() => {
       lease.renew();
-      await client.idle();
-      isDone = true;
-    })();
-    for (let round = 0, answered = -1; !isDone && answered < batcher.answered && round < closeRounds; round++) {
-      answered = batcher.answered;
-      await atMost(runtime, closeRoundMs, finishing);
-    }
+      return client.idle();
+    });
+    await client.whileAnswering(finishing, closeRoundMs, closeRounds);
     batcher.stop(databaseClosed());
     await this.#closeStore();
   }

@@ -73,6 +73,7 @@ async function openStore(
   });
   const client = new Client(store, traits, {
     namespace,
+    durability,
     lockTtlMs,
     runtime,
     tuning: { ...defaultTuning, ...options.tuning },

@@ -47,6 +47,11 @@ export function describeCell({ table, row, column }: CellName): string {
   return `cell (${[table, row, column].map(quote).join(", ")})`;
 }
 
+/** Short, and with nothing in it that a terminal would act on. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+  const quoted = JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+  return quoted.replace(
+    /[\p{Cc}\p{Bidi_Control}]/gu,
+    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }

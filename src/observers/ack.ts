@@ -8,7 +8,7 @@ import type { CellName, Timestamp } from "../protocol/head.js";
  * conflict. Processing a delete deletes it, so it is collected like any other cell.
  */
 export interface Ack {
-  /** 0 in a restored backup, where the cells have new timestamps. */
+  /** A restore, which writes the ack in the same transaction as the put, stores 0 for the timestamp it cannot know. */
   readonly commitTs: Timestamp;
   readonly value: Uint8Array;
 }
@@ -24,13 +24,13 @@ export function encodeAck({ commitTs, value }: Ack): Uint8Array {
   return writer.finish();
 }
 
-export function decodeAck(bytes: Uint8Array): Ack {
+/** `writtenTs` is the commitTs of the ack itself. */
+export function decodeAck(bytes: Uint8Array, writtenTs: Timestamp = 0): Ack {
   const reader = new ByteReader(bytes);
-  return { commitTs: reader.uint(), value: reader.raw() };
+  return { commitTs: reader.uint() || writtenTs, value: reader.raw() };
 }
 
 /** Whether the observer has processed the cell as it is now. */
 export function isProcessed(ack: Ack | undefined, now: Ack | undefined): boolean {
-  if (!ack || !now) return ack === now;
-  return ack.commitTs === 0 ? Buffer.compare(ack.value, now.value) === 0 : ack.commitTs === now.commitTs;
+  return ack?.commitTs === now?.commitTs;
 }

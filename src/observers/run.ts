@@ -33,22 +33,24 @@ export async function processPending(session: Session, job: Job, { cell, records
   const { client } = session;
   const states = await Promise.all(records.map((record) => stateOf(session, record)));
   const isForced = states.includes("forces");
-  let isQuiet = false;
+  const seen: Seen = { ran: false, isQuiet: false };
   if (isForced || states.includes("ordinary")) {
     try {
-      const start = (): Promise<Run> =>
-        runTransaction(client, job.settings, (attempt) => run(attempt, job, cell, isForced));
-      const result = await client.telemetry.enclose("observer", start, job.registration.name);
-      if (result.ran) client.telemetry.count("observerRuns");
-      isQuiet = result.isQuiet;
+      const start = (): Promise<void> =>
+        runTransaction(client, job.settings, (attempt) => run(attempt, job, cell, isForced, seen));
+      await client.telemetry.enclose("observer", start, job.registration.name);
+      if (seen.ran) client.telemetry.count("observerRuns");
     } catch (error) {
       // These say nothing about the handler, and the notification is still there for the next round.
       if (client.closing || job.settings.signal?.aborted || isPassing(error)) throw error;
       client.telemetry.count("observerFailures");
+      // The notification may stand for a change that the handler has not been tried on, and that may mend things.
+      if (seen.ran && !seen.isQuiet) return false;
       await Promise.all(records.map((record) => recordFailure(session, job, record, error)));
       return false;
     }
   }
+  const { isQuiet } = seen;
   const done = records.filter((_, index) => (states[index] === "ordinary" ? isQuiet : states[index] !== "undecided"));
   if (done.length === 0) return false;
   // Tells `settled` that an empty scan may have missed the notifications that this run left behind its cursor.
@@ -73,29 +75,29 @@ async function stateOf(
   return status.kind === "committed" || weak.startTs < (await session.control()).pruneBelow ? "forces" : "void";
 }
 
-interface Run {
-  readonly ran: boolean;
-  /** No change was on its way to the cell beyond what this run saw. */
-  readonly isQuiet: boolean;
+/** What the latest attempt of a run found, also if its handler then threw. */
+interface Seen {
+  ran: boolean;
+  /** No change was on its way to the cell beyond what the attempt saw. */
+  isQuiet: boolean;
 }
 
-async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean): Promise<Run> {
+async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, seen: Seen): Promise<void> {
   const { id } = job.registration;
   const ackAt = ackCell(id, cell);
-  const [{ version, value }, ackBytes] = await Promise.all([attempt.view.read(cell), attempt.read(ackAt)]);
+  const [{ version, value }, acked] = await Promise.all([attempt.view.read(cell), attempt.view.read(ackAt)]);
   const { head, put } = version;
   const isLocked = head.lock !== undefined && head.lock.change.kind !== "lock";
-  const isQuiet = !isLocked && !changedSince(head, (await attempt.view.ready).ts);
-  const ack = ackBytes && decodeAck(ackBytes);
+  seen.isQuiet = !isLocked && !changedSince(head, (await attempt.view.ready).ts);
+  const ack = acked.value && decodeAck(acked.value, acked.version.put?.commitTs);
   const now = value && { commitTs: put?.commitTs ?? 0, value };
   // The ack of a removed observer may have been collected. If it was absent, the registry has been read since.
-  if (!isRegistered(attempt.session.client.control.latest, id)) return { ran: false, isQuiet };
-  if (isProcessed(ack, now) && !isForced) return { ran: false, isQuiet };
+  seen.ran = isRegistered(attempt.session.client.control.latest, id) && (isForced || !isProcessed(ack, now));
+  if (!seen.ran) return;
 
   attempt.write([{ cell: ackAt, value: now && encodeAck(now) }]);
   const change = { row: cell.row, column: cell.column, value: decoded(value), previous: decoded(ack?.value) };
   await job.handler(new Transaction(attempt), change);
-  return { ran: true, isQuiet };
 }
 
 function recordFailure(session: Session, job: Job, record: StoredNotification, error: unknown): Promise<unknown> {

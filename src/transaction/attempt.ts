@@ -1,5 +1,4 @@
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
-import { atMost } from "../base/runtime.js";
 import { databaseClosed } from "../client/client.js";
 import type { Holder } from "../client/lease.js";
 import { backgroundSession, Session } from "../client/session.js";
@@ -57,6 +56,11 @@ export class Attempt implements Holder {
 
   get oldestTs(): Timestamp {
     return this.view.reader?.owner?.startTs ?? this.floorTs;
+  }
+
+  /** Its locks are finished before it returns: they would outlast `close`, and the next would pile its own on top. */
+  private get isLarge(): boolean {
+    return this.buffer.flushes > 0 || this.buffer.size > this.session.client.tuning.keptHeads;
   }
 
   interrupt(): void {
@@ -175,7 +179,7 @@ export class Attempt implements Holder {
   /** Harmless at any time. It never throws, and leaves a commit under way to its end. */
   async rollback(): Promise<void> {
     if (this.state === "open") this.release(ended);
-    if (this.ending) await atMost(this.session.client.runtime, releaseWaitMs, this.ending);
+    if (this.ending) await this.released(this.ending);
   }
 
   private async commitOrRelease(): Promise<Timestamp | undefined> {
@@ -191,8 +195,7 @@ export class Attempt implements Holder {
       const outcome = await committer.commit();
       client.telemetry.count("commits");
       if (plan.mode === "async") client.telemetry.count("asyncCommits");
-      // So many secondaries would outlast `close`, and the next such transaction would pile its own on top.
-      const isLarge = this.buffer.flushes > 0 || this.buffer.size > client.tuning.keptHeads;
+      const { isLarge } = this;
       this.end(ended);
       const finishing = client.background(
         committer.finish(isLarge ? new Session(client) : backgroundSession(client), outcome),
@@ -275,7 +278,7 @@ export class Attempt implements Holder {
   }
 
   private released(releasing: Promise<void> | undefined): Promise<void> | undefined {
-    return releasing && atMost(this.session.client.runtime, releaseWaitMs, releasing);
+    return releasing && this.session.client.whileAnswering(releasing, releaseWaitMs, this.isLarge ? Infinity : 1);
   }
 
   private end(reason: () => unknown): void {

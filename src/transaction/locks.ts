@@ -1,9 +1,10 @@
 import { ignore } from "../base/errors.js";
-import { readHead, type StoredHead } from "../client/heads.js";
+import { acceptHead, getHead, readHead, type StoredHead } from "../client/heads.js";
 import { saveLongValue } from "../client/long-values.js";
 import type { Session } from "../client/session.js";
 import type { Cell } from "../encoding/cell.js";
 import { type Change, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
+import type { Get } from "../store/contract.js";
 import { acquire, type Claim } from "./acquire.js";
 import { lostLock } from "./conflict.js";
 import { finishOwn, type HeldHead, type Outcome } from "./finish.js";
@@ -32,6 +33,7 @@ export class Locks {
   changes = false;
   private claims: Claim[] = [];
   private sequence = 0;
+  private getPrimary: Get | undefined;
   private stopBeating: (() => void) | undefined;
 
   /** `fail` cancels the session, and so the other prewrites of a group. */
@@ -74,7 +76,9 @@ export class Locks {
   async confirm(): Promise<void> {
     const { session, primary, owner } = this;
     if (!primary) return;
-    if (!lockOf((await readHead(session, primary)).head, owner.startTs)) throw lostLock(primary);
+    this.getPrimary ??= getHead(primary);
+    const { head } = await acceptHead(session, primary, await session.share(this.getPrimary));
+    if (!lockOf(head, owner.startTs)) throw lostLock(primary);
     await session.checkSafePoint(owner.startTs, () => "go on with this transaction");
   }
 
