@@ -1,0 +1,3 @@
+export { type Counter, counter } from "./counter.js";
+export { DuplicateKeyError, type IndexDefinition, type IndexedColumn, indexedColumn } from "./indexed-column.js";
+export { type Delivery, type Outbox, outbox } from "./outbox.js";

@@ -1,0 +1,58 @@
+import { randomUUID } from "node:crypto";
+import type { Database, Transaction, Worker, WorkerOptions } from "../index.js";
+import { observer, PercolatorError, table } from "../index.js";
+import { inTurn } from "./in-turn.js";
+
+export interface Delivery<Message> {
+  readonly key: string;
+  /** Counts the key's messages from 1, in commit order, with no gaps. */
+  readonly sequence: number;
+  /** Unique to the message, and the same each time that it is delivered. */
+  readonly idempotencyKey: string;
+  readonly message: Message;
+}
+
+/** Side effects that happen only if their transaction commits: at least once, and in order for each key. */
+export interface Outbox<Message> {
+  /** Transactions that enqueue under one key conflict, which is what puts them in order. */
+  enqueue(tx: Transaction, key: string, message: Message): Promise<void>;
+  /** Starts delivering. While `deliver` throws, its key waits; by default it is tried again without end. */
+  startWorker(
+    db: Database,
+    deliver: (delivery: Delivery<Message>) => unknown,
+    options?: WorkerOptions,
+  ): Promise<Worker>;
+}
+
+/** Defines an outbox, stored in the tables `name` and `name.messages`. */
+export function outbox<Message>(name: string): Outbox<Message> {
+  const positions = table<{ enqueued: number; delivered: number }>(name);
+  const messages = table<Record<string, { idempotencyKey: string; message: Message }>>(`${name}.messages`);
+
+  return {
+    enqueue: (tx, key, message) =>
+      inTurn(tx, async () => {
+        const sequence = ((await tx.get(positions, key, "enqueued")) ?? 0) + 1;
+        tx.set(messages, key, String(sequence), { idempotencyKey: randomUUID(), message });
+        tx.set(positions, key, "enqueued", sequence);
+      }),
+
+    async startWorker(db, deliver, options = {}) {
+      if (typeof deliver !== "function") {
+        throw new PercolatorError("INVALID_ARGUMENT", `The worker of outbox "${name}" needs a function that delivers.`);
+      }
+      // One message a run, so that a failure or a crash repeats that one alone.
+      const deliverNext = observer(`${name}.deliver`, positions, "enqueued", async (tx, { row: key, value = 0 }) => {
+        // The lock keeps other live workers off this key during the call.
+        const sequence = ((await tx.getForUpdate(positions, key, "delivered")) ?? 0) + 1;
+        const next = await tx.get(messages, key, String(sequence));
+        if (!next) return;
+        await deliver({ key, sequence, ...next });
+        tx.delete(messages, key, String(sequence));
+        tx.set(positions, key, "delivered", sequence);
+        if (sequence < value) tx.notify(positions, key, "enqueued");
+      });
+      return db.startWorker([deliverNext], { ...options, maxAttempts: options.maxAttempts ?? Infinity });
+    },
+  };
+}

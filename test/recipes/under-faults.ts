@@ -1,0 +1,50 @@
+import { type Database, memoryStore, open, PercolatorError } from "percolator-kv";
+import { faultyStore } from "percolator-kv/testing";
+import { onTestFinished } from "vitest";
+import { seededRandom } from "../../src/testing/seeded-random.js";
+
+export const seeds = process.env.SEED ? [Number(process.env.SEED)] : [1, 2, 3];
+const lockTtlMs = 100;
+
+export async function openForTest(store = memoryStore()) {
+  const db = await open(store);
+  onTestFinished(() => db.close());
+  return db;
+}
+
+export async function all<T>(items: AsyncIterable<T>) {
+  const list: T[] = [];
+  for await (const item of items) list.push(item);
+  return list;
+}
+
+/** One store, a sound client `db` to judge by, and clients that meet faults and then crash. */
+export async function faultySite(seed: number) {
+  const store = memoryStore();
+  const random = seededRandom(seed);
+  const below = (limit: number) => Math.floor(random() * limit);
+
+  /** Runs `step` again and again on a new client until that crashes, `lives` times over. */
+  async function crashing(lives: number, step: (db: Database, first: boolean) => Promise<unknown>) {
+    for (let life = 0; life < lives; life++) {
+      const faulty = faultyStore(store, { seed: below(1e9), faultRate: 0.08, maxDelayMs: 5, reorder: below(2) === 0 });
+      const db = await open(faulty, { lockTtlMs });
+      faulty.crashAt(5 + below(50), (["before", "midway", "after"] as const)[below(3)]);
+      for (let first = true; !faulty.crashed; first = false) {
+        await step(db, first).catch((error) => {
+          if (!(faulty.crashed && error instanceof PercolatorError)) throw error;
+        });
+      }
+      await faulty.heal();
+      await db.close();
+    }
+  }
+
+  /** Workers that crash, one after another. */
+  const crashingWorkers = (lives: number, start: (db: Database) => Promise<unknown>) =>
+    crashing(lives, (db, first) =>
+      first ? start(db) : new Promise((wake) => setTimeout(wake, 10)).then(() => db.observers()),
+    );
+
+  return { db: await openForTest(store), below, crashing, crashingWorkers };
+}
