@@ -1,0 +1,119 @@
+import { expect } from "vitest";
+import { balances, codeOf, setBalances } from "../suite/site.js";
+import { after, balanceNow, bank, before, bury, lockBalance, write, writing } from "./bank.js";
+import { locking, unlocking } from "./calls.js";
+import { lockTtlMs, scene } from "./stage.js";
+
+scene("an owner that cannot fence its primary reports an unknown outcome (pingcap/tidb#20150)", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const prewrite = owner.wire.intercept(locking("li"));
+  const commit = owner.db.transaction((tx) => write(tx, after)).catch((error) => error);
+  await prewrite.arrived;
+  owner.wire.connected = false;
+  await prewrite.fail();
+
+  const error = await commit;
+  await prewrite.land();
+
+  expect(error.code).toBe("COMMIT_UNKNOWN");
+  expect(await balances(other)).toEqual(after);
+  expect(other.stats().recovered).toBe(1);
+  expect(await other.outcome(error.transaction)).toBe("committed");
+});
+
+scene("an owner that gives up has fenced its primary, so its late prewrite completes nothing", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const cancel = new AbortController();
+  const tx = await writing(owner.db, after, { signal: cancel.signal });
+  const prewrite = owner.wire.intercept(locking("li"));
+  const commit = codeOf(tx.commit());
+  await prewrite.arrived;
+
+  cancel.abort();
+
+  expect(await commit).toBe("ABORTED");
+  expect(await stage.head("wang")).toMatchObject({ fence: tx.startTs, lock: undefined });
+  await prewrite.land();
+  expect(await stage.lockedRows()).toEqual(["li"]);
+  expect(await balances(other)).toEqual(before);
+});
+
+for (const unanswered of ["wang", "li"]) {
+  for (const rivals of ["lock", "overwrite"]) {
+    scene(`a recovered owner succeeds though others ${rivals} ${unanswered} (tikv/tikv#12369)`, async (stage) => {
+      const other = await bank(stage);
+      const owner = await stage.actor({ commit: "async" });
+      const prewrite = owner.wire.intercept(locking(unanswered));
+      let runs = 0;
+      const commit = owner.db.transaction((tx) => {
+        runs++;
+        write(tx, after);
+      });
+      await prewrite.land();
+      expect(await balances(other)).toEqual(after);
+      if (rivals === "lock") await lockBalance(await other.begin(), unanswered);
+      else await bury(other, "wang", "li");
+      await stage.rest();
+
+      const sent = await owner.sends(() => prewrite.fail().then(() => commit));
+
+      expect(runs).toBe(1);
+      expect(sent.filter(locking(unanswered))).toEqual([]);
+      expect(await balances(other)).toEqual(rivals === "lock" ? after : { wang: 10, li: 10 });
+    });
+  }
+}
+
+for (const stalled of ["wang", "li"]) {
+  scene(
+    `valueless locks that expire before the upgrade of ${stalled} commit nothing (pingcap/tidb#33641)`,
+    async (stage) => {
+      const other = await bank(stage);
+      const owner = await stage.actor({ commit: "async" });
+      const tx = await owner.db.begin();
+      for (const row of ["wang", "unchanged", "li"]) await lockBalance(tx, row);
+      write(tx, after);
+      const upgrade = owner.wire.intercept(locking(stalled));
+      const commit = codeOf(tx.commit());
+      await upgrade.arrived;
+      owner.process.freeze();
+      await stage.sleep(lockTtlMs + 10);
+
+      await setBalances(other, { unchanged: 1 });
+      await upgrade.release();
+      owner.process.thaw();
+
+      expect(await commit).toBe("CONFLICT");
+      expect(await balances(other)).toEqual({ ...before, unchanged: 1 });
+    },
+  );
+}
+
+scene("valueless locks that expire after the acknowledgement undo nothing (pingcap/tidb#33641)", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const tx = await owner.db.begin();
+  for (const row of ["unchanged primary", "unchanged", "li"]) await lockBalance(tx, row);
+  write(tx, after);
+  await tx.commit();
+  owner.process.freeze();
+  await stage.sleep(lockTtlMs + 10);
+  expect(await stage.lockedRows()).toEqual(["li", "unchanged", "wang"]);
+
+  await setBalances(other, { unchanged: 1 });
+
+  expect(await balances(other)).toEqual({ ...after, unchanged: 1 });
+});
+
+scene("a snapshot taken between an acknowledgement and its recovery never misses the commit", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const death = owner.die("before", unlocking("wang"));
+  await owner.db.transaction((tx) => write(tx, after));
+  await death;
+
+  expect(await balanceNow(other, "li")).toBe(80);
+  expect(other.stats()).toMatchObject({ recovered: 1, recoveredRestarts: 1 });
+});

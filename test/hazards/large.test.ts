@@ -1,0 +1,53 @@
+import { expect } from "vitest";
+import { balances, codeOf, setBalances } from "../suite/site.js";
+import { after, balance, bank, before, lockBalance, write, writing } from "./bank.js";
+import { reading } from "./calls.js";
+import { lockTtlMs, scene } from "./stage.js";
+
+for (const next of ["wang", "zhao"]) {
+  scene(`a rolled-back transaction cannot flush ${next}, and lets go (tikv/client-go#1317)`, async (stage) => {
+    const other = await bank(stage);
+    const owner = await stage.actor();
+    const tx = await writing(owner.db, after);
+    await tx.flush();
+    // With its heartbeat held, the flush is the first to find out.
+    await owner.wire.intercept(reading("wang")).arrived;
+    await stage.sleep(lockTtlMs);
+    expect(await balances(other)).toEqual(before);
+
+    write(tx, { [next]: 1 });
+    expect(await codeOf(tx.flush())).toBe("CONFLICT");
+    expect(await stage.head("wang")).toMatchObject({ lock: undefined });
+    expect(await codeOf(tx.commit())).toBe("CONFLICT");
+
+    await other.gc({ keepMs: 0 });
+    expect((await stage.control()).safePoint).toBeGreaterThan(tx.startTs);
+    expect(await stage.lockedRows()).toEqual([]);
+    expect(await balances(other)).toEqual(before);
+  });
+}
+
+for (const changed of ["read 0", "read 50", "read 99", undefined]) {
+  scene(
+    `a record of reads stays bounded, yet notices a change to ${changed ?? "none"} (pingcap/tidb#19560)`,
+    async (stage) => {
+      const other = await bank(stage);
+      const db = await stage.client({ tuning: { keptHeads: 16, keptReads: 16 } });
+      const tx = await db.begin();
+      const [{ view, locks }] = db.client.lease.holders;
+      let mostKept = 0;
+      for (let index = 0; index < 100; index++) {
+        await balance(tx, `read ${index}`);
+        write(tx, { [`written ${index}`]: 1 });
+        if (index % 20 === 0) await tx.flush();
+        mostKept = Math.max(mostKept, view.heads.size, view.reads.cells.size + view.reads.ranges.length);
+        expect(locks.ledger.recent.size).toBeLessThanOrEqual(16 + 20);
+      }
+      expect(mostKept).toBe(16);
+
+      await setBalances(other, { wang: 1, ...(changed && { [changed]: 1 }) });
+
+      expect(await codeOf(lockBalance(tx, "wang"))).toBe(changed ? "CONFLICT" : "ok");
+    },
+  );
+}

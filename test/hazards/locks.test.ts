@@ -1,0 +1,93 @@
+import { observer } from "percolator-kv";
+import { expect } from "vitest";
+import { accounts, balances, codeOf, setBalances } from "../suite/site.js";
+import { after, balance, balanceNow, bank, lockBalance, write, writing } from "./bank.js";
+import { doing, locking, nth, unlocking } from "./calls.js";
+import { lockTtlMs, scene } from "./stage.js";
+
+scene(
+  "a failed first lock dooms the transaction, which picks no second primary (pingcap/tidb#42937)",
+  async (stage) => {
+    const other = await bank(stage);
+    const owner = await stage.actor({ timeoutMs: 1000 });
+    const tx = await owner.db.begin();
+    const lock = owner.wire.intercept(locking("wang"));
+    expect(await codeOf(lockBalance(tx, "wang"))).toBe("STORE_UNAVAILABLE");
+    await stage.rest();
+    await lock.land();
+    expect(await stage.lockedRows()).toEqual(["wang"]);
+
+    expect(await codeOf(lockBalance(tx, "li"))).toBe("STORE_UNAVAILABLE");
+    expect(() => write(tx, after)).toThrow(expect.objectContaining({ code: "STORE_UNAVAILABLE" }));
+    expect(await codeOf(tx.commit())).toBe("STORE_UNAVAILABLE");
+
+    expect(owner.wire.batches.flat().filter(locking("li"))).toEqual([]);
+    await setBalances(other, { wang: 1 });
+    expect(await balances(other)).toEqual({ wang: 1, li: 50 });
+  },
+);
+
+scene("an undecided status is asked for again (pingcap/tidb#21689)", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const tx = await owner.db.begin();
+  for (const row of ["wang", "li"]) await lockBalance(tx, row);
+  const waiting = other.transaction((tx) => lockBalance(tx, "li"));
+  await stage.sleep(200);
+
+  write(tx, after);
+  void tx.commit();
+  await owner.die("after", unlocking("wang"));
+
+  expect(await stage.msTaken(() => waiting)).toBeLessThan(lockTtlMs / 10);
+  expect(await waiting).toBe(80);
+  expect(other.stats()).toMatchObject({ rolledForward: 1, rolledBack: 0 });
+});
+
+scene("leave to pass a lock does not outlive a refresh (tikv/client-go#233)", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const tx = await writing(owner.db, after);
+  await tx.flush();
+
+  const seen: unknown[] = [];
+  await other.transaction(async (reader) => {
+    seen.push(await balance(reader, "li"));
+    if (seen.length === 1) {
+      void tx.commit();
+      // The first try misses, since the reader has pushed the lock.
+      await owner.die("after", nth(2, unlocking("wang")));
+    }
+    seen.push(await lockBalance(reader, "wang"));
+  });
+
+  expect(seen).toEqual([50, 80, 70]);
+  expect(other.stats()).toMatchObject({ passedLocks: 1, retries: 1 });
+});
+
+scene("commit records of an unchanged primary hide its last put from nobody (tikv/tikv#7989)", async (stage) => {
+  const other = await bank(stage);
+  const late = await stage.actor();
+  const tx = await late.db.begin();
+  await setBalances(other, { wang: 7 });
+  for (let count = 0; count < 100; count++) {
+    await other.transaction(async (tx) => write(tx, { li: await lockBalance(tx, "wang") }));
+  }
+
+  expect(await balance(tx, "wang")).toBe(100);
+  write(tx, { wang: 0 });
+  expect(await codeOf(tx.commit())).toBe("CONFLICT");
+
+  const sent = await late.sends(async () => expect(await balanceNow(late.db, "wang")).toBe(7));
+  expect(sent.filter(doing("scanRow", "history"))).toEqual([]);
+  expect((await stage.head("wang"))?.writes.length).toBeLessThan(10);
+
+  const seen = {};
+  await other.startWorker([observer("watch", accounts, "balance", (_tx, { row, value }) => (seen[row] = value))]);
+  await other.settled();
+  expect(seen).toEqual({ wang: 7, li: 7 });
+
+  await other.gc({ keepMs: 0 });
+  expect(await stage.records("history")).toEqual([]);
+  expect(await balanceNow(other, "wang")).toBe(7);
+});

@@ -1,0 +1,219 @@
+import { observer } from "percolator-kv";
+import { expect } from "vitest";
+import { accounts, codeOf, collect, setBalances } from "../suite/site.js";
+import { after, balance, remove, write, writing } from "./bank.js";
+import { doing, nth, unlocking } from "./calls.js";
+import { add, chain, column, countRuns, ones, register, sums } from "./counting.js";
+import { scene } from "./stage.js";
+
+scene("a change whose writer died after the commit point is processed (apache/accumulo-fluo#642)", async (stage) => {
+  const other = await stage.client();
+  await register(other, [countRuns]);
+  const owner = await stage.actor();
+  void (await writing(owner.db, after)).commit();
+  await owner.die("after", unlocking("wang"));
+  expect(await stage.lockedRows()).toEqual(["li"]);
+  expect(await stage.records("notifications")).toHaveLength(2);
+
+  await other.startWorker([countRuns]);
+  await other.settled();
+
+  expect(await column(other, "runs")).toEqual({ wang: 1, li: 1 });
+  expect(other.stats().rolledForward).toBe(1);
+});
+
+scene("a chain adds up though workers die at every write (apache/accumulo-fluo#456)", async (stage) => {
+  const db = await stage.client();
+  await register(db, chain);
+  let deathsWithLocks = 0;
+  for (let step = 1, died = true; died; step++) {
+    for (const moment of ["before", "after"] as const) {
+      const input = { wang: 10 * step + moment.length };
+      await setBalances(db, input);
+      await stage.rest();
+      const doomed = await stage.actor({ lockTtlMs: 60 });
+      const isWrite = (operation) =>
+        ["put", "swap", "remove"].includes(operation.kind) && !operation.row.startsWith("m");
+      const death = doomed.die(moment, nth(step, isWrite)).then(() => true);
+      await doomed.db.startWorker(chain);
+      died = await Promise.race([death, stage.sleep(100).then(() => false)]);
+      doomed.process.kill();
+      if ((await stage.lockedRows()).length > 0) deathsWithLocks++;
+
+      const heir = await db.startWorker(chain);
+      await db.settled();
+      await heir.close();
+
+      expect(await column(db, "total"), `${moment} write ${step}`).toEqual({ all: input.wang });
+    }
+  }
+  expect(deathsWithLocks).toBeGreaterThan(10);
+});
+
+for (const moment of ["the handler runs", "the notification is being removed"]) {
+  scene(`a change made while ${moment} is processed too (apache/accumulo-fluo#415)`, async (stage) => {
+    const [db, worker] = [await stage.client(), await stage.actor()];
+    const seen: unknown[] = [];
+    const watch = observer("watch", accounts, "balance", async (_tx, { previous, value }) => {
+      if (seen.push([previous, value]) === 1 && moment === "the handler runs") await setBalances(db, { wang: 2 });
+    });
+    await register(db, [watch]);
+    await setBalances(db, { wang: 1 });
+    const removal = worker.wire.intercept(doing("remove", "notifications"));
+    await worker.db.startWorker([watch]);
+    await removal.arrived;
+    if (moment !== "the handler runs") await setBalances(db, { wang: 2 });
+
+    await removal.release();
+    await db.settled();
+
+    expect(seen).toEqual([
+      [undefined, 1],
+      [1, 2],
+    ]);
+  });
+}
+
+scene(
+  "a notification outlives runs that came before its change was committed (apache/accumulo-fluo#415)",
+  async (stage) => {
+    const [db, owner] = [await stage.client(), await stage.actor()];
+    await register(db, [countRuns]);
+    await db.startWorker([countRuns]);
+    const commitPoint = owner.wire.intercept(unlocking("wang"));
+    const commit = setBalances(owner.db, after);
+    await stage.sleep(1500);
+    expect(db.stats().passedLocks).toBeGreaterThan(0);
+
+    await commitPoint.release();
+    await commit;
+    await db.settled();
+
+    expect(await column(db, "runs")).toEqual({ wang: 1, li: 1 });
+  },
+);
+
+scene("discarded runs of a handler do not hold back the safe point (apache/accumulo-fluo#415)", async (stage) => {
+  const [db, worker] = [await stage.client(), await stage.client()];
+  let runs = 0;
+  const loser = observer("loser", accounts, "balance", async (tx) => {
+    await add(tx, `run ${++runs}`, "n", 1);
+    if (runs <= 3) await db.transaction((rival) => add(rival, `run ${runs}`, "n", 1));
+  });
+  await worker.startWorker([loser]);
+  await setBalances(db, { wang: 1 });
+  await db.settled();
+  const later = await db.begin();
+  await later.rollback();
+
+  await db.gc({ keepMs: 0 });
+
+  expect(runs).toBe(4);
+  expect((await stage.control()).safePoint).toBeGreaterThan(later.startTs);
+});
+
+scene("settled is not fooled by work that appears behind its scan (apache/accumulo-fluo#434)", async (stage) => {
+  const [db, waiter, worker] = [await stage.client(), await stage.actor(), await stage.client()];
+  await register(db, chain);
+  await setBalances(db, { wang: 5 });
+  const [copyId] = (await stage.control()).observers.map(({ id }) => id);
+  // The scan for "total" finds nothing yet. That for "copy" lands once its notification is gone.
+  const totalScan = waiter.wire.intercept(
+    (call) => call.kind === "scan" && !call.start.row.startsWith(`n${copyId}\x1f`),
+  );
+  const copyScan = waiter.wire.intercept(doing("scan", "notifications"));
+  const settled = codeOf(waiter.db.settled());
+  await totalScan.land();
+  await worker.startWorker([chain[0]]);
+  await stage.rest();
+  expect(await copyScan.land()).toMatchObject({ records: [] });
+  await Promise.all([totalScan.release(), copyScan.release()]);
+
+  expect(await Promise.race([settled, stage.sleep(1000).then(() => "waiting")])).toBe("waiting");
+
+  await worker.startWorker([chain[1]]);
+  expect(await settled).toBe("ok");
+  expect(await column(db, "total")).toEqual({ all: 5 });
+});
+
+scene("a cell whose handler always throws holds up no other (apache/accumulo-fluo#516)", async (stage) => {
+  const db = await stage.client();
+  const triesMs: number[] = [];
+  const picky = observer("picky", accounts, "balance", async (tx, { row }) => {
+    await add(tx, row, "runs", 1);
+    if (row !== "poison") return;
+    triesMs.push(stage.time.nowMs);
+    throw new Error("cannot digest");
+  });
+  await setBalances(db, { poison: 1, ...ones(20) });
+  await db.startWorker([picky], { concurrency: 1 });
+  await stage.sleep(500);
+  expect(await column(db, "runs")).toEqual(ones(20));
+
+  await expect(db.settled()).rejects.toMatchObject({
+    code: "OBSERVER_FAILED",
+    message: expect.stringMatching(/picky.*poison.*cannot digest/),
+  });
+
+  expect(triesMs).toHaveLength(8);
+  expect(triesMs[7] - triesMs[6]).toBeGreaterThan(5 * (triesMs[1] - triesMs[0]));
+  expect(await stage.records("notifications")).toHaveLength(1);
+  expect(await collect(db.failures())).toMatchObject([{ row: "poison", attempts: 8, error: "cannot digest" }]);
+});
+
+scene("the acks of deleted cells are collected with them (apache/accumulo-fluo#398)", async (stage) => {
+  const db = await stage.client();
+  const seen: unknown[] = [];
+  await db.startWorker([observer("watch", accounts, "balance", (_tx, change) => seen.push(change))]);
+  await setBalances(db, ones(50));
+  await db.settled();
+  expect(await stage.records("heads")).toHaveLength(100);
+  await remove(db, ...Object.keys(ones(50)));
+  await db.settled();
+  await db.gc({ keepMs: 0 });
+  expect(await stage.records("heads", "history", "data", "notifications")).toEqual([]);
+
+  await setBalances(db, { "row 7": 2 });
+  await db.settled();
+
+  expect(seen.slice(100)).toEqual([{ row: "row 7", column: "balance", value: 2, previous: undefined }]);
+});
+
+scene("a delete is processed even if its cell is collected first", async (stage) => {
+  const db = await stage.client();
+  await setBalances(db, after);
+  await register(db, chain);
+  await remove(db, "wang");
+  await db.gc({ keepMs: 0 });
+
+  await register(db, chain);
+
+  expect(await column(db, "total")).toEqual({ all: 80 });
+});
+
+scene("a backlog is drained a page at a time, each read once (apache/accumulo-fluo-recipes#70)", async (stage) => {
+  const db = await stage.client();
+  const worker = await stage.actor({ tuning: { pageRecords: 16 } });
+  let running = 0;
+  let mostRunning = 0;
+  const dequeue = observer("dequeue", accounts, "balance", async (tx, { row, value }) => {
+    mostRunning = Math.max(mostRunning, ++running);
+    await stage.sleep(1);
+    running--;
+    if (value !== undefined) tx.set(sums, row, "runs", (await balance(tx, row)) as number);
+  });
+  await register(db, [dequeue]);
+  await db.transaction((tx) => write(tx, ones(160)));
+
+  const sent = await worker.sends(async () => {
+    await worker.db.startWorker([dequeue], { concurrency: 4 });
+    await db.settled();
+  });
+
+  expect(await column(db, "runs")).toEqual(ones(160));
+  expect(mostRunning).toBe(4);
+  const scans = sent.filter(doing("scan", "notifications"));
+  expect(scans.every(({ limit }) => limit === 16)).toBe(true);
+  expect(scans.length).toBeLessThan(160 / 16 + 15);
+  expect(new Set(scans.map(({ start }) => start.row)).size).toBeGreaterThanOrEqual(160 / 16);
+});

@@ -1,0 +1,121 @@
+import { type Database, memoryStore, type OpenOptions, open, type Store } from "percolator-kv";
+import { test } from "vitest";
+import { decodeControl, getControl } from "../../src/client/control.js";
+import { cellOfKey, type space } from "../../src/encoding/cell.js";
+import { decodeHead } from "../../src/encoding/head-record.js";
+import type { StoredRecord } from "../../src/store/contract.js";
+import { recordsIn } from "../scale/contents.js";
+import { VirtualTime } from "../simulator/virtual-time.js";
+import { collect } from "../suite/site.js";
+import type { Match } from "./calls.js";
+import { Process } from "./process.js";
+import { Wire } from "./wire.js";
+
+/** The default. */
+export const lockTtlMs = 3000;
+/** A client that has been silent for this long no longer holds back the collector. */
+export const deadAfterMs = 3 * lockTtlMs + 100;
+
+const namespace = "percolator";
+
+/** A test in virtual time, once on an ordered store and once on an unordered one. */
+export function scene(name: string, body: (stage: Stage) => Promise<void>) {
+  for (const ordered of [true, false]) {
+    test(`${name} [${ordered ? "ordered" : "unordered"}]`, () => {
+      const stage = new Stage(ordered);
+      return stage.time.run(body(stage));
+    });
+  }
+}
+
+/** A client, with the means to disturb it. */
+export class Actor {
+  constructor(
+    readonly db: Database,
+    readonly wire: Wire,
+    readonly process: Process,
+  ) {}
+
+  /** Kills the client at the operation that matches. The writes that travel with it land. */
+  async die(moment: "before" | "after", match: Match) {
+    const call = this.wire.intercept(match);
+    await (moment === "after" ? call.land() : call.arrived);
+    this.process.kill();
+  }
+
+  /** The operations that the client sends while `work` runs. */
+  async sends(work: () => Promise<unknown>) {
+    const before = this.wire.batches.length;
+    await work();
+    return this.wire.batches.slice(before).flat();
+  }
+}
+
+/** One store, its clients, and a view of its records that no client notices. */
+export class Stage {
+  readonly time = new VirtualTime();
+  /** How far the counter has gone back. */
+  lostTimestamps = 0;
+  private readonly memory = memoryStore();
+  private clients = 0;
+
+  readonly store: Store = {
+    ...this.memory,
+    run: async (name, operations) =>
+      (await this.memory.run(name, operations)).map((answer) =>
+        typeof answer === "number" ? answer - this.lostTimestamps : answer,
+      ),
+  };
+
+  constructor(readonly ordered: boolean) {}
+
+  /** It collects only when asked to, unless it is given a retention. */
+  async actor({ roundTripMs = 1, ...options }: OpenOptions & { roundTripMs?: number } = {}) {
+    const { store, time, ordered } = this;
+    const process = new Process(time, ++this.clients);
+    const wire = new Wire({ store, time, process, ordered, roundTripMs });
+    return new Actor(await open(wire, { retentionMs: Infinity, ...options, runtime: process }), wire, process);
+  }
+
+  async client(options?: Parameters<Stage["actor"]>[0]) {
+    return (await this.actor(options)).db;
+  }
+
+  sleep(delayMs: number) {
+    return this.time.sleep(delayMs);
+  }
+
+  /** Lets background work finish. */
+  rest() {
+    return this.sleep(50);
+  }
+
+  async msTaken(work: () => Promise<unknown>) {
+    const startedMs = this.time.nowMs;
+    await work();
+    return this.time.nowMs - startedMs;
+  }
+
+  records(...spaces: (keyof typeof space)[]) {
+    return collect(recordsIn(this.store, spaces));
+  }
+
+  async heads() {
+    return (await this.records("heads")).map((record) => {
+      const cell = cellOfKey(record);
+      return { ...decodeHead(record.value, cell), cell };
+    });
+  }
+
+  async head(row: string) {
+    return (await this.heads()).find(({ cell }) => cell.row === row);
+  }
+
+  async lockedRows() {
+    return (await this.heads()).filter(({ lock }) => lock).map(({ cell }) => cell.row);
+  }
+
+  async control() {
+    return decodeControl((await this.store.run(namespace, [getControl]))[0] as StoredRecord);
+  }
+}
