@@ -1,0 +1,47 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { inspect } from "node:util";
+import { invalid, messageOf } from "../base/errors.js";
+import type { Database } from "../database/database.js";
+import { checkOptions } from "../transaction/options.js";
+import { respond } from "./respond.js";
+import { createApi } from "./routes.js";
+
+export interface DashboardOptions {
+  /** Default: any free port. */
+  port?: number | undefined;
+  /** The inspector shows its store, and the pipeline and curves its events. The dashboard never changes or closes it. */
+  db?: Database | undefined;
+}
+
+export interface Dashboard {
+  readonly url: string;
+  /** Stops the server and every demonstration. */
+  close(): Promise<void>;
+}
+
+const host = "127.0.0.1";
+
+/** Serves the dashboard on loopback. Nothing else runs until a page is open. */
+export async function startDashboard(options: DashboardOptions = {}): Promise<Dashboard> {
+  checkOptions(options, ["port", "db"]);
+  const { port = 0, db } = options;
+  if (!Number.isInteger(port) || port < 0 || port > 65_535)
+    throw invalid(`port must be a whole number from 0 to 65535, not ${inspect(port)}.`);
+  if (db !== undefined && !db?.client) throw invalid("db must be a database, as `await open(...)` gives it.");
+
+  const api = createApi(db);
+  const server = createServer((request, response) => void respond(api.routes, request, response));
+  await once(server.listen(port, host), "listening").catch((error) => {
+    throw invalid(`The dashboard cannot listen on port ${port}; choose another. ${messageOf(error)}`);
+  });
+  return {
+    url: `http://${host}:${(server.address() as AddressInfo).port}/`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await Promise.all([closed, api.close()]);
+    },
+  };
+}

@@ -1,0 +1,151 @@
+// What the server sends to the page. The browser code imports this file too, so it imports nothing.
+
+/** Each control of the workload: its range, and where it starts. */
+export const controls = {
+  clients: { min: 1, max: 32, start: 8 },
+  /** The chance that a payer or a payee is one of the few hot customers. */
+  contentionPercent: { min: 0, max: 100, start: 20 },
+  /** One round trip to the store. */
+  delayMs: { min: 1, max: 25, start: 4 },
+};
+
+export type Settings = Record<keyof typeof controls, number>;
+
+/** `null` until something was timed. */
+export interface Latency {
+  medianMs: number | null;
+  p99Ms: number | null;
+}
+
+/** The rate and the times are those of the last sample; the counts are since the watching began. */
+export interface StageFigures extends Latency {
+  perSecond: number;
+  count: number;
+  failed: number;
+}
+
+export interface Sample extends Latency {
+  wallMs: number;
+  transactionsPerSecond: number;
+  commitsPerSecond: number;
+  observerRunsPerSecond: number;
+  conflictsPerSecond: number;
+  rolledForward: number;
+  rolledBack: number;
+  backlog: number | null;
+}
+
+export interface Live {
+  samples: Sample[];
+  stages: Partial<Record<string, StageFigures>>;
+  observers: { name: string; table: string; backlog: number; setAside: number; runs: StageFigures | undefined }[];
+  /** Why some figures are missing. */
+  problem: string | undefined;
+}
+
+export interface Audit {
+  /** What all accounts held at the start. */
+  expected: number;
+  /** Absent while no count has succeeded. */
+  total: number | undefined;
+}
+
+export interface Workload extends Live {
+  settings: Settings;
+  audit: Audit;
+  killed: number;
+}
+
+export const modes = ["none", "two-phase", "async", "pessimistic", "serializable"] as const;
+export type Mode = (typeof modes)[number];
+
+export interface ModeFigures extends Latency {
+  mode: Mode;
+  transfers: number;
+  perSecond: number;
+  /** One rate for each sample. */
+  recentPerSecond: number[];
+  retries: number;
+  audit: Audit;
+  /** Transfers that found their payer's two accounts below zero together. */
+  overdrafts: number;
+}
+
+export interface Comparison {
+  settings: Settings;
+  elapsedMs: number;
+  modes: ModeFigures[];
+  problem: string | undefined;
+}
+
+export const roles = ["transfer", "reader", "rival"] as const;
+export type Role = (typeof roles)[number];
+
+export interface ActorView {
+  state: "idle" | "running" | "crashed" | "done";
+  /** Its next call while it runs, and afterwards how it ended. */
+  status: string;
+}
+
+export interface LogEntry {
+  who: Role | "clock";
+  text: string;
+  /** What a step did to the protocol, if that is worth pointing at. */
+  mark?: "commit point" | "roll forward" | "roll back";
+}
+
+/** A cell in the paper's three columns. */
+export interface PaperCell {
+  row: string;
+  /** Newest first. The data of a lock has no commitTs yet. */
+  versions: { startTs: number; commitTs: number | null; value: number }[];
+  lock: { startTs: number; primary: string | null; expired: boolean } | null;
+}
+
+export interface Walkthrough {
+  cells: PaperCell[];
+  actors: Record<Role, ActorView>;
+  log: LogEntry[];
+}
+
+export interface Place {
+  table: string;
+  row: string;
+  column: string;
+}
+
+export interface LockView extends Place {
+  startTs: number;
+  primary?: Place | undefined;
+  change: string;
+  ageMs: number;
+  ttlMs: number;
+}
+
+/** The start of a list. `more` says that it goes on. */
+export interface Listing<Item> {
+  items: Item[];
+  more: boolean;
+}
+
+export interface CellPage {
+  cells: { row: string; column: string; commitTs: number | undefined; value: string; locked: boolean }[];
+  next: { row: string; column: string } | undefined;
+}
+
+export interface CellDetail {
+  lock: LockView | undefined;
+  versions: Listing<{ commitTs: number; startTs: number; value: string }>;
+}
+
+export interface FailureView extends Place {
+  observer: string;
+  attempts: number;
+  error: string;
+  at: string;
+}
+
+export interface About {
+  /** Of the database that the dashboard was given, if any. */
+  namespace: string | null;
+}
