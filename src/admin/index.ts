@@ -1,5 +1,11 @@
 export type { CellName } from "../protocol/head.js";
+export type { BackupCounts } from "./backup-format.js";
+export { type CheckOptions, type CheckReport, check } from "./check.js";
+export { exportBackup } from "./export.js";
 export { type CellCursor, type InspectOptions, inspectCells, type StoredCell } from "./inspect.js";
+export type { TextSource } from "./lines.js";
 export { listLocks, resolveLocks, type StandingLock } from "./locks.js";
+export { type BackupOptions, restoreBackup, verifyBackup } from "./restore.js";
 export { listTables } from "./tables.js";
+export { valueFromJson, valueToJson } from "./value-json.js";
 export { type CellHistory, type CellVersion, cellHistory } from "./versions.js";

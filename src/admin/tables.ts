@@ -7,6 +7,7 @@ import { observerOfAckTable, scanRows } from "../encoding/keys.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
 import type { Scan } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
+import type { View, ViewPage } from "../transaction/view.js";
 import { sessionOf } from "./session.js";
 
 /** The tables in which some cell has a value, or a lock that would give it one, in order. It writes nothing. */
@@ -37,6 +38,15 @@ export async function* headPages(session: Session, prefix: string): AsyncGenerat
   }
 }
 
+/** The cells whose keys start with `prefix`, as a snapshot sees them. */
+export async function* viewPages(session: Session, view: View, prefix: string): AsyncGenerator<ViewPage["cells"]> {
+  for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
+    const { cells, edge } = await view.page(scan, true);
+    yield cells;
+    scan = edge && scanAfter(scan, edge);
+  }
+}
+
 async function isInUse(session: Session, table: string): Promise<boolean> {
   for await (const heads of headPages(session, headRow(table, ""))) {
     if (heads.some(({ head }) => mayHoldValue(head))) return true;
@@ -44,6 +54,6 @@ async function isInUse(session: Session, table: string): Promise<boolean> {
   return false;
 }
 
-function mayHoldValue({ lock, writes }: Head): boolean {
+export function mayHoldValue({ lock, writes }: Head): boolean {
   return [lock, writeAt(writes, Infinity)].some((each) => each && isPut(each.change));
 }

@@ -1,0 +1,119 @@
+import { createHash } from "node:crypto";
+import { invalid, PercolatorError } from "../base/errors.js";
+import { faultAt, type Line, readLines, type TextSource } from "./lines.js";
+import { isJsonObject, printable } from "./value-json.js";
+
+const backupFormat = 1;
+/** The longest value takes twenty times its 16 MiB as JSON. */
+const maxLineBytes = 384 * 1024 * 1024;
+
+interface Place {
+  readonly row: string;
+  readonly column: string;
+}
+
+/** How the cell stands to the value that its observer last processed. */
+export type AckState = "processed" | "changed" | "deleted";
+
+/** A line between the header and the trailer. Values are as `valueToJson` gives them. */
+export type BackupEntry =
+  | ({ readonly kind: "cell"; readonly table: string; readonly value: unknown } & Place)
+  | { readonly kind: "observer"; readonly name: string; readonly table: string; readonly column: string | null }
+  | ({ readonly kind: "ack"; readonly observer: string; readonly state: AckState; readonly value: unknown } & Place)
+  | ({ readonly kind: "notification"; readonly observer: string } & Place);
+
+export interface BackupCounts {
+  cells: number;
+  observers: number;
+}
+
+const isText = (field: unknown): boolean => typeof field === "string";
+const isGiven = (field: unknown): boolean => field !== undefined;
+const isState = (field: unknown): boolean => field === "processed" || field === "changed" || field === "deleted";
+const shapes = new Map(
+  Object.entries({
+    cell: { table: isText, row: isText, column: isText, value: isGiven },
+    observer: { name: isText, table: isText, column: (field: unknown) => field === null || isText(field) },
+    ack: { observer: isText, row: isText, column: isText, state: isState, value: isGiven },
+    notification: { observer: isText, row: isText, column: isText },
+  }).map(([kind, fields]) => [kind, Object.entries(fields)]),
+);
+
+/** Counts and hashes the lines before the trailer. Line breaks are left out, since tools change them. */
+class Tally {
+  readonly counts: BackupCounts = { cells: 0, observers: 0 };
+  private readonly hash = createHash("sha256");
+
+  add(kind: unknown, line: string): void {
+    if (kind === "cell") this.counts.cells++;
+    if (kind === "observer") this.counts.observers++;
+    this.hash.update(`${line}\n`);
+  }
+
+  trailer(): string {
+    return JSON.stringify({ kind: "end", ...this.counts, sha256: this.hash.digest("hex") });
+  }
+}
+
+/** The header, a line for each entry, and a trailer that is written only if `entries` ends well. */
+export async function* writeBackup(entries: AsyncIterable<BackupEntry>): AsyncGenerator<string> {
+  const tally = new Tally();
+  const lineOf = (entry: BackupEntry | { kind: "percolator-kv backup"; format: number }): string => {
+    const line = printable(JSON.stringify(entry));
+    tally.add(entry.kind, line);
+    return `${line}\n`;
+  };
+  yield lineOf({ kind: "percolator-kv backup", format: backupFormat });
+  for await (const entry of entries) yield lineOf(entry);
+  yield `${tally.trailer()}\n`;
+}
+
+/** Hands over each entry. They can be trusted only once this has resolved. */
+export async function readBackup(
+  source: TextSource,
+  take: (entry: BackupEntry, line: number, counts: BackupCounts) => Promise<void> | void,
+): Promise<BackupCounts> {
+  const tally = new Tally();
+  let stage: "header" | "entries" | "ended" = "header";
+  let lastLine = 0;
+  for await (const line of readLines(source, maxLineBytes)) {
+    const text = line.text.trim();
+    if (text === "") continue;
+    lastLine = line.number;
+    if (stage === "ended") throw faultAt(line.number, "the backup goes on after its last line");
+    const entry = parsed(text);
+    if (stage === "entries" && entry?.kind === "end") {
+      if (text !== tally.trailer()) throw faultAt(line.number, "the backup is damaged: its checksum does not match");
+      stage = "ended";
+      continue;
+    }
+    tally.add(entry?.kind, text);
+    if (stage === "header") checkHeader(entry, line);
+    else await take(checkedEntry(entry, line), line.number, tally.counts);
+    stage = "entries";
+  }
+  if (stage === "ended") return tally.counts;
+  throw invalid(stage === "header" ? "The backup is empty." : `The backup is truncated: it ends at line ${lastLine}.`);
+}
+
+function parsed(text: string): Record<string, unknown> | undefined {
+  try {
+    const json: unknown = JSON.parse(text);
+    return isJsonObject(json) ? json : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function checkHeader(header: Record<string, unknown> | undefined, { number }: Line): void {
+  if (header?.kind !== "percolator-kv backup") throw faultAt(number, "this is not the header of a backup");
+  if (header.format === backupFormat) return;
+  const fault = `The backup has format ${JSON.stringify(header.format)}, and this release reads format ${backupFormat}`;
+  throw new PercolatorError("FORMAT_UNSUPPORTED", `${fault}. Upgrade percolator-kv.`);
+}
+
+function checkedEntry(entry: Record<string, unknown> | undefined, { number, text }: Line): BackupEntry {
+  const shape = shapes.get(entry?.kind as string);
+  if (shape?.every(([name, fits]) => fits(entry?.[name]))) return entry as unknown as BackupEntry;
+  throw faultAt(number, /[\r\n]$/.test(text) ? "the backup is damaged here" : "the backup is truncated here");
+}

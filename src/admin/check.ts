@@ -1,0 +1,80 @@
+import { hasCode } from "../base/errors.js";
+import type { Database } from "../database/database.js";
+import { corrupt, recordReader } from "../encoding/bytes.js";
+import { describeCell, quote, space } from "../encoding/cell.js";
+import { parsePartKey } from "../encoding/keys.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { Key, Scan, StoredRecord } from "../store/contract.js";
+import { checkOptions } from "../transaction/options.js";
+import { CellChecker } from "./check-cell.js";
+import { sessionOf } from "./session.js";
+
+export interface CheckReport {
+  /** How many records were verified. */
+  records: number;
+  /** How many faults were found. The store is sound if there are none. */
+  faults: number;
+  /** The first hundred different ones. */
+  messages: string[];
+}
+
+export interface CheckOptions {
+  /** Called with the number of records so far. */
+  onProgress?: ((records: number) => void) | undefined;
+}
+
+const maxMessages = 100;
+
+/**
+ * Verifies every record's checksum and form, and that the history and values it refers to are there.
+ * It changes no cell, and writers and the collector may run meanwhile.
+ */
+export async function check(db: Database, options: CheckOptions = {}): Promise<CheckReport> {
+  checkOptions(options, ["onProgress"]);
+  const session = sessionOf(db);
+  const report: CheckReport = { records: 0, faults: 0, messages: [] };
+  const note = (error: unknown): void => {
+    if (!hasCode(error, "CORRUPT", "STORE_UNSAFE")) throw error;
+    if (report.messages.includes(error.message)) return;
+    if (++report.faults <= maxMessages) report.messages.push(error.message);
+  };
+  // While it is open, the collector spares every value that is current now.
+  const snapshot = await db.snapshot();
+  try {
+    const cells = new CellChecker(session, snapshot.ts);
+    for await (const records of session.pages(everything(session.client.tuning.pageRecords))) {
+      const nowTs = await session.timestamp();
+      await Promise.all(records.map((record) => checkRecord(cells, record, nowTs).catch(note)));
+      report.records += records.length;
+      options.onProgress?.(report.records);
+    }
+    return report;
+  } finally {
+    await snapshot.close();
+  }
+}
+
+function everything(limit: number): Scan {
+  const [start, end] = [
+    { row: "", column: "" },
+    { row: "\u{10ffff}", column: "" },
+  ];
+  return { kind: "scan", start, end, reverse: false, limit, keysOnly: false };
+}
+
+async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs: Timestamp): Promise<void> {
+  const name = (): string => `record (${quote(record.row)}, ${quote(record.column)})`;
+  switch (record.row[0]) {
+    case space.heads:
+      return cells.head(record, nowTs);
+    case space.history:
+      return cells.segment(record);
+    case space.data:
+      return void recordReader(record.value, () => `value of ${describeCell(parsePartKey(record).cell)}`);
+    case space.meta:
+    case space.notifications:
+      return void recordReader(record.value, name);
+    default:
+      throw corrupt(`The ${name()} is not one of this library's`);
+  }
+}

@@ -1,0 +1,80 @@
+import { PercolatorError } from "../base/errors.js";
+import { isRegistered, type Registration } from "../client/control.js";
+import type { Session } from "../client/session.js";
+import type { Database } from "../database/database.js";
+import { headRow, quote, space } from "../encoding/cell.js";
+import { decodeValue } from "../encoding/value.js";
+import { registrations } from "../observers/registry.js";
+import { Reader } from "../transaction/read.js";
+import { View } from "../transaction/view.js";
+import { type BackupEntry, writeBackup } from "./backup-format.js";
+import { ackEntries, weakEntries } from "./export-observers.js";
+import { sessionOf } from "./session.js";
+import { headPages, storedTables, viewPages } from "./tables.js";
+import { valueToJson } from "./value-json.js";
+
+/**
+ * Streams a backup as JSON Lines: one snapshot of all tables and of observers' state, with every commit that was
+ * acknowledged before the first line. Writers go on meanwhile. A backup that fails midway has no trailer.
+ */
+export function exportBackup(db: Database): AsyncGenerator<string> {
+  return writeBackup(entriesOf(db, sessionOf(db)));
+}
+
+async function* entriesOf(db: Database, session: Session): AsyncGenerator<BackupEntry> {
+  await completeAsyncCommits(session);
+  const observers: Registration[] = [];
+  // A worker removes a weak notification once it has run, so we look for them on both sides of the snapshot.
+  yield* observerEntries(session, observers);
+  const snapshot = await db.snapshot();
+  try {
+    yield* observerEntries(session, observers);
+    const view = new View(session, { kind: "snapshot", at: snapshot.ts });
+    await view.ready;
+    for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
+    for (const observer of observers) yield* ackEntries(view, observer);
+    // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.
+    const control = await session.checkSafePoint(snapshot.ts, () => "finish the export");
+    const removed = observers.find(({ id }) => !isRegistered(control, id));
+    if (!removed) return;
+    throw new PercolatorError(
+      "CONFLICT",
+      `Observer ${quote(removed.name)} was removed during the export. Run it again.`,
+    );
+  } finally {
+    await snapshot.close();
+  }
+}
+
+/**
+ * An async commit whose owner died after acknowledging it gets its commitTs from whoever completes it. A fresh
+ * snapshot that met one would have to start again, which a stream cannot. So we complete them first, and then
+ * read at a fixed timestamp.
+ */
+async function completeAsyncCommits(session: Session): Promise<void> {
+  const reader = new Reader(session, await session.timestamp(), undefined, "past");
+  for await (const heads of headPages(session, space.heads)) {
+    await Promise.all(heads.filter(({ head }) => head.lock?.secondaries).map((primary) => reader.settled(primary)));
+  }
+}
+
+/** The observers that are not among the `known`, which they join, and the weak notifications of all. */
+async function* observerEntries(session: Session, known: Registration[]): AsyncGenerator<BackupEntry> {
+  for (const observer of await registrations(session)) {
+    const { id, name, table, column } = observer;
+    if (!known.some((each) => each.id === id)) {
+      known.push(observer);
+      yield { kind: "observer", name, table, column };
+    }
+    yield* weakEntries(session, observer);
+  }
+}
+
+async function* cellEntries(session: Session, view: View, table: string): AsyncGenerator<BackupEntry> {
+  for await (const cells of viewPages(session, view, headRow(table, ""))) {
+    for (const { cell, value } of cells) {
+      const { row, column } = cell;
+      yield { kind: "cell", table, row, column, value: valueToJson(decodeValue(value as Uint8Array)) };
+    }
+  }
+}

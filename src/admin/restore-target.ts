@@ -1,0 +1,53 @@
+import { invalid } from "../base/errors.js";
+import { isRegistered } from "../client/control.js";
+import type { StoredHead } from "../client/heads.js";
+import type { Session } from "../client/session.js";
+import { Wait } from "../client/wait.js";
+import { type Cell, describeCell, space } from "../encoding/cell.js";
+import { observerOfAckTable, scanRows } from "../encoding/keys.js";
+import { type Lock, lockOf, type Timestamp } from "../protocol/head.js";
+import type { Attempt } from "../transaction/attempt.js";
+import { describeLock, Resolver } from "../transaction/resolver.js";
+import { scanCells } from "../transaction/scan.js";
+import { headPages, mayHoldValue } from "./tables.js";
+
+/** Outwaits and clears what a restore that was killed has left. It stops at data, which will be refused anyway. */
+export async function awaitNoLocks(session: Session): Promise<void> {
+  const resolver = new Resolver(session, "look");
+  for await (const heads of headPages(session, space.heads)) {
+    if (heads.some(({ cell, head }) => !head.lock && mayHoldValue(head) && counts(session, cell))) return;
+    const wait = new Wait(session);
+    const clear = async (found: StoredHead, lock: Lock): Promise<void> => {
+      while (!(await resolver.clear(found, lock))) await wait.forRival(describeLock(found.cell, lock), 200);
+    };
+    const [first, ...others] = heads.flatMap((found) =>
+      found.head.lock ? [() => clear(found, found.head.lock as Lock)] : [],
+    );
+    // They are likely of one transaction, so one waits for all.
+    await first?.();
+    await Promise.all(others.map((start) => start()));
+  }
+}
+
+/** Throws if the transaction sees any value. */
+export async function refuseData(attempt: Attempt): Promise<void> {
+  for await (const cell of scanCells(attempt, scanRows(space.heads, Infinity), false, (found) => found.cell)) {
+    if (!counts(attempt.session, cell)) continue;
+    const what = observerOfAckTable(cell.table) === undefined ? describeCell(cell) : "an observer's state";
+    throw invalid(`The target is not empty: it holds data, such as ${what}. Restore into a new store or namespace.`);
+  }
+}
+
+/** Whether a transaction other than the one at `ownTs` has written a value, or is about to. */
+export async function isUsedByOthers(session: Session, ownTs: Timestamp): Promise<boolean> {
+  const isUsed = ({ cell, head }: StoredHead): boolean =>
+    counts(session, cell) && mayHoldValue(lockOf(head, ownTs) ? { ...head, lock: undefined } : head);
+  for await (const heads of headPages(session, space.heads)) if (heads.some(isUsed)) return true;
+  return false;
+}
+
+/** The acks of a removed observer only wait for the collector. */
+function counts(session: Session, cell: Cell): boolean {
+  const observerId = observerOfAckTable(cell.table);
+  return observerId === undefined || isRegistered(session.client.control.latest, observerId);
+}

@@ -1,0 +1,141 @@
+import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
+import { isRegistered, type Registration } from "../client/control.js";
+import type { Session } from "../client/session.js";
+import type { Database } from "../database/database.js";
+import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
+import { encodeValue } from "../encoding/value.js";
+import { ackCell, encodeAck } from "../observers/ack.js";
+import { register, registrations, unregister } from "../observers/registry.js";
+import type { Attempt } from "../transaction/attempt.js";
+import { notify } from "../transaction/notifications.js";
+import { checkOptions, defaultSettings } from "../transaction/options.js";
+import { runTransaction } from "../transaction/retry.js";
+import { checkedCell, checkName, table } from "../transaction/table.js";
+import { type BackupCounts, type BackupEntry, readBackup } from "./backup-format.js";
+import { atLine, type TextSource } from "./lines.js";
+import { awaitNoLocks, isUsedByOthers, refuseData } from "./restore-target.js";
+import { sessionOf } from "./session.js";
+import { valueFromJson } from "./value-json.js";
+
+export interface BackupOptions {
+  /** Called with the number of cells so far. */
+  onProgress?: ((cells: number) => void) | undefined;
+}
+
+const flushCells = 2000;
+const flushBytes = 4 * 1024 * 1024;
+/** No commit has this timestamp, so the cell counts as changed even if it has the value that was last processed. */
+const staleAckTs = 1;
+/** Serializable, so that a target which gains data meanwhile is refused too. The source can be read only once. */
+const settings = { ...defaultSettings, isolation: "serializable", maxAttempts: 1 } as const;
+
+/** Reads a whole backup, and throws if it is truncated or damaged. It needs no database. */
+export function verifyBackup(source: TextSource, options: BackupOptions = {}): Promise<BackupCounts> {
+  checkOptions(options, ["onProgress"]);
+  return readBackup(source, (_entry, _line, { cells }) => options.onProgress?.(cells));
+}
+
+/** Loads a backup into a database that holds no data, in one transaction, and registers its observers. */
+export async function restoreBackup(
+  db: Database,
+  source: TextSource,
+  options: BackupOptions = {},
+): Promise<BackupCounts> {
+  checkOptions(options, ["onProgress"]);
+  const session = sessionOf(db);
+  await awaitNoLocks(session);
+  const before = await registrations(session);
+  let loader: Loader | undefined;
+  try {
+    return await runTransaction(db.client, settings, async (attempt) => {
+      await refuseData(attempt);
+      loader = new Loader(attempt);
+      return loader.load(source, options);
+    });
+  } catch (error) {
+    // After an unknown outcome the acks may be there, and without their observers all would be processed again.
+    if (loader && !hasCode(error, "COMMIT_UNKNOWN")) await undoRegistrations(session, loader, before).catch(ignore);
+    throw error;
+  }
+}
+
+/** They stay if someone else may have come to rely on them. With no acks, a registration does no harm. */
+async function undoRegistrations(session: Session, loader: Loader, before: readonly Registration[]): Promise<void> {
+  const added = [...loader.observers.values()].filter(({ id }) => !before.some((known) => known.id === id));
+  if (added.length === 0 || (await isUsedByOthers(session, loader.attempt.oldestTs))) return;
+  for (const { name } of added) await unregister(session, name);
+}
+
+/** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */
+class Loader {
+  readonly observers = new Map<string, Registration>();
+  private weak: { observer: Registration; cell: Cell }[] = [];
+  private bufferedBytes = 0;
+
+  constructor(readonly attempt: Attempt) {}
+
+  async load(source: TextSource, { onProgress }: BackupOptions): Promise<BackupCounts> {
+    const { buffer, session } = this.attempt;
+    const counts = await readBackup(source, async (entry, line, { cells }) => {
+      await this.add(entry).catch((error) => Promise.reject(atLine(line, error)));
+      if (buffer.size + this.weak.length >= flushCells || this.bufferedBytes >= flushBytes) await this.flush();
+      onProgress?.(cells);
+    });
+    await this.flush();
+    const control = await session.readControl();
+    const removed = [...this.observers.values()].find(({ id }) => !isRegistered(control, id));
+    if (!removed) return counts;
+    throw new PercolatorError("CONFLICT", `Observer ${quote(removed.name)} was removed during the restore.`);
+  }
+
+  private async add(entry: BackupEntry): Promise<void> {
+    if (entry.kind === "observer") {
+      const watch = { ...entry, name: checkName("observer", entry.name), table: checkName("table", entry.table) };
+      const [registration] = await register(this.attempt.session, [watch]);
+      this.observers.set(entry.name, registration as Registration);
+      return;
+    }
+    if (entry.kind === "cell") {
+      const cell = this.cellOf(entry.table, entry);
+      return this.write(cell, encoded(cell, entry.value));
+    }
+    const observer = this.observers.get(entry.observer);
+    if (!observer) throw invalid(`The backup is damaged: it has no observer ${quote(entry.observer)}.`);
+    const cell = this.cellOf(observer.table, entry);
+    if (entry.kind === "notification") return this.addWeak(observer, cell);
+    const commitTs = entry.state === "processed" ? 0 : staleAckTs;
+    this.write(ackCell(observer.id, cell), encodeAck({ commitTs, value: encoded(cell, entry.value) }));
+    // Deleting the absent cell is what notifies the observer.
+    if (entry.state === "deleted") this.write(cell, undefined);
+  }
+
+  /** A weak notification counts once its transaction's primary has committed, so there must be a primary. */
+  private addWeak(observer: Registration, cell: Cell): void {
+    const { locks, buffer } = this.attempt;
+    if (!locks.primary && buffer.size === 0) this.write(ackCell(observer.id, cell), undefined);
+    this.weak.push({ observer, cell });
+  }
+
+  private cellOf(tableName: string, { row, column }: { row: string; column: string }): Cell {
+    return checkedCell(table(tableName), row, column, this.attempt.session.client.maxKeyBytes);
+  }
+
+  private write(cell: Cell, value: Uint8Array | undefined): void {
+    this.attempt.checkOpen();
+    this.attempt.write([{ cell, value }]);
+    this.bufferedBytes += value?.length ?? 0;
+  }
+
+  /** Not through `tx.notify`, which would hold them all in memory, and run the cell's other observers too. */
+  private async flush(): Promise<void> {
+    const { session, locks } = this.attempt;
+    await this.attempt.flush();
+    this.bufferedBytes = 0;
+    const origin = locks.primary && { startTs: locks.owner.startTs, primary: nameOf(locks.primary) };
+    await Promise.all(this.weak.splice(0).map(({ observer, cell }) => notify(session, [observer], [cell], origin)));
+  }
+}
+
+function encoded(cell: Cell, json: unknown): Uint8Array {
+  return encodeValue(valueFromJson(json), () => describeCell(cell));
+}
