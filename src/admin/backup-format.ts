@@ -13,7 +13,7 @@ interface Place {
 }
 
 /** How the cell stands to the value that its observer last processed. */
-export type AckState = "processed" | "changed" | "deleted";
+type AckState = "processed" | "changed" | "deleted";
 
 /** A line between the header and the trailer. Values are as `valueToJson` gives them. */
 export type BackupEntry =

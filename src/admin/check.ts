@@ -4,6 +4,7 @@ import { corrupt, recordReader } from "../encoding/bytes.js";
 import { describeCell, quote, space } from "../encoding/cell.js";
 import { parsePartKey } from "../encoding/keys.js";
 import type { Timestamp } from "../protocol/head.js";
+import { storeFailure } from "../store/batcher.js";
 import type { Key, Scan, StoredRecord } from "../store/contract.js";
 import { checkOptions } from "../transaction/options.js";
 import { CellChecker } from "./check-cell.js";
@@ -16,6 +17,8 @@ export interface CheckReport {
   faults: number;
   /** The first hundred different ones. */
   messages: string[];
+  /** With `"trust"`, only the settings that could evict records were verified. */
+  durability: "verify" | "trust";
 }
 
 export interface CheckOptions {
@@ -26,18 +29,19 @@ export interface CheckOptions {
 const maxMessages = 100;
 
 /**
- * Verifies every record's checksum and form, and that the history and values it refers to are there.
+ * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there.
  * It changes no cell, and writers and the collector may run meanwhile.
  */
 export async function check(db: Database, options: CheckOptions = {}): Promise<CheckReport> {
   checkOptions(options, ["onProgress"]);
   const session = sessionOf(db);
-  const report: CheckReport = { records: 0, faults: 0, messages: [] };
+  const report: CheckReport = { records: 0, faults: 0, messages: [], durability: db.client.durability };
   const note = (error: unknown): void => {
     if (!hasCode(error, "CORRUPT", "STORE_UNSAFE")) throw error;
     if (report.messages.includes(error.message)) return;
     if (++report.faults <= maxMessages) report.messages.push(error.message);
   };
+  await db.client.verifySettings().catch((error) => note(storeFailure(error)));
   // While it is open, the collector spares every value that is current now.
   const snapshot = await db.snapshot();
   try {
@@ -55,11 +59,8 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
 }
 
 function everything(limit: number): Scan {
-  const [start, end] = [
-    { row: "", column: "" },
-    { row: "\u{10ffff}", column: "" },
-  ];
-  return { kind: "scan", start, end, reverse: false, limit, keysOnly: false };
+  const end = { row: "\u{10ffff}", column: "" };
+  return { kind: "scan", start: { row: "", column: "" }, end, reverse: false, limit, keysOnly: false };
 }
 
 async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs: Timestamp): Promise<void> {

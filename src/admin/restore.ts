@@ -24,7 +24,7 @@ export interface BackupOptions {
 
 const flushCells = 2000;
 const flushBytes = 4 * 1024 * 1024;
-/** No commit has this timestamp, so the cell counts as changed even if it has the value that was last processed. */
+/** No commit has this timestamp, so the cell counts as changed since the ack. */
 const staleAckTs = 1;
 /** Serializable, so that a target which gains data meanwhile is refused too. The source can be read only once. */
 const settings = { ...defaultSettings, isolation: "serializable", maxAttempts: 1 } as const;

@@ -1,0 +1,56 @@
+import type { Command } from "commander";
+import { type Database, open } from "../index.js";
+import { exitCode } from "./failure.js";
+import type { Host } from "./host.js";
+import { Output } from "./output.js";
+import { Progress } from "./progress.js";
+
+export const defaultStore = "./percolator-data";
+
+interface GlobalOptions {
+  store?: string;
+  namespace?: string;
+  json?: boolean;
+}
+
+/** What the verbs of one run share. */
+export class Context {
+  readonly output: Output;
+  readonly progress: Progress;
+  /** For a verb that prints its result and still fails. */
+  exitCode = exitCode.ok;
+  private db: Database | undefined;
+
+  constructor(
+    readonly host: Host,
+    private readonly program: Command,
+  ) {
+    this.progress = new Progress(host.stderr, () => this.wantsJson);
+    this.output = new Output(
+      host.stdout,
+      () => this.wantsJson,
+      () => this.progress.erase(),
+    );
+  }
+
+  get wantsJson(): boolean {
+    return this.program.opts<GlobalOptions>().json === true;
+  }
+
+  /** The store that the user named, if any. */
+  get target(): string | undefined {
+    return this.program.opts<GlobalOptions>().store ?? this.host.env.PERCOLATOR_STORE;
+  }
+
+  /** The command does not know how long the application keeps history, so it never collects unasked. */
+  async open(mode: "existing" | "create"): Promise<Database> {
+    const { namespace } = this.program.opts<GlobalOptions>();
+    this.db = await open(this.target ?? defaultStore, { namespace, create: mode === "create", retentionMs: Infinity });
+    return this.db;
+  }
+
+  async close(): Promise<void> {
+    await this.db?.close();
+    this.progress.stop();
+  }
+}

@@ -1,0 +1,33 @@
+import { quote } from "../../encoding/cell.js";
+
+/** A record of the file. */
+export interface Row {
+  /** Where it starts. */
+  readonly line: number;
+  readonly key: string;
+  /** With the key column among them. */
+  readonly columns: readonly (readonly [string, unknown])[];
+  /** Of its text, to bound what is held at once. */
+  readonly length: number;
+}
+
+export interface RowOptions {
+  /** The column whose value names each row. */
+  readonly key: string;
+  readonly delimiter?: string | undefined;
+  readonly skipLines?: number | undefined;
+}
+
+/** A whole record is held in memory. A value may take 16 MiB. */
+export const maxRecordBytes = 32 * 1024 * 1024;
+
+const maxListedNames = 8;
+
+/** Says what there is in place of the key column. */
+export function insteadOfKey(key: string, names: readonly string[]): string {
+  const loosely = (name: string): string => name.normalize("NFKC").replace(/\s/g, "").toLowerCase();
+  const near = names.find((name) => loosely(name) === loosely(key));
+  if (near !== undefined) return `Did you mean --key ${quote(near)}?`;
+  const listed = names.slice(0, maxListedNames).map(quote).join(", ");
+  return `It has ${listed || "none"}${names.length > maxListedNames ? ", …" : ""}.`;
+}
