@@ -47,6 +47,8 @@ test("a server that is down or silent is reported soon, without the password", {
   // The others read their endpoint from the environment, so they finish before it changes.
   await Promise.all(others.map(expectUnavailable));
   await Promise.all([mongodb, ...storesAt(silent.address().port)].map(expectUnavailable));
+  // An open socket would keep the process alive.
+  await expect.poll(promisify(silent.getConnections.bind(silent)), { timeout: 10_000 }).toBe(0);
 });
 
 test.each([

@@ -181,6 +181,14 @@ describe.runIf(installed)("on a replica set", () => {
     await expect(connecting).rejects.toThrow("not a primary");
   });
 
+  test("a user who may not read the set's configuration is let in", async () => {
+    const { store, probe, collection, commands } = setUp(server.url);
+    const data = { failCommands: ["replSetGetConfig"], appName: collection, errorCode: 13 };
+    await onPrimary({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
+    await store.connect(options);
+    expect([commands("replSetGetConfig").length, await probe.increment()]).toEqual([1, 1]);
+  });
+
   test("a set whose majority does not wait for the journal is refused", async () => {
     const { config } = await onPrimary({ replSetGetConfig: 1 });
     const changed = { ...config, version: config.version + 1, writeConcernMajorityJournalDefault: false };

@@ -44,7 +44,8 @@ async function clientFor(url: string): Promise<MongoClient> {
   const { MongoClient } = await loadDriver("mongodb", () => import("mongodb"));
   try {
     // Shorter than `reach` waits, so that the error is the driver's, which names the host and the cause.
-    return new MongoClient(url, { serverSelectionTimeoutMS: 4000 });
+    // A socket that awaits its handshake outlives `close`, and holds the process until the second limit.
+    return new MongoClient(url, { serverSelectionTimeoutMS: 4000, connectTimeoutMS: 5000 });
   } catch (error) {
     // The driver quotes the URL, or the part of a password that it took for something else.
     const reason = url.includes("@") ? "check its options, and percent-encode the password" : messageOf(error);
