@@ -1,0 +1,39 @@
+import { fork } from "node:child_process";
+import { join } from "node:path";
+import type { Requests } from "./child.js";
+import type { Assignment } from "./workloads/workload.js";
+
+export interface ClientProcess {
+  ask<Name extends keyof Requests>(name: Name, ...args: Parameters<Requests[Name]>): ReturnType<Requests[Name]>;
+  stop(): Promise<void>;
+}
+
+/** Starts the compiled `child.ts` in plain Node, and waits until it has connected to its store. */
+export async function startClient(buildFolder: string, assignment: Assignment): Promise<ClientProcess> {
+  const child = fork(join(buildFolder, "bench/child.js"), [JSON.stringify(assignment)], {
+    execArgv: ["--expose-gc"],
+    serialization: "advanced",
+    stdio: ["ignore", 2, 2, "ipc"],
+  });
+  const exited = new Promise<void>((resolve) => child.once("exit", () => resolve()));
+  const nextReply = (): Promise<unknown> =>
+    new Promise((resolve, reject) => {
+      const fail = (): void => reject(new Error(`The client of "${assignment.task.kind}" failed; see above.`));
+      child.once("exit", fail).once("error", fail);
+      child.once("message", ({ reply }: { reply: unknown }) => {
+        child.off("exit", fail).off("error", fail);
+        resolve(reply);
+      });
+    });
+  await nextReply();
+  return {
+    ask(name, ...args) {
+      child.send({ name, args });
+      return nextReply() as ReturnType<Requests[typeof name]>;
+    },
+    stop() {
+      child.kill();
+      return exited;
+    },
+  };
+}

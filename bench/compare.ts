@@ -1,0 +1,28 @@
+import { join } from "node:path";
+import type { Comparison } from "./comparisons.js";
+import { Contender, type Settings } from "./contender.js";
+import { type Result, ratiosOf, sideResult } from "./result.js";
+
+/** Runs both sides in alternating rounds, after one round each to warm up. */
+export async function compare(comparison: Comparison, settings: Settings): Promise<Result> {
+  const { name, targets, stretch = 1 } = comparison;
+  const seconds = settings.seconds * stretch;
+  const ours = await Contender.start(comparison.ours, comparison, settings);
+  const against = comparison.against && (await Contender.start(comparison.against, comparison, settings));
+  const sides = against ? [ours, against] : [ours];
+  for (const side of sides) await side.load();
+  for (const side of sides) await side.run(seconds);
+  for (let round = 0; round < settings.rounds; round++) {
+    // Taking turns to go first cancels a drift of the machine.
+    for (const side of round % 2 ? sides.toReversed() : sides) side.rounds.push(await side.run(seconds));
+  }
+  if (settings.profile) {
+    const path = join(settings.buildFolder, "..", `${name}.cpuprofile`);
+    await ours.profile(seconds * 2, path);
+    console.error(`Wrote ${path}`);
+  }
+  for (const side of sides) await side.stop();
+  if (!against) return { name, ours: sideResult(ours), ratios: [] };
+  const ratios = ratiosOf(ours.rounds, against.rounds, targets);
+  return { name, ours: sideResult(ours), against: sideResult(against), ratios };
+}

@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Database, open, type Snapshot, type Store, table } from "../../src/index.js";
+import { valkeyStore } from "../../src/store/valkey/index.js";
+import { type Bank, type Cells, openingBalance } from "./accounts.js";
+import { type OurOptions, rowId, rowKey } from "./workload.js";
+
+export const accounts = table<{ balance: number }>("accounts");
+
+export function openOurs(url: string, { delayMs, ...options }: OurOptions = {}): Promise<Database> {
+  return open(delayMs === undefined ? url : delayed(valkeyStore(url), delayMs), options);
+}
+
+/** On one Valkey, a batch is one round trip. */
+function delayed(store: Store, delayMs: number): Store {
+  return { ...store, run: (namespace, operations) => sleep(delayMs).then(() => store.run(namespace, operations)) };
+}
+
+/** Each operation is a transaction. */
+export function ourAccounts(db: Database): Bank & Cells {
+  return {
+    create: (ids) =>
+      db.transaction((tx) => {
+        for (const id of ids) tx.set(accounts, rowKey(id), "balance", openingBalance);
+      }),
+    transfer: (from, to, amount) =>
+      db.transaction(async (tx) => {
+        const [fromKey, toKey] = [rowKey(from), rowKey(to)];
+        const [fromBalance = 0, toBalance = 0] = await Promise.all([
+          tx.get(accounts, fromKey, "balance"),
+          tx.get(accounts, toKey, "balance"),
+        ]);
+        tx.set(accounts, fromKey, "balance", fromBalance - amount);
+        tx.set(accounts, toKey, "balance", toBalance + amount);
+      }),
+    read: (id) => db.transaction((tx) => tx.get(accounts, rowKey(id), "balance")),
+    write: (id, balance) => db.transaction((tx) => tx.set(accounts, rowKey(id), "balance", balance)),
+    async *balances() {
+      const snapshot = await db.snapshot();
+      for await (const { row, value } of snapshot.scan(accounts)) yield [rowId(row), value];
+      await snapshot.close();
+    },
+    drain: () => db.client.idle(),
+    close: () => db.close(),
+  };
+}
+
+/** All reads share one snapshot, which the first of them opens. */
+export function ourSnapshot(db: Database): Cells {
+  let opening: Promise<Snapshot> | undefined;
+  let snapshot: Snapshot | undefined;
+  const read = (id: number): Promise<unknown> => {
+    if (snapshot) return snapshot.get(accounts, rowKey(id), "balance");
+    opening ??= db.snapshot();
+    return opening.then((opened) => {
+      snapshot = opened;
+      return read(id);
+    });
+  };
+  return { ...ourAccounts(db), read };
+}

@@ -1,0 +1,19 @@
+import assert from "node:assert/strict";
+import type { Database } from "../../src/index.js";
+import type { Workload } from "./workload.js";
+
+export function timestamps(db: Database): Workload {
+  let latest = 0;
+  let staleTimestamps = 0;
+  return {
+    load: async () => {},
+    async operate() {
+      const floor = latest;
+      const ts = await db.client.oracle.next();
+      if (ts <= floor) staleTimestamps++;
+      latest = Math.max(latest, ts);
+    },
+    check: async () => assert.equal(staleTimestamps, 0),
+    close: () => db.close(),
+  };
+}
