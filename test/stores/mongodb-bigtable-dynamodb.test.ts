@@ -40,15 +40,20 @@ async function expectUnavailable(store: Store) {
 
 // The drivers' own limits are 30 s, 60 s and none.
 test("a server that is down or silent is reported soon, without the password", { timeout: 28_000 }, async () => {
-  const silent = createServer((socket) => socket.on("error", () => {}).resume()).listen(0, "127.0.0.1");
+  const silent = createServer((socket) =>
+    socket
+      .on("error", () => {})
+      .resume()
+      .unref(),
+  ).listen(0, "127.0.0.1");
   onTestFinished(() => void silent.close());
   await once(silent, "listening");
   const [mongodb, ...others] = storesAt(await freePort());
   // The others read their endpoint from the environment, so they finish before it changes.
   await Promise.all(others.map(expectUnavailable));
   await Promise.all([mongodb, ...storesAt(silent.address().port)].map(expectUnavailable));
-  // An open socket would keep the process alive.
-  await expect.poll(promisify(silent.getConnections.bind(silent)), { timeout: 10_000 }).toBe(0);
+  // No socket is left to keep the process alive.
+  await expect.poll(() => process.getActiveResourcesInfo(), { timeout: 10_000 }).not.toContain("TCPSocketWrap");
 });
 
 test.each([
