@@ -53,7 +53,6 @@ export class Actor {
 
 /** One store, its clients, and a view of its records that no client notices. */
 export class Stage {
-  readonly time = new VirtualTime();
   /** How far the counter has gone back. */
   lostTimestamps = 0;
   private readonly memory = memoryStore();
@@ -67,7 +66,15 @@ export class Stage {
       ),
   };
 
-  constructor(readonly ordered: boolean) {}
+  constructor(
+    readonly ordered: boolean,
+    readonly time = new VirtualTime(),
+  ) {}
+
+  /** An empty store of the same kind, on the same clock. */
+  another() {
+    return new Stage(this.ordered, this.time);
+  }
 
   /** It collects only when asked to, unless it is given a retention. */
   async actor({ roundTripMs = 1, ...options }: OpenOptions & { roundTripMs?: number } = {}) {

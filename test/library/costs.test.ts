@@ -1,0 +1,74 @@
+import type { Transaction } from "percolator-kv";
+import { expect } from "vitest";
+import { balance, balanceNow, bank, write } from "../hazards/bank.js";
+import { doing } from "../hazards/calls.js";
+import { ones } from "../hazards/counting.js";
+import { scene } from "../hazards/stage.js";
+import { balances, setBalances } from "../suite/site.js";
+
+async function transfer(tx: Transaction, from = "wang", to = "li") {
+  const [had = 0, has = 0] = await Promise.all([balance(tx, from), balance(tx, to)]);
+  write(tx, { [from]: had - 1, [to]: has + 1 });
+}
+
+scene("async commit takes one round trip fewer, with the same writes", async (stage) => {
+  await bank(stage);
+  const actor = await stage.actor({ roundTripMs: 2 });
+  const costs = {};
+  for (const commit of ["two-phase", "async"] as const) {
+    let roundTrips = 0;
+    const sent = await actor.sends(async () => {
+      roundTrips = (await stage.msTaken(() => actor.db.transaction(transfer, { commit }))) / 2;
+      await stage.rest();
+    });
+    costs[commit] = { roundTrips, headWrites: sent.filter(doing("swap", "heads")).length };
+  }
+
+  expect(costs).toEqual({
+    "two-phase": { roundTrips: stage.ordered ? 3 : 5, headWrites: 4 },
+    async: { roundTrips: stage.ordered ? 2 : 4, headWrites: 4 },
+  });
+  expect(await stage.msTaken(() => balanceNow(actor.db, "wang"))).toBe(2 * (stage.ordered ? 1 : 2));
+});
+
+scene("a lone client waits for no timer", async (stage) => {
+  const db = await stage.client({ roundTripMs: 0 });
+  const takenMs = await stage.msTaken(async () => {
+    for (let count = 0; count < 10; count++) await db.transaction(transfer);
+    await (await db.begin()).commit();
+    await (await db.snapshot()).close();
+    expect(await balances(db)).toEqual({ wang: -10, li: 10 });
+    await db.close();
+  });
+  expect(takenMs).toBe(0);
+});
+
+scene("the calls of one tick are one request, so 100 transactions make as many as one", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await setBalances(db, ones(200));
+  const requestsFor = async (count: number) => {
+    await stage.rest();
+    const before = wire.batches.length;
+    const pairs = Array.from({ length: count }, (_, index) => [`row ${index}`, `row ${100 + index}`]);
+    await Promise.all(pairs.map(([from, to]) => db.transaction((tx) => transfer(tx, from, to))));
+    await stage.rest();
+    return wire.batches.length - before;
+  };
+
+  expect([await requestsFor(1), await requestsFor(100)]).toEqual(stage.ordered ? [4, 4] : [6, 6]);
+  expect(db.stats().storeRequests).toBe(wire.batches.length);
+});
+
+scene("the newest value costs the same after 300 overwrites as after one write", async (stage) => {
+  const db = await stage.client();
+  await setBalances(db, { cold: 300 });
+  for (let value = 1; value <= 300; value++) await setBalances(db, { hot: value });
+  const reader = await stage.actor();
+  await balanceNow(reader.db, "cold");
+  const cost = async (row: string) =>
+    (await reader.sends(async () => expect(await balanceNow(reader.db, row)).toBe(300))).map(({ kind }) => kind);
+
+  expect(await cost("hot")).toEqual(await cost("cold"));
+  expect((await stage.records("history")).length).toBeGreaterThan(30);
+  for (const { value } of await stage.records("heads")) expect(value.length).toBeLessThan(128);
+});

@@ -1,0 +1,69 @@
+import type { Database, Transaction } from "percolator-kv";
+import { expect } from "vitest";
+import { balance, lockBalance, write } from "../hazards/bank.js";
+import { scene } from "../hazards/stage.js";
+import { balances } from "../suite/site.js";
+
+const reads = { get: balance, getForUpdate: lockBalance };
+
+function times<T>(count: number, task: (index: number) => Promise<T>) {
+  return Promise.all(Array.from({ length: count }, (_, index) => task(index)));
+}
+
+for (const [name, read] of Object.entries(reads)) {
+  /** Gives the number of times that the function ran. */
+  const increment = async (db: Database, ...rows: string[]) => {
+    let runs = 0;
+    await db.transaction(async (tx: Transaction) => {
+      runs++;
+      for (const row of rows) write(tx, { [row]: ((await read(tx, row)) ?? 0) + 1 });
+    });
+    return runs;
+  };
+
+  scene(`4 clients of 16 loops all increment one cell, in at most 3 runs a commit (${name})`, async (stage) => {
+    const clients = await times(4, () => stage.client({ roundTripMs: 2 }));
+    let runs = 0;
+    await times(64, async (loop) => {
+      for (let count = 0; count < 3; count++) {
+        const taken = await increment(clients[loop % 4], "hot");
+        runs += taken;
+      }
+    });
+    expect(await balances(clients[0])).toEqual({ hot: 192 });
+    expect(runs / 192).toBeLessThanOrEqual(3);
+  });
+
+  scene(`transactions that take cells in opposite orders all finish (${name})`, async (stage) => {
+    const clients = await times(4, () => stage.client({ roundTripMs: 2 }));
+    const orders = ["abc", "cba", "bca"];
+    await times(24, async (loop) => {
+      for (let count = 0; count < 3; count++) await increment(clients[loop % 4], ...orders[loop % 3]);
+    });
+    expect(await balances(clients[0])).toEqual({ a: 72, b: 72, c: 72 });
+  });
+
+  for (const rows of [["hot"], ["own", "hot"]]) {
+    scene(`a client 20 times slower than its rivals gets through (${name} of ${rows.join(", ")})`, async (stage) => {
+      const [slow, ...rivals] = await times(3, (index) =>
+        stage.client(index === 0 ? { roundTripMs: 40, timeoutMs: 5000 } : { roundTripMs: 2 }),
+      );
+      let isDone = false;
+      let commits = 0;
+      const contest = times(8, async (loop) => {
+        for (; !isDone; commits++) await increment(rivals[loop % 2], "hot");
+      });
+
+      const takenMs = await stage
+        .msTaken(() => increment(slow, ...rows))
+        .finally(() => {
+          isDone = true;
+        });
+
+      await contest;
+      expect(takenMs).toBeLessThan(5000);
+      expect(commits).toBeGreaterThan(8);
+      expect((await balances(slow)).hot).toBe(commits + 1);
+    });
+  }
+}

@@ -1,0 +1,104 @@
+import type { Transaction } from "percolator-kv";
+import { expect } from "vitest";
+import { balance, bank, before, lockBalance, write } from "../hazards/bank.js";
+import { type Stage, scene } from "../hazards/stage.js";
+import { accounts, balances, balancesIn, codeOf } from "../suite/site.js";
+
+const mistake = new Error("mistake");
+
+function failing(tx: Transaction, fn: () => unknown) {
+  const savepoint = tx.savepoint(async () => {
+    await fn();
+    throw mistake;
+  });
+  return expect(savepoint).rejects.toBe(mistake);
+}
+
+/** The balances after `fn`, which the transaction must itself have seen. */
+async function resultOf(stage: Stage, fn: (tx: Transaction) => Promise<unknown>) {
+  const db = await bank(stage);
+  const seen = await db.transaction((tx) => fn(tx).then(() => balancesIn(tx)));
+  expect(await balances(db)).toEqual(seen);
+  return seen;
+}
+
+scene(
+  "an inner savepoint that fails leaves the outer one's writes, and an outer one takes the inner's",
+  async (stage) => {
+    const result = await resultOf(stage, async (tx) => {
+      const returned = await tx.savepoint(async () => {
+        write(tx, { wang: 1 });
+        await failing(tx, () => write(tx, { wang: 2, li: undefined, inner: 2 }));
+        return balance(tx, "wang");
+      });
+      expect(returned).toBe(1);
+      await failing(tx, async () => {
+        await tx.savepoint(() => write(tx, { wang: 3, inner: 3 }));
+        await tx.deleteRow(accounts, "li");
+      });
+    });
+    expect(result).toEqual({ wang: 1, li: 50 });
+  },
+);
+
+scene("concurrent savepoints, and writes made beside them, are undone apart", async (stage) => {
+  const at = (tx: Transaction, delayMs: number, writes) => stage.sleep(delayMs).then(() => write(tx, writes));
+  const result = await resultOf(stage, (tx) =>
+    Promise.all([
+      tx.savepoint(() => at(tx, 1, { wang: 1, kept: 1 })),
+      failing(tx, () => at(tx, 2, { wang: 2, li: 2, shared: 2 }).then(() => stage.sleep(5))),
+      at(tx, 3, { li: 3, beside: 3 }),
+      failing(tx, () => at(tx, 4, { wang: 4, shared: 4 }).then(() => stage.sleep(5))),
+    ]),
+  );
+  expect(result).toEqual({ wang: 1, li: 3, kept: 1, beside: 3 });
+});
+
+scene("a task that a failed savepoint left running writes nothing", async (stage) => {
+  const result = await resultOf(stage, async (tx) => {
+    const credit = async () => write(tx, { li: ((await balance(tx, "li")) as number) + 30 });
+    await failing(tx, () => Promise.all([credit(), Promise.reject(mistake)]));
+    await failing(tx, () => void tx.deleteRow(accounts, "wang"));
+    await stage.rest();
+  });
+  expect(result).toEqual(before);
+});
+
+scene("a savepoint of one transaction leaves the writes of another alone", async (stage) => {
+  const other = await stage.client();
+  const result = await resultOf(stage, async (tx) => {
+    const outer = await other.begin();
+    await failing(outer, () => tx.savepoint(() => write(tx, { wang: 1 })));
+  });
+  expect(result).toEqual({ ...before, wang: 1 });
+});
+
+scene("a flush inside a savepoint is refused, and one before it is what an undo returns to", async (stage) => {
+  const result = await resultOf(stage, async (tx) => {
+    write(tx, { wang: 1 });
+    await tx.flush();
+    const flushing = tx.savepoint(async () => {
+      write(tx, { wang: 2, li: 2 });
+      await tx.flush();
+    });
+    await expect(flushing).rejects.toMatchObject({
+      code: "INVALID_ARGUMENT",
+      message: expect.stringMatching(/savepoint/),
+    });
+    await tx.flush();
+  });
+  expect(result).toEqual({ ...before, wang: 1 });
+});
+
+scene("a conflict that is caught around a savepoint still restarts the transaction", async (stage) => {
+  const [other, db] = [await bank(stage), await stage.client()];
+  const outcomes: string[] = [];
+  await db.transaction(async (tx) => {
+    const had = (await balance(tx, "wang")) as number;
+    if (outcomes.length === 0) await other.transaction((rival) => write(rival, { wang: 7 }));
+    outcomes.push(await codeOf(tx.savepoint(() => lockBalance(tx, "wang"))));
+    write(tx, { li: had });
+  });
+  expect(outcomes).toEqual(["CONFLICT", "ok"]);
+  expect(await balances(db)).toEqual({ wang: 7, li: 7 });
+});
