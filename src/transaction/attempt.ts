@@ -277,7 +277,7 @@ export class Attempt implements Holder {
     return releasing;
   }
 
-  private released(releasing: Promise<void> | undefined): Promise<void> | undefined {
+  private released(releasing: Promise<unknown> | undefined): Promise<void> | undefined {
     return releasing && this.session.client.whileAnswering(releasing, releaseWaitMs, this.isLarge ? Infinity : 1);
   }
 
