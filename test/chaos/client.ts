@@ -1,0 +1,60 @@
+// One client process. It works until its parent disconnects, and dies of any error that faults do not explain.
+import { setTimeout as sleep } from "node:timers/promises";
+import { open } from "percolator-kv";
+import { drawPlan } from "../checker/plan.js";
+import { Random } from "../checker/random.js";
+import { expectedCode } from "../checker/recorder.js";
+import { keepTotals } from "./totals.js";
+import { lockTtlMs, meritsOf, mix, recorderFor, retentionMs, type Tally } from "./workload.js";
+
+export interface Orders {
+  url: string;
+  namespace: string;
+  folder: string;
+  seed: number;
+  /** Unique in the run. */
+  number: number;
+}
+
+const loops = 4;
+const { url, namespace, folder, seed, number }: Orders = JSON.parse(process.env.CHAOS_ORDERS as string);
+
+async function untilDone<T>(work: () => Promise<T>): Promise<T> {
+  while (process.connected) {
+    try {
+      return await work();
+    } catch (error) {
+      expectedCode(error);
+      await sleep(100);
+    }
+  }
+  process.exit(0);
+}
+
+// Every other client has small pages, heads and chunks, so that 48 cells reach the paths of a large table.
+const tuning = number % 2 ? { pageRecords: 16, headWrites: 2, chunkBytes: 1024, groupCells: 2 } : {};
+const db = await untilDone(() => open(url, { namespace, lockTtlMs, retentionMs, tuning }));
+await untilDone(() => db.startWorker([keepTotals], { concurrency: 2 }));
+const recorder = recorderFor(db, folder, `client-${number}`);
+const tally: Partial<Tally> = {};
+
+async function work(loop: number) {
+  const random = new Random(seed, (number + 1) * loops + loop);
+  for (let count = 0; process.connected; count++) {
+    // An impatient transaction gives up within an outage, which is how a commit comes to be unknown.
+    const plan = { ...drawPlan(random, mix), timeoutMs: random.chance(0.7) ? 600 : 10_000 };
+    const attempt = await recorder.run(`c${number}-${loop}-${count}`, plan);
+    for (const merit of meritsOf(plan, attempt)) tally[merit] = (tally[merit] ?? 0) + 1;
+    if (attempt) await recorder.settle(attempt);
+    await sleep(random.integer(0, 10));
+  }
+}
+
+const reports = setInterval(() => {
+  const { asyncCommits, observerRuns, collections } = db.stats();
+  // The callback takes the error of a report that crosses the disconnect.
+  process.send?.({ ...tally, async: asyncCommits, "observer runs": observerRuns, collections }, () => {});
+}, 50);
+await Promise.all(Array.from({ length: loops }, (_, loop) => work(loop)));
+clearInterval(reports);
+await db.close();

@@ -1,0 +1,45 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Database, table } from "percolator-kv";
+import type { Attempt } from "../checker/history.js";
+import { everyMode, type Mix, type Plan } from "../checker/plan.js";
+import { Recorder } from "../checker/recorder.js";
+import type { Lists } from "../checker/steps.js";
+import { journal, now } from "./journal.js";
+
+export const lists: Lists = table("lists");
+
+/** Long values do not fit in a head. */
+export const mix: Mix = { ...everyMode, rows: 24, longBytes: 3000, locking: 0.25 };
+
+/** Short, so that locks expire and history is collected many times in a run of seconds. */
+export const lockTtlMs = 400;
+export const retentionMs = 1500;
+
+export function recorderFor(db: Database, folder: string, name: string) {
+  return new Recorder({ db, lists, now, sleep, record: journal(folder, name) });
+}
+
+/** With less than this, a run that finds nothing has shown nothing. */
+export const minimum = {
+  commits: 100,
+  async: 5,
+  serializable: 5,
+  getForUpdate: 5,
+  flush: 3,
+  "observer runs": 20,
+  collections: 2,
+};
+
+export type Tally = Record<keyof typeof minimum, number>;
+
+/** What an attempt adds to the tally. Only one that committed a write counts. */
+export function meritsOf(plan: Plan, attempt: Attempt | undefined): (keyof Tally)[] {
+  if (attempt?.outcome !== "committed" || !attempt.operations.some(({ kind }) => kind === "write")) return [];
+  const merits: (keyof Tally)[] = ["commits"];
+  if (plan.serializable) merits.push("serializable");
+  if (attempt.operations.some((operation) => operation.kind === "read" && operation.locking))
+    merits.push("getForUpdate");
+  const firstWrite = plan.steps.findIndex(({ kind }) => kind === "append" || kind === "put" || kind === "delete");
+  if (firstWrite >= 0 && plan.steps.slice(firstWrite).some(({ kind }) => kind === "flush")) merits.push("flush");
+  return merits;
+}
