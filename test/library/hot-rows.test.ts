@@ -1,6 +1,7 @@
 import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
 import { balance, lockBalance, write } from "../hazards/bank.js";
+import { countRuns } from "../hazards/counting.js";
 import { scene } from "../hazards/stage.js";
 import { balances } from "../suite/site.js";
 
@@ -67,3 +68,35 @@ for (const [name, read] of Object.entries(reads)) {
     });
   }
 }
+
+for (const isolation of ["snapshot", "serializable"] as const) {
+  scene(`steady readers do not starve a writer 20 times slower (${isolation})`, async (stage) => {
+    const [slow, reader] = [await stage.client({ roundTripMs: 40, isolation }), await stage.client({ roundTripMs: 2 })];
+    const transfer = slow.transaction(async (tx) => write(tx, { wang: (await balance(tx, "zhao")) ?? 1, li: 1 }));
+
+    const takenMs = await stage.msTaken(async () => {
+      while (Object.keys(await balances(reader)).length === 0);
+    });
+
+    await transfer;
+    expect(takenMs).toBeLessThan(2000);
+    expect(slow.stats().seals).toBeGreaterThan(0);
+  });
+}
+
+scene("a hot cell does not keep a slow client from collecting, or from starting an observer", async (stage) => {
+  const [slow, ...rivals] = await times(3, (index) => stage.client({ roundTripMs: index === 0 ? 40 : 2 }));
+  let isDone = false;
+  const contest = times(8, async (loop) => {
+    while (!isDone)
+      await rivals[loop % 2].transaction(async (tx) => write(tx, { hot: (await lockBalance(tx, "hot")) ?? 1 }));
+  });
+  await stage.sleep(200);
+
+  const upkeep = Promise.all([slow.gc({ keepMs: 0 }), slow.startWorker([countRuns])]).then(() => "done");
+  const outcome = await Promise.race([upkeep, stage.sleep(5000)]);
+
+  isDone = true;
+  await contest;
+  expect(outcome).toBe("done");
+});

@@ -58,6 +58,7 @@ scene("a task that a failed savepoint left running writes nothing", async (stage
   const result = await resultOf(stage, async (tx) => {
     const credit = async () => write(tx, { li: ((await balance(tx, "li")) as number) + 30 });
     await failing(tx, () => Promise.all([credit(), Promise.reject(mistake)]));
+    await stage.rest();
     await failing(tx, () => void tx.deleteRow(accounts, "wang"));
     await stage.rest();
   });
