@@ -95,6 +95,16 @@ describe("finds", () => {
       "stale-read",
       [unknown, tx("A", 3, 4, [read("x", "1")]), tx("B", 5, 6, [read("x")])],
     ],
+    [
+      "deletes that were made after the first read",
+      "partial-read",
+      [
+        { ...both, began: -2, finished: -1, ended: 0 },
+        tx("R", 1, 9, [{ ...read("y", "2"), at: 2 }, read("x")]),
+        tx("D", 3, 4, [write("x")]),
+        tx("E", 5, 6, [write("x")]),
+      ],
+    ],
     ["half a transaction", "partial-read", [slow, tx("R", 3, 4, [read("x", "1"), read("y")])]],
     ["half a transaction in a scan", "partial-read", [slow, tx("R", 3, 4, [scan([["y", "2"]])])]],
     [
@@ -144,6 +154,16 @@ describe("accepts", () => {
   test.each<[string, Attempt[]]>([
     ["write skew under snapshot isolation", skew({}, read("y"), read("x"))],
     ["an unknown commit that shows late", [unknown, tx("A", 3, 4, [read("x")]), tx("B", 5, 6, [read("x", "1")])]],
+    [
+      "a snapshot that a locking read moved",
+      [
+        both,
+        tx("R", 0, 4, [
+          { ...read("z"), at: 0.5 },
+          { ...read("x", "1"), locking: true, at: 3 },
+        ]),
+      ],
+    ],
     ["a scan that stopped early", [both, tx("R", 3, 4, [scan([["x", "1"]], { complete: false })])]],
     [
       "a reverse scan that stopped early",

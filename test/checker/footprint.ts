@@ -7,11 +7,13 @@ export interface Footprint {
   reads: Map<string, List | null>;
   writes: Map<string, List | null>;
   locked: Set<string>;
+  /** By then it had its snapshot: that of its first read, unless a locking read moved it. */
+  pinned: number;
 }
 
 /** Replays one attempt against itself. `cells` is every cell of the history, sorted: a scan reads the absent ones too. */
 export function footprintOf(attempt: Attempt, cells: readonly string[], anomalies: Anomaly[]): Footprint {
-  const footprint: Footprint = { attempt, reads: new Map(), writes: new Map(), locked: new Set() };
+  const footprint: Footprint = { attempt, reads: new Map(), writes: new Map(), locked: new Set(), pinned: Infinity };
   const report = (kind: Anomaly["kind"], message: string) =>
     anomalies.push({ kind, message: `${attempt.id} ${message}`, attempts: [attempt.id] });
 
@@ -37,6 +39,10 @@ export function footprintOf(attempt: Attempt, cells: readonly string[], anomalie
       const found = operation.found.map(([cell]) => cell).join(" ");
       report("disordered-scan", `scanned ${operation.start} to ${operation.end} and got ${found}`);
     }
+    if (operation.kind === "write" || footprint.reads.size === 0) continue;
+    const at = Math.min(operation.at ?? Infinity, attempt.finished);
+    if (footprint.pinned === Infinity) footprint.pinned = at;
+    else if (operation.kind === "read" && operation.locking) footprint.pinned = Math.max(footprint.pinned, at);
   }
   return footprint;
 }

@@ -1,9 +1,9 @@
 /** A cell's value. Every write adds an element of its own at the end, so the last element names the version. */
 export type List = readonly string[];
 
-/** What a transaction did or saw. `null` is an absent cell. Cells order as their names do. */
+/** What a transaction did or saw. `null` is an absent cell, and `at` is after the answer. Cells order as their names do. */
 export type Operation =
-  | { kind: "read"; cell: string; list: List | null; locking?: boolean }
+  | { kind: "read"; cell: string; list: List | null; locking?: boolean; at?: number }
   | { kind: "write"; cell: string; list: List | null }
   | Scan;
 
@@ -16,6 +16,7 @@ export interface Scan {
   /** False if it stopped at a limit or an error, and so says nothing of cells past its last. */
   complete: boolean;
   found: [cell: string, list: List][];
+  at?: number;
 }
 
 /**

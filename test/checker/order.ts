@@ -34,7 +34,7 @@ export function findDisorder(
 
   for (const footprint of footprints) {
     const { id, began, finished } = footprint.attempt;
-    snapshotOf.set(footprint, graph.addEvent(began, footprint.reads.size > 0 ? finished : Infinity));
+    snapshotOf.set(footprint, graph.addEvent(began, footprint.pinned));
     owners.push(id);
     const visibleFrom = commits.get(footprint);
     if (visibleFrom === undefined) continue;

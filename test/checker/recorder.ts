@@ -1,15 +1,10 @@
 import type { Database, Transaction } from "percolator-kv";
 import type { Attempt } from "./history.js";
 import type { Plan } from "./plan.js";
-import { abandoned, type Lists, Steps } from "./steps.js";
+import { abandoned, type Setting, Steps } from "./steps.js";
 
-export interface RecorderOptions {
+export interface RecorderOptions extends Setting {
   db: Database;
-  /** `table("lists")`. */
-  lists: Lists;
-  /** One clock for the whole history. Across processes of one machine: `Number(process.hrtime.bigint())`. */
-  now(): number;
-  sleep(ms: number): Promise<void>;
   /**
    * Called with an attempt before its commit is asked for, and again whenever more is known. A process that may be
    * killed must have written it out by the time this returns.
@@ -108,8 +103,8 @@ export class Recorder {
   }
 
   private async takeSteps(attempt: Attempt, tx: Transaction, plan: Plan, mayCommit = true): Promise<void> {
-    const { lists, sleep, now, record } = this.options;
-    const steps = new Steps(attempt.id, tx, lists, sleep);
+    const { now, record } = this.options;
+    const steps = new Steps(attempt.id, tx, this.options);
     attempt.operations = steps.operations;
     try {
       for (const step of plan.steps) await (plan.stubborn ? steps.take(step).catch(expectedCode) : steps.take(step));

@@ -4,6 +4,14 @@ import type { Step } from "./plan.js";
 
 export type Lists = Table<Record<string, string>>;
 
+export interface Setting {
+  /** `table("lists")`. */
+  lists: Lists;
+  /** One clock for the whole history. Across processes of one machine: `Number(process.hrtime.bigint())`. */
+  now(): number;
+  sleep(ms: number): Promise<void>;
+}
+
 /** Older elements are dropped, so that a history grows linearly. */
 const maxElements = 4;
 
@@ -27,12 +35,12 @@ export class Steps {
   constructor(
     private readonly id: string,
     private readonly tx: Transaction,
-    private readonly lists: Lists,
-    private readonly sleep: (ms: number) => Promise<void>,
+    private readonly setting: Setting,
   ) {}
 
   async take(step: Step): Promise<void> {
-    const { tx, lists } = this;
+    const { tx } = this;
+    const { lists, sleep } = this.setting;
     switch (step.kind) {
       case "get": {
         const values = await Promise.all(step.cells.map((cell) => tx.get(lists, ...split(cell))));
@@ -66,30 +74,38 @@ export class Steps {
       case "savepoint":
         return this.savepoint(step.steps, step.undo);
       case "wait":
-        return this.sleep(step.ms);
+        return sleep(step.ms);
     }
   }
 
   private noteRead(cell: string, value: string | undefined, locking: boolean): List | null {
     const list = listOf(value);
-    this.operations.push(locking ? { kind: "read", cell, list, locking } : { kind: "read", cell, list });
+    this.operations.push({ kind: "read", cell, list, locking, at: this.setting.now() });
     return list;
   }
 
   private async lock(cell: string): Promise<List | null> {
-    return this.noteRead(cell, await this.tx.getForUpdate(this.lists, ...split(cell)), true);
+    return this.noteRead(cell, await this.tx.getForUpdate(this.setting.lists, ...split(cell)), true);
   }
 
   private write(cell: string, before: List, bytes = 0): void {
     const list = [...before.slice(1 - maxElements), `${this.id}:${this.elements++}`];
-    this.tx.set(this.lists, ...split(cell), list.join(",").padStart(bytes));
+    this.tx.set(this.setting.lists, ...split(cell), list.join(",").padStart(bytes));
     this.operations.push({ kind: "write", cell, list });
   }
 
   private async getRow(row: string): Promise<Scan["found"]> {
-    const columns = Object.entries((await this.tx.getRow(this.lists, row)) ?? {});
+    const columns = Object.entries((await this.tx.getRow(this.setting.lists, row)) ?? {});
     const found = columns.map(([column, value]): [string, List] => [`${row}/${column}`, listOf(value) as List]);
-    this.operations.push({ kind: "scan", start: `${row}/`, end: `${row}0`, reverse: false, complete: true, found });
+    this.operations.push({
+      kind: "scan",
+      start: `${row}/`,
+      end: `${row}0`,
+      reverse: false,
+      complete: true,
+      found,
+      at: this.setting.now(),
+    });
     return found;
   }
 
@@ -98,12 +114,14 @@ export class Steps {
     const scan: Scan = { kind: "scan", start: prefix + start, end: prefix + end, reverse, complete: false, found: [] };
     this.operations.push(scan);
     const range = { start, end, reverse, limit };
-    const cells = row === undefined ? this.tx.scan(this.lists, range) : this.tx.scanRow(this.lists, row, range);
+    const cells =
+      row === undefined ? this.tx.scan(this.setting.lists, range) : this.tx.scanRow(this.setting.lists, row, range);
     for await (const { row, column, value } of cells) {
       scan.found.push([`${row}/${column}`, listOf(value) as List]);
       if (lockMidway && scan.found.length === 1) await this.lock(lockMidway);
     }
     scan.complete = scan.found.length !== limit;
+    scan.at = this.setting.now();
   }
 
   private async savepoint(steps: Step[], undo: boolean): Promise<void> {

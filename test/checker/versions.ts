@@ -54,10 +54,10 @@ export class Versions {
   }
 
   /** Up to two absences that the reader may have seen, given the writers whose other cells it saw. */
-  absencesFor({ attempt }: Footprint, sources: Iterable<Footprint>): Version[] {
+  absencesFor({ attempt, pinned }: Footprint, sources: Iterable<Footprint>): Version[] {
     let floor = this.floors[bisect(this.floors, ({ at }) => at >= attempt.began) - 1]?.from ?? -Infinity;
     for (const source of sources) floor = Math.max(floor, this.byWriter.get(source)?.from ?? floor);
-    const { latest } = this.absences[bisect(this.absences, ({ from }) => from >= attempt.finished) - 1] ?? {};
+    const { latest } = this.absences[bisect(this.absences, ({ from }) => from >= pinned) - 1] ?? {};
     const possible = latest?.filter(({ to }) => to >= floor) ?? [];
     // With none possible the read is wrong, and the edges of the nearest absence will show how.
     return possible.length > 0 ? possible : [latest?.[0] ?? this.initial];

@@ -1,6 +1,6 @@
 import { space } from "../../src/encoding/cell.js";
 import type { Page } from "../../src/store/contract.js";
-import { type Plan, readEverything, type Step } from "../checker/plan.js";
+import { readEverything, type Step } from "../checker/plan.js";
 import { Client } from "./client.js";
 import { describeAnswer } from "./describe.js";
 import { cellsPut, type Observers } from "./observers.js";
@@ -10,13 +10,9 @@ import type { World } from "./world.js";
 export async function demandLiveness(world: World, survivors: Client[], observers: Observers): Promise<void> {
   const cells = cellsPut(world.scenario);
   const last = await new Client(world, "Z", observers).open(Infinity);
-  const mustCommit = async (client: Client, name: string, plan: Plan) => {
-    const attempt = await client.recorder.run(name, plan);
-    if (attempt?.outcome !== "committed") world.violate("stuck", `${name} failed with no fault: ${attempt?.error}`);
-  };
 
   await Promise.all(world.unknown.map((attempt) => last.recorder.settle(attempt)));
-  await mustCommit(last, "read-all", readEverything);
+  await last.mustCommit("read-all", readEverything);
   if (observers.registered) {
     await observers.start(last.db, 8, last.process);
     await observers.checkSettled("end", last.db);
@@ -28,11 +24,11 @@ export async function demandLiveness(world: World, survivors: Client[], observer
   const rivals = survivors.map((client, index) => {
     const some = index % 2 ? cells.slice(0, 3).reverse() : cells.slice(0, 3);
     const steps = some.map((cell): Step => ({ kind: "append", cell, locking: index < 2 }));
-    return mustCommit(client, `rival-${index}`, { style: "retried", steps, serializable: index === 2, async: true });
+    return client.mustCommit(`rival-${index}`, { style: "retried", steps, serializable: index === 2, async: true });
   });
   await Promise.all(rivals);
   const deletes = cells.map((cell): Step => ({ kind: "delete", cell }));
-  await mustCommit(last, "delete-all", { style: "retried", steps: [...readEverything.steps, ...deletes] });
+  await last.mustCommit("delete-all", { style: "retried", steps: [...readEverything.steps, ...deletes] });
   await Promise.all(survivors.map((client) => client.close()));
 
   await collectAll(world, last);

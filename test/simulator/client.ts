@@ -1,5 +1,6 @@
 import type { Database, Worker } from "../../src/index.js";
 import type { Attempt } from "../checker/history.js";
+import type { Plan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { expectedCode, Recorder } from "../checker/recorder.js";
 import { describeSeen } from "./describe.js";
@@ -74,11 +75,17 @@ export class Client {
     }
   }
 
+  async mustCommit(name: string, plan: Plan): Promise<void> {
+    const attempt = await this.recorder.run(name, plan);
+    if (attempt?.outcome !== "committed")
+      this.world.violate("stuck", `${name} failed for no reason: ${attempt?.error}`);
+  }
+
   private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
     const { db, recorder, world, observers } = this;
     switch (action.kind) {
       case "transaction":
-        return recorder.run(name, action.plan, signal);
+        return action.mustCommit ? this.mustCommit(name, action.plan) : recorder.run(name, action.plan, signal);
       case "gc":
         return db.gc({ keepMs: action.keepMs, signal });
       case "outcome":

@@ -123,5 +123,15 @@ function drawAction(random: Random, { actions, mix, settings }: Climate): Action
 function drawFault(random: Random, { faults, longFaults, settings }: Climate): Fault {
   const longestMs = random.chance(longFaults) ? 8 * settings.lockTtlMs : 20 * settings.latencyMs;
   const ms = Math.ceil(random.next() * longestMs);
-  return { kind: random.weighted(faults), ms, skip: random.integer(0, 6), partial: random.chance(0.4) };
+  const on = random.chance(0.5) ? random.pick(weakSpots) : undefined;
+  return { kind: random.weighted(faults), ms, on, skip: random.integer(0, on ? 1 : 6), partial: random.chance(0.5) };
 }
+
+/** The calls that most of the protocol's rules are about: prewrites, commits, and above all the making of a head. */
+const weakSpots = [
+  /^create head/,
+  /^create head/,
+  /^swap head \S+ \{LOCKED/,
+  /^swap head \S+ \{[^L]/,
+  /^(get|scan) head/,
+];

@@ -36,7 +36,6 @@ export class Link implements Store {
 
   heal(): void {
     this.armed = [];
-    this.process.skewMs = 0;
   }
 
   async connect() {
@@ -48,16 +47,17 @@ export class Link implements Store {
   run(namespace: string, operations: readonly Operation[]): Promise<Answers> {
     if (this.cut) return Promise.reject(new this.world.library.PercolatorError("CLOSED", "The process is dead."));
     return new Promise((resolve) => {
-      const answers: Answers = operations.map(() => failure);
-      const reply = (delayMs: number) => this.process.after(delayMs + this.tripMs(), () => resolve(answers));
-      const struck = this.armed.length > 0 ? this.nextFault(operations) : undefined;
+      const batch: Batch = { namespace, operations, answers: operations.map(() => failure), resolve };
       const all = operations.map((_, index) => index);
-      const send: Send = (indexes, delayMs, heard) =>
-        this.send(namespace, operations, indexes, delayMs, heard && answers);
-      if (this.world.time.nowMs < this.downUntilMs) reply(0);
-      else if (!struck) void send(all, 0, true).then(() => reply(0));
-      else void this.strike(struck, this.divide(struck.fault, operations, all), send).then(reply);
+      if (this.world.time.nowMs < this.downUntilMs) return this.reply(batch, 0);
+      const struck = this.armed.length > 0 ? this.nextFault(operations) : undefined;
+      if (struck) void this.strike(batch, struck, this.divide(struck.fault, operations, all));
+      else this.send(batch, all, 0, true, () => this.reply(batch, 0));
     });
+  }
+
+  private reply({ answers, resolve }: Batch, heldMs: number): void {
+    this.process.after(heldMs + this.tripMs(), () => resolve(answers));
   }
 
   private nextFault(operations: readonly Operation[]) {
@@ -76,10 +76,13 @@ export class Link implements Store {
     return { spared: all.filter((index) => !isHit[index]), hit: all.filter((index) => isHit[index]) };
   }
 
-  /** Resolves when the reply sets out, with how long it is held up. */
-  private async strike({ fault, victim }: { fault: Fault; victim: Victim }, { spared, hit }: Division, send: Send) {
+  private async strike(batch: Batch, { fault, victim }: { fault: Fault; victim: Victim }, { spared, hit }: Division) {
     const { kind, ms } = fault;
     const { world, process } = this;
+    const send = (indexes: number[], delayMs: number, heard: boolean) =>
+      new Promise<void>((resolve) =>
+        indexes.length > 0 ? this.send(batch, indexes, delayMs, heard, resolve) : resolve(),
+      );
     world.struck(this.name, fault);
     await send(spared, 0, true);
     if (kind === "cancel") victim.cancel();
@@ -109,7 +112,7 @@ export class Link implements Store {
       default:
         await send(hit, kind === "slow-request" || kind === "pause-before" ? ms : 0, true);
     }
-    return kind === "slow-reply" ? ms : 0;
+    this.reply(batch, kind === "slow-reply" ? ms : 0);
   }
 
   private tripMs(): number {
@@ -118,30 +121,35 @@ export class Link implements Store {
   }
 
   /** Carries some of a batch's calls to the store. Other clients' calls may come between any two of them. */
-  private async send(
-    namespace: string,
-    operations: readonly Operation[],
-    indexes: number[],
-    delayMs: number,
-    answers: Answers | false,
-  ) {
-    const { time, settings, store, trace } = this.world;
-    if (indexes.length === 0) return;
-    let sinceMs = 0;
-    for (const { afterMs, part } of settings.ordered ? this.inOrder(indexes) : this.inAnyOrder(indexes)) {
-      await time.sleep(delayMs + afterMs - sinceMs);
-      sinceMs = delayMs + afterMs;
-      const calls = part.map((index) => operations[index] as Operation);
-      const first = calls[0] as Operation;
+  private send(batch: Batch, indexes: number[], delayMs: number, heard: boolean, done: () => void): void {
+    const legs = this.world.settings.ordered ? this.inOrder(indexes) : this.inAnyOrder(indexes);
+    this.travel({ batch, legs, heard, done }, delayMs);
+  }
+
+  private travel(trip: Trip, delayMs: number): void {
+    const { time, store, settings } = this.world;
+    const { namespace, operations } = trip.batch;
+    const leg = trip.legs.shift();
+    if (!leg) return trip.done();
+    time.after(delayMs + leg.afterMs, () => {
+      const calls = leg.part.map((index) => operations[index] as Operation);
+      const [first] = calls;
       const torn = calls.length === 1 && "limit" in first && this.random.chance(settings.roughness);
-      const results = torn ? [await this.scanBadly(namespace, first)] : await store.run(namespace, calls);
-      for (let at = 0; at < part.length; at++) {
-        if (answers) answers[part[at] as number] = results[at];
-        trace?.(
-          this.name,
-          `  ${describeCall(calls[at])} → ${describeAnswer(calls[at], results[at])}${answers ? "" : " (unheard)"}`,
-        );
-      }
+      void (torn ? this.scanBadly(namespace, first) : store.run(namespace, calls)).then((results) => {
+        this.land(trip, leg, results);
+        this.travel(trip, -leg.afterMs);
+      });
+    });
+  }
+
+  private land({ batch, heard }: Trip, { part }: Leg, results: Answers): void {
+    for (let at = 0; at < part.length; at++) {
+      const call = batch.operations[part[at]];
+      if (heard) batch.answers[part[at]] = results[at];
+      this.world.trace?.(
+        this.name,
+        `  ${describeCall(call)} → ${describeAnswer(call, results[at])}${heard ? "" : " (unheard)"}`,
+      );
     }
   }
 
@@ -153,6 +161,7 @@ export class Link implements Store {
 
   /** As to three shards, which do not keep the order of their calls either. */
   private inAnyOrder(indexes: number[]): Leg[] {
+    if (indexes.length === 1) return [{ afterMs: this.tripMs(), part: indexes }];
     const shards: (Leg | undefined)[] = [];
     for (const index of indexes) {
       const shard = this.random.integer(0, 2);
@@ -163,19 +172,32 @@ export class Link implements Store {
   }
 
   /** A short page, or one whose records change while it is read. */
-  private async scanBadly(namespace: string, scan: Scan | ScanRow): Promise<Page> {
+  private async scanBadly(namespace: string, scan: Scan | ScanRow): Promise<[Page]> {
     const { store, time } = this.world;
     const limit = this.random.integer(1, Math.min(scan.limit, 3));
     const [start] = (await store.run(namespace, [{ ...scan, limit }])) as [Page];
-    if (!start.more || limit === scan.limit || this.random.chance(0.3)) return start;
+    if (!start.more || limit === scan.limit || this.random.chance(0.3)) return [start];
     await time.sleep(3 * this.tripMs());
     const rest = { ...scanAfter(scan, start.records[limit - 1]), limit: scan.limit - limit };
     const [end] = (await store.run(namespace, [rest])) as [Page];
-    return { records: [...start.records, ...end.records], more: end.more };
+    return [{ records: [...start.records, ...end.records], more: end.more }];
   }
 }
 
-type Send = (indexes: number[], delayMs: number, heard: boolean) => Promise<void>;
+interface Batch {
+  namespace: string;
+  operations: readonly Operation[];
+  answers: Answers;
+  resolve(answers: Answers): void;
+}
+
+interface Trip {
+  batch: Batch;
+  legs: Leg[];
+  /** Whether its answers go back to the client. */
+  heard: boolean;
+  done(): void;
+}
 
 interface Division {
   spared: number[];

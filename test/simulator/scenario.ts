@@ -24,7 +24,8 @@ export interface Settings {
 }
 
 export type Action =
-  | { kind: "transaction"; plan: Plan }
+  /** With `mustCommit`, a script says that nothing in it excuses a failure. */
+  | { kind: "transaction"; plan: Plan; mustCommit?: boolean }
   | { kind: "gc"; keepMs: number }
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }

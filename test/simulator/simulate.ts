@@ -53,9 +53,10 @@ async function play(world: World): Promise<void> {
   const seats = names.map((name) => new Seat(world, name, tasksOf(name), observers));
   await Promise.all(seats.map((seat) => seat.work()));
 
+  for (const { client } of seats) client.link.heal();
+  await world.time.sleep(Math.max(0, world.calmAtMs - world.time.nowMs) + 50 * world.settings.latencyMs);
   const survivors = seats.map(({ client }) => client).filter(({ link }) => !link.cut);
-  for (const { link } of survivors) link.heal();
-  await world.time.sleep(world.calmAtMs + 100 * world.settings.latencyMs - world.time.nowMs);
+  for (const { process } of survivors) process.skewMs = 0;
   world.healed = true;
   world.trace?.("", "the faults stop");
   await demandLiveness(world, survivors, observers);

@@ -5,6 +5,12 @@ interface Event {
   atMs: number;
   order: number;
   callback: (() => void) | undefined;
+  owner: Owner | undefined;
+}
+
+/** Its events wait while it is paused, and for ever once it is dead. */
+interface Owner {
+  readonly resumeAtMs: number;
 }
 
 /** Time that jumps from one event to the next. Between two events, every promise that can settle does. */
@@ -14,14 +20,9 @@ export class VirtualTime {
   private scheduled = 0;
 
   /** Events of one moment run in the order they were scheduled. Returns a way to cancel. */
-  after(delayMs: number, callback: () => void): () => void {
-    const event: Event = { atMs: this.nowMs + Math.max(0, delayMs), order: this.scheduled++, callback };
-    let at = this.heap.length;
-    for (let parent = (at - 1) >> 1; at > 0 && isBefore(event, this.heap[parent] as Event); parent = (at - 1) >> 1) {
-      this.heap[at] = this.heap[parent] as Event;
-      at = parent;
-    }
-    this.heap[at] = event;
+  after(delayMs: number, callback: () => void, owner?: Owner): () => void {
+    const event: Event = { atMs: this.nowMs + Math.max(0, delayMs), order: 0, callback, owner };
+    this.insert(event);
     return () => {
       event.callback = undefined;
     };
@@ -69,9 +70,23 @@ export class VirtualTime {
   private takeUpTo(deadlineMs: number): Event | undefined {
     for (let first = this.heap[0]; first && first.atMs <= deadlineMs; first = this.heap[0]) {
       this.removeFirst();
-      if (first.callback) return first;
+      if (!first.callback) continue;
+      if (!first.owner || first.owner.resumeAtMs <= first.atMs) return first;
+      first.atMs = first.owner.resumeAtMs;
+      this.insert(first);
     }
     return undefined;
+  }
+
+  private insert(event: Event): void {
+    const { heap } = this;
+    event.order = this.scheduled++;
+    let at = heap.length;
+    for (let parent = (at - 1) >> 1; at > 0 && isBefore(event, heap[parent] as Event); parent = (at - 1) >> 1) {
+      heap[at] = heap[parent] as Event;
+      at = parent;
+    }
+    heap[at] = event;
   }
 
   private removeFirst(): void {
@@ -101,8 +116,7 @@ export class Stuck extends Error {}
 export class VirtualProcess implements Runtime {
   /** How far its wall clock is ahead. */
   skewMs = 0;
-  alive = true;
-  private resumeAtMs = 0;
+  resumeAtMs = 0;
   private readonly chance: Random;
 
   /** Processes need different seeds, or they draw the same names. */
@@ -125,13 +139,7 @@ export class VirtualProcess implements Runtime {
 
   /** Runs the callback in this process: later if it is paused, and never if it is dead. */
   after(delayMs: number, callback: () => void): () => void {
-    const fire = () => {
-      if (!this.alive) return;
-      if (this.time.nowMs < this.resumeAtMs) cancel = this.time.after(this.resumeAtMs - this.time.nowMs + 1e-6, fire);
-      else callback();
-    };
-    let cancel = this.time.after(delayMs, fire);
-    return () => cancel();
+    return this.time.after(delayMs, callback, this);
   }
 
   pause(durationMs: number): void {
@@ -139,6 +147,6 @@ export class VirtualProcess implements Runtime {
   }
 
   kill(): void {
-    this.alive = false;
+    this.pause(Infinity);
   }
 }
