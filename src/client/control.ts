@@ -16,13 +16,6 @@ export interface Registration {
   readonly backfilled: boolean;
 }
 
-/** A transaction's request that younger ones leave a cell to it. */
-export interface Reservation {
-  readonly cellHash: number;
-  readonly firstTs: Timestamp;
-  readonly forMs: number;
-}
-
 /** The record that all clients heed. */
 export interface Control {
   readonly format: number;
@@ -33,7 +26,6 @@ export interface Control {
   /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
   readonly pruneBelow: Timestamp;
   readonly observers: readonly Registration[];
-  readonly reservations: readonly Reservation[];
 }
 
 export const firstControl: Control = {
@@ -42,7 +34,6 @@ export const firstControl: Control = {
   safePoint: 0,
   pruneBelow: 0,
   observers: [],
-  reservations: [],
 };
 
 export const getControl: Get = { kind: "get", ...controlKey };

@@ -1,4 +1,4 @@
-import { decodeJson, encodeJson } from "../encoding/bytes.js";
+import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import type { Put, Revision, ScanRow } from "../store/contract.js";
 import type { Session } from "./session.js";
 
@@ -28,8 +28,8 @@ export async function whoIsPresent<Body>(session: Session, row: string): Promise
   for await (const records of session.pages(scan)) {
     const now = runtime.wallMs();
     const upkeep = records.map(async ({ column, value, revision }) => {
-      const presence = decodeJson<Presence<Body>>(value, "record of a client");
-      if (now - presence.wallMs > presence.lifeMs) return session.remove({ row, column, revision });
+      const presence = decodeHint<Presence<Body>>(value);
+      if (!presence || now - presence.wallMs > presence.lifeMs) return session.remove({ row, column, revision });
       present.push({ name: column, revision, body: presence.body });
       if (presence.wallMs - now <= presence.lifeMs) return undefined;
       // Written by a clock that runs far ahead: it would outlive its writer by as much.

@@ -1,79 +1,84 @@
 import { bucketOf } from "../base/hash.js";
+import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import type { Cell } from "../encoding/cell.js";
+import { reservationKey } from "../encoding/keys.js";
 import type { Timestamp } from "../protocol/head.js";
+import type { Revision } from "../store/contract.js";
 import type { Client } from "./client.js";
-import type { Reservation } from "./control.js";
-import { backgroundSession, type Session } from "./session.js";
+import type { Session } from "./session.js";
 
-const maxReservations = 16;
+/** A transaction's request that younger ones leave a cell to it. */
+interface Reservation {
+  readonly cellHash: number;
+  readonly firstTs: Timestamp;
+  readonly forMs: number;
+}
+
+const rereadAfterMs = 4;
 
 /**
- * A transaction that keeps losing a cell to others reserves it, and younger ones then hold back. Reservations live
- * in the control record, which every writer reads anyway: on a busy head, a slow client could never land one.
- * They affect only who goes first.
+ * The oldest transaction that keeps losing a cell to others reserves it, and younger ones then hold back. There is one
+ * reservation for the whole store, written blindly: a slow client could never land a swap on a busy record.
+ * It affects only who goes first.
  */
 export class Reservations {
-  private readonly firstSeenMs = new Map<string, number>();
+  /** It lapses by how long this client has known of it, so no wall clock matters. */
+  private known: (Reservation & { readonly revision: Revision; readonly lapsesMs: number }) | undefined;
+  private readAtMs = -Infinity;
 
   constructor(private readonly client: Client) {}
 
   /** Whether an older transaction has reserved the cell. */
   holdsBack(cell: Cell, firstTs: Timestamp): boolean {
-    const { reservations } = this.client.control.latest;
-    if (reservations.length === 0) return false;
-    const hash = hashOf(cell);
-    const older = reservations.filter((each) => each.cellHash === hash && each.firstTs < firstTs);
-    return older.some((each) => this.stands(each));
+    return this.isHeldByOlder(firstTs) && this.known?.cellHash === hashOf(cell);
   }
 
-  /** Asks younger transactions to leave the cell alone for `forMs`, unless older ones fill the list. */
-  async reserve(session: Session, cell: Cell, firstTs: Timestamp, forMs: number): Promise<Reservation> {
-    const ours = { cellHash: hashOf(cell), firstTs, forMs: Math.ceil(forMs) };
-    await session.updateControl(({ reservations }) => {
-      if (reservations.some((each) => nameOf(each) === nameOf(ours))) return undefined;
-      const others = reservations.filter((each) => !isSupersededBy(each, ours) && !this.hasLapsed(each));
-      const oldest = [...others, ours].sort((a, b) => a.firstTs - b.firstTs).slice(0, maxReservations);
-      return oldest.includes(ours) ? { reservations: oldest } : undefined;
+  /** Reads the reservation in the background, unless it was read a moment ago. */
+  refresh(): void {
+    const { batcher, runtime } = this.client;
+    if (runtime.elapsedMs() - this.readAtMs < rereadAfterMs) return;
+    this.readAtMs = Infinity;
+    const reading = batcher.send({ kind: "get", ...reservationKey }).then((record) => {
+      if (record?.revision !== this.known?.revision) {
+        this.learn(record && (decodeHint<Reservation>(record.value) ?? lapsed), record?.revision);
+      } else if (this.known && runtime.elapsedMs() >= this.known.lapsesMs) {
+        // Its owner is gone, and every new client would honour it afresh.
+        this.withdraw(this.known.revision);
+      }
     });
+    void this.client.background(reading).then(() => {
+      this.readAtMs = runtime.elapsedMs();
+    });
+  }
+
+  /** Gives what to pass to `withdraw`, or nothing if an older transaction has the reservation. */
+  async reserve(session: Session, cell: Cell, firstTs: Timestamp, forMs: number): Promise<Revision | undefined> {
+    if (this.isHeldByOlder(firstTs)) return undefined;
+    const reservation = { cellHash: hashOf(cell), firstTs, forMs };
+    const revision = await session.call({ kind: "put", ...reservationKey, value: encodeJson(reservation) });
     this.client.telemetry.count("reservations");
-    return ours;
+    this.learn(reservation, revision);
+    return revision;
   }
 
-  withdraw(reservation: Reservation): void {
-    const withdrawing = backgroundSession(this.client).updateControl(({ reservations }) => {
-      const others = reservations.filter((each) => !isSupersededBy(each, reservation));
-      return others.length < reservations.length ? { reservations: others } : undefined;
-    });
-    void this.client.background(withdrawing);
+  withdraw(revision: Revision): void {
+    if (this.known?.revision === revision) this.known = { ...this.known, lapsesMs: -Infinity };
+    void this.client.background(this.client.batcher.send({ kind: "remove", ...reservationKey, expected: revision }));
   }
 
-  /** One that has lapsed is withdrawn for its owner, or every new client would honour it afresh. */
-  private stands(reservation: Reservation): boolean {
-    const name = nameOf(reservation);
-    if (!this.hasLapsed(reservation)) return true;
-    if (this.firstSeenMs.get(name) !== -Infinity) this.withdraw(reservation);
-    this.firstSeenMs.set(name, -Infinity);
-    return false;
+  private isHeldByOlder(firstTs: Timestamp): boolean {
+    const { known } = this;
+    return known !== undefined && known.firstTs < firstTs && this.client.runtime.elapsedMs() < known.lapsesMs;
   }
 
-  /** By how long this client has known of it, so that no wall clock matters. */
-  private hasLapsed(reservation: Reservation): boolean {
+  private learn(reservation: Reservation | undefined, revision: Revision = ""): void {
     const now = this.client.runtime.elapsedMs();
-    const name = nameOf(reservation);
-    if (this.firstSeenMs.size > 64 * maxReservations) this.firstSeenMs.clear();
-    if (!this.firstSeenMs.has(name)) this.firstSeenMs.set(name, now);
-    return now - (this.firstSeenMs.get(name) as number) >= reservation.forMs;
+    this.known = reservation && { ...reservation, revision, lapsesMs: now + reservation.forMs };
   }
 }
+
+const lapsed: Reservation = { cellHash: 0, firstTs: 0, forMs: 0 };
 
 function hashOf(cell: Cell): number {
   return bucketOf(cell.id, 2 ** 32);
-}
-
-function isSupersededBy(a: Reservation, b: Reservation): boolean {
-  return a.cellHash === b.cellHash && a.firstTs === b.firstTs && a.forMs <= b.forMs;
-}
-
-function nameOf({ cellHash, firstTs, forMs }: Reservation): string {
-  return `${cellHash}/${firstTs}/${forMs}`;
 }

@@ -126,9 +126,13 @@ export class ByteReader {
 /** The checksum of any bytes followed by their own checksum. */
 const crcResidue = 0x2144df1c;
 
+function isIntact(record: Uint8Array): boolean {
+  return record.length > 4 && crc32(record) === crcResidue;
+}
+
 /** Opens a stored record. `what` names it in the error if it is damaged. */
 export function recordReader(record: Uint8Array, what: () => string): ByteReader {
-  if (record.length > 4 && crc32(record) === crcResidue) return new ByteReader(record, record.length - 4);
+  if (isIntact(record)) return new ByteReader(record, record.length - 4);
   throw corrupt(`The stored ${what()} is damaged: its checksum is wrong`);
 }
 
@@ -148,4 +152,9 @@ export function encodeJson(body: object): Uint8Array {
 
 export function decodeJson<Body>(record: Uint8Array, what: string): Body {
   return JSON.parse(new TextDecoder().decode(recordReader(record, () => what).raw()));
+}
+
+/** For a record that is safe to do without, so that damage to it does not stop background work for good. */
+export function decodeHint<Body>(record: Uint8Array): Body | undefined {
+  return isIntact(record) ? decodeJson(record, "record") : undefined;
 }

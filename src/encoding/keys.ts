@@ -9,6 +9,7 @@ export const controlKey: Key = { row: `${space.meta}control`, column: "" };
 export const collectorKey: Key = { row: `${space.meta}collector`, column: "" };
 /** Its revision changes before any notification is removed. */
 export const progressKey: Key = { row: `${space.meta}progress`, column: "" };
+export const reservationKey: Key = { row: `${space.meta}reservation`, column: "" };
 export const clientsRow = `${space.meta}clients`;
 export const workersRow = `${space.meta}workers`;
 
@@ -89,8 +90,9 @@ export function notificationKey(observerId: string, cell: CellName, weakTs?: Tim
   return partKey(prefix, cell, weakTs === undefined ? "" : hex(weakTs));
 }
 
-export function parseNotificationKey(key: Key): { row: string; column: string } {
-  return { row: key.row.slice(key.row.indexOf(tableEnd) + 1 + bucketDigits), column: splitPart(key).column };
+export function parseNotificationKey(key: Key): { row: string; column: string; isWeak: boolean } {
+  const { column, suffix } = splitPart(key);
+  return { row: key.row.slice(key.row.indexOf(tableEnd) + 1 + bucketDigits), column, isWeak: suffix !== "" };
 }
 
 /** One of `count` equal parts. */

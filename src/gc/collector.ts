@@ -1,6 +1,6 @@
 import type { Client } from "../client/client.js";
 import { backgroundSession, type Session } from "../client/session.js";
-import { decodeJson, encodeJson } from "../encoding/bytes.js";
+import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import { collectorKey } from "../encoding/keys.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
@@ -113,7 +113,7 @@ export class Collector {
 
   private async load(session: Session): Promise<Stored> {
     const record = await session.call({ kind: "get", ...collectorKey });
-    const state = record ? decodeJson<State>(record.value, "record of the collector") : { samples: [] };
+    const state = (record && decodeHint<State>(record.value)) ?? { samples: [] };
     return { state, revision: record?.revision };
   }
 

@@ -1,7 +1,7 @@
 import type { Registration } from "../client/control.js";
 import { readHeads } from "../client/heads.js";
 import type { Session } from "../client/session.js";
-import { decodeJson, encodeJson } from "../encoding/bytes.js";
+import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import { headRow } from "../encoding/cell.js";
 import { backfillKey, scanRows } from "../encoding/keys.js";
 import type { Key } from "../store/contract.js";
@@ -13,7 +13,8 @@ export async function backfillPage(session: Session, observer: Registration): Pr
   const key = backfillKey(observer.id);
   const cursor = await session.call({ kind: "get", ...key });
   const table = scanRows(headRow(observer.table, ""), session.client.tuning.pageRecords);
-  const scan = cursor ? scanAfter(table, decodeJson<Key>(cursor.value, "cursor of a backfill")) : table;
+  const after = cursor && decodeHint<Key>(cursor.value);
+  const scan = after ? scanAfter(table, after) : table;
   const { heads, edge } = await readHeads(session, scan);
   // Raw heads, not a snapshot: the owner of a lock may have read the registry before we were in it.
   const cells = heads.filter(({ head }) => head.lock || head.writes.length > 0).map(({ cell }) => cell);

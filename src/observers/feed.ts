@@ -8,6 +8,8 @@ import { type Job, processPending } from "./run.js";
 import type { Slots } from "./slots.js";
 
 const maxNapMs = 500;
+const restMsPerSkipped = 0.1;
+const maxRestMs = 10_000;
 
 /** Finds one observer's notifications in this worker's share, and runs them. It holds one page at a time. */
 export class Feed {
@@ -31,19 +33,18 @@ export class Feed {
     for (let naps = 0; !this.stopped; ) {
       const observer = control.latest.observers.find(({ id }) => id === this.job.registration.id);
       if (!observer) break;
-      const startedMs = runtime.elapsedMs();
       this.woken = false;
-      let started = 0;
+      let skipped = 0;
       try {
         const isBackfilling = !observer.backfilled && this.share.index === 0;
         if (isBackfilling) await backfillPage(this.session, observer);
-        started = await this.round();
+        skipped = await this.round();
         this.woken ||= isBackfilling;
       } catch {
         if (!this.stopped) telemetry.count("backgroundFailures");
       }
-      // Many notifications that are set aside make an empty round long. Rest in proportion.
-      const restMs = started > 0 ? 0 : 4 * (runtime.elapsedMs() - startedMs);
+      // Many notifications that are set aside make every round long. Rest in proportion.
+      const restMs = Math.min(skipped * restMsPerSkipped, maxRestMs);
       if (!this.woken && !this.stopped) await this.nap(Math.max(restMs, backoffMs(runtime, ++naps, 5, maxNapMs)));
       if (this.woken) naps = 0;
     }
@@ -60,25 +61,26 @@ export class Feed {
     this.endNap?.();
   }
 
-  /** One sweep over the share. Gives the number of runs that it started. */
+  /** One sweep over the share. Gives the number of cells that were not due. */
   private async round(): Promise<number> {
     const { share } = this;
-    let started = 0;
+    let skipped = 0;
     this.touched = new Set(this.running.keys());
     for await (const page of pendingPages(this.session, this.job.registration, undefined, share)) {
       for (const pending of page) {
-        if (this.touched.has(pending.cell.id) || !this.isDue(pending)) continue;
+        const isDue = this.isDue(pending);
+        if (!isDue) skipped++;
+        if (!isDue || this.touched.has(pending.cell.id)) continue;
         await this.slots.take();
         if (this.stopped || this.share !== share) {
           this.slots.give();
-          return started;
+          return skipped;
         }
         this.start(pending);
-        started++;
       }
       this.touched = new Set(this.running.keys());
     }
-    return started;
+    return skipped;
   }
 
   private start(pending: Pending): void {

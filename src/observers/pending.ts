@@ -1,6 +1,6 @@
 import type { Registration } from "../client/control.js";
 import type { Session } from "../client/session.js";
-import { decodeJson, encodeJson } from "../encoding/bytes.js";
+import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import { type Cell, cellAt } from "../encoding/cell.js";
 import { parseNotificationKey, type Share, scanNotifications } from "../encoding/keys.js";
 import type { Key, Page, Revision } from "../store/contract.js";
@@ -33,9 +33,16 @@ function byCell({ table }: Registration, records: Page["records"]): Pending[] {
     const name = parseNotificationKey({ row, column });
     const cell = cellAt(table, name.row, name.column);
     if (groups.at(-1)?.cell.id !== cell.id) groups.push({ cell, records: [] });
-    groups.at(-1)?.records.push({ row, column, revision, notification: decodeJson(value, "notification") });
+    groups
+      .at(-1)
+      ?.records.push({ row, column, revision, notification: decodeHint(value) ?? damagedNotification(name.isWeak) });
   }
   return groups;
+}
+
+/** The key says all that an ordinary notification needs. A weak one can only force a run at once. */
+function damagedNotification(isWeak: boolean): Notification {
+  return isWeak ? { wallMs: 0, weak: { startTs: 0, primary: undefined } } : { wallMs: 0 };
 }
 
 /** The failure of a cell whose notifications have all been set aside. */

@@ -1,4 +1,3 @@
-import type { Reservation } from "../client/control.js";
 import { readHead, type StoredHead, swapHead } from "../client/heads.js";
 import { saveSegment } from "../client/history.js";
 import type { Session } from "../client/session.js";
@@ -7,6 +6,7 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import { type Head, isOlder, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
 import { prewrite } from "../protocol/prewrite.js";
 import { spill } from "../protocol/spill.js";
+import type { Revision } from "../store/contract.js";
 import { conflict, lostLock } from "./conflict.js";
 import type { HeldHead } from "./finish.js";
 import { describeLock, type Resolver } from "./resolver.js";
@@ -52,6 +52,7 @@ export async function acquire(session: Session, claim: Claim, first: StoredHead)
       if (held) return held;
 
       contest ??= new Contest(session, claim, wait);
+      reservations.refresh();
       await contest.reserveIfOvertaken(found);
       if (verdict.kind === "locked") await contest.meet(found, verdict.lock);
       else if (isReserved) await contest.holdBack(cell);
@@ -82,7 +83,7 @@ async function place(
 
 /** A claim's dealings with its rivals. The older waits and the younger gives way, so there is no deadlock. */
 class Contest {
-  reservation: Reservation | undefined;
+  reservation: Revision | undefined;
   private reserveAtMs = reserveAfterMs;
   private seenCommitTs: Timestamp | undefined;
   private metTs: Timestamp | undefined;
@@ -103,13 +104,12 @@ class Contest {
       if (isOutcome(status)) return;
       if (status.kind !== "committing" && !isOlder(claim.lock, rival)) this.giveWay(found.cell, "locked");
     }
-    await wait.forRival(describeLock(found.cell, rival), this.reservation && nextInLinePauseMs);
+    await wait.forRival(describeLock(found.cell, rival), this.reservation ? nextInLinePauseMs : undefined);
   }
 
   async holdBack(cell: Cell): Promise<void> {
     this.giveWay(cell, "reserved");
     await this.wait.forRival(() => `an older transaction to take ${describeCell(cell)}`, nextInLinePauseMs);
-    await this.session.control();
   }
 
   /** Each reservation is for longer than the last, so that a slow client gets through in the end. */
@@ -120,9 +120,11 @@ class Contest {
     const { waitedMs } = this.wait;
     if (commitTs === this.seenCommitTs || waitedMs < this.reserveAtMs || claim.lock.change.kind !== "lock") return;
     const forMs = Math.min(4 * waitedMs, session.client.lockTtlMs + waitedMs / 4);
-    this.reservation = await session.client.reservations.reserve(session, cell, claim.lock.firstTs, forMs);
+    const reservation = await session.client.reservations.reserve(session, cell, claim.lock.firstTs, forMs);
+    if (!reservation) return;
+    this.reservation = reservation;
     this.seenCommitTs = commitTs;
-    this.reserveAtMs = this.wait.waitedMs + forMs / 2;
+    this.reserveAtMs = this.wait.waitedMs + forMs / 4;
   }
 
   /** One who holds nothing can be in no cycle, and so may wait for anyone. */

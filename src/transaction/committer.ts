@@ -116,6 +116,7 @@ export class Committer {
   private async takeCommitTs(earlyTs: Timestamp | undefined): Promise<void> {
     const { session, plan } = this;
     const { startTs, primary } = this.name;
+    session.client.reservations.refresh();
     const [commitTs, control] = await Promise.all([
       earlyTs ?? session.timestamp(),
       session.checkSafePoint(startTs, () => `commit ${describeCell(primary)}`),
