@@ -130,7 +130,10 @@ export class Link implements Store {
     const { time, store, settings } = this.world;
     const { namespace, operations } = trip.batch;
     const leg = trip.legs.shift();
-    if (!leg) return trip.done();
+    if (!leg) {
+      trip.done();
+      return;
+    }
     time.after(delayMs + leg.afterMs, () => {
       const calls = leg.part.map((index) => operations[index] as Operation);
       const [first] = calls;

@@ -31,6 +31,7 @@ export const put = (cell: string): Step => ({ kind: "put", cell });
 export const remove = (cell: string): Step => ({ kind: "delete", cell });
 export const lock = (cell: string): Step => ({ kind: "lock", cell });
 export const wait = (ms: number): Step => ({ kind: "wait", ms });
+export const undone = (...steps: Step[]): Step => ({ kind: "savepoint", steps, undo: true });
 export const flush: Step = { kind: "flush" };
 export const scan: Step = { kind: "scan", start: "r", end: "s", reverse: false };
 

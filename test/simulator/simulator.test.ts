@@ -3,6 +3,7 @@ import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { drawScenario } from "./draw.js";
 import { loadLibrary } from "./library.js";
+import { regressions } from "./regressions.js";
 import { faultKinds, type Scenario } from "./scenario.js";
 import { schedules } from "./schedules.js";
 import { simulate } from "./simulate.js";
@@ -17,7 +18,7 @@ async function expectNoViolation(scenario: Scenario, counts: Counts): Promise<vo
 }
 
 describe("a schedule goes right", () => {
-  test.each(Object.entries(schedules))("when %s", async (_name, schedule) => {
+  test.each(Object.entries({ ...schedules, ...regressions }))("when %s", async (_name, schedule) => {
     for (let seed = 1; seed <= 4; seed++) await expectNoViolation(schedule(seed), {});
   });
 });
