@@ -32,7 +32,9 @@ program
     await withProgress(runs, db.settled({ timeoutMs: Infinity }));
     await using snapshot = await db.snapshot();
     for await (const { column } of snapshot.scanRow(warnings, "cut")) {
-      console.error(`${printable(column)} is indexed in part: it has too many words, links or unclosed tags.`);
+      console.error(
+        `${printable(column)} is not fully indexed: too many words, links or open tags, or no usable encoding.`,
+      );
     }
     const summary = Object.entries(changes).map(([kind, count]) => `${count} ${kind}`);
     console.log(`Pages: ${summary.join(", ")}. The index is up to date after ${runs()}.`);

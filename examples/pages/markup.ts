@@ -7,10 +7,11 @@ export interface Markup {
   text: string;
   baseHref: string | undefined;
   anchors: { href: string; text: string }[];
-  /** Reading stopped early, because the parser slows down with every tag that is left open. */
-  isTooDeep: boolean;
+  /** Reading stopped early. */
+  isCut: boolean;
 }
 
+/** The parser slows down with every tag that is left open. */
 const maxDepth = 10_000;
 const hiddenTags = new Set(["script", "style", "template"]);
 /** These can lie inside a word. Every other tag ends one. */
@@ -18,7 +19,7 @@ const inlineTags = new Set("b big em font i mark s small span strong sub sup tt 
 
 /** Reads any bytes as HTML, in the encoding that they declare, or else UTF-8. */
 export function readMarkup(bytes: Uint8Array): Markup {
-  const page: Markup = { title: "", text: "", baseHref: undefined, anchors: [], isTooDeep: false };
+  const page: Markup = { title: "", text: "", baseHref: undefined, anchors: [], isCut: false };
   let anchor: Markup["anchors"][number] | undefined;
   let title: "ahead" | "open" | "passed" = "ahead";
   let depth = 0;
@@ -32,8 +33,8 @@ export function readMarkup(bytes: Uint8Array): Markup {
   const parser: Parser = new Parser({
     ontext,
     onopentag(tag, { href, alt }) {
-      page.isTooDeep ||= ++depth > maxDepth;
-      if (page.isTooDeep) parser.pause();
+      page.isCut ||= ++depth > maxDepth;
+      if (page.isCut) parser.pause();
       if (!inlineTags.has(tag)) ontext(" ");
       if (hiddenTags.has(tag)) hidden++;
       if (hidden > 0) return;
@@ -53,6 +54,11 @@ export function readMarkup(bytes: Uint8Array): Markup {
       if (!inlineTags.has(tag)) ontext(" ");
     },
   });
-  parser.end(decodeBuffer(Buffer.from(bytes), { defaultEncoding: "utf-8" }));
+  try {
+    parser.end(decodeBuffer(Buffer.from(bytes), { defaultEncoding: "utf-8" }));
+  } catch {
+    // Such as an encoding that browsers refuse too. Trying again would not help.
+    page.isCut = true;
+  }
   return page;
 }

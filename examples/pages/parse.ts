@@ -6,7 +6,7 @@ export interface Page {
   readonly text: string;
   /** Each other page that this one links to, with the anchor texts of those links. */
   readonly links: Map<string, string>;
-  /** Part of the page was left out, to stay within a limit. */
+  /** Part of the page was left out: it passed a limit, or could not be decoded. */
   readonly isCut: boolean;
 }
 
@@ -16,11 +16,12 @@ const labelSeparator = " | ";
 
 /** Any bytes give a page, however broken their markup. */
 export function parsePage({ path, bytes }: { path: string; bytes: Uint8Array }): Page {
-  const { title, text, baseHref, anchors, isTooDeep } = readMarkup(bytes);
+  const markup = readMarkup(bytes);
+  const { title, text, baseHref, anchors } = markup;
   const base = baseUrl(path, baseHref);
   const name = pageName(path);
   const links = new Map<string, string>();
-  let isCut = isTooDeep;
+  let { isCut } = markup;
   for (const anchor of anchors) {
     const target = linkTarget(anchor.href, base);
     if (target === undefined || target === name) continue;

@@ -9,7 +9,6 @@ const accountCount = 100;
 const openingBalance = 1000;
 const total = accountCount * openingBalance;
 const tellersAtOnce = 3;
-const rounds = 3;
 /** On a slow machine or store, no new round begins after this long. */
 const budgetMs = 20_000;
 
@@ -21,7 +20,7 @@ interface Tally {
   rolledBack: number;
 }
 
-export async function crashes(stage: Stage, startTeller: StartTeller): Promise<void> {
+export async function crashes(stage: Stage, startTeller: StartTeller, rounds = 3): Promise<void> {
   const { db } = stage;
   const owners = Array.from({ length: accountCount }, (_, at) => `account-${at}`);
   const bank: Bank = { accounts: stage.table("accounts"), ledger: stage.table("ledger"), owners };

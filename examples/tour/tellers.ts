@@ -17,9 +17,11 @@ export type StartTeller = (bank: Bank, acknowledge: (id: string) => void) => Tel
 export function tellerProcesses(target: string): StartTeller {
   return (bank, acknowledge) => {
     const child = fork(new URL("./teller-process.ts", import.meta.url), {
-      execArgv: ["--import", import.meta.resolve("tsx")],
+      // Where tsx and its settings are found.
+      cwd: new URL("../..", import.meta.url),
+      execArgv: ["--import", "tsx"],
     });
-    child.on("message", acknowledge).send({ target, bank });
+    child.on("message", acknowledge).send({ target, cwd: process.cwd(), bank });
     const ended = once(child, "close").then(() => {
       if (!child.killed) throw new Error("A teller stopped before it was killed.");
     });
