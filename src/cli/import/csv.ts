@@ -3,7 +3,7 @@ import { faultAt, type Line } from "../../admin/lines.js";
 import { ignore, invalid } from "../../base/errors.js";
 import { quote } from "../../encoding/cell.js";
 import { counted } from "../output.js";
-import { checkHeader, type Dialect, dialectOf, parserOptions } from "./csv-dialect.js";
+import { type Dialect, declaredDelimiter, dialectOf, type Header, headerOf, parserOptions } from "./csv-dialect.js";
 import { maxRecordBytes, type Row, type RowOptions } from "./row.js";
 
 interface CsvRecord {
@@ -23,24 +23,24 @@ const causes: Partial<Record<CsvError["code"], string>> = {
 
 /** A header, then one row a record. Fields stay the strings that they are. */
 export async function* csvRows(opening: Line[], rest: AsyncIterable<Line>, options: RowOptions): AsyncGenerator<Row> {
-  const dialect = dialectOf(opening, options);
-  let names: string[] | undefined;
-  let keyAt = 0;
-  for await (const record of csvRecords(dialect, rest)) {
+  const declared = declaredDelimiter(opening[0]);
+  const lines = declared ? opening.slice(1) : opening;
+  const dialect = dialectOf(lines, { ...options, delimiter: options.delimiter ?? declared });
+  let header: Header | undefined;
+  for await (const record of csvRecords(dialect, lines, rest)) {
     const { line, fields } = record;
     if (fields.every((field) => field.trim() === "")) continue;
-    if (!names) {
-      names = checkHeader(line, fields, options.key);
-      keyAt = names.indexOf(options.key.trim());
+    if (!header) {
+      header = headerOf(line, fields, options.key);
       continue;
     }
     const length = fields.reduce((sum, field) => sum + field.length, 0);
-    yield { line, key: fields[keyAt] as string, columns: columnsOf(record, names, dialect), length };
+    yield { line, key: fields[header.keyAt] as string, columns: columnsOf(record, header, dialect), length };
   }
-  if (!names) throw invalid("The file is empty.");
+  if (!header) throw invalid("The file is empty.");
 }
 
-function columnsOf({ line, fields }: CsvRecord, names: readonly string[], { delimiters }: Dialect): Row["columns"] {
+function columnsOf({ line, fields }: CsvRecord, { names }: Header, { delimiters }: Dialect): Row["columns"] {
   if (fields.length !== names.length) {
     const hint = delimiters.length > 1 ? ". Quote the field, or name the file's delimiter with --delimiter" : "";
     throw faultAt(line, `it has ${counted(fields.length, "field")}, but the header has ${names.length}${hint}`);
@@ -57,13 +57,13 @@ function columnsOf({ line, fields }: CsvRecord, names: readonly string[], { deli
 }
 
 /** We count lines ourselves, since the parser counts a CRLF between quotes as two. */
-async function* csvRecords({ delimiters, lines }: Dialect, rest: AsyncIterable<Line>): AsyncGenerator<CsvRecord> {
+async function* csvRecords(dialect: Dialect, lines: Line[], rest: AsyncIterable<Line>): AsyncGenerator<CsvRecord> {
   let line = lines[0]?.number ?? 1;
   const records: CsvRecord[] = [];
   // Whatever turned the file's line breaks into CRLF did so between quotes too.
   const ownBreak = /\r\n?$/.exec(lines[0]?.text ?? "")?.[0];
   const parser = parse({
-    ...parserOptions(delimiters),
+    ...parserOptions(dialect),
     on_record(fields: string[]) {
       records.push({ line, fields: ownBreak ? fields.map((field) => field.replaceAll(ownBreak, "\n")) : fields });
       line += fields.reduce((count, field) => count + (field.match(/\r\n?|\n/g)?.length ?? 0), 1);

@@ -15,6 +15,7 @@ export async function* jsonRows(lines: AsyncIterable<Line>, { key }: RowOptions)
 }
 
 function rowOf(line: number, text: string, keyName: string): Row {
+  if (text.startsWith("[")) throw faultAt(line, `this is an array. ${form}, as \`jq -c '.[]'\` gives them`);
   let json: unknown;
   try {
     json = parseExactJson(text, ` ${form}.`);

@@ -23,11 +23,17 @@ export const maxRecordBytes = 32 * 1024 * 1024;
 
 const maxListedNames = 8;
 
+/** Whether two names differ only in case and spaces. */
+export function isAlike(a: string, b: string): boolean {
+  const loosely = (name: string): string => name.normalize("NFKC").replace(/\s/g, "").toLowerCase();
+  return loosely(a) === loosely(b);
+}
+
 /** Says what there is in place of the key column. */
 export function insteadOfKey(key: string, names: readonly string[]): string {
-  const loosely = (name: string): string => name.normalize("NFKC").replace(/\s/g, "").toLowerCase();
-  const near = names.find((name) => loosely(name) === loosely(key));
-  if (near !== undefined) return `Did you mean --key ${quote(near)}?`;
-  const listed = names.slice(0, maxListedNames).map(quote).join(", ");
-  return `It has ${listed || "none"}${names.length > maxListedNames ? ", …" : ""}.`;
+  const near = names.find((name) => isAlike(name, key));
+  if (near) return `Did you mean --key ${quote(near)}?`;
+  const named = names.filter((name) => name !== "");
+  const listed = named.slice(0, maxListedNames).map(quote).join(", ");
+  return `It has ${listed || "none"}${named.length > maxListedNames ? ", …" : ""}.`;
 }

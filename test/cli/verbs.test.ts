@@ -1,0 +1,310 @@
+import { existsSync } from "node:fs";
+import { PassThrough, Readable, Writable } from "node:stream";
+import { observer, open, table } from "percolator-kv";
+import { embeddedStore } from "percolator-kv/embedded";
+import { faultyStore } from "percolator-kv/testing";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { Progress } from "../../src/cli/progress.js";
+import { collector, jsonLines, percolator, type Surroundings, scratch } from "./command.js";
+
+const { path, file } = scratch();
+const folder = path();
+// While one store keeps the folder open, each command in this process finds its writer thread running.
+const store = embeddedStore(folder);
+beforeAll(() => store.connect({ namespace: "percolator", durability: "verify", create: true }));
+afterAll(() => store.close());
+
+const t = table("t");
+let namespaces = 0;
+
+/** The command on a namespace of its own. */
+function site() {
+  const namespace = `n${++namespaces}`;
+  const within = (surroundings: Surroundings, ...args: string[]) =>
+    percolator([...args, "--store", folder, "--namespace", namespace], surroundings);
+  return { namespace, within, cli: (...args: string[]) => within({}, ...args), open: () => open(store, { namespace }) };
+}
+
+const failing = (code: string) =>
+  new Writable({ write: (_chunk, _encoding, done) => done(Object.assign(new Error(`write ${code}`), { code })) });
+
+describe("cells", () => {
+  test("set, get, history and delete", async () => {
+    const { cli } = site();
+    expect(await cli("set", "t", "r", "c", "-5")).toEqual({ code: 0, out: "", err: "" });
+    await cli("set", "t", "r", "c", '{"a":{"$bigint":"12345678901234567890"}}');
+    await cli("set", "t", "r", "d", "007", "--text");
+    expect((await cli("get", "t", "r", "d")).out).toBe('"007"\n');
+    expect((await cli("get", "t", "r")).out).toBe('{"c":{"a":{"$bigint":"12345678901234567890"}},"d":"007"}\n');
+    expect((await cli("delete", "t", "r", "c")).out).toBe("Deleted 1 cell.\n");
+    expect(await cli("get", "t", "r", "c")).toMatchObject({ code: 1, out: "" });
+    expect(jsonLines((await cli("history", "t", "r", "c", "--json")).out)).toMatchObject([
+      { change: "delete" },
+      { change: "put", value: { a: { $bigint: "12345678901234567890" } } },
+      { change: "put", value: -5 },
+    ]);
+    expect((await cli("history", "t", "r", "c", "--limit", "1")).out).toMatch(/^COMMIT.*\n\d+\t\d+\tdelete\t\n$/);
+    expect((await cli("delete", "t", "r")).code).toBe(2);
+    expect((await cli("tables")).out).toBe("t\n");
+    expect((await cli("delete", "t", "r", "--row", "--json")).out).toBe('{"deleted":1}\n');
+    expect((await cli("tables")).out).toBe("");
+  });
+
+  test.each(["007", "wang", "12345678901234567890", '{"$date":"yesterday"}'])(
+    "set refuses to guess at %s",
+    async (value) => {
+      const store = path();
+      expect(await percolator(["set", "t", "r", "c", value, "--store", store])).toMatchObject({ code: 2, out: "" });
+      expect(existsSync(store)).toBe(false);
+    },
+  );
+
+  test("scan takes bounds", async () => {
+    const { cli } = site();
+    await cli("import", "t", file("id,v\na1,1\na2,2\nb1,3\n"), "--key", "id");
+    expect((await cli("scan", "t", "--prefix", "a", "--reverse", "--limit", "2")).out).toBe(
+      'a2\tv\t"2"\na2\tid\t"a2"\n',
+    );
+    const inRow = await cli("scan", "t", "--row", "b1", "--start", "j", "--json");
+    expect(jsonLines(inRow.out)).toEqual([{ row: "b1", column: "v", value: "3" }]);
+  });
+
+  test("control characters do not reach the terminal", async () => {
+    const { cli } = site();
+    const name = "a\x1b[2J\x9b\x7f\u202e\t\n";
+    await cli("set", "t", name, name, name, "--text");
+    const commands = [
+      ["scan", "t"],
+      ["get", "t", name],
+      ["history", "t", name, name],
+      ["get", "t", name, "x"],
+      ["export"],
+      [name],
+    ];
+    for (const args of commands.flatMap((each) => [each, [...each, "--json"]])) {
+      const { out, err } = await cli(...args);
+      expect(out + err).toMatch(/u009b\\+u007f\\+u202e/);
+      expect((out + err).replace(/[\t\n]/g, "")).not.toMatch(/[\p{Cc}\u202e]/u);
+    }
+    expect(jsonLines((await cli("scan", "t", "--json")).out)).toEqual([{ row: name, column: name, value: name }]);
+  });
+});
+
+describe("every verb", () => {
+  test("takes the shared options before or after it, and the store from the environment", async () => {
+    const { cli, namespace } = site();
+    await cli("set", "t", "r", "c", "1");
+    const before = await percolator(["--json", "--store", folder, "--namespace", namespace, "tables"], {
+      env: { PERCOLATOR_STORE: path() },
+    });
+    const fromEnv = await percolator(["tables", "--json", "--namespace", namespace], {
+      env: { PERCOLATOR_STORE: folder },
+    });
+    expect([before.out, fromEnv.out]).toEqual(['{"table":"t"}\n', '{"table":"t"}\n']);
+  });
+
+  test.each([
+    "get t r c",
+    "scan t",
+    "tables",
+    "history t r c",
+    "locks",
+    "gc",
+    "observers",
+    "check",
+    "export",
+    "delete t r c",
+    "ui",
+  ])("%s creates no store", async (command) => {
+    const store = path();
+    const { code, err } = await percolator([...command.split(" "), "--store", store]);
+    expect([code, existsSync(store)]).toEqual([2, false]);
+    expect(err).toMatch(/^percolator: There is no store in .*\n$/);
+  });
+
+  test("has help, and bad usage is one line", async () => {
+    expect(await percolator(["import", "--help"])).toMatchObject({
+      code: 0,
+      out: expect.stringMatching(/--key.*--store/s),
+    });
+    expect(await percolator([])).toMatchObject({ code: 2, out: "", err: expect.stringContaining("Usage:") });
+    expect(await percolator(["gc", "--keep", "10"])).toMatchObject({
+      code: 2,
+      err: expect.stringMatching(/^.*unit.*\n$/),
+    });
+    const { err } = await percolator(["--json", "get", "t"]);
+    expect(JSON.parse(err).error).toMatchObject({
+      code: "INVALID_ARGUMENT",
+      message: expect.stringContaining("'row'"),
+    });
+  });
+
+  test.each([
+    [["valkey://me:hunter2@127.0.0.1:1"]],
+    [["tables", "--stor=valkey://me:hun/ter hunter2@127.0.0.1:1"]],
+    [["tables", "--store", "postgres://me:hunter2@127.0.0.1:1"]],
+    [["tables", "--store", "/nowhere/me:hunter2@127.0.0.1:1/0"]],
+    [["restore", "mongodb://127.0.0.1:1/?tlsCertificateKeyFilePassword=hunter2"]],
+    [["tables", "--store", "memory:", "--namespace", 'valkey://:"hunter2@127.0.0.1:1']],
+  ])("prints no password for %j", async (args) => {
+    const { code, out, err } = await percolator(args);
+    expect(code).toBe(2);
+    expect(out + err).not.toContain("hunter2");
+  });
+
+  test("is quiet on a closed pipe, and loud on a full disk", async () => {
+    const { cli, within } = site();
+    await cli("set", "t", "r", "c", "1");
+    expect(await within({ stdout: failing("EPIPE") }, "scan", "t")).toMatchObject({ code: 0, err: "" });
+    expect(await within({ stdout: failing("ENOSPC") }, "export")).toMatchObject({
+      code: 6,
+      err: "percolator: write ENOSPC\n",
+    });
+  });
+
+  test("long work shows progress, and short work none", () => {
+    vi.useFakeTimers();
+    let log = "";
+    const progress = new Progress(
+      collector((text) => (log += text)),
+      () => false,
+    );
+    progress.show(() => "Working");
+    vi.advanceTimersByTime(2000);
+    expect(log).toBe("");
+    vi.advanceTimersByTime(2000);
+    progress.stop();
+    vi.advanceTimersByTime(9000);
+    vi.useRealTimers();
+    expect(log).toBe("Working (3 s)\n");
+  });
+});
+
+describe("import", () => {
+  const many = `id,v\n${Array.from({ length: 600 }, (_, n) => `${n},${"x".repeat(600)}\n`).join("")}`;
+
+  test("replaces values and counts them, unless told not to", async () => {
+    const { cli } = site();
+    await cli("import", "t", file("id,a,b\n1,x,y\n2,x,y\n"), "--key", "id");
+    const update = file('{"id":"1","a":"x"}\n{"id":"2","a":5,"__proto__":1}\n');
+    const refused = await cli("import", "t", update, "--key", "id", "--no-overwrite");
+    expect(refused).toMatchObject({ code: 2, err: expect.stringMatching(/Line 2: .*"a".* already has another value/) });
+    expect((await cli("import", "t", update, "--key", "id", "--json")).out).toBe('{"rows":2,"cells":5,"replaced":1}\n');
+    expect((await cli("get", "t", "2")).out).toBe('{"__proto__":1,"a":5,"b":"y","id":"2"}\n');
+  });
+
+  test("a refused file leaves no store behind", async () => {
+    const store = path();
+    for (const input of [file("id\n1\n1\n"), path(), folder]) {
+      expect((await percolator(["import", "t", input, "--key", "id", "--store", store])).code).toBe(2);
+    }
+    expect((await percolator(["restore", file("{}"), "--store", store])).code).toBe(2);
+    expect(existsSync(store)).toBe(false);
+  });
+
+  test("a fault after rows were flushed changes nothing", async () => {
+    const { cli, within } = site();
+    await cli("set", "t", "0", "v", "1");
+    const stdin = Readable.from([many, `${"k".repeat(20_000)},x\n`]);
+    expect(await within({ stdin }, "import", "t", "-", "--key", "id")).toMatchObject({
+      code: 2,
+      err: expect.stringContaining("Line 602: The table, row and column"),
+    });
+    expect((await cli("locks", "--json")).out).toBe("");
+    expect((await cli("scan", "t")).out).toBe("0\tv\t1\n");
+  });
+
+  test("Ctrl-C rolls back", async () => {
+    const { cli, within } = site();
+    const [stdin, interrupt] = [new PassThrough(), new AbortController()];
+    const importing = within({ stdin, interrupt: interrupt.signal }, "import", "t", "-", "--key", "id");
+    stdin.write(many);
+    await expect.poll(async () => (await cli("locks", "--json")).out, { timeout: 20_000 }).not.toBe("");
+    interrupt.abort();
+    expect((await importing).code).toBe(130);
+    expect((await cli("locks", "--json")).out + (await cli("tables")).out).toBe("");
+  });
+});
+
+describe("upkeep", () => {
+  test("export and restore, from a file or a pipe", async () => {
+    const source = site();
+    await source.cli("set", "t", "r", "c", '{"$set":[1]}');
+    const { out: backup } = await source.cli("export");
+    const [first, second] = [site(), site()];
+    expect((await first.cli("restore", file(backup))).out).toBe("Restored 1 cell and 0 observers.\n");
+    expect((await second.within({ stdin: Readable.from([backup]) }, "restore", "-")).code).toBe(0);
+    expect([(await first.cli("export")).out, (await second.cli("export")).out]).toEqual([backup, backup]);
+    expect(await first.cli("restore", file(backup))).toMatchObject({
+      code: 2,
+      err: expect.stringContaining("not empty"),
+    });
+  });
+
+  test("locks lists and resolves what a dead client left", async () => {
+    const { cli, namespace } = site();
+    const dying = faultyStore(store);
+    const tx = await (await open(dying, { namespace, lockTtlMs: 200 })).begin();
+    tx.setRow(t, "r", { a: 1, b: 2 });
+    await tx.flush();
+    dying.crash();
+    expect((await cli("locks")).out).toMatch(/^TABLE.*\nt\tr\ta\tput.*\(this cell\)\nt\tr\tb\tput.*\tt r a\n$/);
+    expect((await cli("tables")).out).toBe("");
+    await expect.poll(async () => (await cli("locks", "--resolve")).out, { timeout: 20_000 }).toContain("left 0");
+    expect((await cli("locks", "--json")).out).toBe("");
+  });
+
+  test("gc collects only as asked, and check finds damage", async () => {
+    const { cli, namespace } = site();
+    for (const value of ["1", "2"]) await cli("set", "t", "r", "c", value);
+    const versions = async () => jsonLines((await cli("history", "t", "r", "c", "--json")).out).length;
+    await cli("gc");
+    expect(await versions()).toBe(2);
+    await cli("gc", "--keep", "0");
+    expect(await versions()).toBe(1);
+    expect(await cli("check")).toMatchObject({ code: 0, out: expect.stringContaining("settings: 0 faults") });
+    await store.run(namespace, [{ kind: "put", row: "ht\x1fr", column: "c", value: Buffer.from("scribble") }]);
+    expect(await cli("check")).toMatchObject({ code: 4, out: expect.stringMatching(/\("t", "r", "c"\) is damaged/) });
+    expect((await cli("get", "t", "r", "c")).code).toBe(4);
+  });
+
+  test("observers shows the backlog and failures, retries and removes", async () => {
+    const { cli, open } = site();
+    const db = await open();
+    await db.startWorker([observer("o", t, "c", () => Promise.reject(new Error("no\x1b")))], { maxAttempts: 1 });
+    await db.transaction((tx) => tx.set(t, "r", "c", 1));
+    await expect(db.settled()).rejects.toMatchObject({ code: "OBSERVER_FAILED" });
+    await db.close();
+    expect((await cli("observers", "--failures")).out).toMatch(/\no\tt\tr\tc\t1\t.*\tno\\u001b\n$/);
+    expect((await cli("observers", "--retry", "--json")).out).toBe('{"retried":1}\n');
+    expect(jsonLines((await cli("observers", "--json")).out)).toMatchObject([{ name: "o", backlog: 1, failed: 0 }]);
+    expect((await cli("observers", "--remove")).code).toBe(2);
+    expect((await cli("observers", "o", "--remove")).code).toBe(0);
+    expect((await cli("observers", "o")).code).toBe(1);
+  });
+
+  test("outcome settles a commit that was reported as unknown", async () => {
+    const { cli, namespace } = site();
+    const dying = faultyStore(store);
+    const tx = await (await open(dying, { namespace, retentionMs: Infinity, lockTtlMs: 60_000 })).begin();
+    tx.set(t, "r", "c", 1);
+    await tx.flush();
+    dying.crashAt(2, "after");
+    const { transaction } = await tx.commit().catch((error) => error);
+    const settled = await percolator(["--store", folder, "--namespace", namespace, "outcome", "--", transaction]);
+    expect([settled.out, (await cli("get", "t", "r", "c")).out]).toEqual(["committed\n", "1\n"]);
+  });
+
+  test("ui serves until it is interrupted, with no store unless one is named", async () => {
+    const interrupt = new AbortController();
+    let out = "";
+    const stdout = collector((text) => (out += text));
+    const serving = percolator(["ui", "--json", "--port", "0"], { stdout, interrupt: interrupt.signal });
+    await expect.poll(() => out, { timeout: 20_000 }).not.toBe("");
+    const { url } = JSON.parse(out);
+    expect((await percolator(["ui", "--port", new URL(url).port])).err).toContain("cannot listen");
+    interrupt.abort();
+    expect((await serving).code).toBe(0);
+    await expect(fetch(url)).rejects.toThrow();
+  });
+});
