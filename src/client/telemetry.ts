@@ -75,26 +75,39 @@ export type Stage =
   EnclosingStage | "begin" | "read" | "prewrite" | "validate" | "notify" | "commit-point" | "secondaries";
 
 /** `THROWN` stands for an error of the user's code. */
-type Outcome = "ok" | ErrorCode | "THROWN";
+export type StageOutcome = "ok" | ErrorCode | "THROWN";
 
 /** Published on the `percolator-kv` diagnostics channel. It holds no table, row, column, value or error message. */
 export type TelemetryEvent = { readonly client: string; readonly namespace: string } & (
   | { readonly kind: "count"; readonly counter: keyof Counters }
-  | { readonly kind: "start"; readonly stage: EnclosingStage; readonly observer: string | undefined }
   | {
       readonly kind: "stage";
       readonly stage: Stage;
       readonly durationMs: number;
-      readonly outcome: Outcome;
+      readonly outcome: StageOutcome;
       /** With the stage `observer`. */
       readonly observer: string | undefined;
     }
 );
 
+/** A stage that is about to start. A subscriber may wrap `start`, to run the stage in a context of its own. */
+export interface Enclosure {
+  readonly namespace: string;
+  readonly stage: EnclosingStage;
+  readonly observer: string | undefined;
+  start: () => Promise<unknown>;
+}
+
+export const enclosureChannel = "percolator-kv:enclose";
 export const telemetryChannel = "percolator-kv";
 /** Starts the namespaces of the dashboard's demonstrations, whose events are not the application's. */
 export const demoNamespace = "percolator-demo/";
 const events = channel(telemetryChannel);
+const enclosures = channel(enclosureChannel);
+
+export function outcomeOfError(error: unknown): StageOutcome {
+  return error instanceof PercolatorError ? error.code : "THROWN";
+}
 
 export class Telemetry {
   readonly counters: Counters = { ...zeroCounters };
@@ -116,19 +129,17 @@ export class Telemetry {
     return events.hasSubscribers ? this.watch(stage, work, this.runtime.elapsedMs(), observer) : work;
   }
 
-  /** As `time`, but the work starts inside the stores that are bound to the channel, so its stages can be nested. */
+  /** As `time`, for a stage that holds others. */
   enclose<T>(stage: EnclosingStage, start: () => Promise<T>, observer?: string): Promise<T> {
     if (!events.hasSubscribers) return start();
-    const { client, namespace } = this.source;
-    const event: TelemetryEvent = { client, namespace, kind: "start", stage, observer };
-    return events.runStores(event, () => {
-      const startedMs = this.runtime.elapsedMs();
-      return this.watch(stage, start(), startedMs, observer);
-    });
+    const enclosure: Enclosure = { namespace: this.source.namespace, stage, observer, start };
+    enclosures.publish(enclosure);
+    const startedMs = this.runtime.elapsedMs();
+    return this.watch(stage, enclosure.start() as Promise<T>, startedMs, observer);
   }
 
   private watch<T>(stage: Stage, work: Promise<T>, startedMs: number, observer: string | undefined): Promise<T> {
-    const report = (outcome: Outcome): void => {
+    const report = (outcome: StageOutcome): void => {
       const { client, namespace } = this.source;
       const durationMs = this.runtime.elapsedMs() - startedMs;
       const event: TelemetryEvent = { client, namespace, kind: "stage", stage, durationMs, outcome, observer };
@@ -136,7 +147,7 @@ export class Telemetry {
     };
     work.then(
       () => report("ok"),
-      (error) => report(error instanceof PercolatorError ? error.code : "THROWN"),
+      (error) => report(outcomeOfError(error)),
     );
     return work;
   }

@@ -164,7 +164,7 @@ export class Attempt implements Holder {
 
   savepoint<T>(fn: () => T | Promise<T>): Promise<T> {
     this.savepoints ??= new Savepoints(this.buffer);
-    return this.savepoints.run(fn, async () => this.queue);
+    return this.savepoints.run(fn);
   }
 
   commit(): Promise<Timestamp | undefined> {
@@ -286,6 +286,7 @@ export class Attempt implements Holder {
     this.session.cancel(reason);
     this.locks.stopBeat();
     this.turn?.leave();
+    this.savepoints?.stopTracking();
     this.session.client.lease.holders.delete(this);
   }
 }

@@ -10,8 +10,8 @@ interface Scope {
 
 /** Tells the writes of a savepoint's function from those that other tasks make meanwhile. */
 const currentScope = new AsyncLocalStorage<Scope>();
-/** Over all transactions. Tracking slows every promise of the process, so it is on only while a savepoint is open. */
-let openScopes = 0;
+/** Tracking slows every promise of the process, so it is on only while some transaction needs it. */
+const tracking = new Set<Savepoints>();
 
 interface Step {
   readonly write: Buffered | undefined;
@@ -21,6 +21,7 @@ interface Step {
 /** Routes one transaction's writes to its buffer, and takes back those of a savepoint that fails. */
 export class Savepoints {
   open = 0;
+  private anyFailed = false;
   /** While any is open: the writes to each cell that an undo could bring back, oldest first. */
   private steps: Map<string, Step[]> | undefined;
   private readonly touched = new Map<Scope, Cell[]>();
@@ -29,10 +30,10 @@ export class Savepoints {
 
   write(write: Buffered): void {
     const { cell } = write;
+    const scope = currentScope.getStore();
+    // A task that the failed function left running.
+    if (this.hasFailed(scope)) return;
     if (this.steps) {
-      const scope = currentScope.getStore();
-      // A task that the failed function left running.
-      if (this.hasFailed(scope)) return;
       const steps = this.steps.get(cell.id) ?? [{ write: this.buffer.get(cell), scope: undefined }];
       if (steps.at(-1)?.scope === scope) steps.pop();
       else for (let each = scope; each; each = each.outer) this.touched.get(each)?.push(cell);
@@ -41,25 +42,29 @@ export class Savepoints {
     this.buffer.set(cell, write);
   }
 
-  /** `settle` waits for the writes that `fn` began and did not await. */
-  async run<T>(fn: () => T | Promise<T>, settle: () => Promise<unknown>): Promise<T> {
+  async run<T>(fn: () => T | Promise<T>): Promise<T> {
     const scope: Scope = { savepoints: this, outer: currentScope.getStore(), failed: false };
     this.steps ??= new Map();
     this.touched.set(scope, []);
     this.open++;
-    openScopes++;
+    tracking.add(this);
     try {
       return await currentScope.run(scope, fn);
     } catch (error) {
-      scope.failed = true;
+      scope.failed = this.anyFailed = true;
       for (const cell of this.touched.get(scope) ?? []) this.undo(cell);
-      await settle();
       throw error;
     } finally {
       this.touched.delete(scope);
       if (--this.open === 0) this.steps = undefined;
-      if (--openScopes === 0) currentScope.disable();
+      if (this.open === 0 && !this.anyFailed) this.stopTracking();
     }
+  }
+
+  /** After a failure, call it when the transaction ends. */
+  stopTracking(): void {
+    this.anyFailed = false;
+    if (tracking.delete(this) && tracking.size === 0) currentScope.disable();
   }
 
   private undo(cell: Cell): void {
