@@ -18,7 +18,7 @@ export interface ChartOptions {
 
 type Values = (number | null)[];
 
-const [minSeconds, font] = [10, "11px system-ui, sans-serif"];
+const [minSeconds, font] = [10, "11px Inter, system-ui, sans-serif"];
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
 /** Looked up at each drawing, so that a chart follows the theme. */
@@ -45,9 +45,10 @@ export class Chart {
     new ResizeObserver(() => area.clientWidth && this.plot.setSize({ width: area.clientWidth, height })).observe(area);
   }
 
-  /** `seconds` counts up to 0, which is now. */
-  draw(seconds: number[], values: Values[]): void {
-    this.plot.setData([seconds, ...values]);
+  /** The last of `timesMs` is now. */
+  draw(timesMs: number[], values: Values[]): void {
+    const nowMs = timesMs.at(-1) ?? 0;
+    this.plot.setData([timesMs.map((ms) => (ms - nowMs) / 1000), ...values]);
     this.showFigures(this.plot);
   }
 
@@ -89,15 +90,17 @@ export class Chart {
       axes: [
         {
           ...axis,
-          size: 22,
-          space: 64,
+          size: 26,
+          gap: 8,
+          space: 70,
+          incrs: [2, 5, 10, 20, 30, 60],
           grid: { show: false },
           values: (_, ticks) => ticks.map((at) => (at ? `${-at} s ago` : "now")),
         },
         {
           ...axis,
           size: 40,
-          space: 28,
+          space: 22,
           grid: { stroke: color("line"), width: 1 },
           values: (_, ticks) => ticks.map((at) => compact.format(at)),
         },

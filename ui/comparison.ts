@@ -6,12 +6,11 @@ import { byId, type Child, element, fill } from "./dom.js";
 import { duration, whole } from "./format.js";
 import { sliders } from "./sliders.js";
 
-const sampleSeconds = 0.5;
 const looks: Record<Mode, { label: string; color: string; how: string }> = {
   none: { label: "No transactions", color: "grey", how: "Plain reads and writes. One update can overwrite another." },
   "two-phase": { label: "Two-phase", color: "teal", how: "The default. Snapshot isolation, which allows write skew." },
   async: { label: "Async commit", color: "blue", how: "The same isolation, acknowledged a round trip sooner." },
-  pessimistic: { label: "Pessimistic", color: "amber", how: "Locks all that it reads, with getForUpdate." },
+  pessimistic: { label: "Pessimistic", color: "amber", how: "Locks each cell as it reads it, one after the other." },
   serializable: { label: "Serializable", color: "violet", how: "Checks its reads again before the commit point." },
 };
 
@@ -27,8 +26,12 @@ export function comparisonView(): (signal: AbortSignal) => unknown {
       fill(byId("elapsed"), `running for ${whole(comparison.elapsedMs / 1000)} s`);
       const fastest = Math.max(1, ...comparison.modes.map(({ perSecond }) => perSecond));
       fill(byId("modes"), ...comparison.modes.map((figures) => card(figures, fastest)));
-      const rates = comparison.modes.map(({ recentPerSecond }) => recentPerSecond);
-      chart.draw(rates[0]?.map((_, index, all) => (index + 1 - all.length) * sampleSeconds) ?? [], rates);
+      const { samples } = comparison;
+      const rates = modes.map((_, index) => samples.map(({ perSecond }) => perSecond[index] ?? null));
+      chart.draw(
+        samples.map(({ elapsedMs }) => elapsedMs),
+        rates,
+      );
     });
 }
 

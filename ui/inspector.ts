@@ -84,7 +84,7 @@ async function showVersions(place: Place): Promise<void> {
       element("code", "", value),
     ]),
   ]);
-  byId("versions-heading").focus();
+  byId("versions-card").scrollIntoView({ block: "nearest" });
 }
 
 function showLocks(): Promise<void> {

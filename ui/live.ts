@@ -51,11 +51,10 @@ export function liveView({ namespace }: About): (signal: AbortSignal) => void {
 
   const render = (live: Live | Workload): void => {
     drawPipeline(live);
-    const nowMs = live.samples.at(-1)?.wallMs ?? 0;
-    const seconds = live.samples.map(({ wallMs }) => (wallMs - nowMs) / 1000);
+    const timesMs = live.samples.map(({ wallMs }) => wallMs);
     for (const { curve, chart } of charts)
       chart.draw(
-        seconds,
+        timesMs,
         curve.lines.map(({ field }) => live.samples.map((sample) => sample[field])),
       );
     if (!("audit" in live)) return;

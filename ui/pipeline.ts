@@ -27,9 +27,12 @@ export function drawPipeline(live: Live): void {
     shown.map(([stage, label]) => stageBox(stage, label, live.stages[stage])),
   );
   const { count, failed } = live.stages.transaction ?? idle;
-  fill(byId("transactions-note"), `${whole(count)} finished, ${whole(failed)} failed`);
+  fill(
+    byId("transactions-note"),
+    `${whole(count)} finished, ${whole(failed)} failed. The stages count every attempt, and observers' runs too.`,
+  );
 
-  const runs = live.observers.map((observer) => stageBox("observer", observer.name, observer.runs));
+  const runs = live.observers.map(({ name, runs }) => stageBox("observer run", name, runs));
   const notify = stageBox("observer", "Notify", live.stages.notify);
   drawLane(byId("observer-lane"), runs.length > 0 ? [notify, backlogBox(live), ...runs] : []);
   const watching = live.observers.map(({ name, table }) => `${name} watches ${table}`).join(", ");

@@ -1,12 +1,18 @@
 import type { Attributes } from "@opentelemetry/api";
-import type { TelemetryEvent } from "../client/telemetry.js";
+import type { Stage, StageOutcome } from "../client/telemetry.js";
+
+interface Subject {
+  readonly namespace: string;
+  readonly stage?: Stage;
+  readonly observer?: string | undefined;
+  readonly outcome?: StageOutcome;
+}
 
 /** The client's name is left out: it is random, so every restart would begin new time series. */
-export function attributesOf(event: TelemetryEvent): Attributes {
-  const attributes: Attributes = { "db.system.name": "percolator-kv", "db.namespace": event.namespace };
-  if (event.kind === "count") return attributes;
-  attributes["db.operation.name"] = event.stage;
-  if (event.observer !== undefined) attributes["percolator.observer"] = event.observer;
-  if (event.kind === "stage" && event.outcome !== "ok") attributes["error.type"] = event.outcome;
+export function attributesOf({ namespace, stage, observer, outcome = "ok" }: Subject): Attributes {
+  const attributes: Attributes = { "db.system.name": "percolator-kv", "db.namespace": namespace };
+  if (stage) attributes["db.operation.name"] = stage;
+  if (observer !== undefined) attributes["percolator.observer"] = observer;
+  if (outcome !== "ok") attributes["error.type"] = outcome;
   return attributes;
 }

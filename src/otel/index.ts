@@ -1,9 +1,15 @@
-import { channel } from "node:diagnostics_channel";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { type MeterProvider, metrics, type TracerProvider, trace } from "@opentelemetry/api";
-import { demoNamespace, type TelemetryEvent, telemetryChannel } from "../client/telemetry.js";
+import {
+  demoNamespace,
+  type Enclosure,
+  enclosureChannel,
+  type TelemetryEvent,
+  telemetryChannel,
+} from "../client/telemetry.js";
 import { checkOptions, oneOf } from "../transaction/options.js";
 import { metricsRecorder } from "./metrics.js";
-import { Spans } from "./spans.js";
+import { encloseInSpan, recordSpan } from "./spans.js";
 
 export interface InstrumentOptions {
   /** Default: the global one. */
@@ -25,27 +31,26 @@ const scope = "percolator-kv";
 export function instrument(options: InstrumentOptions = {}): Instrumentation {
   checkOptions(options, ["tracerProvider", "meterProvider", "spans"]);
   const detail = oneOf("spans", options.spans ?? "stages", ["stages", "transactions"]);
-  const spans = new Spans((options.tracerProvider ?? trace).getTracer(scope), detail);
+  const tracer = (options.tracerProvider ?? trace).getTracer(scope);
   const record = metricsRecorder((options.meterProvider ?? metrics).getMeter(scope));
-  const isDemo = (event: TelemetryEvent): boolean => event.namespace.startsWith(demoNamespace);
-  const listener = (message: unknown): void => {
-    const event = message as TelemetryEvent;
-    if (isDemo(event)) return;
-    record(event);
-    if (event.kind === "stage") spans.end(event);
-  };
-
-  const events = channel(telemetryChannel);
-  events.bindStore(spans.enclosing, (message) => {
-    const event = message as TelemetryEvent & { kind: "start" };
-    return isDemo(event) ? undefined : spans.start(event);
-  });
-  events.subscribe(listener);
+  const stops = [
+    listen<Enclosure>(enclosureChannel, (enclosure) => encloseInSpan(tracer, enclosure)),
+    listen<TelemetryEvent>(telemetryChannel, (event) => {
+      record(event);
+      if (event.kind === "stage" && detail === "stages") recordSpan(tracer, event);
+    }),
+  ];
   return {
     disable() {
-      events.unsubscribe(listener);
-      events.unbindStore(spans.enclosing);
-      spans.enclosing.disable();
+      for (const stop of stops) stop();
     },
   };
+}
+
+function listen<Message extends { namespace: string }>(name: string, handle: (message: Message) => void): () => void {
+  const listener = (message: unknown): void => {
+    if (!(message as Message).namespace.startsWith(demoNamespace)) handle(message as Message);
+  };
+  subscribe(name, listener);
+  return () => unsubscribe(name, listener);
 }

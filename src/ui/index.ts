@@ -21,8 +21,6 @@ export interface Dashboard {
   close(): Promise<void>;
 }
 
-const host = "127.0.0.1";
-
 /** Serves the dashboard on loopback. Nothing else runs until a page is open. */
 export async function startDashboard(options: DashboardOptions = {}): Promise<Dashboard> {
   checkOptions(options, ["port", "db"]);
@@ -33,11 +31,12 @@ export async function startDashboard(options: DashboardOptions = {}): Promise<Da
 
   const api = createApi(db);
   const server = createServer((request, response) => void respond(api.routes, request, response));
-  await once(server.listen(port, host), "listening").catch((error) => {
+  await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
     throw invalid(`The dashboard cannot listen on port ${port}; choose another. ${messageOf(error)}`);
   });
+  const bound = server.address() as AddressInfo;
   return {
-    url: `http://${host}:${(server.address() as AddressInfo).port}/`,
+    url: `http://${bound.address}:${bound.port}/`,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();

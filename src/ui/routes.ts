@@ -12,7 +12,7 @@ import { Watched } from "./watched.js";
 import { type About, controls, roles, type Settings } from "./wire.js";
 
 /** A visible page asks twice a second. */
-const busyIdleMs = 2500;
+const busyIdleMs = 3000;
 /** For what uses no processor while it waits. */
 const quietIdleMs = 30 * 60_000;
 

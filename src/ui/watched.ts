@@ -13,9 +13,14 @@ export class Watched<T extends { close(): Promise<void> }> {
 
   use(): Promise<T> {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.stop(), this.idleMs).unref();
     this.running ??= this.stopped.then(this.start);
-    return this.running;
+    const { running } = this;
+    // A page does not ask again while it waits for the start, however long that takes.
+    return running.finally(() => {
+      if (this.running !== running) return;
+      clearTimeout(this.timer);
+      this.timer = setTimeout(() => this.stop(), this.idleMs).unref();
+    });
   }
 
   /** The next use starts afresh. */

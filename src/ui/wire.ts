@@ -6,7 +6,7 @@ export const controls = {
   /** The chance that a payer or a payee is one of the few hot customers. */
   contentionPercent: { min: 0, max: 100, start: 20 },
   /** One round trip to the store. */
-  delayMs: { min: 1, max: 25, start: 4 },
+  delayMs: { min: 1, max: 25, start: 5 },
 };
 
 export type Settings = Record<keyof typeof controls, number>;
@@ -63,8 +63,6 @@ export interface ModeFigures extends Latency {
   mode: Mode;
   transfers: number;
   perSecond: number;
-  /** One rate for each sample. */
-  recentPerSecond: number[];
   retries: number;
   audit: Audit;
   /** Transfers that found their payer's two accounts below zero together. */
@@ -75,6 +73,8 @@ export interface Comparison {
   settings: Settings;
   elapsedMs: number;
   modes: ModeFigures[];
+  /** Each has a rate for each mode. */
+  samples: { elapsedMs: number; perSecond: number[] }[];
   problem: string | undefined;
 }
 

@@ -5,15 +5,14 @@ import { Bank } from "./bank.js";
 /** The same workload in every mode at once, each in a bank of its own. */
 export class Race {
   private readonly startedMs = performance.now();
-  private sampledMs = this.startedMs;
-  private readonly lanes: { bank: Bank; transfers: number; rates: number[] }[];
+  private readonly samples: Comparison["samples"] = [];
+  private sampledTransfers: number[] = [];
   private readonly timer = setInterval(() => this.sample(), sampleMs);
 
   private constructor(
-    banks: Bank[],
+    private readonly banks: Bank[],
     private readonly settings: Settings,
   ) {
-    this.lanes = banks.map((bank) => ({ bank, transfers: 0, rates: [] }));
     for (const bank of banks) bank.tick();
   }
 
@@ -22,37 +21,27 @@ export class Race {
   }
 
   view(): Comparison {
+    const { banks, settings, samples } = this;
     const elapsedMs = performance.now() - this.startedMs;
-    return {
-      settings: this.settings,
-      elapsedMs,
-      modes: this.lanes.map(({ bank: { mode, durations, retries, audit, overdrafts }, rates }) => ({
-        mode,
-        transfers: durations.count,
-        perSecond: (1000 * durations.count) / elapsedMs,
-        recentPerSecond: rates,
-        ...durations.latency(),
-        retries,
-        audit,
-        overdrafts,
-      })),
-      problem: this.lanes.find(({ bank }) => bank.problem)?.bank.problem,
-    };
+    const figures = banks.map(({ mode, durations, retries, audit, overdrafts }) => {
+      const perSecond = (1000 * durations.count) / elapsedMs;
+      return { mode, transfers: durations.count, perSecond, ...durations.latency(), retries, audit, overdrafts };
+    });
+    return { settings, elapsedMs, modes: figures, samples, problem: banks.find((bank) => bank.problem)?.problem };
   }
 
   async close(): Promise<void> {
     clearInterval(this.timer);
-    await Promise.all(this.lanes.map(({ bank }) => bank.close()));
+    await Promise.all(this.banks.map((bank) => bank.close()));
   }
 
   private sample(): void {
-    const nowMs = performance.now();
-    for (const lane of this.lanes) {
-      const { count } = lane.bank.durations;
-      lane.rates = [...lane.rates, (1000 * (count - lane.transfers)) / (nowMs - this.sampledMs)].slice(-keptSamples);
-      lane.transfers = count;
-      lane.bank.tick();
-    }
-    this.sampledMs = nowMs;
+    const elapsedMs = performance.now() - this.startedMs;
+    const seconds = (elapsedMs - (this.samples.at(-1)?.elapsedMs ?? 0)) / 1000;
+    const transfers = this.banks.map((bank) => bank.durations.count);
+    const perSecond = transfers.map((count, index) => (count - (this.sampledTransfers[index] ?? 0)) / seconds);
+    if (this.samples.push({ elapsedMs, perSecond }) > keptSamples) this.samples.shift();
+    this.sampledTransfers = transfers;
+    for (const bank of this.banks) bank.tick();
   }
 }

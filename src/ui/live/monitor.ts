@@ -61,7 +61,7 @@ export class Monitor {
 
   private readonly listener = (message: unknown): void => {
     const event = message as TelemetryEvent;
-    if (event.kind === "start" || !this.accepts(event)) return;
+    if (!this.accepts(event)) return;
     if (event.kind === "count") {
       this.counts[event.counter] = (this.counts[event.counter] ?? 0) + 1;
       return;

@@ -1,4 +1,5 @@
 import { hasCode, messageOf } from "../../base/errors.js";
+import type { Runtime } from "../../base/runtime.js";
 import type { Database } from "../../database/database.js";
 import { type OpenOptions, open } from "../../database/open.js";
 import { cellOfKey, space } from "../../encoding/cell.js";
@@ -21,7 +22,7 @@ export class Actor {
 
   constructor(
     private readonly store: Store,
-    private readonly options: OpenOptions & { namespace: string },
+    private readonly options: OpenOptions & { namespace: string; runtime: Runtime },
     private readonly note: (note: Note) => void,
   ) {
     this.link = new SteppingStore(store, options.namespace, (operation) => this.isStep(operation));
@@ -85,7 +86,7 @@ export class Actor {
     const cell = cellOfKey({ row, column });
     const [stored] = (await this.store.run(this.options.namespace, [{ kind: "get", row, column }])) as [StoredRecord];
     const head = decodeHead(stored.value, cell);
-    if (operation.kind !== "swap") return narrateRead(cell.row, head, this.startTs);
+    if (operation.kind !== "swap") return narrateRead(cell.row, head, this.startTs, this.options.runtime.wallMs());
     if (operation.expected === stored.revision)
       return narrateSwap(cell.row, head, decodeHead(operation.value, cell), this.startTs);
     const text = `Tries to write ${cell.row}, but it has changed since it was read: the compare-and-set fails.`;

@@ -11,16 +11,16 @@ function balanceOf(change: Change | undefined): unknown {
   return change?.kind === "put" ? decodeValue(change.value) : undefined;
 }
 
-export function narrateRead(row: string, { lock, writes }: Head, startTs: number): Narration {
+export function narrateRead(row: string, { lock, writes }: Head, startTs: number, nowMs: number): Narration {
   const plan = `read ${row}`;
   const write = writeAt(writes, Infinity);
   const newest = `the newest write is ${balanceOf(write?.change)}, committed at ${write?.commitTs}`;
   if (!lock) return { plan, text: `Reads ${row}: no lock; ${newest}.` };
   if (lock.startTs === startTs) return { plan, text: `Reads ${row}: its own lock still stands.` };
-  const kind = lock.primary
-    ? `a lock of transaction ${lock.startTs} that points to ${lock.primary.row}`
-    : `the primary lock of transaction ${lock.startTs}`;
-  return { plan, text: `Reads ${row}: finds ${kind}.` };
+  const finds = `Reads ${row}: finds the lock of transaction ${lock.startTs}`;
+  if (lock.primary) return { plan, text: `${finds}, whose fate is decided at ${lock.primary.row}.` };
+  if (nowMs - lock.wallMs >= lock.ttlMs) return { plan, text: `${finds}. It is the primary, and has expired.` };
+  return { plan, text: `${finds}. It is the primary, and alive${lock.pushed ? ", but readers may pass it" : ""}.` };
 }
 
 /** Tells what a compare-and-set does from the two heads alone, so that it cannot differ from what the library did. */

@@ -14,6 +14,7 @@ const accounts = table<{ balance: number }>("accounts");
 const lockTtlMs = 600_000;
 /** Long enough that a reader asks the primary at once, instead of waiting for a fresh lock to go. */
 const stepMs = 100;
+/** Enough for any client that is not waiting for a lock. */
 const maxRunSteps = 24;
 const keptEntries = 200;
 
@@ -96,14 +97,11 @@ export class Scene {
     return actor.start(scripts[role]);
   }
 
-  /** Stops early once the client only repeats itself, which means that it waits for a lock. */
   private async advance(actor: Actor, steps: number): Promise<void> {
-    const seen: (string | undefined)[] = [];
-    while (seen.length < steps && actor.isRunning && seen.filter((text) => text === seen.at(-1)).length < 4) {
+    for (let taken = 0; taken < steps && actor.isRunning; taken++) {
       this.clock.nowMs += stepMs;
       await actor.step();
       await this.clock.settle();
-      seen.push(this.log.at(-1)?.text);
     }
   }
 

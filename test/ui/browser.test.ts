@@ -1,0 +1,146 @@
+import { memoryStore, observer, open, table } from "percolator-kv";
+import type { DashboardOptions } from "percolator-kv/ui";
+import { type Browser, chromium, type Page } from "playwright-core";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { findProgram, hasProgram } from "../servers/programs.js";
+import { testDashboard } from "./dashboard.js";
+
+const patience = { timeout: 30_000 };
+const quiet = ["gpu", "quic", "background-networking", "component-update", "sync"].map((name) => `--disable-${name}`);
+
+describe.skipIf(!hasProgram("chromium", "apt-get install chromium"))("in Chromium", () => {
+  let browser: Browser;
+  beforeAll(async () => {
+    await import("../../scripts/build-ui.js");
+    browser = await chromium.launch({ executablePath: findProgram("chromium"), args: [...quiet, "--no-first-run"] });
+  });
+  afterAll(() => browser?.close());
+
+  /** `faults` gathers script errors, breaches of the content policy, and requests to anywhere else. */
+  async function visit(view: string, options?: DashboardOptions) {
+    const dashboard = await testDashboard(options);
+    const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, reducedMotion: "reduce" });
+    onTestFinished(() => page.close());
+    const faults: string[] = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+    page.on("request", (request) => request.url().startsWith(dashboard.url) || faults.push(request.url()));
+    const response = await page.goto(`${dashboard.url}#${view}`);
+    const shows = (selector: string, text: string | RegExp) =>
+      expect.poll(() => page.locator(selector).innerText(), patience).toMatch(text);
+    return { ...dashboard, page, faults, shows, headers: response?.headers() };
+  }
+
+  async function tabTo(page: Page, name: string) {
+    for (let presses = 0; presses < 40; presses++) {
+      await page.keyboard.press("Tab");
+      const focused = await page.evaluate(
+        () => document.activeElement?.ariaLabel ?? document.activeElement?.textContent,
+      );
+      if (focused === name) return;
+    }
+    throw new Error(`Tab does not reach ${name}`);
+  }
+
+  async function expectToFitPhone(page: Page) {
+    await page.setViewportSize({ width: 360, height: 740 });
+    await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth), patience).toBe(360);
+    await page.setViewportSize({ width: 1366, height: 768 });
+  }
+
+  test("the live view and the comparison show real figures, and obey the keyboard", async () => {
+    const { page, faults, shows, get, close } = await visit("live");
+    await shows("#transaction-lane", /Begin.*Read.*Prewrite.*Commit point\s+[1-9].*Secondaries/s);
+    await shows("#observer-lane", /Notify.*Backlog.*branch-totals\s+[1-9]/s);
+    await shows("#curves", /transactions [1-9].*median [1-9].*Conflicts.*Recovered locks.*Observer backlog/s);
+    await tabTo(page, "Clients");
+    await page.keyboard.press("ArrowLeft");
+    await expect.poll(async () => (await get("workload")).settings.clients, patience).toBe(7);
+    await tabTo(page, "Kill a client");
+    await page.keyboard.press("Enter");
+    await shows("#audit", /100,000 none lost.*1 client killed/s);
+    await expectToFitPhone(page);
+
+    await tabTo(page, "Comparison");
+    await page.keyboard.press("Enter");
+    await shows(
+      "#modes",
+      /No transactions.*\d (lost|made up).*Two-phase.*Async.*Pessimistic.*Serializable.*none lost/s,
+    );
+    await shows("#comparison-sliders", /Clients\s+7/);
+    await expectToFitPhone(page);
+    expect(faults).toEqual([]);
+    await close();
+    await shows("#problem", "does not answer");
+  });
+
+  test("a crashed transfer is rolled forward, by keyboard alone, in light and dark", async () => {
+    const { page, faults, shows, url, headers } = await visit("steps");
+    await shows("#actors", "Next: take a start timestamp");
+    await tabTo(page, "Step");
+    for (let step = 1; step <= 7; step++) {
+      await page.keyboard.press("Enter");
+      await page
+        .locator("#log li")
+        .nth(step - 1)
+        .waitFor();
+      if (step === 5) await shows("#cells", /wang.*70.*I am primary.*li.*80.*primary @ wang/s);
+    }
+    for (const [name, outcome] of [
+      ["Crash", "Crashed."],
+      ["Start", "Next: take a start"],
+      ["Run", "Sees wang 70 and li 80"],
+    ]) {
+      await tabTo(page, name);
+      await page.keyboard.press("Space");
+      await shows("#actors", outcome);
+    }
+    await shows("#log", /roll forward.*Crashes.*commit point/s);
+    await expectToFitPhone(page);
+
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const light = await background();
+    await page.emulateMedia({ colorScheme: "dark" });
+    expect(await background()).not.toBe(light);
+    expect(headers?.["content-security-policy"]).toMatch(/^default-src 'none'; script-src 'self'; style-src 'self';/);
+    expect(await (await fetch(`${url}licenses.txt`)).text()).toMatch(/uPlot.*MIT License/s);
+    expect(faults).toEqual([]);
+  });
+
+  test("the inspector pages through a user's store, and its names stay text", async () => {
+    const markup = `<script>document.title="x"</script><img src=x>&amp;`;
+    const pages = table<Record<string, unknown>>(`<b>${"wide".repeat(12)}`);
+    await using db = await open(memoryStore());
+    await db.transaction((tx) => {
+      tx.set(pages, markup, markup, 1n);
+      for (let row = 100; row < 160; row++) tx.set(pages, `row ${row}`, "", row);
+    });
+    await db.transaction((tx) => tx.set(pages, markup, markup, markup));
+    const failing = observer("failing", pages, markup, () => Promise.reject(new Error(markup)));
+    await db.startWorker([failing], { maxAttempts: 1 });
+    await expect(db.settled()).rejects.toThrow();
+    await using holder = await db.begin();
+    await holder.getForUpdate(pages, markup, markup);
+
+    const { page, faults, shows } = await visit("inspector", { db });
+    await tabTo(page, markup);
+    await page.keyboard.press("Enter");
+    await shows("#versions", /locked.*<script>.*1n/s);
+    await page.getByRole("button", { name: "Find locks" }).click();
+    for (const part of ["#rows", "#versions", "#locks", "#failures"]) await shows(part, markup);
+    expect(await page.locator("main script, main img").count()).toBe(0);
+    await expectToFitPhone(page);
+
+    await page.getByRole("button", { name: "Next" }).click();
+    await shows("#rows tbody", /^row 149\s+"".*row 159/s);
+    await page.getByLabel("Rows that start with").fill("row 12");
+    await expect.poll(() => page.locator("#rows tbody tr").count(), patience).toBe(10);
+
+    await page.getByRole("link", { name: "Live" }).click();
+    await shows("#observers-note", `failing watches ${pages.name}`);
+    await db.transaction((tx) => tx.set(pages, "new", "", 1));
+    await shows("#transactions-note", /^1 finished/);
+    expect(await page.title()).toBe("percolator-kv");
+    expect(faults).toEqual([]);
+  });
+});
