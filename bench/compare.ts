@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import type { Comparison } from "./comparisons.js";
 import { Contender, type Settings } from "./contender.js";
-import { type Result, ratiosOf, sideResult } from "./result.js";
+import { type Result, resultOf } from "./result.js";
 
 /** Runs both sides in alternating rounds, after one round each to warm up. */
 export async function compare(comparison: Comparison, settings: Settings): Promise<Result> {
-  const { name, targets, stretch = 1 } = comparison;
+  const { name, stretch = 1 } = comparison;
   const seconds = settings.seconds * stretch;
   const ours = await Contender.start(comparison.ours, comparison, settings);
   const against = comparison.against && (await Contender.start(comparison.against, comparison, settings));
@@ -16,13 +16,12 @@ export async function compare(comparison: Comparison, settings: Settings): Promi
     // Taking turns to go first cancels a drift of the machine.
     for (const side of round % 2 ? sides.toReversed() : sides) side.rounds.push(await side.run(seconds));
   }
+  const result = await resultOf(comparison, ours, against);
   if (settings.profile) {
     const path = join(settings.buildFolder, "..", `${name}.cpuprofile`);
     await ours.profile(seconds * 2, path);
     console.error(`Wrote ${path}`);
   }
   for (const side of sides) await side.stop();
-  if (!against) return { name, ours: sideResult(ours), ratios: [] };
-  const ratios = ratiosOf(ours.rounds, against.rounds, targets);
-  return { name, ours: sideResult(ours), against: sideResult(against), ratios };
+  return result;
 }

@@ -92,7 +92,7 @@ export const comparisons: Comparison[] = [
   },
   {
     name: "growth",
-    ours: { ...onValkey("Transfers among 10 times the rows", transfer), rows: (usual) => usual * 100 },
+    ours: { ...onValkey("Transfers on a table 10 times as large", transfer), rows: (usual) => usual * 100 },
     against: { ...onValkey("ours on the smaller table", transfer), rows: (usual) => usual * 10 },
     targets: [rateOf(0.7), { figure: "heapBytes", bound: "at most", ratio: 1.1 }],
   },

@@ -17,7 +17,6 @@ export interface Round {
   readonly elapsedMs: number;
   readonly clientCpuUs: number;
   readonly serverCpuUs: number | undefined;
-  readonly heapBytes: number;
 }
 
 /** One side of a comparison, with a server and client processes of its own. */
@@ -61,15 +60,18 @@ export class Contender {
     const laps = await Promise.all(this.clients.map((client) => client.ask("run", seconds)));
     await this.server.quiet?.();
     const serverCpuUs = cpuBeforeUs === undefined ? undefined : (this.server.cpuUs() as number) - cpuBeforeUs;
-    const heapBytes = await this.first.ask("liveHeapBytes");
     await this.first.ask("check", sum(await Promise.all(this.clients.map((client) => client.ask("tally")))));
     return {
       latenciesMs: Float32Array.from(laps.flatMap((lap) => [...lap.latenciesMs])),
       elapsedMs: Math.max(...laps.map((lap) => lap.elapsedMs)),
       clientCpuUs: sum(laps.map((lap) => lap.cpuUs)),
       serverCpuUs,
-      heapBytes,
     };
+  }
+
+  /** Only after the last round: a forced collection also throws away optimised code. */
+  liveHeapBytes(): Promise<number> {
+    return this.first.ask("liveHeapBytes");
   }
 
   /** A round of its own, so that the profiler slows none that counts. */

@@ -1,9 +1,11 @@
+import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { build } from "./build.js";
+import { build, root } from "./build.js";
 import { compare } from "./compare.js";
 import { comparisons } from "./comparisons.js";
 import type { Settings } from "./contender.js";
 import { type Cost, costs } from "./costs.js";
+import { writeDocs } from "./report/docs.js";
 import { describeRun } from "./report/run.js";
 import { costText, resultText } from "./report/text.js";
 import type { Result } from "./result.js";
@@ -63,3 +65,4 @@ for (const cost of measuredCosts) print(costText(cost));
 
 const run = describeRun(settings, results, measuredCosts);
 if (options.json) console.log(JSON.stringify(run, null, 2));
+if (options.writeDocs) writeDocs(run, join(root, "docs"));

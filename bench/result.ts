@@ -1,14 +1,19 @@
-import type { Target } from "./comparisons.js";
+import type { Comparison, Target } from "./comparisons.js";
 import type { Contender, Round } from "./contender.js";
 import { quantile, type Spread, spreadOf, sum } from "./statistics.js";
 
-/** Each figure is taken for each round. The rate is in operations a second, and CPU time is for one operation. */
-export interface SideResult extends Record<Target["figure"], Spread> {
+export interface SideResult {
   readonly label: string;
   readonly rows: number;
   readonly server: string | undefined;
+  /** Operations a second. */
+  readonly rate: Spread;
+  readonly medianMs: Spread;
+  readonly p99Ms: Spread;
+  /** For one operation, as is the next. */
   readonly clientCpuUs: number;
   readonly serverCpuUs: number | undefined;
+  readonly heapBytes: number;
 }
 
 /** Our figure divided by the other side's, round by round. */
@@ -21,17 +26,31 @@ export interface Result {
   readonly name: string;
   readonly ours: SideResult;
   readonly against?: SideResult;
+  /** One for each target; with no targets, that of the rates. */
   readonly ratios: Ratio[];
 }
 
-const figures: Record<Target["figure"], (round: Round) => number> = {
-  rate: ({ latenciesMs, elapsedMs }) => (latenciesMs.length / elapsedMs) * 1000,
-  medianMs: ({ latenciesMs }) => quantile(latenciesMs.toSorted(), 0.5),
-  p99Ms: ({ latenciesMs }) => quantile(latenciesMs.toSorted(), 0.99),
-  heapBytes: ({ heapBytes }) => heapBytes,
+const figures = {
+  rate: ({ latenciesMs, elapsedMs }: Round): number => (latenciesMs.length / elapsedMs) * 1000,
+  medianMs: ({ latenciesMs }: Round): number => quantile(latenciesMs.toSorted(), 0.5),
+  p99Ms: ({ latenciesMs }: Round): number => quantile(latenciesMs.toSorted(), 0.99),
 };
 
-export function sideResult({ label, rows, server, rounds }: Contender): SideResult {
+export async function resultOf({ name, targets }: Comparison, us: Contender, them?: Contender): Promise<Result> {
+  const ours = await sideResult(us);
+  if (!them) return { name, ours, ratios: [] };
+  const against = await sideResult(them);
+  const ratioOf = (figure: Target["figure"]): Ratio => {
+    if (figure === "heapBytes") return { figure, ...spreadOf([ours.heapBytes / against.heapBytes]) };
+    const measure = figures[figure];
+    return { figure, ...spreadOf(us.rounds.map((round, at) => measure(round) / measure(them.rounds[at] as Round))) };
+  };
+  const ratios = targets?.map((target) => judged(ratioOf(target.figure), target)) ?? [ratioOf("rate")];
+  return { name, ours, against, ratios };
+}
+
+async function sideResult(contender: Contender): Promise<SideResult> {
+  const { label, rows, server, rounds } = contender;
   const operations = sum(rounds.map((round) => round.latenciesMs.length));
   const serverCpuUs = rounds.flatMap((round) => round.serverCpuUs ?? []);
   return {
@@ -41,25 +60,14 @@ export function sideResult({ label, rows, server, rounds }: Contender): SideResu
     rate: spreadOf(rounds.map(figures.rate)),
     medianMs: spreadOf(rounds.map(figures.medianMs)),
     p99Ms: spreadOf(rounds.map(figures.p99Ms)),
-    heapBytes: spreadOf(rounds.map(figures.heapBytes)),
     clientCpuUs: sum(rounds.map((round) => round.clientCpuUs)) / operations,
     serverCpuUs: serverCpuUs.length > 0 ? sum(serverCpuUs) / operations : undefined,
+    heapBytes: await contender.liveHeapBytes(),
   };
 }
 
-/** One ratio for each target; with no targets, that of the rates. */
-export function ratiosOf(ours: Round[], theirs: Round[], targets: Target[] | undefined): Ratio[] {
-  const ratioOf = (figure: Target["figure"]): Ratio => {
-    const measure = figures[figure];
-    return { figure, ...spreadOf(ours.map((round, at) => measure(round) / measure(theirs[at] as Round))) };
-  };
-  if (!targets) return [ratioOf("rate")];
-  return targets.map((target) => {
-    const ratio = ratioOf(target.figure);
-    return { ...ratio, target: { ...target, isMet: meets(ratio.median, target) } };
-  });
-}
-
-function meets(measured: number, { bound, ratio }: Target): boolean {
-  return { "at least": measured >= ratio, "at most": measured <= ratio, below: measured < ratio }[bound];
+function judged(ratio: Ratio, target: Target): Ratio {
+  const excess = ratio.median - target.ratio;
+  const isMet = { "at least": excess >= 0, "at most": excess <= 0, below: excess < 0 }[target.bound];
+  return { ...ratio, target: { ...target, isMet } };
 }

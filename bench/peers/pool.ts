@@ -3,7 +3,7 @@ export interface Pool<Connection> {
   use<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
 }
 
-/** More connections than this only conflict more. */
+/** Further loops queue, as they would for an application's pool. */
 const maxConnections = 64;
 
 /** Connections opened beforehand, one for each loop. Unlike the drivers' own pools, it sets no timers. */

@@ -18,7 +18,7 @@ export function withSpread({ median, low, high }: Spread): string {
 }
 
 export function ratioPhrase({ median, low, high }: Spread): string {
-  return `${median.toFixed(2)}× (${low.toFixed(2)}–${high.toFixed(2)})`;
+  return `${median.toFixed(2)}×${low === high ? "" : ` (${low.toFixed(2)}–${high.toFixed(2)})`}`;
 }
 
 export function targetPhrase({ target }: Ratio): string {

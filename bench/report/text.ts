@@ -14,7 +14,7 @@ function sideLines(side: SideResult): string[] {
     `${withSpread(side.rate)} a second`,
     `median ${rounded(side.medianMs.median)} ms, p99 ${rounded(side.p99Ms.median)} ms`,
     `CPU µs: client ${rounded(side.clientCpuUs)}, server ${rounded(side.serverCpuUs)}`,
-    `heap ${rounded(side.heapBytes.median / 2 ** 20)} MiB`,
+    `heap ${rounded(side.heapBytes / 2 ** 20)} MiB`,
   ];
   return [`  ${side.label}`, `    ${figures.join("; ")}`];
 }
