@@ -2,11 +2,12 @@ import type { Random } from "./random.js";
 
 /** Cells are named "row/column". `start` and `end` are rows, or with `row` columns. */
 export type Step =
-  | { kind: "get"; cells: string[] }
+  | { kind: "get"; cells: string[]; meanwhile?: Step & { kind: "lock" | "flush" } }
   | { kind: "getRow" | "deleteRow"; row: string }
   | { kind: "scan"; row?: string; start: string; end: string; reverse: boolean; limit?: number; lockMidway?: string }
   | { kind: "append" | "put"; cell: string; locking?: boolean; bytes?: number }
-  | { kind: "lock" | "delete"; cell: string }
+  | { kind: "lock"; cell: string }
+  | { kind: "delete"; cell: string }
   | { kind: "flush" }
   | { kind: "savepoint"; steps: Step[]; undo: boolean }
   | { kind: "wait"; ms: number };
@@ -111,8 +112,11 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
   const cell = () => `${row()}/${columnName(random.integer(0, mix.columns - 1))}`;
   const kind = random.weighted(weights as Mix["steps"]);
   switch (kind) {
-    case "get":
-      return { kind, cells: Array.from({ length: random.integer(1, 3) }, cell) };
+    case "get": {
+      const cells = Array.from({ length: random.integer(1, 3) }, cell);
+      if (weights.lock && random.chance(mix.locking)) return { kind, cells, meanwhile: { kind: "lock", cell: cell() } };
+      return weights.flush && random.chance(0.1) ? { kind, cells, meanwhile: { kind: "flush" } } : { kind, cells };
+    }
     case "getRow":
     case "deleteRow":
       return { kind, row: row() };

@@ -55,9 +55,11 @@ export class Recorder {
       else return await this.runSnapshot(name, plan);
       return attempt && this.end(attempt, "committed");
     } catch (error) {
-      const code = expectedCode(error);
-      if (attempt) attempt.transaction = (error as { transaction?: string }).transaction;
-      return attempt && this.end(attempt, code === "COMMIT_UNKNOWN" ? "unknown" : "failed", code);
+      const { code = "abandoned", transaction } = error as { code?: string; transaction?: string };
+      if (attempt)
+        this.end(Object.assign(attempt, { transaction }), code === "COMMIT_UNKNOWN" ? "unknown" : "failed", code);
+      expectedCode(error);
+      return attempt;
     }
   }
 

@@ -43,7 +43,10 @@ export class Steps {
     const { lists, sleep } = this.setting;
     switch (step.kind) {
       case "get": {
-        const values = await Promise.all(step.cells.map((cell) => tx.get(lists, ...split(cell))));
+        const reading = Promise.all(step.cells.map((cell) => tx.get(lists, ...split(cell))));
+        // Both must end before the next step, also if one fails.
+        if (step.meanwhile) await Promise.allSettled([reading, this.take(step.meanwhile)]);
+        const values = await reading;
         for (const [index, cell] of step.cells.entries()) this.noteRead(cell, values[index], false);
         return;
       }

@@ -4,7 +4,7 @@ import type { Plan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { expectedCode, Recorder } from "../checker/recorder.js";
 import { describeSeen } from "./describe.js";
-import { Link } from "./link.js";
+import { Link, type Victim } from "./link.js";
 import type { Observers } from "./observers.js";
 import type { Action, Task } from "./scenario.js";
 import { VirtualProcess } from "./virtual-time.js";
@@ -14,9 +14,11 @@ import { addCounts, type World } from "./world.js";
 export class Client {
   readonly link: Link;
   readonly process: VirtualProcess;
+  /** It has crashed or is closing. */
+  gone = false;
   db!: Database;
   recorder!: Recorder;
-  worker: Promise<Worker | undefined> | undefined;
+  worker: Promise<Worker> | undefined;
 
   constructor(
     private readonly world: World,
@@ -47,23 +49,24 @@ export class Client {
     await this.db.close();
     const { storeRequests, storeOperations, open, ...counters } = this.db.stats();
     addCounts(this.world.counts, counters);
-    if (open > 0 && !this.link.cut)
-      this.world.violate("leftover", `${this.name} closed with ${open} transactions open`);
+    if (open > 0 && !this.gone) this.world.violate("leftover", `${this.name} closed with ${open} transactions open`);
   }
 
   /**
-   * Nothing that it does from now on is heard of. It is left to run down all the same, since a savepoint that never
+   * After a crash nothing that it does is heard of. It is left to run down all the same, since a savepoint that never
    * ends would slow every promise of the simulator's process for good.
    */
-  crash(): Promise<void> {
-    this.link.cut = true;
+  leave(how: "crash" | "close"): Promise<void> {
+    this.gone = true;
+    this.link.cut = how === "crash";
+    this.link.heal();
     return this.close();
   }
 
-  async perform({ name, seed, action, faults }: Task, onCrash: (downMs: number) => void): Promise<void> {
+  async perform({ name, seed, action, faults }: Task, leave: Victim["leave"]): Promise<void> {
     const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
     this.link.random = new Random(seed);
-    for (const fault of faults) this.link.arm(fault, { crash: onCrash, cancel: () => abort?.abort() });
+    for (const fault of faults) this.link.arm(fault, { leave, cancel: () => abort?.abort() });
     this.world.trace?.(
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
@@ -71,7 +74,7 @@ export class Client {
     try {
       await this.act(name, action, abort?.signal).catch(expectedCode);
     } catch (error) {
-      if (!this.link.cut) this.world.fail(error);
+      if (!this.link.cut && !(this.gone && (error as { code?: string }).code === "CLOSED")) this.world.fail(error);
     }
   }
 
@@ -93,8 +96,7 @@ export class Client {
       case "startWorker":
         this.worker ??= observers.start(db, action.concurrency, this.process).catch((error) => {
           this.worker = undefined;
-          if (!this.link.cut) expectedCode(error);
-          return undefined;
+          throw error;
         });
         return this.worker;
       case "stopWorker": {

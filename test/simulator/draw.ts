@@ -18,22 +18,46 @@ export interface Climate {
   longFaults: number;
 }
 
-/** `adjust` aims the search at one part of the protocol. */
+/** `adjust` has the last word on what the tasks are drawn from. */
 export function drawScenario(seed: number, adjust?: (climate: Climate) => void): Scenario {
   const random = new Random(seed);
   const climate = drawClimate(random);
+  random.pick(leanings)(climate, random);
   adjust?.(climate);
   let atMs = 0;
   const tasks = Array.from({ length: climate.tasks }, (_, index): Task => {
-    atMs += Math.floor(-Math.log(1 - random.next()) * climate.gapMs);
+    atMs -= Math.log(1 - random.next()) * climate.gapMs;
     const client = "ABCDEFGH"[random.integer(0, climate.clients - 1)] as string;
     const action = drawAction(random, climate);
     const faults: Fault[] = [];
     while (random.chance(climate.faultRate)) faults.push(drawFault(random, climate));
-    return { name: `T${index + 1}`, client, atMs, seed: random.integer(0, 2 ** 30), action, faults };
+    return { name: `T${index + 1}`, client, atMs: Math.floor(atMs), seed: random.integer(0, 2 ** 30), action, faults };
   });
   return { seed, settings: climate.settings, tasks };
 }
+
+/** Half the seeds stay as drawn. */
+const leanings: ((climate: Climate, random: Random) => void)[] = [
+  () => {},
+  () => {},
+  // Toward collection: few cells that are often deleted, and faults that outlast a lease.
+  (climate, random) => {
+    const { mix, actions, faults, settings } = climate;
+    Object.assign(mix, { rows: random.pick([2, 4, 8]), columns: 1 });
+    Object.assign(mix.steps, { delete: 12, get: 4 });
+    Object.assign(faults, { late: 3, duplicate: 5, outage: 3, "pause-before": 2, "pause-after": 2 });
+    Object.assign(climate, { clients: 5, gapMs: settings.lockTtlMs / 8, faultRate: 0.25, longFaults: 0.7 });
+    actions.gc = 20;
+  },
+  // Toward busy clients, whose transactions share batches and timestamps.
+  (climate) => {
+    const { mix, actions, settings } = climate;
+    Object.assign(mix, { rows: 100, columns: 2, maxSteps: 2, long: 0.02, maxWaitMs: 20 });
+    Object.assign(settings, { loops: 32, retentionMs: 600_000 });
+    Object.assign(actions, { gc: 0.2, startWorker: 0, stopWorker: 0, settled: 0 });
+    Object.assign(climate, { clients: 2, tasks: 1500, gapMs: settings.latencyMs / 2, faultRate: 0.01 });
+  },
+];
 
 /** Each seed leaves out some features and faults and stresses others, which finds more than an even mix does. */
 function vary<Name extends string>(random: Random, weights: Record<Name, number>, kept: Name): Record<Name, number> {

@@ -8,7 +8,7 @@ import type { World } from "./world.js";
 
 /** The faults that befall a client rather than a call. */
 export interface Victim {
-  crash(downMs: number): void;
+  leave(how: "crash" | "close", downMs: number): void;
   cancel(): void;
 }
 
@@ -88,7 +88,8 @@ export class Link implements Store {
     if (kind === "cancel") victim.cancel();
     if (kind === "clock-ahead" || kind === "clock-back") process.skewMs += kind === "clock-ahead" ? ms : -ms;
     if (kind === "pause-before" || kind === "pause-after") process.pause(ms);
-    if ((kind === "crash-before" || kind === "crash-after") && !this.cut) victim.crash(ms);
+    if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", ms);
+    if (kind === "close") victim.leave("close", ms);
     if (kind === "outage") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
     switch (kind) {
       case "lost-request":

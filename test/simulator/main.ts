@@ -28,6 +28,7 @@ const options = new Command("simulate")
 
 const firstSeed = options.seed ?? randomInt(900_000_000);
 const minutes = options.minutes ?? (options.transactions ? Infinity : options.seed === undefined ? 1 : 0);
+const { stackTraceLimit } = Error;
 const library = await loadLibrary();
 const counts: Counts = {};
 const startedMs = performance.now();
@@ -44,7 +45,10 @@ function progress(): string {
 
 do {
   const scenario = drawScenario(seed++);
+  // Faults cause many errors, and only a failed seed's are worth the time that a stack takes.
+  Error.stackTraceLimit = 0;
   const result = await simulate(library, scenario, options.trace);
+  Error.stackTraceLimit = stackTraceLimit;
   if (options.trace) console.log(result.trace.join("\n"));
   if (result.violation) {
     console.log(`Seed ${scenario.seed} fails. ${result.violation.kind}: ${result.violation.message}\nShrinking…`);

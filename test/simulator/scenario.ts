@@ -63,6 +63,8 @@ export const faultKinds = [
   /** The client dies, and a new one takes its place after `ms`. */
   "crash-before",
   "crash-after",
+  /** The same, but by `db.close()` in the middle of its work. */
+  "close",
   "clock-ahead",
   "clock-back",
   /** The task's signal aborts. */

@@ -6,7 +6,7 @@ import type { World } from "./world.js";
 /** Works through the tasks of one client. When its process dies, a new one takes the rest. */
 export class Seat {
   client!: Client;
-  /** The crashed clients, running down. */
+  /** The clients that have gone, running down. */
   readonly wrecks: Promise<void>[] = [];
   private lives = 0;
 
@@ -30,15 +30,15 @@ export class Seat {
     const client = await new Client(world, name, this.observers).open();
     this.client = client;
     return new Promise((resolve) => {
-      const onCrash = (downMs: number) => {
-        this.wrecks.push(client.crash());
+      const leave = (how: "crash" | "close", downMs: number) => {
+        if (!client.gone) this.wrecks.push(client.leave(how));
         resolve(downMs);
       };
       const loop = async () => {
-        while (tasks[0] && !client.link.cut) {
+        while (tasks[0] && !client.gone) {
           const waitMs = tasks[0].atMs - world.time.nowMs;
           if (waitMs > 1e-6) await client.process.sleep(waitMs);
-          else await client.perform(tasks.shift() as Task, onCrash);
+          else await client.perform(tasks.shift() as Task, leave);
         }
       };
       void Promise.all(Array.from({ length: world.settings.loops }, loop)).then(() => resolve(undefined));

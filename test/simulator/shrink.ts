@@ -4,7 +4,7 @@ import type { Scenario, Task } from "./scenario.js";
 import { simulate } from "./simulate.js";
 
 /** A smaller scenario with a violation of the same kind: fewer tasks, then fewer faults and steps. */
-export async function shrink(library: Library, scenario: Scenario, kind: string, maxRuns = 4000): Promise<Scenario> {
+export async function shrink(library: Library, scenario: Scenario, kind: string, maxRuns = 2000): Promise<Scenario> {
   let best = scenario;
   let runs = 0;
   const accept = async (candidate: Scenario): Promise<boolean> => {

@@ -55,7 +55,7 @@ async function play(world: World): Promise<void> {
 
   for (const { client } of seats) client.link.heal();
   await world.time.sleep(Math.max(0, world.calmAtMs - world.time.nowMs) + 50 * world.settings.latencyMs);
-  const survivors = seats.map(({ client }) => client).filter(({ link }) => !link.cut);
+  const survivors = seats.map(({ client }) => client).filter(({ gone }) => !gone);
   for (const { process } of survivors) process.skewMs = 0;
   world.healed = true;
   world.trace?.("", "the faults stop");

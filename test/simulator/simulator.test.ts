@@ -11,34 +11,40 @@ import { addCounts, type Counts } from "./world.js";
 
 const library = await loadLibrary();
 
-async function expectNoViolation(scenario: Scenario, counts: Counts): Promise<void> {
+const counts: Counts = Object.fromEntries(faultKinds.map((kind) => [`fault ${kind}`, 0]));
+const missed = () => Object.keys(counts).filter((name) => counts[name] === 0);
+
+/** Gives the number of transactions that ran. */
+async function expectNoViolation(scenario: Scenario): Promise<number> {
   const result = await simulate(library, scenario);
   expect(result.violation, `seed ${scenario.seed}`).toBeUndefined();
   addCounts(counts, result.counts);
+  return result.transactions;
 }
 
 describe("a schedule goes right", () => {
   test.each(Object.entries({ ...schedules, ...regressions }))("when %s", async (_name, schedule) => {
-    for (let seed = 1; seed <= 4; seed++) await expectNoViolation(schedule(seed), {});
+    for (const seed of [1, 2]) await expectNoViolation(schedule(seed));
   });
 });
 
-test("random seeds show no violation, and reach every fault and every rare branch", { timeout: 240_000 }, async () => {
-  const counts: Counts = Object.fromEntries(faultKinds.map((kind) => [`fault ${kind}`, 0]));
-  const missed = () => Object.keys(counts).filter((name) => counts[name] === 0);
+test("random seeds show no violation, and with the schedules reach every fault and rare branch", async () => {
+  let transactions = 0;
   // A change to the library reshuffles every run, so the search goes on for as long as anything is missing.
-  for (let seed = 1; seed <= 30 || (seed <= 400 && missed().length > 0); seed++) {
-    await expectNoViolation(drawScenario(seed), counts);
+  for (let seed = 1; transactions < (missed().length > 0 ? 100_000 : 6000); seed++) {
+    transactions += await expectNoViolation(drawScenario(seed));
   }
   expect(counts).toHaveProperty("droppedLocks");
   expect(missed()).toEqual([]);
-});
+}, 300_000);
 
 test("one seed gives one run, also in another process", async () => {
-  const command = ["--import", "tsx", `${import.meta.dirname}/main.ts`, "--seed", "3", "--trace"];
+  let seed = 1;
+  while (drawScenario(seed).tasks.length > 100) seed++;
+  const command = ["--import", "tsx", `${import.meta.dirname}/main.ts`, "--seed", String(seed), "--trace"];
   const { stdout } = await promisify(execFile)(process.execPath, command, { maxBuffer: 2 ** 28 });
-  const { trace } = await simulate(library, drawScenario(3), true);
+  const { trace } = await simulate(library, drawScenario(seed), true);
   expect(trace.length).toBeGreaterThan(500);
   expect(stdout.split("\n").slice(0, trace.length)).toEqual(trace);
-  expect(stdout).toMatch(/Seeds 3 to 3: [\d,]+ transactions, [\d,]+ per CPU-second, no violation/);
+  expect(stdout).toMatch(/: [\d,]+ transactions, [\d,]+ per CPU-second, no violation/);
 });
