@@ -10,8 +10,8 @@ import { anchorWords, inlinks, pages, warnings, words } from "./tables.js";
 /** For each table, its cells by row and column. */
 export type Index = Map<Table<object>, Map<string, Map<string, unknown>>>;
 
-const cellsPerTransaction = 400;
-const transactionsAtOnce = 8;
+const cellsPerTransaction = 2000;
+const transactionsAtOnce = 4;
 
 export async function computeIndex(folder: string, onSkip: OnSkip): Promise<Index> {
   const index: Index = new Map([pages, words, inlinks, anchorWords, warnings].map((table) => [table, new Map()]));

@@ -34,7 +34,7 @@ test.concurrent("the tour passes beside a user's data, and leaves it alone", asy
   await db.transaction((tx) => tx.set(accounts, "wang", "balance", 1));
   const { code, out } = await run("tour", ["--store", "data", "--pages", "site"], from);
   expect(out).toMatch(
-    /wang has 70 and li has 80.*\d+ rolled forward, \d+ rolled back.*14 pages.*2 duplicates.*10 {2}index.html/s,
+    /wang has 70 and li has 80.*\d+ rolled forward, \d+ rolled back.*14 pages.*2 duplicates.*12 {2}index.html/s,
   );
   expect([code, out.match(/ok: /g)?.length]).toEqual([0, 6]);
   expect(await db.transaction((tx) => tx.get(accounts, "wang", "balance"))).toBe(1);
