@@ -33,6 +33,7 @@ const rateOf = (ratio: number): Target => ({ figure: "rate", bound: "at least", 
 const transfer: Task = { kind: "transfer" };
 const watch = onValkey("WATCH/MULTI", { kind: "watch" });
 const plainGet = onValkey("plain GET", { kind: "get" });
+const empty = { rows: () => 0 };
 const hot = { rows: () => 10 };
 const hotTransfers = { ...onValkey("10 hot accounts, 2 processes", transfer), ...hot };
 
@@ -113,6 +114,10 @@ export const comparisons: Comparison[] = [
   { name: "ycsb-c", ours: onValkey("YCSB C: only reads", { kind: "ycsb", mix: "C" }) },
   { name: "ycsb-e", ours: onValkey("YCSB E: 95% short scans, 5% inserts", { kind: "ycsb", mix: "E" }) },
   { name: "scan", ours: onValkey("Scans of 1,000 cells, 4 loops", { kind: "scan" }), loops: 4 },
-  { name: "observers", ours: onValkey("Observer runs, each with its write", { kind: "observer" }) },
-  { name: "timestamps", ours: onValkey("Timestamps, 1,024 loops", { kind: "timestamp" }), loops: 1024 },
+  { name: "observers", ours: { ...onValkey("Observer runs, each with its write", { kind: "observer" }), ...empty } },
+  {
+    name: "timestamps",
+    ours: { ...onValkey("Timestamps, 1,024 loops", { kind: "timestamp" }), ...empty },
+    loops: 1024,
+  },
 ];

@@ -45,6 +45,7 @@ function legend(): string[] {
     `<g transform="translate(${left} 22)">${mark}${text(22, 4, label, "faint")}</g>`;
   return [
     text(16, 26, "Ours divided by theirs", "strong"),
+    text(16, 42, "For latency and heap, lower is better", "faint"),
     key(plot.left, '<rect class="ahead" y="-7" width="16" height="14"/>', "we are ahead"),
     key(plot.left + 125, '<rect class="behind" y="-7" width="16" height="14"/>', "we are behind"),
     key(plot.left + 255, diamond(8, 0), "target"),

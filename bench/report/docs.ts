@@ -21,7 +21,7 @@ export function writeDocs(run: Run, docsFolder: string): void {
 }
 
 function figures({ command, machine, versions, seconds, rounds, results, costs }: Run): string {
-  const sideColumns = ["Rows", "A second", "Median ms", "99th ms", "Client µs", "Server µs", "Heap MiB"];
+  const sideColumns = ["Rows loaded", "A second", "Median ms", "99th ms", "Client µs", "Server µs", "Heap MiB"];
   const costRows = costs.map(({ name, label, value, unit }) => [`\`${name}\``, label, `${rounded(value)} ${unit}`]);
   return `
 From \`${command}\`: ${rounds} rounds of ${seconds} s, on ${machine}.
