@@ -56,7 +56,7 @@ export class Locks {
   }
 
   holds(cell: Cell): boolean {
-    return this.ledger.recent.get(cell.id)?.held !== undefined;
+    return this.heldHead(cell) !== undefined;
   }
 
   /** Prewrites, primary first. An ordered store can give a commit its timestamp in the same round trip. */
@@ -147,9 +147,13 @@ export class Locks {
     this.beat();
   }
 
+  /** As we left it, which may be long ago. It is forgotten for the older locks of a large transaction. */
+  private heldHead(cell: Cell): HeldHead | undefined {
+    return cell.id === this.primary?.id ? this.primaryHead : this.ledger.recent.get(cell.id)?.held;
+  }
+
   private knownHead(cell: Cell): StoredHead | Promise<StoredHead> {
-    const held = cell.id === this.primary?.id ? this.primaryHead : this.ledger.recent.get(cell.id)?.held;
-    return held ?? this.view.heads.get(cell.id) ?? readHead(this.session, cell);
+    return this.heldHead(cell) ?? this.view.heads.get(cell.id) ?? readHead(this.session, cell);
   }
 
   private changeFor({ cell, value }: Mutation): Change | Promise<Change> {
