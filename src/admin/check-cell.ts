@@ -2,12 +2,12 @@ import { hasCode } from "../base/errors.js";
 import { isRegistered } from "../client/control.js";
 import { getHead } from "../client/heads.js";
 import type { Session } from "../client/session.js";
+import { decodeAck } from "../encoding/ack.js";
 import { corrupt } from "../encoding/bytes.js";
 import { type Cell, cellOfKey, describeCell } from "../encoding/cell.js";
 import { decodeHead, decodeHistory } from "../encoding/head-record.js";
 import { historyKey, observerOfAckTable, parsePartKey, scanHistory } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
-import { decodeAck } from "../observers/ack.js";
 import { type Head, newestTs, type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { bytesOf } from "./versions.js";
@@ -76,7 +76,8 @@ export class CellChecker {
   private async value(cell: Cell, write: Pick<Write, "startTs" | "change">, readerTs: Timestamp): Promise<void> {
     const verify = async (): Promise<void> => {
       const bytes = await bytesOf(this.session, cell, write, readerTs);
-      if (bytes) decodeValue(observerOfAckTable(cell.table) === undefined ? bytes : decodeAck(bytes).value);
+      const value = bytes && observerOfAckTable(cell.table) !== undefined ? decodeAck(bytes).value : bytes;
+      if (value) decodeValue(value);
     };
     const isLong = write.change.kind === "put-long";
     const verifying = isLong ? this.loading.then(verify, verify) : verify();

@@ -1,7 +1,7 @@
 import { PercolatorError } from "../base/errors.js";
 import { corrupt, decodeJson } from "../encoding/bytes.js";
 import { controlKey } from "../encoding/keys.js";
-import type { Timestamp } from "../protocol/head.js";
+import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Get, StoredRecord } from "../store/contract.js";
 
 export const formatVersion = 1;
@@ -64,4 +64,8 @@ export class KnownControl {
 
 export function isRegistered(control: Control, observerId: string): boolean {
   return control.observers.some((observer) => observer.id === observerId);
+}
+
+export function watches({ table, column }: Registration, cell: CellName): boolean {
+  return cell.table === table && (column === null || cell.column === column);
 }

@@ -23,7 +23,7 @@ interface Stored {
 
 const samplesPerRetention = 8;
 const passesPerRetention = 2;
-/** A store that has seen fewer transactions than it has cells rests this long for each cell between passes. */
+/** A store that has seen fewer transactions than it has idle cells rests this long for each between passes. */
 const restMsPerHead = 10;
 const claimTtls = 3;
 

@@ -14,7 +14,7 @@ export interface Pass {
   readonly line: Timestamp;
   readonly sweep: number;
   readonly after?: Key | undefined;
-  /** Heads seen, for pacing the next pass. */
+  /** Idle cells seen, for pacing the next pass. Counting garbage too would make each rest breed a longer one. */
   readonly heads: number;
 }
 
@@ -37,10 +37,10 @@ export function isComplete(pass: Pass): boolean {
 export async function advancePass(session: Session, pass: Pass): Promise<Pass> {
   const { tuning, telemetry } = session.client;
   const { line } = pass;
-  const { space, sweep } = sweeps[pass.sweep] as (typeof sweeps)[number];
-  const all = scanRows(space, tuning.pageRecords);
-  const { edge, seen } = await sweep(session, pass.after ? scanAfter(all, pass.after) : all, line);
-  const heads = pass.heads + (pass.sweep === 0 ? seen : 0);
+  const { space, from = space, sweep } = sweeps[pass.sweep] as (typeof sweeps)[number];
+  const all = { ...scanRows(space, tuning.pageRecords), start: { row: from, column: "" } };
+  const { edge, idleHeads = 0 } = await sweep(session, pass.after ? scanAfter(all, pass.after) : all, line);
+  const heads = pass.heads + idleHeads;
   if (edge) return { ...pass, after: edge, heads };
   // Not to the newest safe point: this pass has cleared locks only below its own.
   if (pass.sweep === 0)

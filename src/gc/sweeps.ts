@@ -3,15 +3,23 @@ import { readHead, readHeads, type StoredHead, swapHead } from "../client/heads.
 import { segmentsAbove } from "../client/history.js";
 import type { Session } from "../client/session.js";
 import { Wait } from "../client/wait.js";
-import { type Cell, space } from "../encoding/cell.js";
-import { observerOfAckTable, observerOfKey, parsePartKey } from "../encoding/keys.js";
-import type { Lock, Timestamp, Write } from "../protocol/head.js";
+import { type Cell, space, systemMark, tableEnd } from "../encoding/cell.js";
+import { observerOfKey, parsePartKey } from "../encoding/keys.js";
+import { holdsValue, type Lock, newestTs, type Timestamp, type Write } from "../protocol/head.js";
 import { prune } from "../protocol/prune.js";
 import type { Key, Page, Scan } from "../store/contract.js";
 import { Resolver } from "../transaction/resolver.js";
+import { awaitsObserver, isSpentAck } from "./dead-heads.js";
 
-/** Handles one page of a key space for a pass at `line`. `edge` is where the next page starts after. */
-export type Sweep = (session: Session, scan: Scan, line: Timestamp) => Promise<{ edge: Key | undefined; seen: number }>;
+/** Handles one page of a key space for a pass at `line`. */
+export type Sweep = (session: Session, scan: Scan, line: Timestamp) => Promise<Swept>;
+
+interface Swept {
+  /** The next page starts after this. */
+  readonly edge: Key | undefined;
+  /** Cells that hold a value and have not changed since the line. */
+  readonly idleHeads?: number;
+}
 
 /** Forces every transaction below the line to an outcome, so that nobody will need its commit record again. */
 const sweepLocks: Sweep = async (session, scan, line) => {
@@ -19,7 +27,7 @@ const sweepLocks: Sweep = async (session, scan, line) => {
   const resolver = new Resolver(session, "force");
   const old = heads.filter(({ head }) => head.lock && head.lock.startTs < line);
   await Promise.all(old.map((found) => resolver.clear(found, found.head.lock as Lock)));
-  return { edge, seen: heads.length };
+  return { edge };
 };
 
 /** A head that changes meanwhile is left to the next pass. */
@@ -27,15 +35,15 @@ const sweepHeads: Sweep = async (session, scan, line) => {
   const { heads, edge } = await readHeads(session, scan);
   const control = await session.control();
   const pruneHead = async (found: StoredHead): Promise<void> => {
-    const observerId = observerOfAckTable(found.cell.table);
-    const verdict = prune(found.head, line, observerId !== undefined && !isRegistered(control, observerId));
+    const verdict = prune(found.head, line, await isSpentAck(session, control, found));
     if (verdict.kind === "write") await swapHead(session, found, verdict.head, new Wait(session));
-    if (verdict.kind !== "remove") return;
+    if (verdict.kind !== "remove" || (await awaitsObserver(session, control, found))) return;
     const removed = await session.remove({ ...found.cell.key, revision: found.revision as string });
     if (removed) session.client.telemetry.count("collectedHeads");
   };
   await Promise.all(heads.map(pruneHead));
-  return { edge, seen: heads.length };
+  const idle = heads.filter(({ head }) => newestTs(head) <= line && holdsValue(head));
+  return { edge, idleHeads: idle.length };
 };
 
 /** A sweep that judges records by their keys. */
@@ -50,7 +58,7 @@ function removing(
     };
     await Promise.all((await garbage(session, records, line)).map(remove));
     const last = more ? records.at(-1) : undefined;
-    return { edge: last && { row: last.row, column: last.column }, seen: records.length };
+    return { edge: last && { row: last.row, column: last.column } };
   };
 }
 
@@ -92,9 +100,11 @@ const sweepNotifications = removing(undefined, async (session, records) => {
 });
 
 /** In order. Pruning starts only once the first is complete. */
-export const sweeps: readonly { readonly space: string; readonly sweep: Sweep }[] = [
+export const sweeps: readonly { readonly space: string; readonly from?: string; readonly sweep: Sweep }[] = [
   { space: space.heads, sweep: sweepLocks },
-  { space: space.heads, sweep: sweepHeads },
+  // Users' tables first, since an ack can go only after its cell. Their names sort above the library's own.
+  { space: space.heads, from: space.heads + tableEnd, sweep: sweepHeads },
+  { space: space.heads + systemMark, sweep: sweepHeads },
   { space: space.history, sweep: sweepHistory },
   { space: space.data, sweep: sweepData },
   { space: space.notifications, sweep: sweepNotifications },

@@ -4,6 +4,7 @@ import type { Session } from "../client/session.js";
 import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import { headRow } from "../encoding/cell.js";
 import { backfillKey, scanRows } from "../encoding/keys.js";
+import { holdsValue } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { notify } from "../transaction/notifications.js";
@@ -17,7 +18,7 @@ export async function backfillPage(session: Session, observer: Registration): Pr
   const scan = after ? scanAfter(table, after) : table;
   const { heads, edge } = await readHeads(session, scan);
   // Raw heads, not a snapshot: the owner of a lock may have read the registry before we were in it.
-  const cells = heads.filter(({ head }) => head.lock || head.writes.length > 0).map(({ cell }) => cell);
+  const cells = heads.filter(({ head }) => head.lock || holdsValue(head)).map(({ cell }) => cell);
   await notify(session, [observer], cells);
   if (edge)
     return void (await session.call({ kind: "swap", ...key, expected: cursor?.revision, value: encodeJson(edge) }));

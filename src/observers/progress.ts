@@ -20,6 +20,8 @@ export interface ObserverStatus {
   readonly failed: number;
   /** The age of the oldest notification in the backlog, or 0. A later change to a cell renews its notification. */
   readonly lagMs: number;
+  /** The error of some change that has failed and is not yet processed. */
+  readonly error?: string;
 }
 
 /** A change that was set aside because its handler kept throwing. */
@@ -99,15 +101,17 @@ async function* pendingCells(session: Session, observer: Registration): AsyncGen
 export async function observerStatuses(session: Session): Promise<ObserverStatus[]> {
   const statusOf = async (observer: Registration): Promise<ObserverStatus> => {
     const { name, table, column, backfilled } = observer;
+    let error: string | undefined;
     const status = { name, table, column, backfilled, backlog: 0, failed: 0, lagMs: 0 };
     const now = session.client.runtime.wallMs();
     for await (const pending of pendingCells(session, observer)) {
       const isSetAside = setAsideFor(pending) !== undefined;
+      error ??= pending.records[0]?.notification.failure?.error;
       status[isSetAside ? "failed" : "backlog"]++;
       if (!isSetAside)
         status.lagMs = Math.max(status.lagMs, ...pending.records.map((each) => now - each.notification.wallMs));
     }
-    return status;
+    return error === undefined ? status : { ...status, error };
   };
   return Promise.all((await registrations(session)).map(statusOf));
 }

@@ -2,6 +2,7 @@ import { hasCode, messageOf } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
 import { isRegistered, type Registration } from "../client/control.js";
 import type { Session } from "../client/session.js";
+import { type Ack, ackCell, decodeAck, encodeAck } from "../encoding/ack.js";
 import { encodeRecord } from "../encoding/bytes.js";
 import { type Cell, cellNamed } from "../encoding/cell.js";
 import { progressKey } from "../encoding/keys.js";
@@ -13,7 +14,6 @@ import { decoded } from "../transaction/reads.js";
 import { runTransaction } from "../transaction/retry.js";
 import { isOutcome, statusOf } from "../transaction/status.js";
 import { Transaction } from "../transaction/transaction.js";
-import { ackCell, decodeAck, encodeAck, isProcessed } from "./ack.js";
 import type { Observer } from "./observer.js";
 import { markFailure, type Pending, type StoredNotification } from "./pending.js";
 
@@ -86,11 +86,11 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   const { id } = job.registration;
   const ackAt = ackCell(id, cell);
   const [{ version, value }, acked] = await Promise.all([attempt.view.read(cell), attempt.view.read(ackAt)]);
-  const { head, put } = version;
+  const { head, commitTs } = version;
   const isLocked = head.lock !== undefined && head.lock.change.kind !== "lock";
   seen.isQuiet = !isLocked && !changedSince(head, (await attempt.view.ready).ts);
   const ack = acked.value && decodeAck(acked.value, acked.version.put?.commitTs);
-  const now = value && { commitTs: put?.commitTs ?? 0, value };
+  const now = commitTs === undefined ? undefined : { commitTs, value };
   // The ack of a removed observer may have been collected. If it was absent, the registry has been read since.
   seen.ran = isRegistered(attempt.session.client.control.latest, id) && (isForced || !isProcessed(ack, now));
   if (!seen.ran) return;
@@ -98,6 +98,11 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   attempt.write([{ cell: ackAt, value: now && encodeAck(now) }]);
   const change = { row: cell.row, column: cell.column, value: decoded(value), previous: decoded(ack?.value) };
   await job.handler(new Transaction(attempt), change);
+}
+
+/** A cell with no write has had its last delete collected, which happens only once that is processed. */
+function isProcessed(ack: Ack | undefined, now: Ack | undefined): boolean {
+  return now ? ack?.commitTs === now.commitTs : ack?.value === undefined;
 }
 
 function recordFailure(session: Session, job: Job, record: StoredNotification, error: unknown): Promise<unknown> {

@@ -6,7 +6,13 @@ import { putPresence, whoIsPresent } from "../client/presence.js";
 import { backgroundSession, Session } from "../client/session.js";
 import { workersRow } from "../encoding/keys.js";
 import type { Revision } from "../store/contract.js";
-import { checkOptions, type TransactionSettings, wholeAtLeast } from "../transaction/options.js";
+import {
+  checkOptions,
+  type TransactionOptions,
+  type TransactionSettings,
+  wholeAtLeast,
+  withOptions,
+} from "../transaction/options.js";
 import { Feed } from "./feed.js";
 import type { Observer } from "./observer.js";
 import { register } from "./registry.js";
@@ -17,6 +23,8 @@ export interface WorkerOptions {
   concurrency?: number | undefined;
   /** How often a handler may throw for one change before that is set aside. Default 8, over about five seconds. */
   maxAttempts?: number | undefined;
+  /** Of the handlers' transactions. By default, that of the database. */
+  isolation?: TransactionOptions["isolation"];
 }
 
 /** How long `close` lets handlers run on. */
@@ -46,10 +54,16 @@ export class Worker implements AsyncDisposable {
   /** @internal */
   async start(observers: readonly Observer[], options: WorkerOptions, defaults: TransactionSettings): Promise<void> {
     checkObservers(observers);
-    checkOptions(options, ["concurrency", "maxAttempts"]);
+    checkOptions(options, ["concurrency", "maxAttempts", "isolation"]);
     const slots = new Slots(wholeAtLeast("concurrency", options.concurrency ?? 32, 1));
     const maxAttempts = wholeAtLeast("maxAttempts", options.maxAttempts ?? 8, 1);
-    const settings = { ...defaults, commit: "two-phase", maxAttempts: Infinity, signal: this.#abort.signal } as const;
+    const { signal } = this.#abort;
+    const settings = withOptions(defaults, {
+      isolation: options.isolation,
+      commit: "two-phase",
+      maxAttempts: Infinity,
+      signal,
+    });
     const registrations = await register(this.#session, observers);
     this.#feeds = registrations.map((registration, index) => {
       const { handler } = observers[index] as Observer;

@@ -86,6 +86,11 @@ export function writeAt(writes: readonly Write[], ts: Timestamp): Write | undefi
   return writes.find((write) => write.commitTs <= ts && write.change.kind !== "lock");
 }
 
+export function holdsValue(head: Head): boolean {
+  const newest = writeAt(head.writes, Infinity);
+  return newest !== undefined && isPut(newest.change);
+}
+
 export function changedSince(head: Head, ts: Timestamp): boolean {
   return (writeAt(head.writes, Infinity)?.commitTs ?? 0) > ts;
 }

@@ -2,7 +2,7 @@ import { type Head, isPut, type Timestamp, writeAt } from "./head.js";
 
 export type PruneVerdict = { kind: "keep" } | { kind: "remove" } | { kind: "write"; head: Head };
 
-/** Drops what no snapshot at or above `pruneBelow` can see. In a `retired` table, puts count as dead too. */
+/** Drops what no snapshot at or above `pruneBelow` can see. In a `retired` head, a put counts as dead too. */
 export function prune(head: Head, pruneBelow: Timestamp, retired: boolean): PruneVerdict {
   const floor = writeAt(head.writes, pruneBelow);
   const writes = head.writes.filter((write) => write.commitTs > pruneBelow || write === floor);

@@ -9,7 +9,7 @@ import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { ScanRow } from "../store/contract.js";
 import { type Buffered, costOf, WriteBuffer } from "./buffer.js";
 import { type CommitPlan, Committer } from "./committer.js";
-import { rolledBack } from "./finish.js";
+import { type HeldHead, rolledBack } from "./finish.js";
 import { Locks } from "./locks.js";
 import { notify } from "./notifications.js";
 import type { TransactionSettings } from "./options.js";
@@ -37,6 +37,10 @@ export class Attempt implements Holder {
   private readonly floorTs: Timestamp;
   /** Locking reads, flushes and row deletes run one at a time, and the commit after them. */
   private queue: Promise<unknown> | undefined;
+  /** The cells of the locking reads that wait in the queue. */
+  private wanted: { cells: Map<string, Cell>; locked: Promise<void> } | undefined;
+  /** Heads that were locked at the present snapshot, and so need no second read. */
+  private justLocked: Map<string, HeldHead | undefined> | undefined;
   private state: "open" | "committing" | "ended" = "open";
   private ending: Promise<unknown> | undefined;
 
@@ -107,38 +111,40 @@ export class Attempt implements Holder {
     });
   }
 
-  readForUpdate(cell: Cell): Promise<Uint8Array | undefined> {
+  /** Calls that are made together lock together. */
+  async readForUpdate(cell: Cell): Promise<Uint8Array | undefined> {
     const own = this.buffer.get(cell);
-    return this.inTurn(async () => {
-      if (!this.locks.primary) await this.queueFor(cell);
-      const { ready } = this.view;
-      const isNew = !this.locks.holds(cell);
-      if (isNew) await this.lockNow([cell]);
-      if (own) return this.view.ready.then(() => own.value);
-      const held = isNew && this.view.ready === ready ? this.locks.ledger.recent.get(cell.id)?.held : undefined;
-      return (await this.view.read(cell, held)).value;
-    });
+    if (!this.wanted || this.wanted.cells.size === this.session.client.tuning.groupCells) {
+      const cells = new Map<string, Cell>();
+      const locked = this.inTurn(async () => {
+        if (this.wanted?.cells === cells) this.wanted = undefined;
+        if (!this.locks.primary) await this.queueFor([...cells.values()]);
+        await this.lockNow([...cells.values()]);
+        await this.view.ready;
+      });
+      this.wanted = { cells, locked };
+    }
+    this.wanted.cells.set(cell.id, cell);
+    await this.wanted.locked;
+    return own ? own.value : (await this.view.read(cell, this.justLocked?.get(cell.id))).value;
   }
 
-  /** Locks cells without changing them, and moves the snapshot past any newer write to them. */
+  /** Locks a few cells without changing them, and moves the snapshot past any newer write to them. */
   lock(cells: readonly Cell[]): Promise<void> {
     return this.inTurn(() => this.lockNow(cells));
   }
 
   private async lockNow(cells: readonly Cell[]): Promise<void> {
     const { locks, view } = this;
-    let isStale = false;
-    for (let at = 0; at < cells.length; at += this.session.client.tuning.groupCells) {
-      const group = cells.slice(at, at + this.session.client.tuning.groupCells);
-      await locks.place(
-        group.map((cell) => ({ cell, value: "lock" })),
-        "hold",
-      );
-      const { ts } = await view.ready;
-      const heads = group.map((cell) => locks.ledger.recent.get(cell.id)?.held?.head);
-      isStale ||= heads.some((head) => !head || changedSince(head, ts));
-    }
-    if (isStale) view.refresh(await view.ready);
+    const mutations = cells.filter((cell) => !locks.holds(cell)).map((cell) => ({ cell, value: "lock" as const }));
+    this.justLocked = undefined;
+    // A lock of ours may be found by reading, and that read must follow a refresh that is under way.
+    if (locks.primary) await view.ready;
+    await locks.place(mutations, "hold");
+    const reader = await view.ready;
+    const heads = mutations.map(({ cell }) => locks.heldHead(cell));
+    if (heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh(reader);
+    else this.justLocked = new Map(mutations.map(({ cell }, index) => [cell.id, heads[index]]));
   }
 
   flush(): Promise<void> {
@@ -253,9 +259,9 @@ export class Attempt implements Holder {
     return done;
   }
 
-  private async queueFor(cell: Cell): Promise<void> {
-    this.turn = this.session.client.turns.take([cell]);
-    await awaitTurn(this.session, this.turn, cell);
+  private async queueFor(cells: readonly Cell[]): Promise<void> {
+    this.turn = this.session.client.turns.take(cells);
+    await awaitTurn(this.session, this.turn, cells[0] as Cell);
   }
 
   /** A commit under way notices at its next step, and knows best what to do about its locks. */

@@ -148,7 +148,7 @@ export class Locks {
   }
 
   /** As we left it, which may be long ago. It is forgotten for the older locks of a large transaction. */
-  private heldHead(cell: Cell): HeldHead | undefined {
+  heldHead(cell: Cell): HeldHead | undefined {
     return cell.id === this.primary?.id ? this.primaryHead : this.ledger.recent.get(cell.id)?.held;
   }
 

@@ -1,4 +1,4 @@
-import type { Control } from "../client/control.js";
+import { type Control, watches } from "../client/control.js";
 import type { Session } from "../client/session.js";
 import { encodeJson } from "../encoding/bytes.js";
 import { notificationKey } from "../encoding/keys.js";
@@ -33,8 +33,9 @@ export async function notify(
   const notified: string[] = [];
   const puts: Promise<unknown>[] = [];
   let value: Uint8Array | undefined;
-  for (const { id, table, column } of observers) {
-    const watched = cells.filter((cell) => cell.table === table && (column === null || cell.column === column));
+  for (const observer of observers) {
+    const { id } = observer;
+    const watched = cells.filter((cell) => watches(observer, cell));
     if (watched.length > 0) notified.push(id);
     for (const cell of watched) {
       value ??= encodeJson({ wallMs: runtime.wallMs(), weak } satisfies Notification);

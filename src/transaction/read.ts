@@ -17,6 +17,8 @@ const freshLockMs = 100;
 export interface Version extends StoredHead {
   /** Absent if the cell is. An own flushed write has no commitTs. */
   readonly put: { readonly startTs: Timestamp; readonly commitTs?: Timestamp; readonly change: Change } | undefined;
+  /** Of the committed put or delete that is seen, if the cell still has one. */
+  readonly commitTs: Timestamp | undefined;
 }
 
 /** Reads heads at one timestamp. Every head that it is given must have been read after that timestamp was taken. */
@@ -57,6 +59,7 @@ export class Reader {
       head,
       revision,
       put: write && isPut(write.change) ? write : undefined,
+      commitTs: write?.commitTs,
     });
     const own = this.owner && lockOf(head, this.owner.startTs);
     if (own && own.change.kind !== "lock") return seen(own);
