@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { balances, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, bank, before, lockBalance, write, writing } from "./bank.js";
 import { reading } from "./calls.js";
-import { lockTtlMs, scene } from "./stage.js";
+import { deadAfterMs, lockTtlMs, scene } from "./stage.js";
 
 for (const next of ["wang", "zhao"]) {
   scene(`a rolled-back transaction cannot flush ${next}, and lets go (tikv/client-go#1317)`, async (stage) => {
@@ -26,6 +26,24 @@ for (const next of ["wang", "zhao"]) {
     expect(await balances(other)).toEqual(before);
   });
 }
+
+scene("a primary is not locked again even once its fence is collected (tikv/client-go#1317)", async (stage) => {
+  const other = await stage.client();
+  const owner = await stage.actor();
+  const tx = await writing(owner.db, after);
+  await tx.flush();
+  await owner.wire.intercept(reading("wang")).arrived;
+  owner.process.freeze();
+  await stage.sleep(deadAfterMs);
+  await other.gc({ keepMs: 0 });
+  expect(await stage.records("heads")).toEqual([]);
+  owner.process.thaw();
+
+  write(tx, { wang: 1 });
+
+  expect(await codeOf(tx.flush())).toBe("CONFLICT");
+  expect(await stage.records("heads")).toEqual([]);
+});
 
 for (const changed of ["read 0", "read 50", "read 99", undefined]) {
   scene(

@@ -1,5 +1,6 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
+import { observerPrefix } from "../../src/encoding/keys.js";
 import { accounts, codeOf, collect, setBalances } from "../suite/site.js";
 import { after, balance, remove, write, writing } from "./bank.js";
 import { doing, nth, unlocking } from "./calls.js";
@@ -114,20 +115,19 @@ scene("discarded runs of a handler do not hold back the safe point (apache/accum
 
 scene("settled is not fooled by work that appears behind its scan (apache/accumulo-fluo#434)", async (stage) => {
   const [db, waiter, worker] = [await stage.client(), await stage.actor(), await stage.client()];
-  await register(db, chain);
+  await register(db, chain.toReversed());
   await setBalances(db, { wang: 5 });
-  const [copyId] = (await stage.control()).observers.map(({ id }) => id);
+  const [, copy] = (await stage.control()).observers;
   // The scan for "total" finds nothing yet. That for "copy" lands once its notification is gone.
-  const totalScan = waiter.wire.intercept(
-    (call) => call.kind === "scan" && !call.start.row.startsWith(`n${copyId}\x1f`),
+  const copyScan = waiter.wire.intercept(
+    (call) => call.kind === "scan" && call.start.row.startsWith(observerPrefix(copy.id)),
   );
-  const copyScan = waiter.wire.intercept(doing("scan", "notifications"));
   const settled = codeOf(waiter.db.settled());
-  await totalScan.land();
+  await copyScan.arrived;
   await worker.startWorker([chain[0]]);
   await stage.rest();
   expect(await copyScan.land()).toMatchObject({ records: [] });
-  await Promise.all([totalScan.release(), copyScan.release()]);
+  await copyScan.release();
 
   expect(await Promise.race([settled, stage.sleep(1000).then(() => "waiting")])).toBe("waiting");
 

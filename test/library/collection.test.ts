@@ -37,6 +37,20 @@ for (const lives of ["long", "short"]) {
   });
 }
 
+scene("the store levels off when cells come and go in batches, with few transactions", async (stage) => {
+  const db = await stage.client({ retentionMs: 500, lockTtlMs: 300 });
+  const batch = (turn: number, value?: number) =>
+    Object.fromEntries(Array.from({ length: 30 }, (_, index) => [`${turn} ${index}`, value]));
+  let mostHeads = 0;
+  for (let turn = 0; turn < 60; turn++) {
+    await db.transaction((tx) => write(tx, { ...batch(turn, 1), ...batch(turn - 1) }));
+    await stage.sleep(100);
+    if (turn % 5 === 0) mostHeads = Math.max(mostHeads, (await stage.records("heads")).length);
+  }
+  // Each retention adds 150 cells, and all turns together 1,800.
+  expect(mostHeads).toBeLessThan(4 * 150);
+});
+
 scene("short-lived clients finish a long pass between them, each in bounded steps", async (stage) => {
   const db = await stage.client();
   await setBalances(db, ones(100));

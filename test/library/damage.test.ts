@@ -1,9 +1,9 @@
 import type { Database, Key } from "percolator-kv";
 import { expect } from "vitest";
 import { encodeJson } from "../../src/encoding/bytes.js";
-import { controlKey } from "../../src/encoding/keys.js";
+import { clientsRow, collectorKey, controlKey, workersRow } from "../../src/encoding/keys.js";
 import { bank, bury } from "../hazards/bank.js";
-import { chain, register } from "../hazards/counting.js";
+import { chain, column, register } from "../hazards/counting.js";
 import { type Stage, scene } from "../hazards/stage.js";
 import { accounts, balances, codeOf, collect, setBalances, things } from "../suite/site.js";
 
@@ -76,7 +76,7 @@ scene("a damaged head is named, is not written over, and spoils no other cell", 
   expect(await balances(db)).toEqual({ wang: 100, li: 50, zhao: 10 });
 });
 
-scene("with a damaged ack or notification, settled claims no success", async (stage) => {
+scene("with a damaged ack, settled claims no success", async (stage) => {
   const db = await bank(stage);
   await register(db, chain);
   const [ack] = await stage.records("heads");
@@ -84,10 +84,26 @@ scene("with a damaged ack or notification, settled claims no success", async (st
   await db.transaction((tx) => tx.set(accounts, "li", "balance", 1));
   await db.startWorker(chain, { maxAttempts: 1 });
   await expect(db.settled()).rejects.toMatchObject({ message: expect.stringContaining("damaged") });
+});
 
-  const [notification] = await stage.records("notifications");
-  await put(stage, notification, notification.value.subarray(1));
-  await expect(db.settled()).rejects.toMatchObject({ message: expect.stringContaining("damaged") });
+scene("damage to records that only coordinate stops neither observers nor collection", async (stage) => {
+  const [db, dead] = [await bank(stage), await stage.actor()];
+  await db.gc({ keepMs: 0 });
+  await dead.db.startWorker(chain);
+  await dead.db.settled();
+  await dead.db.snapshot();
+  dead.process.kill();
+  await bury(db, "wang");
+  await db.transaction((tx) => tx.notify(accounts, "li", "balance"));
+  const hints = (await stage.records("meta", "notifications")).filter(({ row }) => row !== controlKey.row);
+  expect(hints.map(({ row }) => row)).toEqual(expect.arrayContaining([clientsRow, collectorKey.row, workersRow]));
+  for (const hint of hints) await put(stage, hint, hint.value.subarray(1));
+
+  await register(db, chain);
+  await db.gc({ keepMs: 0 });
+
+  expect(await column(db, "total")).toEqual({ all: 60 });
+  expect(await stage.records("history", "notifications")).toEqual([]);
 });
 
 scene("a newer format is refused untouched, by clients that were open too", async (stage) => {

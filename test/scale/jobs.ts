@@ -54,7 +54,7 @@ export const jobs = {
   },
 
   async drain(db: Database) {
-    await db.startWorker([watcher]);
+    await db.startWorker([watcher], { concurrency: 512 });
     await db.settled({ timeoutMs: 3_600_000 });
     return db.stats().observerRuns;
   },

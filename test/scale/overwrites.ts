@@ -1,17 +1,31 @@
-import { type Database, open } from "percolator-kv";
+import { type Database, memoryStore, type Operation, open, type Store } from "percolator-kv";
+import { embeddedStore } from "percolator-kv/embedded";
 import { cells } from "./cells.js";
+import { recordsIn } from "./contents.js";
 import { cpuMs, demand, median, whole } from "./figures.js";
 
 const overwrites = 100_000;
 const reads = 2000;
 
-/** Collection is off, so that the whole history is there. */
-export async function checkOverwrites(folder: string) {
-  await using db = await open(folder, { retentionMs: Infinity });
+/** One cell's overwrites cannot share a sync, so they are made in memory, and the records are then copied. */
+async function writeHistory(target: Store) {
+  const source = memoryStore();
+  await using db = await open(source, { retentionMs: Infinity });
   await db.transaction((tx) => tx.set(cells, "cold", "text", "newest"));
   for (let left = overwrites; left >= 0; left--) {
     await db.transaction((tx) => tx.set(cells, "hot", "text", left > 0 ? String(left) : "newest"));
   }
+  const batch: Operation[] = [{ kind: "increment", amount: (await db.snapshot()).ts }];
+  for await (const { row, column, value } of recordsIn(source, ["heads", "history"])) {
+    if (batch.push({ kind: "put", row, column, value }) === 1000) await target.run("percolator", batch.splice(0));
+  }
+  await target.run("percolator", batch);
+}
+
+export async function checkOverwrites(folder: string) {
+  const store = embeddedStore(folder);
+  const db = await open(store, { retentionMs: Infinity });
+  await writeHistory(store);
 
   const rounds = { cold: [] as Cost[], hot: [] as Cost[] };
   for (let round = 0; round < 9; round++) {
@@ -23,6 +37,8 @@ export async function checkOverwrites(folder: string) {
     `${whole(cold)} after one write, ${whole(hot)} after ${whole(overwrites)}`;
   demand(hotOperations === coldOperations, `store operations a read: ${compare(coldOperations, hotOperations)}`);
   demand(hotUs <= 1.5 * coldUs, `µs of CPU a read: ${compare(coldUs, hotUs)}`);
+  await db.close();
+  await store.close();
 }
 
 type Cost = Awaited<ReturnType<typeof costOfReading>>;
