@@ -24,7 +24,7 @@ async function tour(given: { store?: string; pages?: string }): Promise<void> {
   await oneTransfer(stage);
   console.log(
     memory
-      ? "\n2. Clients move money, and are cut off in mid-commit. (No other process can reach memory, so none is killed.)"
+      ? "\n2. Clients move money, and are killed. No other process can reach memory, so their deaths are simulated."
       : "\n2. Processes move money, and are killed with SIGKILL.",
   );
   await crashes(stage, memory ? tellersInMemory(memory) : tellerProcesses(target));

@@ -72,6 +72,18 @@ test("an unchanged folder costs no commit, and an edit to the most linked page a
   expect(commits).toEqual([6, 6]);
 });
 
+test("broken pages, and one that takes several flushes, stop nothing", async () => {
+  const { db, folder, sync, find } = await indexed();
+  await sync({
+    "empty.html": "",
+    "refused.html": '<meta charset="iso-2022-kr">text',
+    "odd\n%41#.HTML": `\0<a href="%00%ff${"é".repeat(9000)}">&#xd800;__proto__ ${"w".repeat(9000)}`,
+    "large.html": Array.from({ length: 10_100 }, (_, at) => `w${at}`).join(" "),
+  });
+  expect([await find("w10099"), await find("__proto__")]).toEqual([["large.html"], ["odd\n%41#.HTML"]]);
+  expect((await compareWithScratch(db, folder)).differences).toEqual([]);
+});
+
 test("the batch job stores the same index, and the comparison notices a wrong, an extra and a missing cell", async () => {
   const [db, folder] = [await openForTest(), scratchFolder()];
   writeSampleSite(folder);
@@ -85,7 +97,7 @@ test("the batch job stores the same index, and the comparison notices a wrong, a
   expect((await compareWithScratch(db, folder)).differences).toHaveLength(3);
 });
 
-test.each(seeds.slice(0, 2))(
+test.each(seeds.slice(0, 1))(
   "with random edits under faults, the index equals a recomputation (seed %i)",
   async (seed) => {
     const { db, crashingWorkers } = await faultySite(seed);

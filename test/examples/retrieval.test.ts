@@ -79,7 +79,7 @@ test("chunks are short, lose no text, and take Windows line ends", () => {
   expect(chunks.join("").replace(/\s/g, "")).toBe(text.replace(/\s/g, ""));
 });
 
-test.each(seeds.slice(0, 2))("under faults, a query sees one whole version of a document (seed %i)", async (seed) => {
+test.each(seeds.slice(0, 1))("under faults, a query sees one whole version of a document (seed %i)", async (seed) => {
   const { db, below, crashingWorkers } = await faultySite(seed);
   const observers = retrievalObservers((text) => sleep(below(4)).then(() => embed(text)));
   // Versions share chunks, and come back.

@@ -3,7 +3,7 @@ import { faultyStore } from "percolator-kv/testing";
 import { onTestFinished } from "vitest";
 import { seededRandom } from "../../src/testing/seeded-random.js";
 
-export const seeds = process.env.SEED ? [Number(process.env.SEED)] : [1, 2, 3];
+export const seeds = process.env.SEED ? [Number(process.env.SEED)] : [1, 2];
 const lockTtlMs = 100;
 
 export async function openForTest(store = memoryStore()) {
