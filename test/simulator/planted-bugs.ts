@@ -110,7 +110,7 @@ export const plantedBugs: PlantedBug[] = [
     "if (own && lock.startTs > head.fence) {",
   ]),
 
-  // Serializable, locking reads and flushes.
+  // Serializable, locking reads, flushes and savepoints.
   bug("serializable reads are not validated", "two serializable transactions each change what the other read", [
     "transaction/committer.ts",
     "if (plan.validate)",
@@ -126,6 +126,7 @@ export const plantedBugs: PlantedBug[] = [
     "a flushed transaction is rolled back, and then reads its own write",
     ["transaction/attempt.ts", "view.confirmFlushed =", "view.unused ="],
   ),
+  bug("a savepoint is not undone", "a savepoint fails", ["transaction/savepoints.ts", "this.undo(cell)", "{}"]),
 
   // Async commit.
   bug(
@@ -229,6 +230,16 @@ export const plantedBugs: PlantedBug[] = [
     "gc/sweeps.ts",
     "head.spilled > 0",
     "false",
+  ]),
+  bug("a fence is collected too early", "the collector meets a fence whose transaction is still on its way", [
+    "protocol/prune.ts",
+    "head.fence < pruneBelow",
+    "true",
+  ]),
+  bug("the safe point is not read afterwards", "a read sleeps through a delete and its collection", [
+    "client/session.ts",
+    "this.client.batcher.ordered ?",
+    "true ?",
   ]),
 
   // Observers.

@@ -24,6 +24,7 @@ import {
   startWorker,
   stopWorker,
   surely,
+  undone,
   unlocking,
   wait,
   x,
@@ -225,6 +226,17 @@ export const schedules = {
     [1000, "C", gc, fault("slow-request", /^scan head/, 1000)],
     [1600, "D", once(get(x, y))],
   ]),
+
+  "the collector meets a fence whose transaction is still on its way": script(
+    [
+      [100, "A", once(append(x), append(y)), fault("slow-request", locking(x), 600)],
+      [350, "B", abandoning(lock(y))],
+      [400, "B", gc],
+    ],
+    unordered,
+  ),
+
+  "a savepoint fails": script([fill, [100, "A", once(append(x), undone(append(x), remove(y)), scan)]]),
 
   "a primary is collected while a reader asks it": script(
     [
