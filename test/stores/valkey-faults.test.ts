@@ -106,14 +106,25 @@ describe.runIf(hasValkey())("faults of one server", () => {
     expect(answers.map(([count]) => count)).toEqual([2, 3]);
   });
 
-  test("connect waits for a server that is loading", async () => {
-    const server = await ownServer(["--appendonly", "no", "--rdbcompression", "no"]);
-    await server.command("MSET", ...rowsOf(100).flatMap((row) => [row, "x".repeat(1024)]));
-    await server.command("SAVE");
-    await server.restart(["--key-load-delay", "10000", "--loading-process-events-interval-bytes", "1024"]);
-    const { run } = await connected(server.url, { durability: "trust" });
-    expect(await run(increment)).toEqual([1]);
-    expect(await server.command("INFO", "errorstats")).toContain("LOADING");
+  test("a server that is loading its append-only file is waited for, and not taken for one that has none", async () => {
+    const server = await ownServer(["--rdbcompression", "no"]);
+    const info = async (name: string) =>
+      Number(RegExp(`${name}\\D+(\\d+)`).exec(`${await server.command("INFO", "all")}`)?.[1]);
+    const old = await connected(server.url);
+    await server.command("MSET", ...rowsOf(2000).flatMap((row) => [row, "x".repeat(1024)]));
+    await server.command("BGREWRITEAOF");
+    await waitUntil("the file is rewritten", async () => (await info("aof_base_size")) > 1_000_000);
+    await server.restart(["--key-load-delay", "20000", "--loading-process-events-interval-bytes", "1024"]);
+    await expect(old.run(increment)).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /LOADING/));
+
+    const inspections = () => info("cmdstat_config\\|get");
+    const before = await inspections();
+    const finishLoading = async () => {
+      await waitUntil("the new client has asked", async () => (await inspections()) > before);
+      await server.command("CONFIG", "SET", "key-load-delay", 0);
+    };
+    const [fresh] = await Promise.all([connected(server.url), finishLoading()]);
+    expect([await fresh.run(increment), await old.run(increment)]).toEqual([[1], [1]]);
   });
 
   test("a silent server fails calls and connects, and is used again once it answers", async () => {

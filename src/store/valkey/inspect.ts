@@ -32,6 +32,8 @@ export async function inspect(connection: Connection): Promise<Findings> {
   if (Number.parseInt(info.redis_version ?? "", 10) < 7) {
     throw invalid(`Redis ${info.redis_version} is too old. Use Valkey, or Redis 7.0 or later.`);
   }
+  // While it replays its append-only file, a server says that it has none. This is how it would refuse a command.
+  if (info.loading === "1") throw new Error("LOADING it is still reading its data from disk");
   const config = Object.fromEntries(pairs((configReply ?? []) as unknown[]));
   return {
     clustered: info.cluster_enabled === "1",
