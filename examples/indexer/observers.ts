@@ -3,17 +3,17 @@ import { analyse, forward, rank } from "./derive.js";
 import { replaceColumn } from "./replace-column.js";
 import * as tables from "./tables.js";
 
-const { contents, duplicates, files, pages, referrers, signals, stages } = tables;
+const { contents, duplicates, files, pages, referrers, clusters, stages } = tables;
 
-// An observer may act on another page's cells while those are changing. So whoever changes them sends a signal, and
-// the signal's observer, whose snapshot holds the change, wakes those who depend on it. Waking them from the changing
-// transaction itself would miss the ones that commit alongside it.
+// An observer may act on another page's cells while those are changing. So a further observer, which runs after the
+// change has committed, wakes those who depend on it. Waking them from the changing transaction itself would miss the
+// ones that commit alongside it.
 
 /** Moves a page to the cluster of its content, and decides whether it is the canonical one. */
 const cluster = observer("web.cluster", files, "hash", async (tx, { row: page, value: hash, previous }) => {
   if (previous !== undefined) {
     tx.delete(duplicates, previous, rank(page));
-    tx.notify(signals, previous, "members");
+    tx.notify(clusters, previous, "members");
   }
   const [canonical, wasDuplicateOf] = await Promise.all([
     hash && joinCluster(tx, hash, page),
@@ -26,20 +26,18 @@ const cluster = observer("web.cluster", files, "hash", async (tx, { row: page, v
   if (duplicateOf === wasDuplicateOf) return;
   if (duplicateOf) tx.set(pages, page, "duplicateOf", duplicateOf);
   else tx.delete(pages, page, "duplicateOf");
-  // An observer of the cell would not do: a put and a delete can collapse to no run, though others read the put.
-  tx.notify(signals, page, "canonical");
 });
 
 async function joinCluster(tx: Transaction, hash: string, page: string): Promise<string> {
   let canonical = page;
   for await (const { value } of tx.scanRow(duplicates, hash, { end: rank(page), limit: 1 })) canonical = value.page;
   tx.set(duplicates, hash, rank(page), { page, canonical });
-  tx.notify(signals, hash, "members");
+  tx.notify(clusters, hash, "members");
   return canonical;
 }
 
 /** Wakes the pages of a cluster that take the wrong one for canonical. */
-const reviewCluster = observer("web.review-cluster", signals, "members", async (tx, { row: hash }) => {
+const reviewCluster = observer("web.review-cluster", clusters, "members", async (tx, { row: hash }) => {
   let first: string | undefined;
   for await (const { value } of tx.scanRow(duplicates, hash)) {
     first ??= value.page;
@@ -78,7 +76,7 @@ const forwardLinks = observer("web.forward-links", stages, "links", async (tx, {
 });
 
 /** Has the links to a page forwarded again, when it has become a duplicate or stopped being one. */
-const followCanonical = observer("web.follow-canonical", signals, "canonical", async (tx, { row: page }) => {
+const followCanonical = observer("web.follow-canonical", pages, "duplicateOf", async (tx, { row: page }) => {
   for await (const { column: referrer } of tx.scanRow(referrers, page)) tx.notify(stages, referrer, "links");
 });
 

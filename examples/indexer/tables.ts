@@ -28,5 +28,5 @@ export const stages = table<{ hash: string; links: Map<string, string> }>("web.s
 export const referrers = table<ByPage<true>>("web.referrers");
 /** Row: a page. Column: a table. Value: the page's cells there, by row. */
 export const written = table<Record<string, Map<string, unknown>>>("web.written");
-/** Never written, only notified. Row: a content hash for `members`, and a page for `canonical`. */
-export const signals = table<{ members: never; canonical: never }>("web.signals");
+/** Never written, only notified. Row: a content hash. */
+export const clusters = table<{ members: never }>("web.clusters");

@@ -51,7 +51,8 @@ export function counter(name: string): Counter {
     },
     getFolded,
     async startWorker(db, options) {
-      const worker = await db.startWorker([fold], options);
+      // A serializable fold would conflict with every addition.
+      const worker = await db.startWorker([fold], { ...options, isolation: "snapshot" });
       try {
         // Additions made before the first worker ever started notified nobody.
         const wakeAll = async (tx: Transaction): Promise<void> => {
