@@ -5,19 +5,20 @@ import { drawPlan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { expectedCode } from "../checker/recorder.js";
 import { keepTotals } from "./totals.js";
-import { lockTtlMs, meritsOf, mix, recorderFor, retentionMs, type Tally } from "./workload.js";
+import { meritsOf, mix, recorderFor, type Tally } from "./workload.js";
 
 export interface Orders {
   url: string;
   namespace: string;
   folder: string;
   seed: number;
+  lockTtlMs: number;
   /** Unique in the run. */
   number: number;
 }
 
 const loops = 4;
-const { url, namespace, folder, seed, number }: Orders = JSON.parse(process.env.CHAOS_ORDERS as string);
+const { url, namespace, folder, seed, lockTtlMs, number }: Orders = JSON.parse(process.env.CHAOS_ORDERS as string);
 
 async function untilDone<T>(work: () => Promise<T>): Promise<T> {
   while (process.connected) {
@@ -33,7 +34,7 @@ async function untilDone<T>(work: () => Promise<T>): Promise<T> {
 
 // Every other client has small pages, heads and chunks, so that 48 cells reach the paths of a large table.
 const tuning = number % 2 ? { pageRecords: 16, headWrites: 2, chunkBytes: 1024, groupCells: 2 } : {};
-const db = await untilDone(() => open(url, { namespace, lockTtlMs, retentionMs, tuning }));
+const db = await untilDone(() => open(url, { namespace, lockTtlMs, retentionMs: 4 * lockTtlMs, tuning }));
 await untilDone(() => db.startWorker([keepTotals], { concurrency: 2 }));
 const recorder = recorderFor(db, folder, `client-${number}`);
 const tally: Partial<Tally> = {};
@@ -42,7 +43,7 @@ async function work(loop: number) {
   const random = new Random(seed, (number + 1) * loops + loop);
   for (let count = 0; process.connected; count++) {
     // An impatient transaction gives up within an outage, which is how a commit comes to be unknown.
-    const plan = { ...drawPlan(random, mix), timeoutMs: random.chance(0.7) ? 600 : 10_000 };
+    const plan = { ...drawPlan(random, mix), timeoutMs: (random.chance(0.7) ? 1.5 : 25) * lockTtlMs };
     const attempt = await recorder.run(`c${number}-${loop}-${count}`, plan);
     for (const merit of meritsOf(plan, attempt)) tally[merit] = (tally[merit] ?? 0) + 1;
     if (attempt) await recorder.settle(attempt);

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Random } from "../checker/random.js";
 import type { Fleet } from "./fleet.js";
-import { lockTtlMs } from "./workload.js";
 
 /** Breaks something and mends it. Gives false if it found nothing to break. */
 export type Fault = (random: Random, fleet: Fleet) => Promise<boolean>;
 export type Faults = Record<string, Fault>;
 
 /** Longer than an impatient transaction waits, and than a client's lease lasts. */
-export const outage = (random: Random) => sleep(random.integer(1500, 2200));
+export const outage = (random: Random, { orders }: Fleet) => sleep((4 + random.next()) * orders.lockTtlMs);
 
 /** A client that is still starting holds no lock. */
 const busy = (clients: Fleet["clients"]) => clients.filter(({ tally }) => tally.commits);
@@ -25,7 +24,7 @@ export const clientFaults: Faults = {
     const victim = random.pick(busy(fleet.clients));
     if (!victim?.child.kill("SIGSTOP")) return false;
     // Its locks expire after one TTL, and its lease after three.
-    await sleep(random.integer(1.2 * lockTtlMs, 5 * lockTtlMs));
+    await sleep((1.2 + 3 * random.next()) * fleet.orders.lockTtlMs);
     victim.child.kill("SIGCONT");
     return true;
   },

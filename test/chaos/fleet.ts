@@ -28,7 +28,7 @@ export class Fleet {
   private readonly everyone: ClientProcess[] = [];
 
   constructor(
-    private readonly orders: Omit<Orders, "number">,
+    readonly orders: Omit<Orders, "number">,
     private readonly env: Record<string, string> | undefined,
   ) {
     process.on("exit", this.killAll);

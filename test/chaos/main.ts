@@ -34,7 +34,7 @@ const options = new Command("chaos")
 const schedule: Schedule = {
   seed: options.seed ?? randomInt(1_000_000_000),
   seconds: options.short ? 4 : options.seconds,
-  overtimeSeconds: 180,
+  overtimeSeconds: 300,
 };
 /** Every step has a limit of its own. This one is for a library that fails to keep its limits. */
 const hangSeconds = schedule.seconds + schedule.overtimeSeconds + 420;
@@ -43,9 +43,11 @@ const shownProblems = 8;
 async function passes(name: string, setUp: SetUp): Promise<boolean> {
   const startedMs = performance.now();
   const stage = await setUp.start();
-  const { problems, figures, namespace, folder } = await runChaos(stage, schedule).finally(stage.stop);
+  const { problems, figures, lockTtlMs, namespace, folder } = await runChaos(stage, schedule).finally(stage.stop);
   const seconds = Math.round((performance.now() - startedMs) / 1000);
-  console.log(`${name}: ${problems.length > 0 ? "FAILED" : "passed"} in ${seconds} s`);
+  console.log(
+    `${name}: ${problems.length > 0 ? "FAILED" : "passed"} in ${seconds} s, with a lock TTL of ${lockTtlMs} ms`,
+  );
   for (const [topic, counts] of Object.entries(figures)) {
     const parts = Object.entries(counts).map(([what, count]) => `${what} ${count}`);
     console.log(`  ${topic}: ${parts.join(", ")}`);

@@ -43,16 +43,16 @@ export async function startProxy(serverPort: number) {
 
   const faults: Faults = {
     "cut connections": () => loseReplies("open"),
-    async "cut the network"(random) {
+    async "cut the network"(random, fleet) {
       const fired = await loseReplies("down");
-      if (fired) await outage(random);
+      if (fired) await outage(random, fleet);
       state = "open";
       return fired;
     },
-    async "delay requests"(random) {
+    async "delay requests"(random, fleet) {
       state = "holding requests";
       for (const { server } of links) server.cork();
-      await outage(random);
+      await outage(random, fleet);
       const fired = [...links].some(({ server }) => server.writableLength > 0);
       state = "open";
       for (const { client, server } of links) client.destroyed ? server.end() : server.uncork();

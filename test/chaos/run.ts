@@ -11,13 +11,14 @@ import { Fleet } from "./fleet.js";
 import { readHistory } from "./journal.js";
 import { Nemesis, type Schedule } from "./nemesis.js";
 import type { Stage } from "./set-ups.js";
-import { minimum, type Tally } from "./workload.js";
+import { fittingLockTtlMs, minimum, type Tally } from "./workload.js";
 
 export interface Result {
   /** Empty if the run passed. */
   problems: string[];
   /** Counts of what happened, by topic. */
   figures: Record<string, Record<string, number>>;
+  lockTtlMs: number;
   namespace: string;
   /** Where the history is. It is removed if the run passed. */
   folder: string;
@@ -26,15 +27,14 @@ export interface Result {
 /** Runs clients on a store under faults, in a new namespace, and judges what they saw. */
 export async function runChaos({ url, env, faults }: Stage, schedule: Schedule): Promise<Result> {
   const namespace = `chaos-${randomUUID().slice(0, 8)}`;
-  const asJudge = async (work: (db: Database) => Promise<void>) => {
-    const db = await open(url, { namespace, retentionMs: Infinity });
-    await work(db).finally(() => db.close());
+  const asJudge = async <T>(work: (db: Database) => Promise<T>) => {
+    const db = await open(url, { namespace, retentionMs: Infinity, timeoutMs: 60_000 });
+    return work(db).finally(() => db.close());
   };
-  // A store that cannot be opened is reported at once. The clients would take it for a fault, and keep trying.
-  await asJudge(async () => {});
+  const lockTtlMs = await asJudge(fittingLockTtlMs);
 
   const folder = mkdtempSync(join(tmpdir(), "percolator-chaos-"));
-  const fleet = new Fleet({ url, namespace, folder, seed: schedule.seed }, env);
+  const fleet = new Fleet({ url, namespace, folder, seed: schedule.seed, lockTtlMs }, env);
   const nemesis = new Nemesis(fleet, faults, schedule, folder);
   const errors: string[] = [];
   const note = (error: unknown) => void errors.push(messageOf(error));
@@ -54,7 +54,7 @@ export async function runChaos({ url, env, faults }: Stage, schedule: Schedule):
   else rmSync(folder, { recursive: true });
   const work = Object.fromEntries(Object.keys(minimum).map((what) => [what, fleet.count(what as keyof Tally)]));
   const figures = { faults: nemesis.fired, work, history: { ...summarize(history), "reads checked": reads } };
-  return { problems, figures, namespace, folder };
+  return { problems, figures, lockTtlMs, namespace, folder };
 }
 
 function summarize(history: Attempt[]): Record<string, number> {

@@ -46,9 +46,9 @@ async function embedded(): Promise<Stage> {
 async function valkey(): Promise<Stage> {
   const server = await startValkey();
   return behindProxy(server, {
-    async "kill the server"(random) {
+    async "kill the server"(random, fleet) {
       await server.kill();
-      await outage(random);
+      await outage(random, fleet);
       await server.restart();
       return true;
     },

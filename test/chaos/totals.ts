@@ -8,12 +8,12 @@ const weight = (value: string | undefined) => (value === undefined ? 0 : crc32(v
 
 /**
  * Keeps the sum of each row's checksums by differences alone, so that a run which is lost, doubled or half committed
- * leaves it wrong for good. No value is ever written twice, so a run that is told of no difference is a repeat.
+ * leaves it wrong for good. No value is ever written twice, so a run whose value is its previous one is a repeat.
  */
 export const keepTotals = observer("keep-totals", lists, everyColumn, async (tx, { row, value, previous }) => {
   const { sum, repeats } = (await tx.get(totals, row, "total")) ?? { sum: 0, repeats: 0 };
-  const total = { sum: sum + weight(value) - weight(previous), repeats: repeats + Number(value === previous) };
-  tx.set(totals, row, "total", total);
+  const isRepeat = value !== undefined && value === previous;
+  tx.set(totals, row, "total", { sum: sum + weight(value) - weight(previous), repeats: repeats + Number(isRepeat) });
 });
 
 /** Compares the totals with sums made directly from the lists. The observer must have settled. */

@@ -11,9 +11,21 @@ export const lists: Lists = table("lists");
 /** Long values do not fit in a head. */
 export const mix: Mix = { ...everyMode, rows: 24, longBytes: 3000, locking: 0.25 };
 
-/** Short, so that locks expire and history is collected many times in a run of seconds. */
-export const lockTtlMs = 400;
-export const retentionMs = 1500;
+/**
+ * The unit of a run's timeouts and outages. It is short, so that locks expire and history is collected many times in
+ * a run of seconds, but well above what a transaction takes here and now, or rivals would only roll each other back.
+ */
+export async function fittingLockTtlMs(db: Database): Promise<number> {
+  const probe = table<{ count: number }>("probe");
+  const timesMs: number[] = [];
+  for (let count = 0; count < 5; count++) {
+    const startedMs = performance.now();
+    await db.transaction((tx) => tx.set(probe, "probe", "count", count));
+    timesMs.push(performance.now() - startedMs);
+  }
+  const medianMs = timesMs.sort((a, b) => a - b)[2];
+  return Math.round(Math.min(Math.max(400, 10 * medianMs), 3000));
+}
 
 export function recorderFor(db: Database, folder: string, name: string) {
   return new Recorder({ db, lists, now, sleep, record: journal(folder, name) });
