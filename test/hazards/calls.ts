@@ -34,6 +34,11 @@ export const doing =
     operation.kind !== "increment" &&
     (operation.kind === "scan" ? operation.start.row : operation.row).startsWith(space[where]);
 
+/** Any write but to the records in which clients coordinate. A crash at a read leaves what one of these does. */
+export const changingData: Match = (operation) =>
+  (operation.kind === "put" || operation.kind === "swap" || operation.kind === "remove") &&
+  !operation.row.startsWith(space.meta);
+
 /** Counts from 1. */
 export function nth(count: number, match: Match): Match {
   let seen = 0;

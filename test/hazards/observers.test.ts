@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { observerPrefix } from "../../src/encoding/keys.js";
 import { accounts, codeOf, collect, setBalances } from "../suite/site.js";
 import { after, balance, remove, write, writing } from "./bank.js";
-import { doing, nth, unlocking } from "./calls.js";
+import { changingData, doing, nth, unlocking } from "./calls.js";
 import { add, chain, column, countRuns, ones, register, sums } from "./counting.js";
 import { scene } from "./stage.js";
 
@@ -33,9 +33,7 @@ scene("a chain adds up though workers die at every write (apache/accumulo-fluo#4
       await setBalances(db, input);
       await stage.rest();
       const doomed = await stage.actor({ lockTtlMs: 60 });
-      const isWrite = (operation) =>
-        ["put", "swap", "remove"].includes(operation.kind) && !operation.row.startsWith("m");
-      const death = doomed.die(moment, nth(step, isWrite)).then(() => true);
+      const death = doomed.die(moment, nth(step, changingData)).then(() => true);
       await doomed.db.startWorker(chain);
       died = await Promise.race([death, stage.sleep(100).then(() => false)]);
       doomed.process.kill();

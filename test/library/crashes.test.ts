@@ -1,7 +1,7 @@
 import type { Transaction, TransactionOptions } from "percolator-kv";
 import { expect } from "vitest";
 import { balance, lockBalance, write } from "../hazards/bank.js";
-import { nth } from "../hazards/calls.js";
+import { changingData, nth } from "../hazards/calls.js";
 import { column, countRuns, register } from "../hazards/counting.js";
 import { lockTtlMs, type Stage, scene } from "../hazards/stage.js";
 import { accounts, balances, collect, setBalances, things } from "../suite/site.js";
@@ -31,7 +31,7 @@ const modes: Record<string, [TransactionOptions, (tx: Transaction) => Promise<vo
 const nothing = { rows: { wang: 100, li: 50, gone: 1 }, receipt: undefined };
 const all = { rows: { wang: 70, li: 80 }, receipt: long };
 
-/** Gives whether the transaction took effect, or `undefined` if it made fewer calls than that. */
+/** Gives whether the transaction took effect, or `undefined` if it made fewer writes than that. */
 async function crashAt(stage: Stage, mode: string, call: number, moment: "before" | "after") {
   const [options, body] = modes[mode];
   const survivor = await stage.client();
@@ -39,10 +39,7 @@ async function crashAt(stage: Stage, mode: string, call: number, moment: "before
   await setBalances(survivor, { wang: 100 });
   await register(survivor, [countRuns]);
   const owner = await stage.actor({ tuning: { headWrites: 2 } });
-  const death = owner.die(
-    moment,
-    nth(call, () => true),
-  );
+  const death = owner.die(moment, nth(call, changingData));
   let isAcknowledged = false;
   void owner.db.transaction(body, options).then(() => {
     isAcknowledged = true;
@@ -53,7 +50,7 @@ async function crashAt(stage: Stage, mode: string, call: number, moment: "before
     rows: await balances(survivor),
     receipt: await survivor.transaction((tx) => tx.get(things, "receipt", "text")),
   });
-  const where = `${moment} call ${call}`;
+  const where = `${moment} write ${call}`;
   const first = read();
   expect(await stage.msTaken(() => first), where).toBeLessThan(lockTtlMs / 10);
   expect(isAcknowledged ? [all] : [all, nothing], where).toContainEqual(await first);
@@ -69,7 +66,7 @@ async function crashAt(stage: Stage, mode: string, call: number, moment: "before
 }
 
 for (const mode of Object.keys(modes)) {
-  scene(`a crash at each store operation leaves all or nothing, and holds up no reader (${mode})`, async (stage) => {
+  scene(`a crash at each write leaves all or nothing, and holds up no reader (${mode})`, async (stage) => {
     const effects: (boolean | undefined)[] = [];
     for (let call = 1; !effects.includes(undefined); call++) {
       for (const moment of ["before", "after"] as const)

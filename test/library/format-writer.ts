@@ -4,9 +4,10 @@
  */
 import { writeFileSync } from "node:fs";
 import { formatVersion } from "../../src/client/control.js";
+import { reservationKey } from "../../src/encoding/keys.js";
 import { balanceNow, lockBalance, remove, write, writing } from "../hazards/bank.js";
 import { doing, locking, nth, unlocking } from "../hazards/calls.js";
-import { Stage } from "../hazards/stage.js";
+import { type Actor, Stage } from "../hazards/stage.js";
 import { codeOf, setBalances, things } from "../suite/site.js";
 import { everyType, latecomer, long, watcher } from "./format-contents.js";
 
@@ -35,8 +36,10 @@ async function leaveObserverWork() {
   const { db } = await actor();
   const worker = await db.startWorker([watcher], { maxAttempts: 1 });
   await db.transaction((tx) => {
-    for (const row of ["done", "pending", "poison", "weak"]) tx.set(things, row, "watched", 5);
+    for (const row of ["done", "gone", "pending", "poison", "weak"]) tx.set(things, row, "watched", 5);
   });
+  await codeOf(db.settled());
+  await db.transaction((tx) => tx.delete(things, "gone", "watched"));
   await codeOf(db.settled());
   await worker.close();
   await db.transaction((tx) => {
@@ -74,10 +77,21 @@ async function leaveLocks() {
   return transaction;
 }
 
+async function leaveReservation() {
+  const [slow, fast] = [await stage.actor({ roundTripMs: 20 }), await actor()];
+  const increment = ({ db }: Actor) =>
+    db.transaction(async (tx) => write(tx, { hot: (await lockBalance(tx, "hot")) ?? 1 }));
+  const keepBusy = (): Promise<void> => increment(fast).then(keepBusy);
+  void Promise.all([keepBusy(), increment(slow)]);
+  await slow.die("after", (operation) => operation.kind === "put" && operation.row === reservationKey.row);
+  fast.process.kill();
+}
+
 async function dump() {
   const times = await writeVersions();
   await leaveObserverWork();
   const transaction = await leaveLocks();
+  await leaveReservation();
   const records = await stage.records("data", "heads", "meta", "notifications", "history");
   const [counter] = await stage.store.run("percolator", [{ kind: "increment", amount: 1 }]);
   const lines = records.map(({ row, column, value }) => [row, column, Buffer.from(value).toString("base64")]);

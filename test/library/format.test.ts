@@ -21,7 +21,13 @@ scene("a store that was written in format 1 opens whole", async (stage) => {
     return await snapshot.get(things, "versions", "value");
   };
   const committed = ["async 1", "async 2", "committed 1", "committed 2", "recovered 1", "recovered 2"];
-  const rows = { ...Object.fromEntries(committed.map((row) => [row, 1])), unchanged: 1, copied: 1, "rolled back": 2 };
+  const rows = {
+    ...Object.fromEntries(committed.map((row) => [row, 1])),
+    unchanged: 1,
+    copied: 1,
+    hot: 1,
+    "rolled back": 2,
+  };
 
   expect(await db.transaction((tx) => tx.get(things, "\0é\x1f", ""))).toStrictEqual(everyType);
   expect(await Promise.all(times.map(valueAt))).toEqual([0, long("old"), 2, undefined, 4, 5, 6, long("new")]);
@@ -35,8 +41,8 @@ scene("a store that was written in format 1 opens whole", async (stage) => {
   await db.startWorker([watcher, latecomer]);
   expect(await codeOf(db.settled())).toBe("OBSERVER_FAILED");
   expect(await collect(db.failures())).toMatchObject([{ row: "poison", error: "cannot digest" }]);
-  expect(await column(db, "copy")).toEqual({ done: 5, pending: 7, weak: 5 });
-  expect(await column(db, "runs")).toEqual({ done: 1, pending: 2, weak: 2 });
+  expect(await column(db, "copy")).toEqual({ done: 5, gone: 0, pending: 7, weak: 5 });
+  expect(await column(db, "runs")).toEqual({ done: 1, gone: 2, pending: 2, weak: 2 });
   expect(await column(db, "late")).toEqual({ done: 1, pending: 1, poison: 1, weak: 1 });
 
   await db.gc({ keepMs: 0 });

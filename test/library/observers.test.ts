@@ -28,6 +28,18 @@ scene("changes collapse, and previous is what that observer last processed", asy
   });
 });
 
+scene("a put and a delete that collapse run the handler once, even after a collection", async (stage) => {
+  const db = await stage.client();
+  await register(db, [countRuns]);
+  await setBalances(db, { wang: 1 });
+  await remove(db, "wang");
+  await db.gc({ keepMs: 0 });
+
+  await register(db, [countRuns]);
+
+  expect(await column(db, "runs")).toEqual({ wang: 1 });
+});
+
 scene("an observer hears of its column, or of every column, and of no other table", async (stage) => {
   const db = await stage.client();
   const count = (name: string, watched) =>
