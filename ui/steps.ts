@@ -16,7 +16,8 @@ export function stepsView(): () => unknown {
     for (const { role, show } of cards) show(actors[role]);
     fill(byId("cells"), paperTable(cells));
     fill(byId("log"), ...log.map(logItem).reverse());
-    fill(byId("latest"), log.at(-1)?.text);
+    const last = log.at(-1);
+    fill(byId("latest"), last && element("b", `key ${cast[last.who].color}`, `${cast[last.who].name} `), last?.text);
   };
   const cards = roles.map((role) => ({
     role,

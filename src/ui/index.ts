@@ -21,6 +21,9 @@ export interface Dashboard {
   close(): Promise<void>;
 }
 
+/** Room for a URL that names the longest cell, and a prefix as long. */
+const maxHeaderSize = 128 * 1024;
+
 /** Serves the dashboard on loopback. Nothing else runs until a page is open. */
 export async function startDashboard(options: DashboardOptions = {}): Promise<Dashboard> {
   checkOptions(options, ["port", "db"]);
@@ -30,7 +33,7 @@ export async function startDashboard(options: DashboardOptions = {}): Promise<Da
   if (db !== undefined && !db?.client) throw invalid("db must be a database, as `await open(...)` gives it.");
 
   const api = createApi(db);
-  const server = createServer((request, response) => void respond(api.routes, request, response));
+  const server = createServer({ maxHeaderSize }, (request, response) => void respond(api.routes, request, response));
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
     throw invalid(`The dashboard cannot listen on port ${port}; choose another. ${messageOf(error)}`);
   });

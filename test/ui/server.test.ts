@@ -57,6 +57,14 @@ test("bad requests and options are refused with their cause", async () => {
   await expect(startDashboard({ db: "./data" } as never)).rejects.toThrow(/db must be a database/);
 });
 
+test("a cell with a name near the limit can be inspected", async () => {
+  await using db = await open("memory:");
+  const row = "王".repeat(5000);
+  await db.transaction((tx) => tx.set(accounts, row, "balance", 7));
+  const { get } = await testDashboard({ db });
+  expect((await get(`cell?table=accounts&row=${row}&column=balance`)).versions.items).toMatchObject([{ value: "7" }]);
+});
+
 test("no view changes the user's store, even where an expired lock stands", async () => {
   const store = memoryStore();
   const link = faultyStore(store);

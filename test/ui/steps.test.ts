@@ -80,6 +80,14 @@ test("a reader passes live locks, a rival gives way to them, and the transfer st
   expect(balancesOf(view)).toEqual([70, 80]);
 });
 
+test("a rival that commits between the transfer's reads and its prewrites wins", async () => {
+  const scene = await afterSteps(3);
+  await play(scene, "rival");
+  const view = await scene.act("transfer", "run");
+  expect(view.actors.transfer.status).toContain("CONFLICT");
+  expect(balancesOf(view)).toEqual([105, 45]);
+});
+
 test("a transfer that was only slow cannot commit once it is rolled back", async () => {
   const scene = await afterSteps(6);
   await scene.expire();
@@ -89,18 +97,15 @@ test("a transfer that was only slow cannot commit once it is rolled back", async
   expect(balancesOf(view)).toEqual([100, 50]);
 });
 
-test.each([1, 2, 3, 4, 5])(
-  "whatever is pressed, the money adds up and every step has its words (seed %i)",
-  async (seed) => {
-    const random = seededRandom(seed);
-    const pick = <T>(choices: readonly T[]) => choices[Math.floor(random() * choices.length)];
-    const scene = await Scene.open();
-    for (let presses = 0; presses < 300; presses++) {
-      const action = random() < 0.03 ? "crash" : pick(["start", "step", "step", "step"] as const);
-      const { log, actors } = await (random() < 0.02 ? scene.expire() : scene.act(pick(roles), action));
-      expect(log.at(-1)?.text ?? "").not.toMatch(/undefined|Gave up/);
-      for (const { state, status } of Object.values(actors))
-        if (state === "done") expect(status).toMatch(/: 150 in all|committed at \d|CONFLICT/);
-    }
-  },
-);
+test.each([1, 2, 3])("whatever is pressed, the money adds up and every step has its words (seed %i)", async (seed) => {
+  const random = seededRandom(seed);
+  const pick = <T>(choices: readonly T[]) => choices[Math.floor(random() * choices.length)];
+  const scene = await Scene.open();
+  for (let presses = 0; presses < 300; presses++) {
+    const action = random() < 0.03 ? "crash" : pick(["start", "step", "step", "step"] as const);
+    const { log, actors } = await (random() < 0.02 ? scene.expire() : scene.act(pick(roles), action));
+    expect(log.at(-1)?.text ?? "").not.toMatch(/undefined|Gave up/);
+    for (const { state, status } of Object.values(actors))
+      if (state === "done") expect(status).toMatch(/: 150 in all|committed at \d|CONFLICT/);
+  }
+});

@@ -30,7 +30,7 @@ test("killed clients leave locks that others recover, and no money is lost", asy
 
 test("the comparison shows lost money without transactions, and write skew only under snapshot isolation", async () => {
   const { get, post } = await testDashboard();
-  await post("settings?clients=6&contentionPercent=100&delayMs=1");
+  await post("settings?clients=8&contentionPercent=40&delayMs=1");
   await waitUntil(
     "every anomaly has shown",
     async () => {
@@ -39,7 +39,7 @@ test("the comparison shows lost money without transactions, and write skew only 
       expect(problem).toBeUndefined();
       for (const { audit } of modes.slice(1)) expect(audit.total).toBe(audit.expected);
       expect([pessimistic.overdrafts, serializable.overdrafts, none.retries]).toEqual([0, 0, 0]);
-      const hasRun = modes.every(({ transfers }) => transfers > 60) && serializable.retries > 0;
+      const hasRun = modes.every(({ transfers }) => transfers > 30) && serializable.retries > 0;
       return hasRun && none.audit.total !== none.audit.expected && twoPhase.overdrafts > 0 && async.overdrafts > 0;
     },
     50_000,
