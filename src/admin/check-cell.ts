@@ -42,7 +42,7 @@ export class CellChecker {
   /** A segment that is not yet garbage was cut from a head, which must still be there. */
   async segment(record: Key & StoredRecord): Promise<void> {
     const { cell, ts: until } = parsePartKey(record);
-    const writes = decodeHistory(record.value, cell);
+    const writes = decodeHistory(record, cell);
     if (!isInOrder(writes, until) || historyKey(cell, until, writes.at(-1)?.commitTs ?? 0).column !== record.column)
       throw corrupt(`The history of ${describeCell(cell)} below timestamp ${until} contradicts itself`);
     if ((await this.session.call(getHead(cell))) || (await this.mayBeCollected(cell, until))) return;
@@ -65,8 +65,7 @@ export class CellChecker {
     if (head.oldest === 0 || isComplete()) return;
     const scan = { ...scanHistory(cell, head.oldest, segmentsAtOnce), reverse: true };
     for await (const records of session.pages(scan)) {
-      for (const record of records)
-        if (parsePartKey(record).ts >= fromTs) await verify(decodeHistory(record.value, cell));
+      for (const record of records) if (parsePartKey(record).ts >= fromTs) await verify(decodeHistory(record, cell));
       if (isComplete()) return;
     }
     if (await this.mayBeCollected(cell, fromTs)) return;

@@ -71,7 +71,7 @@ async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs
     case space.history:
       return cells.segment(record);
     case space.data:
-      return void recordReader(record.value, () => `value of ${describeCell(parsePartKey(record).cell)}`);
+      return void recordReader(record.value, () => `value of ${describeCell(parsePartKey(record).cell)}`, record);
     case space.meta:
     case space.notifications:
       return void recordReader(record.value, name);

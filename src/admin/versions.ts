@@ -84,6 +84,6 @@ export async function* writesOf(session: Session, { cell, head }: StoredHead): A
   if (head.spilled === 0) return;
   const scan = { ...scanHistory(cell, head.oldest, session.client.tuning.pageRecords), reverse: true };
   for await (const records of session.pages(scan)) {
-    for (const record of records) yield* unseen(decodeHistory(record.value, cell));
+    for (const record of records) yield* unseen(decodeHistory(record, cell));
   }
 }

@@ -48,7 +48,7 @@ export async function readHeads(
  */
 export function swapHead(session: Session, from: StoredHead, head: Head, wait: Wait): Promise<StoredHead | undefined> {
   const { cell } = from;
-  const value = encodeHead(head);
+  const value = encodeHead(head, cell);
   return session.once({ kind: "swap", row: cell.key.row, column: cell.column, expected: from.revision, value }).then(
     (revision) => {
       if (revision !== undefined) return { cell, head, revision };

@@ -9,7 +9,7 @@ import type { Session } from "./session.js";
 
 export function saveSegment(session: Session, cell: Cell, { until, writes }: Segment): Promise<unknown> {
   const key = historyKey(cell, until, writes.at(-1)?.commitTs ?? 0);
-  return session.call({ kind: "put", row: key.row, column: key.column, value: encodeHistory(writes) });
+  return session.call({ kind: "put", row: key.row, column: key.column, value: encodeHistory(writes, key) });
 }
 
 /** The writes of each segment that reaches above `ts`, oldest segment first. Segments may overlap. */
@@ -21,7 +21,7 @@ export async function* segmentsAbove(
 ): AsyncGenerator<Write[]> {
   session.client.telemetry.count("historyReads");
   for await (const records of session.pages(scanHistory(cell, ts, limit))) {
-    for (const record of records) yield decodeHistory(record.value, cell);
+    for (const record of records) yield decodeHistory(record, cell);
   }
 }
 

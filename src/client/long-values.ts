@@ -17,8 +17,9 @@ export async function saveLongValue(
   const { chunkBytes } = session.client.tuning;
   const chunks = Math.ceil(value.length / chunkBytes);
   const puts = Array.from({ length: chunks }, (_, chunk) => {
-    const part = encodeRecord(value.subarray(chunk * chunkBytes, (chunk + 1) * chunkBytes));
-    return session.call({ kind: "put", ...dataKey(cell, startTs, sequence, chunk), value: part });
+    const key = dataKey(cell, startTs, sequence, chunk);
+    const part = encodeRecord(value.subarray(chunk * chunkBytes, (chunk + 1) * chunkBytes), key);
+    return session.call({ kind: "put", ...key, value: part });
   });
   await Promise.all(puts);
   return { kind: "put-long", sequence, bytes: value.length, chunks };
@@ -32,12 +33,13 @@ export async function loadLongValue(
   put: LongPut,
   readerTs: Timestamp,
 ): Promise<Uint8Array> {
-  const gets = Array.from({ length: put.chunks }, (_, chunk) =>
-    session.call({ kind: "get", ...dataKey(cell, startTs, put.sequence, chunk) }),
-  );
   const what = (): string => `value of ${describeCell(cell)}`;
-  const records = (await Promise.all(gets)).filter((record) => record !== undefined);
-  const value = Buffer.concat(records.map((record) => recordReader(record.value, what).raw()));
+  const parts = Array.from({ length: put.chunks }, async (_, chunk) => {
+    const key = dataKey(cell, startTs, put.sequence, chunk);
+    const record = await session.call({ kind: "get", ...key });
+    return record ? recordReader(record.value, what, key).raw() : new Uint8Array();
+  });
+  const value = Buffer.concat(await Promise.all(parts));
   if (value.length === put.bytes) return value;
   await session.checkSafePoint(readerTs, () => `read ${describeCell(cell)}`);
   throw corrupt(`Part of the ${what()} is missing`);

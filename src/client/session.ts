@@ -116,8 +116,12 @@ export class Session {
     }
   }
 
-  timestamp(): Promise<Timestamp> {
-    return this.persist(() => this.client.oracle.next());
+  timestamp(onRetry?: () => void): Promise<Timestamp> {
+    let tries = 0;
+    return this.persist(() => {
+      if (tries++ > 0) onRetry?.();
+      return this.client.oracle.next();
+    });
   }
 
   /** The control record as of some moment after every answer so far. An ordered store sends it with each batch. */

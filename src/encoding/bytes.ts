@@ -1,5 +1,6 @@
 import { crc32 } from "node:zlib";
 import { PercolatorError } from "../base/errors.js";
+import type { Key } from "../store/contract.js";
 
 export class ByteWriter {
   length = 0;
@@ -45,9 +46,9 @@ export class ByteWriter {
     return new Uint8Array(this.buffer.buffer, this.buffer.byteOffset, this.length);
   }
 
-  /** Ends a stored record with its checksum. */
-  finishRecord(): Uint8Array {
-    const checksum = crc32(this.finish());
+  /** Ends a stored record with its checksum. With a key, it will not open under any other. */
+  finishRecord(key?: Key): Uint8Array {
+    const checksum = checksumOf(this.finish(), key);
     this.length = this.reserve(4).writeUInt32LE(checksum, this.length);
     return this.finish();
   }
@@ -126,13 +127,17 @@ export class ByteReader {
 /** The checksum of any bytes followed by their own checksum. */
 const crcResidue = 0x2144df1c;
 
-function isIntact(record: Uint8Array): boolean {
-  return record.length > 4 && crc32(record) === crcResidue;
+function checksumOf(bytes: Uint8Array, key: Key | undefined): number {
+  return crc32(bytes, key ? crc32(`${key.row}\0${key.column}`) : 0);
+}
+
+function isIntact(record: Uint8Array, key?: Key): boolean {
+  return record.length > 4 && checksumOf(record, key) === crcResidue;
 }
 
 /** Opens a stored record. `what` names it in the error if it is damaged. */
-export function recordReader(record: Uint8Array, what: () => string): ByteReader {
-  if (isIntact(record)) return new ByteReader(record, record.length - 4);
+export function recordReader(record: Uint8Array, what: () => string, key?: Key): ByteReader {
+  if (isIntact(record, key)) return new ByteReader(record, record.length - 4);
   throw corrupt(`The stored ${what()} is damaged: its checksum is wrong`);
 }
 
@@ -140,10 +145,10 @@ export function corrupt(fault: string): PercolatorError {
   return new PercolatorError("CORRUPT", `${fault}. Check the store, and restore from a backup.`);
 }
 
-export function encodeRecord(body: Uint8Array): Uint8Array {
+export function encodeRecord(body: Uint8Array, key?: Key): Uint8Array {
   const writer = new ByteWriter(body.length + 4);
   writer.raw(body);
-  return writer.finishRecord();
+  return writer.finishRecord(key);
 }
 
 export function encodeJson(body: object): Uint8Array {

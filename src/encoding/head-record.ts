@@ -1,12 +1,13 @@
 import type { CellName, Change, Head, Lock, Write } from "../protocol/head.js";
+import type { Key, StoredRecord } from "../store/contract.js";
 import { type ByteReader, ByteWriter, corrupt, recordReader } from "./bytes.js";
-import { describeCell } from "./cell.js";
+import { type Cell, describeCell } from "./cell.js";
 
 /** Stored: the numbers never change. */
 const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;
 const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
 
-export function encodeHead(head: Head): Uint8Array {
+export function encodeHead(head: Head, cell: Cell): Uint8Array {
   const writer = new ByteWriter(192);
   writeLock(writer, head.lock);
   writeWrites(writer, head.writes);
@@ -14,11 +15,11 @@ export function encodeHead(head: Head): Uint8Array {
   writer.uint(head.oldest);
   writer.uint(head.spilled);
   writer.uint(head.recovered);
-  return writer.finishRecord();
+  return writer.finishRecord(cell.key);
 }
 
-export function decodeHead(record: Uint8Array, cell: CellName): Head {
-  const reader = recordReader(record, () => `head of ${describeCell(cell)}`);
+export function decodeHead(record: Uint8Array, cell: Cell): Head {
+  const reader = recordReader(record, () => `head of ${describeCell(cell)}`, cell.key);
   return {
     lock: readLock(reader),
     writes: reader.list(readWrite),
@@ -29,14 +30,14 @@ export function decodeHead(record: Uint8Array, cell: CellName): Head {
   };
 }
 
-export function encodeHistory(writes: readonly Write[]): Uint8Array {
+export function encodeHistory(writes: readonly Write[], key: Key): Uint8Array {
   const writer = new ByteWriter(128);
   writeWrites(writer, writes);
-  return writer.finishRecord();
+  return writer.finishRecord(key);
 }
 
-export function decodeHistory(record: Uint8Array, cell: CellName): Write[] {
-  return recordReader(record, () => `history of ${describeCell(cell)}`).list(readWrite);
+export function decodeHistory(record: Key & StoredRecord, cell: CellName): Write[] {
+  return recordReader(record.value, () => `history of ${describeCell(cell)}`, record).list(readWrite);
 }
 
 export function writeCellName(writer: ByteWriter, cell: CellName): void {

@@ -1,6 +1,7 @@
 import { hasCode, messageOf } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
 import { isRegistered, type Registration } from "../client/control.js";
+import { readHead } from "../client/heads.js";
 import type { Session } from "../client/session.js";
 import { type Ack, ackCell, decodeAck, encodeAck } from "../encoding/ack.js";
 import { encodeRecord } from "../encoding/bytes.js";
@@ -31,7 +32,10 @@ const maxErrorLength = 2000;
 /** Processes one cell's notifications, which were read before this call. Gives whether any of them could go. */
 export async function processPending(session: Session, job: Job, { cell, records }: Pending): Promise<boolean> {
   const { client } = session;
-  const states = await Promise.all(records.map((record) => stateOf(session, record)));
+  const isBackfilled = client.control.latest.observers.some(
+    ({ id, backfilled }) => backfilled && id === job.registration.id,
+  );
+  const states = await Promise.all(records.map((record) => stateOf(session, record, isBackfilled)));
   const isForced = states.includes("forces");
   const seen: Seen = { ran: false, isQuiet: false };
   if (isForced || states.includes("ordinary")) {
@@ -46,7 +50,8 @@ export async function processPending(session: Session, job: Job, { cell, records
       client.telemetry.count("observerFailures");
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
       if (seen.ran && !seen.isQuiet) return false;
-      await Promise.all(records.map((record) => recordFailure(session, job, record, error)));
+      const tried = records.filter((_, index) => states[index] !== "undecided");
+      await Promise.all(tried.map((record) => recordFailure(session, job, record, error)));
       return false;
     }
   }
@@ -67,8 +72,11 @@ function isPassing(error: unknown): boolean {
 async function stateOf(
   session: Session,
   { notification: { weak } }: StoredNotification,
+  isBackfilled: boolean,
 ): Promise<"ordinary" | "forces" | "void" | "undecided"> {
   if (!weak) return "ordinary";
+  // It could show the observer a put whose delete, from a writer that missed the registry, the backfill then skips.
+  if (!isBackfilled) return "undecided";
   if (!weak.primary) return "forces";
   const status = await statusOf(session, { startTs: weak.startTs, primary: cellNamed(weak.primary), intent: "look" });
   if (!isOutcome(status)) return "undecided";
@@ -90,7 +98,12 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   const isLocked = head.lock !== undefined && head.lock.change.kind !== "lock";
   seen.isQuiet = !isLocked && !changedSince(head, (await attempt.view.ready).ts);
   const ack = acked.value && decodeAck(acked.value, acked.version.put?.commitTs);
-  const now = commitTs === undefined ? undefined : { commitTs, value };
+  let now = commitTs === undefined ? undefined : { commitTs, value };
+  // A processed delete is collected before its ack, and both may have gone between our two reads.
+  if (now && !value && !ack) {
+    const { oldest } = (await readHead(attempt.session, cell)).head;
+    if (oldest === 0 || oldest > now.commitTs) now = undefined;
+  }
   // The ack of a removed observer may have been collected. If it was absent, the registry has been read since.
   seen.ran = isRegistered(attempt.session.client.control.latest, id) && (isForced || !isProcessed(ack, now));
   if (!seen.ran) return;

@@ -156,8 +156,8 @@ export class Attempt implements Holder {
     const { buffer, locks, view } = this;
     const called = buffer.all();
     return this.inTurn(async () => {
-      // An earlier flush or row delete may have been under way. A savepoint that has opened since must stay undoable.
-      const writes = this.savepoints?.open ? called : buffer.all();
+      // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
+      const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
       await this.session.client.telemetry.time("prewrite", locks.place(writes, "hold"));
       await locks.confirm();
@@ -193,6 +193,7 @@ export class Attempt implements Holder {
     const { client } = session;
     let committer: Committer | undefined;
     try {
+      if (this.savepoints?.open) throw invalid("A savepoint is still running. Await it before the transaction ends.");
       if (this.queue) await this.queue;
       session.check();
       if (this.buffer.size === 0 && !locks.changes) return void (await this.commitNothing());

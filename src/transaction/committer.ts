@@ -56,6 +56,8 @@ export class Committer {
     } catch (error) {
       if (plan.mode === "async") this.inDoubt = locks.maybeAllPlaced;
       if (!this.inDoubt) throw error;
+      // Others may have committed us, and we may have locked a cell again after its head was collected.
+      if (plan.mode === "async") for (const entry of locks.ledger.recent.values()) entry.held = undefined;
       return this.settleDoubt(error);
     }
   }

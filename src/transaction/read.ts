@@ -65,7 +65,9 @@ export class Reader {
     if (own && own.change.kind !== "lock") return seen(own);
     if (this.role === "fresh" && mayMissAcknowledged(head, this.ts)) {
       this.session.client.telemetry.count("recoveredRestarts");
-      throw conflict(cell, "has a write that may have been acknowledged before this snapshot, but was completed after");
+      // Not thrown: a page must still await the cells that it has started on.
+      const fault = "has a write that may have been acknowledged before this snapshot, but was completed after";
+      return Promise.reject(conflict(cell, fault));
     }
     const found = visible(head, this.ts);
     if (found.kind === "in-history") return historyAt(this.session, cell, this.ts).then(seen);

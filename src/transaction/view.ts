@@ -51,11 +51,12 @@ export class View {
 
   /** The encoded value. `head` must have been read or written since the snapshot was taken. */
   async read(cell: Cell, head?: StoredHead): Promise<{ version: Version; value: Uint8Array | undefined }> {
-    const { session, ready } = this;
+    const { session, ready, generation } = this;
     const early = !this.current && session.client.batcher.generation === this.generation;
     const record = early ? session.once(getHead(cell)).catch(() => null) : null;
     const reader = this.current ?? (await ready);
-    const got = record && (await record);
+    const answer = record && (await record);
+    const got = this.generation === generation ? answer : null;
     const stored = head ?? (await (got === null ? readHead(session, cell) : acceptHead(session, cell, got)));
     const version = await reader.version(stored);
     if (!version.put) await session.checkSafePoint(reader.ts, () => `read ${describeCell(cell)}`);
@@ -101,7 +102,11 @@ export class View {
   private start(readerAt: (ts: Timestamp) => Reader | Promise<Reader>): Promise<Reader> {
     const { batcher } = this.session.client;
     this.generation = batcher.ordered ? batcher.generation : -1;
-    const ready = this.session.timestamp().then(readerAt);
+    // A second try goes in a later batch, so the reads that went with the first are too old for it.
+    const onRetry = (): void => {
+      this.generation = -1;
+    };
+    const ready = this.session.timestamp(onRetry).then(readerAt);
     ready.then((reader) => {
       this.reader = reader;
       if (this.ready === ready) this.current = reader;
@@ -110,6 +115,8 @@ export class View {
   }
 
   private remember(stored: StoredHead): void {
+    // A later flush may have replaced this lock, and a locking read would take the head for the present one.
+    if (stored.head.lock && stored.head.lock.startTs === this.reader?.owner?.startTs) return;
     if (this.reads && this.heads.size < this.session.client.tuning.keptHeads) this.heads.set(stored.cell.id, stored);
   }
 }
