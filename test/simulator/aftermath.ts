@@ -13,7 +13,7 @@ export async function demandLiveness(world: World, survivors: Client[], observer
 
   await Promise.all(world.unknown.map((attempt) => last.recorder.settle(attempt)));
   await last.mustCommit("read-all", readEverything);
-  if (observers.registered) {
+  if (world.scenario.tasks.some(({ action }) => action.kind === "startWorker")) {
     await observers.start(last.db, 8, last.process);
     await observers.checkSettled("end", last.db);
     await observers.checkLog(last.db);

@@ -1,6 +1,7 @@
 import { drawPlan, everyMode, type Mix } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { type Action, type Fault, faultKinds, type Scenario, type Settings, type Task } from "./scenario.js";
+import { drawVariation } from "./variation.js";
 
 /** What a seed's tasks are drawn from. */
 export interface Climate {
@@ -18,10 +19,11 @@ export interface Climate {
   longFaults: number;
 }
 
-/** `adjust` has the last word on what the tasks are drawn from. */
+/** An even seed varies the schedules, and an odd one is drawn afresh. `adjust` has the last word on what the tasks are drawn from. */
 export function drawScenario(seed: number, adjust?: (climate: Climate) => void): Scenario {
   const random = new Random(seed);
   const climate = drawClimate(random);
+  if (!adjust && seed % 2 === 0) return drawVariation(seed, random, climate.settings, () => drawFault(random, climate));
   random.pick(leanings)(climate, random);
   adjust?.(climate);
   let atMs = 0;
@@ -36,7 +38,7 @@ export function drawScenario(seed: number, adjust?: (climate: Climate) => void):
   return { seed, settings: climate.settings, tasks };
 }
 
-/** Half the seeds stay as drawn. */
+/** Half the climates stay as drawn. */
 const leanings: ((climate: Climate, random: Random) => void)[] = [
   () => {},
   () => {},
@@ -55,7 +57,7 @@ const leanings: ((climate: Climate, random: Random) => void)[] = [
     Object.assign(mix, { rows: 100, columns: 2, maxSteps: 2, long: 0.02, maxWaitMs: 20 });
     Object.assign(settings, { loops: 32, retentionMs: 600_000 });
     Object.assign(actions, { gc: 0.2, startWorker: 0, stopWorker: 0, settled: 0 });
-    Object.assign(climate, { clients: 2, tasks: 1500, gapMs: settings.latencyMs / 2, faultRate: 0.01 });
+    Object.assign(climate, { clients: 2, tasks: 1000, gapMs: settings.latencyMs / 2, faultRate: 0.02 });
   },
 ];
 

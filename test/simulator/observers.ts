@@ -23,8 +23,8 @@ export function cellsPut({ tasks }: Scenario): string[] {
  * so that nothing but the ack keeps it from running twice.
  */
 export class Observers {
-  registered = false;
-  private runs = 0;
+  /** From when on, by the checker's clock, every change must be processed. */
+  private registeredAt = Infinity;
   private readonly tables: Record<"lists" | "mirror" | "relay" | "digest" | "log", Texts>;
 
   constructor(private readonly world: World) {
@@ -40,14 +40,14 @@ export class Observers {
 
   async start(db: Database, concurrency: number, process: VirtualProcess): Promise<Worker> {
     const worker = await db.startWorker(this.define(process), { concurrency, maxAttempts: 2 });
-    this.registered = true;
+    this.registeredAt = Math.min(this.registeredAt, this.world.now());
     return worker;
   }
 
   /** After `settled`, each cell of the digest counts as a read of the lists that began when `settled` was called. */
   async checkSettled(name: string, db: Database, options?: WaitOptions): Promise<void> {
     const { world, tables } = this;
-    if (!this.registered) return;
+    if (this.registeredAt === Infinity) return;
     const began = world.now();
     try {
       await db.settled(options);
@@ -66,16 +66,32 @@ export class Observers {
     }
   }
 
-  /** No version was processed twice, and no two runs started from one version. */
+  /** No two runs had one `value` or one `previous`, a cell had no more runs than changes, and one followed its last. */
   async checkLog(db: Database): Promise<void> {
-    await db.transaction(async (tx) => {
-      const seen = new Set<string>();
-      for await (const { column, value } of tx.scan(this.tables.log)) {
-        const role = `${value} as \`${column}\``;
-        if (seen.has(role)) this.world.violate("observer", `two runs committed with ${role}`);
-        seen.add(role);
-      }
+    const { world, tables } = this;
+    const entries = await db.transaction(async (tx) => {
+      const all = [];
+      for await (const entry of tx.scan(tables.log)) all.push(entry);
+      return all;
     });
+    const runsOf = new Map<string, number[]>();
+    const seen = new Set<string>();
+    for (const { row, column, value } of entries) {
+      const role = `${value} as \`${column}\``;
+      if (column === "cell") runsOf.set(value, [...(runsOf.get(value) ?? []), Number(row)]);
+      else if (seen.has(role)) world.violate("observer", `two runs committed with ${role}`);
+      seen.add(role);
+    }
+    for (const cell of cellsPut(world.scenario).filter((name) => name.endsWith("/a"))) {
+      const runs = runsOf.get(cell) ?? [];
+      const changes = [...world.history.values()].filter(({ outcome, operations }) => {
+        return outcome !== "failed" && operations.some((each) => each.kind === "write" && each.cell === cell);
+      });
+      if (runs.length > changes.length) world.violate("observer", `${cell} had more runs than changes`);
+      const unseenFrom = Math.max(this.registeredAt, ...runs);
+      const missed = changes.find(({ outcome, finished }) => outcome === "committed" && finished > unseenFrom);
+      if (missed) world.violate("observer", `no run followed ${missed.id}'s change of ${cell}`);
+    }
   }
 
   private define(process: VirtualProcess): Observer[] {
@@ -90,7 +106,7 @@ export class Observers {
       observer(name, from, everyColumn, async (tx, { row, column, value, previous }) => {
         begin();
         const [source, copied] = await Promise.all([tx.get(from, row, column), tx.get(to, row, column)]);
-        if (value !== source || previous !== copied || value === previous) {
+        if (value !== source || previous !== copied || (value !== undefined && value === previous)) {
           const facts = JSON.stringify({ value, previous, source, copied });
           world.violate("observer", `${name} ran for ${row}/${column} with ${facts}`);
         }
@@ -107,9 +123,10 @@ export class Observers {
         for await (const { row, column, value } of tx.scan(relay)) all[`${row}/${column}`] = value.trimStart();
         tx.set(digest, "all", "lists", JSON.stringify(all));
       }),
-      observer("log", lists, "a", (tx, { value, previous }) => {
+      observer("log", lists, "a", (tx, { row: changed, value, previous }) => {
         begin();
-        const row = String(++this.runs);
+        const row = String(world.now());
+        tx.set(log, row, "cell", `${changed}/a`);
         if (value !== undefined) tx.set(log, row, "value", value.trimStart());
         if (previous !== undefined) tx.set(log, row, "previous", previous.trimStart());
       }),

@@ -287,6 +287,11 @@ export const plantedBugs: PlantedBug[] = [
     "decoded(ack?.value)",
     "undefined",
   ]),
+  bug(
+    "a deleted head is collected before its observers have run",
+    "a cell is created, deleted and collected while no worker runs",
+    ["gc/sweeps.ts", "await awaitsObserver(session, control, found)", "false"],
+  ),
   bug("a recovery notifies nobody", "an async owner dies before it notifies", [
     "transaction/status.ts",
     "await notify(",

@@ -354,6 +354,14 @@ export const schedules = {
     [500, "V", startWorker],
   ]),
 
+  "a cell is created, deleted and collected while no worker runs": script([
+    [0, "W", startWorker],
+    [100, "W", stopWorker],
+    [150, "A", once(append(x))],
+    [200, "A", once(remove(x))],
+    [500, "B", gc],
+  ]),
+
   "an async owner dies before it notifies": script([
     [0, "W", startWorker],
     [100, "A", async(append(x)), fault("crash-before", /^put notifications/)],

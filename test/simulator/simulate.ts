@@ -42,7 +42,11 @@ export async function simulate(library: Library, scenario: Scenario, traced = fa
 
 /** Every call is bounded by a timeout of at most 30 s, and only a task with a fault should ever meet one. */
 function limitMs({ tasks }: Scenario): number {
-  return 120_000 + tasks.reduce((sum, { faults }) => sum + faults.reduce((ms, fault) => ms + fault.ms, 0), 0);
+  return (
+    120_000 +
+    (tasks.at(-1)?.atMs ?? 0) +
+    tasks.reduce((sum, { faults }) => sum + faults.reduce((ms, fault) => ms + fault.ms, 0), 0)
+  );
 }
 
 async function play(world: World): Promise<void> {

@@ -40,7 +40,7 @@ test("random seeds show no violation, and with the schedules reach every fault a
 
 test("one seed gives one run, also in another process", async () => {
   let seed = 1;
-  while (drawScenario(seed).tasks.length > 100) seed++;
+  while (drawScenario(seed).tasks.length > 100) seed += 2;
   const command = ["--import", "tsx", `${import.meta.dirname}/main.ts`, "--seed", String(seed), "--trace"];
   const { stdout } = await promisify(execFile)(process.execPath, command, { maxBuffer: 2 ** 28 });
   const { trace } = await simulate(library, drawScenario(seed), true);
