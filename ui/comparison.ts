@@ -10,7 +10,11 @@ const looks: Record<Mode, { label: string; color: string; how: string }> = {
   none: { label: "No transactions", color: "grey", how: "Plain reads and writes. One update can overwrite another." },
   "two-phase": { label: "Two-phase", color: "teal", how: "The default. Snapshot isolation, which allows write skew." },
   async: { label: "Async commit", color: "blue", how: "The same isolation, acknowledged a round trip sooner." },
-  pessimistic: { label: "Pessimistic", color: "amber", how: "Locks each cell as it reads it, one after the other." },
+  pessimistic: {
+    label: "Pessimistic",
+    color: "amber",
+    how: "Locks each cell as it reads it, so rivals wait their turn.",
+  },
   serializable: { label: "Serializable", color: "violet", how: "Checks its reads again before the commit point." },
 };
 

@@ -1,6 +1,5 @@
 // Prints the CPU time of one transfer under each kind of telemetry: npx tsx test/telemetry/cost.ts
-import { execFileSync } from "node:child_process";
-import { subscribe } from "node:diagnostics_channel";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { context, ROOT_CONTEXT } from "@opentelemetry/api";
 import { MeterProvider } from "@opentelemetry/sdk-metrics";
 import { BasicTracerProvider } from "@opentelemetry/sdk-trace-base";
@@ -9,32 +8,11 @@ import { instrument } from "percolator-kv/otel";
 import { Telemetry } from "../../src/client/telemetry.js";
 import { Reader, registerContextManager } from "./sdk.js";
 
-function withSdk(spans: "stages" | "transactions") {
-  registerContextManager();
-  const meterProvider = new MeterProvider({ readers: [new Reader()] });
-  instrument({ tracerProvider: new BasicTracerProvider(), meterProvider, spans });
-}
-
-const setups: Record<string, () => unknown> = {
-  "taken out": () =>
-    Object.assign(Telemetry.prototype, {
-      count() {},
-      time: (_: string, work: unknown) => work,
-      enclose: (_: string, start: () => unknown) => start(),
-    }),
-  unused() {},
-  "a subscriber": () => subscribe(telemetryChannel, () => {}),
-  "context manager alone": () => {
-    registerContextManager();
-    context.with(ROOT_CONTEXT.setValue(Symbol(), true), () => {});
-  },
-  "otel, transactions": () => withSdk("transactions"),
-  "otel, stages": () => withSdk("stages"),
-};
-const [rounds, loops, transfers] = [5, 50, 100];
+const [warmUpRounds, rounds, loops, transfers] = [10, 41, 50, 20];
+const accounts = table<{ balance: number }>("accounts");
+const nothing = () => {};
 
 async function cpuMicroseconds() {
-  const accounts = table<{ balance: number }>("accounts");
   await using db = await open("memory:");
   const loop = async (_: unknown, index: number) => {
     const rows = [`a${index}`, `b${index}`];
@@ -51,17 +29,46 @@ async function cpuMicroseconds() {
   return (user + system) / (loops * transfers);
 }
 
-const [, script, setup] = process.argv;
-if (setup) {
-  setups[setup]();
-  await cpuMicroseconds();
-  console.log(await cpuMicroseconds());
-} else {
-  // A process for each, since async context tracking slows every promise once it is on.
-  const run = (name: string) => Number(execFileSync(process.execPath, [...process.execArgv, script, name]));
-  const results = Array.from({ length: rounds }, () => Object.keys(setups).map(run));
-  for (const [index, name] of Object.keys(setups).entries()) {
-    const times = results.map((round) => Math.round(round[index])).sort((a, b) => a - b);
-    console.log(`${name}: median ${times[rounds >> 1]} µs, from ${times[0]} to ${times.at(-1)}`);
+/** The setups take turns, so that a busy machine slows them alike. Each gives a way to undo it. */
+async function compare(setups: Record<string, () => () => unknown>) {
+  const results = Object.entries(setups).map(([name, setUp]) => ({ name, setUp, times: [] as number[] }));
+  for (let round = -warmUpRounds; round < rounds; round++) {
+    for (const { setUp, times } of results) {
+      const undo = setUp();
+      const time = await cpuMicroseconds();
+      undo();
+      if (round >= 0) times.push(time);
+    }
+  }
+  for (const { name, times } of results) {
+    const [low, median, high] = [1, 2, 3].map((q) => times.sort((a, b) => a - b)[(q * rounds) >> 2].toFixed(0));
+    console.log(`${name}: median ${median} µs, quartiles ${low} and ${high}`);
   }
 }
+
+await compare({
+  "taken out"() {
+    const { count, time, enclose } = Telemetry.prototype;
+    Object.assign(Telemetry.prototype, { count: nothing, time: (_, work) => work, enclose: (_, start) => start() });
+    return () => Object.assign(Telemetry.prototype, { count, time, enclose });
+  },
+  unused: () => nothing,
+  "a subscriber"() {
+    subscribe(telemetryChannel, nothing);
+    return () => unsubscribe(telemetryChannel, nothing);
+  },
+});
+
+// These come last, since tracking async context slows every promise once it is on.
+registerContextManager();
+const sdk = {
+  tracerProvider: new BasicTracerProvider(),
+  meterProvider: new MeterProvider({ readers: [new Reader()] }),
+};
+await context.with(ROOT_CONTEXT, () =>
+  compare({
+    "context manager alone": () => nothing,
+    "otel, transactions": () => instrument({ ...sdk, spans: "transactions" }).disable,
+    "otel, stages": () => instrument(sdk).disable,
+  }),
+);
