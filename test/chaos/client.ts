@@ -32,7 +32,7 @@ async function untilDone<T>(work: () => Promise<T>): Promise<T> {
   process.exit(0);
 }
 
-// Every other client has small pages, heads and chunks, so that 48 cells reach the paths of a large table.
+// Every other client has small pages, heads and chunks, so that 80 cells reach the paths of a large table.
 const tuning = number % 2 ? { pageRecords: 16, headWrites: 2, chunkBytes: 1024, groupCells: 2 } : {};
 const db = await untilDone(() => open(url, { namespace, lockTtlMs, retentionMs: 4 * lockTtlMs, tuning }));
 await untilDone(() => db.startWorker([keepTotals], { concurrency: 2 }));

@@ -66,19 +66,35 @@ async function readAll(target: string, pastTs: number) {
   return answers;
 }
 
+/** Everywhere, since free pages hold older copies of a record. */
+function replaceInFile(folder: string, from: string, to: string) {
+  const file = join(folder, "percolator.mdb");
+  writeFileSync(file, readFileSync(file, "latin1").replaceAll(from, to), "latin1");
+}
+
 test.each(places)("a flipped bit $text of an embedded file is CORRUPT, and spoils nothing else", async (place) => {
   const folder = scratchFolder();
   const pastTs = await populate(folder);
-  const file = join(folder, "percolator.mdb");
-  // Free pages hold older copies of the text.
-  const replace = (from: string, to: string) =>
-    writeFileSync(file, readFileSync(file, "latin1").replaceAll(from, to), "latin1");
   const flipped = place.text.replace("i", "I");
 
-  replace(place.text, flipped);
+  replaceInFile(folder, place.text, flipped);
   expect(await readAll(folder, pastTs)).toEqual(spoilt(place.spoils));
-  replace(flipped, place.text);
+  replaceInFile(folder, flipped, place.text);
   expect(await readAll(folder, pastTs)).toEqual(right);
+});
+
+test("a flipped bit in a key of an embedded file does not pass the value off as another cell's", async () => {
+  const folder = scratchFolder();
+  const accounts = table<Record<string, number>>("accounts");
+  const writer = await open(folder, options);
+  await writer.transaction((tx) => tx.set(accounts, "wang", "balance1", 100));
+  await writer.close();
+  replaceInFile(folder, "balance1", "balance3");
+
+  const db = await open(folder, options);
+  onTestFinished(() => db.close());
+  await expect(db.transaction((tx) => tx.get(accounts, "wang", "balance3"))).rejects.toMatchObject({ code: "CORRUPT" });
+  await expect(db.transaction((tx) => tx.getRow(accounts, "wang"))).rejects.toMatchObject({ code: "CORRUPT" });
 });
 
 describe.runIf(hasValkey())("in Valkey", () => {

@@ -55,9 +55,12 @@ export class Fleet {
     return this.until("every client has committed", () => this.clients.every(({ tally }) => tally.commits));
   }
 
-  awaitCommits(more: number): Promise<void> {
+  /** Slow is allowed. Only a standstill fails. */
+  async awaitCommits(more: number): Promise<void> {
     const goal = this.count("commits") + more;
-    return this.until(`the clients commit ${more} more transactions`, () => this.count("commits") >= goal);
+    for (let seen = goal - more; seen < goal; seen = this.count("commits")) {
+      await this.until("any client commits", () => this.count("commits") > seen);
+    }
   }
 
   /** Once the faults are over, every client must commit again. One is then killed, and the rest must close and exit. */

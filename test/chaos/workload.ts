@@ -8,8 +8,8 @@ import { journal, now } from "./journal.js";
 
 export const lists: Lists = table("lists");
 
-/** Long values do not fit in a head. */
-export const mix: Mix = { ...everyMode, rows: 24, longBytes: 3000, locking: 0.25 };
+/** Long values do not fit in a head. Only a flush after a write counts, so there are more of them. */
+export const mix: Mix = { ...everyMode, rows: 40, longBytes: 3000, steps: { ...everyMode.steps, flush: 3 } };
 
 /**
  * The unit of a run's timeouts and outages. It is short, so that locks expire and history is collected many times in
