@@ -12,14 +12,14 @@ interface Place {
   readonly column: string;
 }
 
-/** How the cell stands to the value that its observer last processed. */
+/** How the cell stands to what its observer last processed. An ack with no value stands for a delete, or for nothing. */
 type AckState = "processed" | "changed" | "deleted";
 
 /** A line between the header and the trailer. Values are as `valueToJson` gives them. */
 export type BackupEntry =
   | ({ readonly kind: "cell"; readonly table: string; readonly value: unknown } & Place)
   | { readonly kind: "observer"; readonly name: string; readonly table: string; readonly column: string | null }
-  | ({ readonly kind: "ack"; readonly observer: string; readonly state: AckState; readonly value: unknown } & Place)
+  | ({ readonly kind: "ack"; readonly observer: string; readonly state: AckState; readonly value?: unknown } & Place)
   | ({ readonly kind: "notification"; readonly observer: string } & Place);
 
 export interface BackupCounts {
@@ -34,7 +34,7 @@ const shapes = new Map(
   Object.entries({
     cell: { table: isText, row: isText, column: isText, value: isGiven },
     observer: { name: isText, table: isText, column: (field: unknown) => field === null || isText(field) },
-    ack: { observer: isText, row: isText, column: isText, state: isState, value: isGiven },
+    ack: { observer: isText, row: isText, column: isText, state: isState },
     notification: { observer: isText, row: isText, column: isText },
   }).map(([kind, fields]) => [kind, Object.entries(fields)]),
 );

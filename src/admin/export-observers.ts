@@ -1,33 +1,103 @@
-import type { Registration } from "../client/control.js";
+import { type Registration, watches } from "../client/control.js";
 import { readHead } from "../client/heads.js";
 import type { Session } from "../client/session.js";
-import { decodeAck } from "../encoding/ack.js";
+import { ackCell, decodeAck } from "../encoding/ack.js";
 import { type Cell, cellAt, headRow } from "../encoding/cell.js";
-import { ackTable } from "../encoding/keys.js";
+import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
 import { pendingPages } from "../observers/pending.js";
-import type { Timestamp } from "../protocol/head.js";
+import { changedSince } from "../protocol/head.js";
+import type { Reader, Version } from "../transaction/read.js";
 import type { View, ViewPage } from "../transaction/view.js";
 import type { BackupEntry } from "./backup-format.js";
-import { viewPages } from "./tables.js";
+import { headPages, viewPages } from "./tables.js";
 import { valueToJson } from "./value-json.js";
 
-/** An observer's acks in the snapshot. Ordinary notifications are not exported: they follow from acks and cells. */
-export async function* ackEntries(view: View, observer: Registration): AsyncGenerator<BackupEntry> {
+/** What the observers had processed in the snapshot. Ordinary notifications follow from this and the cells. */
+export async function* ackEntries(view: View, observers: readonly Registration[]): AsyncGenerator<BackupEntry> {
   const reader = await view.ready;
-  const commitTsOf = async (cell: Cell): Promise<Timestamp | undefined> =>
-    (await reader.version(await readHead(reader.session, cell))).put?.commitTs;
-  const entryOf = async ({ cell, value }: ViewPage["cells"][number]): Promise<BackupEntry[]> => {
-    const { row, column } = cell;
-    const [writtenTs, putTs] = await Promise.all([commitTsOf(cell), commitTsOf(cellAt(observer.table, row, column))]);
-    const ack = decodeAck(value as Uint8Array, writtenTs);
-    if (!ack.value) return [];
-    const state = putTs === undefined ? "deleted" : putTs === ack.commitTs ? "processed" : "changed";
-    return [{ kind: "ack", observer: observer.name, row, column, state, value: valueToJson(decodeValue(ack.value)) }];
-  };
-  for await (const acks of viewPages(reader.session, view, headRow(ackTable(observer.id), ""))) {
-    yield* (await Promise.all(acks.map(entryOf))).flat();
+  const { session } = reader;
+  for (const observer of observers) {
+    for await (const acks of viewPages(session, view, headRow(ackTable(observer.id), ""))) {
+      yield* (await Promise.all(acks.map((ack) => ofAck(reader, observers, observer, ack)))).flat();
+    }
+    for await (const heads of headPages(session, headRow(observer.table, ""))) {
+      const watched = heads.filter(({ cell }) => watches(observer, cell));
+      const entries = watched.map(async (head) =>
+        ofBareDelete(reader, observers, observer, await reader.version(head)),
+      );
+      yield* (await Promise.all(entries)).flat();
+    }
   }
+}
+
+/** An ack that holds a value. One that holds none is exported only where a delete needs it. */
+async function ofAck(
+  reader: Reader,
+  observers: readonly Registration[],
+  observer: Registration,
+  { cell: at, value: bytes }: ViewPage["cells"][number],
+): Promise<BackupEntry[]> {
+  const { row, column } = at;
+  const [acked, now] = await Promise.all([
+    versionOf(reader, at),
+    versionOf(reader, cellAt(observer.table, row, column)),
+  ]);
+  const ack = decodeAck(bytes as Uint8Array, acked.commitTs);
+  if (!ack.value) return [];
+  const entry = {
+    kind: "ack",
+    observer: observer.name,
+    row,
+    column,
+    value: valueToJson(decodeValue(ack.value)),
+  } as const;
+  if (now.put) return [{ ...entry, state: now.commitTs === ack.commitTs ? "processed" : "changed" }];
+  return [{ ...entry, state: "deleted" }, ...(await ofBystanders(reader, observers, observer, now))];
+}
+
+/** A pending delete with no previous value: the observer never saw the put before it. */
+async function ofBareDelete(
+  reader: Reader,
+  observers: readonly Registration[],
+  observer: Registration,
+  now: Version,
+): Promise<BackupEntry[]> {
+  if (now.put || now.commitTs === undefined || (await deleteState(reader, observer, now)) !== "bare") return [];
+  const { row, column } = now.cell;
+  const entry = { kind: "ack", observer: observer.name, row, column, state: "deleted" } as const;
+  return [entry, ...(await ofBystanders(reader, observers, observer, now))];
+}
+
+/** A restore repeats a pending delete, which notifies every observer. Those that were done with it get an ack. */
+async function ofBystanders(
+  reader: Reader,
+  observers: readonly Registration[],
+  pending: Registration,
+  now: Version,
+): Promise<BackupEntry[]> {
+  const { row, column } = now.cell;
+  const others = observers.filter((other) => other !== pending && watches(other, now.cell));
+  const states = await Promise.all(others.map((other) => deleteState(reader, other, now)));
+  const done = others.filter((_, index) => states[index] === "done");
+  return done.map(({ name }) => ({ kind: "ack", observer: name, row, column, state: "processed" }));
+}
+
+/** How an observer stood to an absent cell in the snapshot. */
+async function deleteState(reader: Reader, { id }: Registration, now: Version): Promise<"done" | "pending" | "bare"> {
+  const { session } = reader;
+  // Before the ack: a run that has removed the notification since the snapshot has written the ack first.
+  const notification = await session.call({ kind: "get", ...notificationKey(id, now.cell) });
+  const acked = await versionOf(reader, ackCell(id, now.cell));
+  const bytes = await reader.value(acked);
+  const ack = bytes && decodeAck(bytes, acked.commitTs);
+  if (ack?.value) return "pending";
+  if (now.commitTs === undefined || ack?.commitTs === now.commitTs) return "done";
+  return notification || acked.head.lock || changedSince(acked.head, reader.ts) ? "bare" : "done";
+}
+
+async function versionOf(reader: Reader, cell: Cell): Promise<Version> {
+  return reader.version(await readHead(reader.session, cell));
 }
 
 /** The cells that have a weak notification now. These are outside every snapshot. */

@@ -32,7 +32,7 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     const view = new View(session, { kind: "snapshot", at: snapshot.ts });
     await view.ready;
     for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
-    for (const observer of observers) yield* ackEntries(view, observer);
+    yield* ackEntries(view, observers);
     // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.
     const control = await session.checkSafePoint(snapshot.ts, () => "finish the export");
     const removed = observers.find(({ id }) => !isRegistered(control, id));

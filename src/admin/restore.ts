@@ -104,7 +104,8 @@ class Loader {
     const cell = this.cellOf(observer.table, entry);
     if (entry.kind === "notification") return this.addWeak(observer, cell);
     const commitTs = entry.state === "processed" ? 0 : staleAckTs;
-    this.write(ackCell(observer.id, cell), encodeAck({ commitTs, value: encoded(cell, entry.value) }));
+    const value = entry.value === undefined ? undefined : encoded(cell, entry.value);
+    this.write(ackCell(observer.id, cell), encodeAck({ commitTs, value }));
     // Deleting the absent cell is what notifies the observer.
     if (entry.state === "deleted") this.write(cell, undefined);
   }

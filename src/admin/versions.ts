@@ -70,7 +70,7 @@ export async function bytesOf(
 }
 
 /** The puts and deletes of a head and of the history behind it, newest first. */
-export async function* writesOf(session: Session, { cell, head }: StoredHead): AsyncGenerator<Write> {
+async function* writesOf(session: Session, { cell, head }: StoredHead): AsyncGenerator<Write> {
   let belowTs = Infinity;
   // Segments may overlap each other and the head.
   function* unseen(writes: readonly Write[]): Generator<Write> {

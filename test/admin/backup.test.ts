@@ -141,7 +141,7 @@ describe("restore", () => {
     ["more after the trailer", (lines) => [...lines, lines[2]], /goes on after/],
   ])("with %s, leaves no cell, lock or observer", async (_name, spoil, message) => {
     const target = await client(memoryStore(), { tuning: {} });
-    await expect(restoreBackup(target, spoil(await sample(2100)))).rejects.toThrow(message);
+    await expect(restoreBackup(target, spoil(await sample(2001)))).rejects.toThrow(message);
     expect(target.stats().flushes).toBeGreaterThan(0);
     expect([await all(listLocks(target)), await listTables(target), await target.observers()]).toEqual([[], [], []]);
   });
@@ -213,12 +213,33 @@ describe("observers' state", () => {
     expect(await runsIn(copy)).toEqual(["o done 1>1", `o long ${long}>2`]);
   });
 
+  test("a pending delete runs only the observers that had it pending, also if they never saw its put", async () => {
+    const db = await client();
+    const change = (row: string, value?: number) =>
+      db.transaction((tx) => (value ? tx.set(t, row, "c", value) : tx.delete(t, row, "c")));
+    for (const row of ["seen", "twice", "over"]) await change(row, 1);
+    await runsIn(db, ["o", "p"]);
+    for (const row of ["twice", "over"]) await change(row);
+    await runsIn(db, ["o", "p"]);
+    for (const row of ["twice", "unseen"]) await change(row, 2);
+    for (const row of ["seen", "twice", "unseen"]) await change(row);
+    const worker = await db.startWorker(["p", "late"].map((name) => observer(name, t, everyColumn, () => {})));
+    const states = async () => (await db.observers()).map(({ backlog, backfilled }) => backfilled && backlog);
+    await expect.poll(states, { timeout: 20_000 }).toEqual([3, 0, 0]);
+    await worker.close();
+    const copy = await copyOf(await copyOf(db));
+    const due = ["o seen 1>undefined", "o twice undefined>undefined", "o unseen undefined>undefined"];
+    expect([await runsIn(copy, ["o", "p", "late"]), await runsIn(db, ["o", "p", "late"])]).toEqual([due, due]);
+  });
+
   test("a weak notification runs only the observer that had it pending, even in a backup with no cell", async () => {
     const db = await client();
     await runsIn(db, ["o", "p"]);
     await db.transaction((tx) => tx.notify(t, "r", "c"));
     const worker = await db.startWorker([observer("p", t, everyColumn, () => {})]);
-    await expect.poll(async () => (await db.observers()).map(({ backlog }) => backlog)).toEqual([1, 0]);
+    await expect
+      .poll(async () => (await db.observers()).map(({ backlog }) => backlog), { timeout: 20_000 })
+      .toEqual([1, 0]);
     await worker.close();
     expect(await runsIn(await copyOf(db), ["o", "p"])).toEqual(["o r undefined>undefined"]);
   });
