@@ -102,7 +102,7 @@ export class Chart {
           size: 40,
           space: 22,
           grid: { stroke: color("line"), width: 1 },
-          values: (_, ticks) => ticks.map((at) => compact.format(at)),
+          values: (_, ticks) => ticks.map((at) => (at < 10_000 ? String(at) : compact.format(at))),
         },
       ],
       series: [{}, ...series],

@@ -2,7 +2,7 @@ import { type Comparison, type Mode, type ModeFigures, modes } from "../src/ui/w
 import { call, watch } from "./api.js";
 import { verdict } from "./audit.js";
 import { Chart } from "./chart.js";
-import { byId, type Child, element, fill } from "./dom.js";
+import { byId, element, fill, pair } from "./dom.js";
 import { duration, whole } from "./format.js";
 import { sliders } from "./sliders.js";
 
@@ -44,8 +44,6 @@ function card(figures: ModeFigures, fastest: number): HTMLElement {
   const { label, color, how } = looks[mode];
   const bar = element("span", "");
   bar.style.width = `${(100 * perSecond) / fastest}%`;
-  const pair = (name: string, value: Child): HTMLElement =>
-    element("p", "pair", element("span", "", name), element("b", "", value));
   return element(
     "article",
     `card mode ${color}`,

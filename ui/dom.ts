@@ -31,6 +31,11 @@ export function enable(target: HTMLElement, isEnabled: boolean): void {
   target.ariaDisabled = String(!isEnabled);
 }
 
+/** A figure with its label on the left. */
+export function pair(label: string, value: Child): HTMLElement {
+  return element("p", "pair", element("span", "", label), element("b", "", value));
+}
+
 export function grid(headers: string[], rows: Child[][]): HTMLTableElement {
   const head = element("tr", "", ...headers.map((header) => element("th", "", header)));
   const cellOf = (child: Child, index: number): HTMLElement => {

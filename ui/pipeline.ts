@@ -1,5 +1,5 @@
 import type { Live, StageFigures } from "../src/ui/wire.js";
-import { byId, type Child, element, fill } from "./dom.js";
+import { byId, type Child, element, fill, pair } from "./dom.js";
 import { duration, whole } from "./format.js";
 
 const stages = [
@@ -46,12 +46,8 @@ function stageBox(className: string, label: string, figures = idle): Box {
     element("p", "figure", whole(perSecond), element("small", "", "/s")),
     pair("median", duration(medianMs)),
     pair("p99", duration(p99Ms)),
-    pair(
-      failed > 0 ? element("span", "", "done · ", element("span", "bad", "failed")) : "done",
-      whole(count),
-      failed > 0 && " · ",
-      failed > 0 && element("span", "bad", whole(failed)),
-    ),
+    pair("done", whole(count)),
+    pair("failed", element("span", failed > 0 ? "bad" : "", whole(failed))),
   ];
   return { className, perSecond, content };
 }
@@ -65,10 +61,6 @@ function backlogBox({ observers, stages }: Live): Box {
     pair("set aside", element("span", sum("setAside") > 0 ? "bad" : "", whole(sum("setAside")))),
   ];
   return { className: "observer backlog", perSecond: stages.notify?.perSecond ?? 0, content };
-}
-
-function pair(label: Child, ...value: Child[]): HTMLElement {
-  return element("p", "pair", element("span", "", label), element("b", "", ...value));
 }
 
 /** Keeps the boxes that are there, so that the flow between them does not start again at each poll. */

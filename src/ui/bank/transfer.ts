@@ -3,7 +3,7 @@ import type { Account, Ledger } from "./books.js";
 
 const customers = 400;
 const hotCustomers = 4;
-const maxAmount = 150;
+const maxAmount = 400;
 export const openingBalance = 125;
 
 function accountsOf(customer: number): [Account, Account] {
