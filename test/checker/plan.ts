@@ -2,7 +2,7 @@ import type { Random } from "./random.js";
 
 /** Cells are named "row/column". `start` and `end` are rows, or with `row` columns. */
 export type Step =
-  | { kind: "get"; cells: string[]; meanwhile?: Step & { kind: "lock" | "flush" } }
+  | { kind: "get"; cells: string[]; meanwhile?: Step[] }
   | { kind: "getRow" | "deleteRow"; row: string }
   | { kind: "scan"; row?: string; start: string; end: string; reverse: boolean; limit?: number; lockMidway?: string }
   | { kind: "append" | "put"; cell: string; locking?: boolean; bytes?: number }
@@ -114,8 +114,12 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
   switch (kind) {
     case "get": {
       const cells = Array.from({ length: random.integer(1, 3) }, cell);
-      if (weights.lock && random.chance(mix.locking)) return { kind, cells, meanwhile: { kind: "lock", cell: cell() } };
-      return weights.flush && random.chance(0.1) ? { kind, cells, meanwhile: { kind: "flush" } } : { kind, cells };
+      const meanwhile: Step[] = [];
+      while (weights.lock && meanwhile.length < 3 && random.chance(mix.locking))
+        meanwhile.push({ kind: "lock", cell: cell() });
+      if (weights.flush && random.chance(0.1))
+        meanwhile.splice(random.integer(0, meanwhile.length), 0, { kind: "flush" });
+      return meanwhile.length > 0 ? { kind, cells, meanwhile } : { kind, cells };
     }
     case "getRow":
     case "deleteRow":

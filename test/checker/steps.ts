@@ -44,8 +44,8 @@ export class Steps {
     switch (step.kind) {
       case "get": {
         const reading = Promise.all(step.cells.map((cell) => tx.get(lists, ...split(cell))));
-        // Both must end before the next step, also if one fails.
-        if (step.meanwhile) await Promise.allSettled([reading, this.take(step.meanwhile)]);
+        // All must end before the next step, also if one fails.
+        if (step.meanwhile) await Promise.allSettled([reading, ...step.meanwhile.map((each) => this.take(each))]);
         const values = await reading;
         for (const [index, cell] of step.cells.entries()) this.noteRead(cell, values[index], false);
         return;
