@@ -307,4 +307,30 @@ export const plantedBugs: PlantedBug[] = [
     "(await progress()) === before",
     "true",
   ]),
+
+  // What the library once got wrong.
+  bug(
+    "a remembered head is read as if it were fresh",
+    "a transaction that lost its primary locks it again, after its ledger was packed",
+    [
+      "transaction/locks.ts",
+      "this.heldHead(cell) !== undefined",
+      "this.ledger.recent.get(cell.id)?.held !== undefined",
+    ],
+  ),
+  bug(
+    "a collected ack is taken for a delete not yet processed",
+    "a processed delete and its ack are collected between a worker's two reads",
+    ["observers/run.ts", "now && !value && !ack", "false"],
+  ),
+  bug(
+    "an owner in doubt commits the locks that it remembers",
+    "an async owner locks a cell again after it was recovered, deleted and collected",
+    ["transaction/committer.ts", "entry.held = undefined", "{}"],
+  ),
+  bug("a rejection goes unhandled", "the commit point is applied, and the store then goes silent", [
+    "client/client.ts",
+    "return work.then(this.taskEnded",
+    "work.then(() => {}); return work.then(this.taskEnded",
+  ]),
 ];

@@ -1,13 +1,17 @@
 import {
   append,
+  async,
   fault,
   gc,
+  get,
   lock,
+  locking,
   once,
   outcome,
   put,
   reading,
   remove,
+  retried,
   script,
   startWorker,
   undone,
@@ -17,7 +21,7 @@ import {
   z,
 } from "./script.js";
 
-/** Schedules that the library once got wrong, shrunk from the seeds that found them. */
+/** Schedules that the library once got wrong. */
 export const regressions = {
   "a transaction that lost its primary locks it again, after its ledger was packed": script(
     [
@@ -42,4 +46,14 @@ export const regressions = {
     [1500, "B", gc],
     [2200, "B", outcome],
   ]),
+
+  "an async owner locks a cell again after it was recovered, deleted and collected": script(
+    [
+      [100, "A", async(append(x), append(y)), fault("outage", locking(y), 1500)],
+      [300, "B", retried(get(x, y), remove(y))],
+      [1000, "B", gc],
+      [3000, "B", once(get(y))],
+    ],
+    { ordered: false },
+  ),
 };

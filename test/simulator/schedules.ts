@@ -1,4 +1,5 @@
 import type { Step } from "../checker/plan.js";
+import { regressions } from "./regressions.js";
 import {
   abandoning,
   append,
@@ -57,6 +58,8 @@ const overtaken = (step: Step, change = remove(x)): Line[] => [
 
 /** Races that chance seldom finds, each aimed at one rule. The library must get every one right. */
 export const schedules = {
+  ...regressions,
+
   "two writers of one cell overlap": script([fill, [100, "A", once(append(x), wait(50))], [120, "B", once(append(x))]]),
 
   "two clients take turns": script([

@@ -3,7 +3,6 @@ import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { drawScenario } from "./draw.js";
 import { loadLibrary } from "./library.js";
-import { regressions } from "./regressions.js";
 import { faultKinds, type Scenario } from "./scenario.js";
 import { schedules } from "./schedules.js";
 import { simulate } from "./simulate.js";
@@ -23,7 +22,7 @@ async function expectNoViolation(scenario: Scenario): Promise<number> {
 }
 
 describe("a schedule goes right", () => {
-  test.each(Object.entries({ ...schedules, ...regressions }))("when %s", async (_name, schedule) => {
+  test.each(Object.entries(schedules))("when %s", async (_name, schedule) => {
     for (const seed of [1, 2]) await expectNoViolation(schedule(seed));
   });
 });

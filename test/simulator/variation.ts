@@ -1,10 +1,9 @@
 import type { Step } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
-import { regressions } from "./regressions.js";
 import type { Action, Fault, Scenario, Settings, Task } from "./scenario.js";
 import { schedules } from "./schedules.js";
 
-const scripts = Object.values({ ...schedules, ...regressions });
+const scripts = Object.values(schedules);
 
 /**
  * Lays a few schedules over each other and changes them a little. Chance seldom lines up three long faults, but the
