@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { invalid, PercolatorError } from "../base/errors.js";
+import { printable } from "../base/printable.js";
 import { faultAt, type Line, readLines, type TextSource } from "./lines.js";
-import { isJsonObject, printable } from "./value-json.js";
+import { isJsonObject } from "./value-json.js";
 
 const backupFormat = 1;
 /** The longest value takes twenty times its 16 MiB as JSON. */

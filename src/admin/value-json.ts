@@ -49,12 +49,6 @@ function revived(json: unknown, depth: number): unknown {
   return tag ? tag(Object.values(json)[0], revive) : mapValues(json, revive);
 }
 
-/** Escapes what a terminal would obey or reorder. JSON stays valid, and means the same. */
-export function printable(text: string): string {
-  const unicodeEscape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, unicodeEscape);
-}
-
 function tagOf(object: object): ReturnType<typeof tags.get> {
   const keys = Object.keys(object);
   return keys.length === 1 ? tags.get(keys[0] as string) : undefined;

@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
-import { printable } from "../admin/value-json.js";
 import { ignore } from "../base/errors.js";
+import { printable } from "../base/printable.js";
 
 const chunkLength = 64 * 1024;
 

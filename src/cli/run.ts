@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { printable } from "../admin/value-json.js";
 import { ignore } from "../base/errors.js";
+import { printable } from "../base/printable.js";
 import { Context, defaultStore } from "./context.js";
 import { exitCode, exitCodeHelp, type Failure, failureOf, withoutSecrets } from "./failure.js";
 import type { Host } from "./host.js";

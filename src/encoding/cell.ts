@@ -1,3 +1,4 @@
+import { printable } from "../base/printable.js";
 import type { CellName } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
 import { keyId } from "../store/key-range.js";
@@ -49,9 +50,5 @@ export function describeCell({ table, row, column }: CellName): string {
 
 /** Short, and with nothing in it that a terminal would act on. */
 export function quote(text: string): string {
-  const quoted = JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
-  return quoted.replace(
-    /[\p{Cc}\p{Bidi_Control}]/gu,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return printable(JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text));
 }

@@ -7,10 +7,11 @@ export function commit(head: Head, lock: Lock, { commitTs, recovered }: Commit):
   // Only a primary needs a commit record for a cell that it did not change.
   if (change.kind === "lock" && lock.primary) return release(head);
   return {
-    ...head,
     lock: undefined,
     writes: [{ commitTs, recovered, startTs, change }, ...head.writes],
+    fence: head.fence,
     oldest: head.oldest === 0 && change.kind !== "lock" ? commitTs : head.oldest,
+    spilled: head.spilled,
     recovered: recovered ? commitTs : head.recovered,
   };
 }

@@ -73,6 +73,11 @@ export const emptyHead: Head = {
   recovered: 0,
 };
 
+/** Spelt out, here and in `commit`, because a spread takes several times as long. */
+export function withLock({ writes, fence, oldest, spilled, recovered }: Head, lock: Lock): Head {
+  return { lock, writes, fence, oldest, spilled, recovered };
+}
+
 export function lockOf(head: Head, startTs: Timestamp): Lock | undefined {
   return head.lock?.startTs === startTs ? head.lock : undefined;
 }

@@ -1,4 +1,4 @@
-import { changedSince, type Head, type Lock, lockOf, type Timestamp } from "./head.js";
+import { changedSince, type Head, type Lock, lockOf, type Timestamp, withLock } from "./head.js";
 
 export type PrewriteVerdict =
   | { readonly kind: "place"; readonly head: Head }
@@ -15,11 +15,11 @@ export function prewrite(head: Head, lock: Lock, snapshotTs: Timestamp): Prewrit
     // The reply to an earlier try was lost, or we hold the cell already.
     if (own.sequence >= lock.sequence || lock.change.kind === "lock") return { kind: "done" };
     // No fence blocks an upgrade, and the readers who passed the old lock still count on their push.
-    return { kind: "upgrade", head: { ...head, lock: { ...lock, pushed: own.pushed, seals: own.seals } } };
+    return { kind: "upgrade", head: withLock(head, { ...lock, pushed: own.pushed, seals: own.seals }) };
   }
   // A resolver gave up on us while this call was on its way.
   if (lock.startTs <= head.fence) return { kind: "fenced" };
   if (lock.change.kind !== "lock" && changedSince(head, snapshotTs)) return { kind: "changed" };
   if (head.lock) return { kind: "locked", lock: head.lock };
-  return { kind: "place", head: { ...head, lock } };
+  return { kind: "place", head: withLock(head, lock) };
 }

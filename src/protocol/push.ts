@@ -1,11 +1,11 @@
-import type { Head, Lock } from "./head.js";
+import { type Head, type Lock, withLock } from "./head.js";
 
 /**
  * Lets readers pass a pending transaction. Its owner cannot commit without sealing the primary, and takes its
  * commitTs after that, so above the snapshot of everyone who saw the push. One push thus serves all readers.
  */
 export function push(head: Head, lock: Lock): Head {
-  return { ...head, lock: { ...lock, pushed: true } };
+  return withLock(head, { ...lock, pushed: true });
 }
 
 /** The owner's answer to a push. Readers leave a sealed lock alone for `sealedMs`. */
@@ -20,5 +20,5 @@ export function sealedMs(lock: Lock): number {
 
 /** A heartbeat. It changes the lock even if the owner's clock has gone back, for those who watch it. */
 export function renew(head: Head, lock: Lock, wallMs: number): Head {
-  return { ...head, lock: { ...lock, wallMs: Math.max(wallMs, lock.wallMs + 1) } };
+  return withLock(head, { ...lock, wallMs: Math.max(wallMs, lock.wallMs + 1) });
 }

@@ -78,7 +78,7 @@ async function place(
   const placed = segment ? (await Promise.all([swap, saveSegment(session, found.cell, segment)]))[0] : await swap;
   if (!placed) return undefined;
   claim.generation = generation;
-  return segment ? { ...placed, saved: segment.until } : placed;
+  return { cell: placed.cell, head, revision: placed.revision, saved: segment?.until };
 }
 
 /** A claim's dealings with its rivals. The older waits and the younger gives way, so there is no deadlock. */

@@ -56,7 +56,10 @@ export class Transaction extends Reads {
     row: string,
     column: Column,
   ): Promise<Columns[Column] | undefined> {
-    return this.call(() => this.#attempt.readForUpdate(this.cell(table, row, column)).then(decoded<Columns[Column]>));
+    const { telemetry } = this.#attempt.session.client;
+    return this.call(() =>
+      telemetry.time("read", this.#attempt.readForUpdate(this.cell(table, row, column))).then(decoded<Columns[Column]>),
+    );
   }
 
   /** Moves the buffer to the store, still uncommitted, so that a large transaction needs little memory. */

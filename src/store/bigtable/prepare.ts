@@ -16,7 +16,7 @@ export async function prepare(table: Table, options: ConnectOptions): Promise<vo
   // The driver lets a failure here escape as an unhandled rejection, unless it comes before any request.
   await reach(Promise.all([table.data.initialize(), table.admin.initialize()]));
   const missing = await reach(inspect(table, options));
-  if (missing && !options.create) throw notCreated(table, missing, "`create` is false");
+  if (missing && !options.create) throw notCreated(table, missing, "it was not to be created");
   if (missing) await create(table, missing);
   await createCounter(table, options.namespace);
 }

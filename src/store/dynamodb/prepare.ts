@@ -22,7 +22,7 @@ export async function prepare(table: Table, { durability, create }: ConnectOptio
       cause,
     });
   }
-  if (!found && !create) throw notCreated(table, "`create` is false");
+  if (!found && !create) throw notCreated(table, "it was not to be created");
   if (!found) await createTable(table);
 
   const deadlineMs = performance.now() + createTimeoutMs;

@@ -12,7 +12,7 @@ export function filesIn(folder: string): { tree: string; gate: string } {
 /** Makes sure that the data file exists, if only empty, and returns what identifies it whatever the path. */
 export async function prepareFolder(folder: string, create: boolean): Promise<string> {
   const path = filesIn(folder).tree;
-  if (!create && !existsSync(path)) throw invalid(`There is no store in ${folder}, and "create" is false.`);
+  if (!create && !existsSync(path)) throw invalid(`There is no store in ${folder}.`);
   const firstCreated = await mkdir(folder, { recursive: true });
   const file = await open(path, "a+");
   const { dev, ino, size } = await file.stat({ bigint: true }).finally(() => file.close());

@@ -24,7 +24,7 @@ export async function prepare(collection: Collection, { durability, create }: Co
   const { db, name } = collection;
   const [found] = await db.runCursorCommand({ listCollections: 1, filter: { name } }, commandOptions).toArray();
   if (found) return checkCollection(collection, found);
-  if (!create) throw missing(collection, deployment, "`create` is false");
+  if (!create) throw missing(collection, deployment, "it was not to be created");
   try {
     await createCollection(collection, deployment);
   } catch (error) {
