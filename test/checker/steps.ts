@@ -137,7 +137,11 @@ export class Steps {
     } catch (error) {
       // What it read before its first write was the snapshot's, and still counts.
       const firstWrite = this.operations.findIndex(({ kind }, index) => index >= mark && kind === "write");
-      if (firstWrite >= 0) this.operations.length = firstWrite;
+      const dropped = firstWrite < 0 ? [] : this.operations.splice(firstWrite);
+      if (dropped.some((operation) => operation.kind === "read" && operation.locking)) {
+        // That read may have moved the snapshot, so the earlier ones no longer say when it was taken.
+        for (const operation of this.operations) if (operation.kind !== "write") operation.at = undefined;
+      }
       if (error !== abandoned) throw error;
     }
   }

@@ -21,7 +21,7 @@ import {
   z,
 } from "./script.js";
 
-/** Schedules that the library once got wrong. */
+/** Schedules that the library, or the recorder, once got wrong. */
 export const regressions = {
   "a transaction that lost its primary locks it again, after its ledger was packed": script(
     [
@@ -45,6 +45,11 @@ export const regressions = {
     [1200, "B", gc],
     [1500, "B", gc],
     [2200, "B", outcome],
+  ]),
+
+  "a locking read moves the snapshot inside a savepoint that is undone": script([
+    [100, "A", once(get(x), wait(60), undone(put(z), lock(y)), get(y))],
+    [120, "B", once(append(y))],
   ]),
 
   "an async owner locks a cell again after it was recovered, deleted and collected": script(
