@@ -76,7 +76,7 @@ export class Fleet {
     await this.kill(this.clients.slice(-1));
     for (const client of this.clients) {
       client.fate = "dismissed";
-      client.child.disconnect();
+      if (client.child.connected) client.child.disconnect();
     }
     await this.until("the clients exit", () => this.clients.every(({ child }) => child.exitCode === 0));
   }

@@ -54,7 +54,7 @@ async function passes(name: string, setUp: SetUp): Promise<boolean> {
   }
   if (options.store !== undefined) console.log(`  Its records stay in the namespace ${namespace}.`);
   for (const problem of problems.slice(0, shownProblems)) console.log(`  ! ${problem.replaceAll("\n", "\n    ")}`);
-  if (problems.length > 0) console.log(`  The history, the faults and all ${problems.length} problems: ${folder}`);
+  if (problems.length > 0) console.log(`  The history, the faults and every problem are in ${folder}`);
   return problems.length === 0;
 }
 

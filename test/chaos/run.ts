@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Database, open } from "percolator-kv";
-import { messageOf } from "../../src/base/errors.js";
+import { hasCode, messageOf } from "../../src/base/errors.js";
 import { check } from "../checker/check.js";
 import type { Attempt } from "../checker/history.js";
 import { demandLiveness } from "./aftermath.js";
@@ -28,7 +28,7 @@ export interface Result {
 export async function runChaos({ url, env, faults }: Stage, schedule: Schedule): Promise<Result> {
   const namespace = `chaos-${randomUUID().slice(0, 8)}`;
   const asJudge = async <T>(work: (db: Database) => Promise<T>) => {
-    const db = await open(url, { namespace, retentionMs: Infinity, timeoutMs: 60_000 });
+    const db = await openPatiently(url, namespace);
     return work(db).finally(() => db.close());
   };
   const lockTtlMs = await asJudge(fittingLockTtlMs);
@@ -55,6 +55,16 @@ export async function runChaos({ url, env, faults }: Stage, schedule: Schedule):
   const work = Object.fromEntries(Object.keys(minimum).map((what) => [what, fleet.count(what as keyof Tally)]));
   const figures = { faults: nemesis.fired, work, history: { ...summarize(history), "reads checked": reads } };
   return { problems, figures, lockTtlMs, namespace, folder };
+}
+
+/** `open` waits for seconds only, which a busy machine or an election can outlast. */
+async function openPatiently(url: string, namespace: string, tries = 4): Promise<Database> {
+  try {
+    return await open(url, { namespace, retentionMs: Infinity, timeoutMs: 60_000 });
+  } catch (error) {
+    if (tries === 1 || !hasCode(error, "STORE_UNAVAILABLE")) throw error;
+    return openPatiently(url, namespace, tries - 1);
+  }
 }
 
 function summarize(history: Attempt[]): Record<string, number> {
