@@ -1,6 +1,6 @@
 import { hasCode } from "../base/errors.js";
 import type { Database } from "../database/database.js";
-import { corrupt, recordReader } from "../encoding/bytes.js";
+import { corrupt, recordReader, seedOf } from "../encoding/bytes.js";
 import { describeCell, quote, space } from "../encoding/cell.js";
 import { parsePartKey } from "../encoding/keys.js";
 import type { Timestamp } from "../protocol/head.js";
@@ -71,7 +71,11 @@ async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs
     case space.history:
       return cells.segment(record);
     case space.data:
-      return void recordReader(record.value, () => `value of ${describeCell(parsePartKey(record).cell)}`, record);
+      return void recordReader(
+        record.value,
+        () => `value of ${describeCell(parsePartKey(record).cell)}`,
+        seedOf(record),
+      );
     case space.meta:
     case space.notifications:
       return void recordReader(record.value, name);

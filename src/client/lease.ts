@@ -1,3 +1,4 @@
+import { Bag } from "../base/bag.js";
 import { atMost } from "../base/runtime.js";
 import { clientsRow } from "../encoding/keys.js";
 import type { Timestamp } from "../protocol/head.js";
@@ -24,7 +25,7 @@ export function renewalMs(client: Client): number {
  * A lease that is late or lost can cost a `SNAPSHOT_TOO_OLD`, never a wrong answer.
  */
 export class Lease {
-  readonly holders = new Set<Holder>();
+  readonly holders = new Bag<Holder>();
   private writing: Promise<void> | undefined;
   /** The write under way that a new holder depends on. */
   private lowering: Promise<void> | undefined;
@@ -35,11 +36,14 @@ export class Lease {
 
   constructor(private readonly client: Client) {}
 
-  hold(holder: Holder): void {
-    this.holders.add(holder);
-    if (holder.oldestTs >= this.announced) return;
-    this.renew();
-    this.lowering = this.writing;
+  /** Gives a way to let go. */
+  hold(holder: Holder): () => void {
+    const letGo = this.holders.add(holder);
+    if (holder.oldestTs < this.announced) {
+      this.renew();
+      this.lowering = this.writing;
+    }
+    return letGo;
   }
 
   /** Waits, briefly, until collectors can know of every holder so far. */
@@ -49,7 +53,7 @@ export class Lease {
 
   oldestTs(): Timestamp {
     let oldest = Infinity;
-    for (const holder of this.holders) oldest = Math.min(oldest, holder.oldestTs);
+    for (const holder of this.holders.members()) oldest = Math.min(oldest, holder.oldestTs);
     return oldest;
   }
 

@@ -1,4 +1,4 @@
-import { corrupt, encodeRecord, recordReader } from "../encoding/bytes.js";
+import { corrupt, encodeRecord, recordReader, seedOf } from "../encoding/bytes.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { dataKey } from "../encoding/keys.js";
 import type { Change, Timestamp } from "../protocol/head.js";
@@ -18,7 +18,7 @@ export async function saveLongValue(
   const chunks = Math.ceil(value.length / chunkBytes);
   const puts = Array.from({ length: chunks }, (_, chunk) => {
     const key = dataKey(cell, startTs, sequence, chunk);
-    const part = encodeRecord(value.subarray(chunk * chunkBytes, (chunk + 1) * chunkBytes), key);
+    const part = encodeRecord(value.subarray(chunk * chunkBytes, (chunk + 1) * chunkBytes), seedOf(key));
     return session.call({ kind: "put", ...key, value: part });
   });
   await Promise.all(puts);
@@ -37,7 +37,7 @@ export async function loadLongValue(
   const parts = Array.from({ length: put.chunks }, async (_, chunk) => {
     const key = dataKey(cell, startTs, put.sequence, chunk);
     const record = await session.call({ kind: "get", ...key });
-    return record ? recordReader(record.value, what, key).raw() : new Uint8Array();
+    return record ? recordReader(record.value, what, seedOf(key)).raw() : new Uint8Array();
   });
   const value = Buffer.concat(await Promise.all(parts));
   if (value.length === put.bytes) return value;

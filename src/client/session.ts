@@ -89,7 +89,8 @@ export class Session {
 
   /** One try of a call. It joins the batch that is open now. */
   once<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.attempt(() => this.client.batcher.send(operation));
+    const { batcher } = this.client;
+    return this.reason || this.guardsCalls ? this.attempt(() => batcher.send(operation)) : batcher.send(operation);
   }
 
   /** Tries a call until it is answered. It must be harmless to repeat. */
@@ -155,7 +156,8 @@ export class Session {
     throw new PercolatorError("SNAPSHOT_TOO_OLD", `${fault}. Start again, or raise retentionMs.`);
   }
 
-  private attempt<T>(send: () => Promise<T>): Promise<T> {
+  /** One try of anything that the store answers. */
+  attempt<T>(send: () => Promise<T>): Promise<T> {
     if (this.reason) return Promise.reject(this.reason());
     if (!this.guardsCalls) return send();
     const limitMs = Math.max(this.timeoutMs, minCallMs);

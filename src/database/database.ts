@@ -159,7 +159,7 @@ export class Database implements AsyncDisposable {
     const { batcher, lease } = client;
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
     client.closing = true;
-    for (const holder of lease.holders) holder.interrupt();
+    for (const holder of lease.holders.members()) holder.interrupt();
     this.#collector.stop();
     const finishing = client.idle().then(() => {
       lease.renew();

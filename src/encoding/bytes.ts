@@ -2,6 +2,9 @@ import { crc32 } from "node:zlib";
 import { PercolatorError } from "../base/errors.js";
 import type { Key } from "../store/contract.js";
 
+/** Up to here, a loop copies faster than a call does. */
+const shortBytes = 16;
+
 export class ByteWriter {
   length = 0;
   private buffer: Buffer;
@@ -27,7 +30,9 @@ export class ByteWriter {
   }
 
   raw(value: Uint8Array): void {
-    this.reserve(value.length).set(value, this.length);
+    const buffer = this.reserve(value.length);
+    if (value.length > shortBytes) buffer.set(value, this.length);
+    else for (let at = 0; at < value.length; at++) buffer[this.length + at] = value[at] as number;
     this.length += value.length;
   }
 
@@ -46,9 +51,9 @@ export class ByteWriter {
     return new Uint8Array(this.buffer.buffer, this.buffer.byteOffset, this.length);
   }
 
-  /** Ends a stored record with its checksum. With a key, it will not open under any other. */
-  finishRecord(key?: Key): Uint8Array {
-    const checksum = checksumOf(this.finish(), key);
+  /** Ends a stored record with its checksum. With its key's seed, it will not open under any other key. */
+  finishRecord(seed = 0): Uint8Array {
+    const checksum = crc32(this.finish(), seed);
     this.length = this.reserve(4).writeUInt32LE(checksum, this.length);
     return this.finish();
   }
@@ -127,17 +132,17 @@ export class ByteReader {
 /** The checksum of any bytes followed by their own checksum. */
 const crcResidue = 0x2144df1c;
 
-function checksumOf(bytes: Uint8Array, key: Key | undefined): number {
-  return crc32(bytes, key ? crc32(`${key.row}\0${key.column}`) : 0);
+export function seedOf(key: Key): number {
+  return crc32(`${key.row}\0${key.column}`);
 }
 
-function isIntact(record: Uint8Array, key?: Key): boolean {
-  return record.length > 4 && checksumOf(record, key) === crcResidue;
+function isIntact(record: Uint8Array, seed = 0): boolean {
+  return record.length > 4 && crc32(record, seed) === crcResidue;
 }
 
 /** Opens a stored record. `what` names it in the error if it is damaged. */
-export function recordReader(record: Uint8Array, what: () => string, key?: Key): ByteReader {
-  if (isIntact(record, key)) return new ByteReader(record, record.length - 4);
+export function recordReader(record: Uint8Array, what: () => string, seed = 0): ByteReader {
+  if (isIntact(record, seed)) return new ByteReader(record, record.length - 4);
   throw corrupt(`The stored ${what()} is damaged: its checksum is wrong`);
 }
 
@@ -145,10 +150,10 @@ export function corrupt(fault: string): PercolatorError {
   return new PercolatorError("CORRUPT", `${fault}. Check the store, and restore from a backup.`);
 }
 
-export function encodeRecord(body: Uint8Array, key?: Key): Uint8Array {
+export function encodeRecord(body: Uint8Array, seed = 0): Uint8Array {
   const writer = new ByteWriter(body.length + 4);
   writer.raw(body);
-  return writer.finishRecord(key);
+  return writer.finishRecord(seed);
 }
 
 export function encodeJson(body: object): Uint8Array {

@@ -2,6 +2,7 @@ import { printable } from "../base/printable.js";
 import type { CellName } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
 import { keyId } from "../store/key-range.js";
+import { seedOf } from "./bytes.js";
 
 /** Ends the table's name in a record's row. Table names hold no control characters. */
 export const tableEnd = "\x1f";
@@ -13,11 +14,32 @@ export const keyOverheadBytes = 64;
 /** The first letter of a record's row. Each kind has its own key space, so a table scan reads heads only. */
 export const space = { data: "d", heads: "h", meta: "m", notifications: "n", history: "y" } as const;
 
-export interface Cell extends CellName {
+/** A cell, with what is derived from its name made only when needed. */
+export class Cell implements CellName {
   /** Of its head. */
   readonly key: Key;
+  #id: string | undefined;
+  #seed: number | undefined;
+
+  constructor(
+    readonly table: string,
+    readonly row: string,
+    readonly column: string,
+  ) {
+    this.key = { row: headRow(table, row), column };
+  }
+
   /** Unique to the cell, and ordered by `<` as cells are. */
-  readonly id: string;
+  get id(): string {
+    this.#id ??= keyId(this.key);
+    return this.#id;
+  }
+
+  /** Starts the checksum of its head. */
+  get seed(): number {
+    this.#seed ??= seedOf(this.key);
+    return this.#seed;
+  }
 }
 
 export function headRow(table: string, row: string): string {
@@ -25,8 +47,7 @@ export function headRow(table: string, row: string): string {
 }
 
 export function cellAt(table: string, row: string, column: string): Cell {
-  const key = { row: headRow(table, row), column };
-  return { table, row, column, key, id: keyId(key) };
+  return new Cell(table, row, column);
 }
 
 export function cellNamed({ table, row, column }: CellName): Cell {

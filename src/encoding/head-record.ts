@@ -1,6 +1,6 @@
 import type { CellName, Change, Head, Lock, Write } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
-import { type ByteReader, ByteWriter, corrupt, recordReader } from "./bytes.js";
+import { type ByteReader, ByteWriter, corrupt, recordReader, seedOf } from "./bytes.js";
 import { type Cell, describeCell } from "./cell.js";
 
 /** Stored: the numbers never change. */
@@ -15,11 +15,11 @@ export function encodeHead(head: Head, cell: Cell): Uint8Array {
   writer.uint(head.oldest);
   writer.uint(head.spilled);
   writer.uint(head.recovered);
-  return writer.finishRecord(cell.key);
+  return writer.finishRecord(cell.seed);
 }
 
 export function decodeHead(record: Uint8Array, cell: Cell): Head {
-  const reader = recordReader(record, () => `head of ${describeCell(cell)}`, cell.key);
+  const reader = recordReader(record, () => `head of ${describeCell(cell)}`, cell.seed);
   return {
     lock: readLock(reader),
     writes: reader.list(readWrite),
@@ -33,11 +33,11 @@ export function decodeHead(record: Uint8Array, cell: Cell): Head {
 export function encodeHistory(writes: readonly Write[], key: Key): Uint8Array {
   const writer = new ByteWriter(128);
   writeWrites(writer, writes);
-  return writer.finishRecord(key);
+  return writer.finishRecord(seedOf(key));
 }
 
 export function decodeHistory(record: Key & StoredRecord, cell: CellName): Write[] {
-  return recordReader(record.value, () => `history of ${describeCell(cell)}`, record).list(readWrite);
+  return recordReader(record.value, () => `history of ${describeCell(cell)}`, seedOf(record)).list(readWrite);
 }
 
 export function writeCellName(writer: ByteWriter, cell: CellName): void {

@@ -1,3 +1,4 @@
+import { Bag } from "../base/bag.js";
 import { messageOf, PercolatorError } from "../base/errors.js";
 import type { Runtime } from "../base/runtime.js";
 import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "./contract.js";
@@ -6,9 +7,12 @@ import { maxBatchBytes, maxBatchOperations } from "./contract.js";
 /** A request that takes longer counts as lost. */
 export const requestTimeoutMs = 10_000;
 const maxRequestsInFlight = 16;
+const minHalvedCalls = 32;
 
 interface Call {
   readonly operation: Operation;
+  /** In its batch, by the time it was made. */
+  readonly position: number;
   resolve(answer: Answer): void;
   reject(error: unknown): void;
 }
@@ -40,7 +44,7 @@ export class Batcher {
 
   private open = new Batch();
   private readonly full: Batch[] = [];
-  private readonly inFlight = new Set<(error: PercolatorError) => void>();
+  private readonly inFlight = new Bag<(error: PercolatorError) => void>();
   private scheduled = false;
   private stopped: PercolatorError | undefined;
 
@@ -54,7 +58,7 @@ export class Batcher {
   send<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
     return new Promise<Answer>((resolve, reject) => {
       if (this.stopped) throw this.stopped;
-      this.add({ operation, resolve, reject });
+      this.add({ operation, position: this.open.size, resolve, reject });
     }) as Promise<Answers[O["kind"]]>;
   }
 
@@ -70,7 +74,7 @@ export class Batcher {
   /** Fails every call, those under way too. */
   stop(error: PercolatorError): void {
     this.stopped ??= error;
-    for (const fail of this.inFlight) fail(error);
+    for (const fail of this.inFlight.members()) fail(error);
     this.seal();
     for (const batch of this.full.splice(0)) for (const call of callsOf(batch)) call.reject(error);
   }
@@ -119,13 +123,13 @@ export class Batcher {
     const land = (): boolean => {
       cancelTimer();
       if (this.open.size > 0 || this.full.length > 0) this.schedule();
-      return this.inFlight.delete(fail);
+      return leave();
     };
     const fail = (error: PercolatorError): void => {
       if (land()) for (const call of calls) call.reject(error);
     };
     const cancelTimer = this.runtime.timer(requestTimeoutMs, "foreground", () => fail(unanswered(requestTimeoutMs)));
-    this.inFlight.add(fail);
+    const leave = this.inFlight.add(fail);
 
     try {
       const answers = await this.store.run(this.namespace, operations);
@@ -139,13 +143,27 @@ export class Batcher {
     }
   }
 
+  /**
+   * If a large batch was the only one under way, the store would now idle until all its callers had run, and they
+   * until it answered again. So half of them go first, and from then on the halves take turns.
+   */
   private deliver(calls: Call[], answers: (Answer | Error)[]): void {
     this.answered++;
-    calls.forEach((call, index) => {
-      const answer = answers[index];
-      if (answer instanceof Error) call.reject(storeFailure(answer));
-      else call.resolve(answer);
-    });
+    const settle = (isTurn: (call: Call) => boolean): void => {
+      calls.forEach((call, index) => {
+        if (!isTurn(call)) return;
+        const answer = answers[index];
+        if (answer instanceof Error) call.reject(storeFailure(answer));
+        else call.resolve(answer);
+      });
+    };
+    const halves = this.ordered && this.inFlight.size === 0 && calls.length >= minHalvedCalls;
+    const isEarly = (call: Call): boolean =>
+      !halves || call.position < calls.length / 2 || call.operation.kind === "increment";
+    settle(isEarly);
+    // The first half's next batch takes two ticks to leave: one here, and one in the driver.
+    if (halves)
+      this.runtime.defer(() => this.runtime.defer(() => this.runtime.defer(() => settle((call) => !isEarly(call)))));
   }
 }
 

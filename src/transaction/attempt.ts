@@ -35,6 +35,7 @@ export class Attempt implements Holder {
   private weakBytes = 0;
   private writes = 0;
   private readonly floorTs: Timestamp;
+  private readonly letGo: () => void;
   /** Locking reads, flushes and row deletes run one at a time, and the commit after them. */
   private queue: Promise<unknown> | undefined;
   /** The cells of the locking reads that wait in the queue. */
@@ -55,7 +56,7 @@ export class Attempt implements Holder {
     this.buffer = new WriteBuffer(client.tuning.bufferBytes);
     this.locks = new Locks(session, this.view, (error) => this.doom(error));
     session.onAborted = (error) => this.doom(error);
-    client.lease.hold(this);
+    this.letGo = client.lease.hold(this);
   }
 
   get oldestTs(): Timestamp {
@@ -75,11 +76,6 @@ export class Attempt implements Holder {
   checkOpen(): void {
     this.session.check();
     if (this.state !== "open") throw ended();
-  }
-
-  async read(cell: Cell): Promise<Uint8Array | undefined> {
-    const own = this.buffer.get(cell);
-    return own ? own.value : (await this.session.client.telemetry.time("read", this.view.read(cell))).value;
   }
 
   /** Buffers all of the writes or none. */
@@ -294,7 +290,7 @@ export class Attempt implements Holder {
     this.locks.stopBeat();
     this.turn?.leave();
     this.savepoints?.stopTracking();
-    this.session.client.lease.holders.delete(this);
+    this.letGo();
   }
 }
 

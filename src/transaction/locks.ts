@@ -10,6 +10,7 @@ import { lostLock } from "./conflict.js";
 import { finishOwn, type HeldHead, type Outcome } from "./finish.js";
 import { startHeartbeat } from "./heartbeat.js";
 import { Ledger } from "./ledger.js";
+import type { Reader } from "./read.js";
 import { Resolver } from "./resolver.js";
 import type { View } from "./view.js";
 
@@ -100,7 +101,8 @@ export class Locks {
     this.stopBeat();
     for (const group of this.ledger.groups(session.client.tuning.groupCells)) {
       const entries = decided ? group.filter(({ cell }) => cell.id !== this.primary?.id) : group;
-      await Promise.all(entries.map(({ cell, held }) => finishOwn(session, cell, held, this.owner.startTs, outcome)));
+      const finishing = entries.map(({ cell, held }) => finishOwn(session, cell, held, this.owner.startTs, outcome));
+      if (finishing.length > 0) await (finishing.length === 1 ? finishing[0] : Promise.all(finishing));
     }
   }
 
@@ -109,8 +111,10 @@ export class Locks {
     const { batcher, oracle } = session.client;
     ledger.compact();
     // Any head will do for a first try, so these reads need not wait for the snapshot.
-    const [reader, ...heads] = await Promise.all([this.view.ready, ...group.map(({ cell }) => this.knownHead(cell))]);
-    const changes = await Promise.all(group.map((mutation) => this.changeFor(mutation)));
+    const known = [this.view.current ?? this.view.ready, ...group.map(({ cell }) => this.knownHead(cell))];
+    const [reader, ...heads] = (areReady(known) ? known : await Promise.all(known)) as [Reader, ...StoredHead[]];
+    const made = group.map((mutation) => this.changeFor(mutation));
+    const changes = areReady(made) ? (made as Change[]) : await Promise.all(made);
     session.check();
 
     const holdsOthers = this.primary !== undefined || group.length > 1;
@@ -126,7 +130,7 @@ export class Locks {
     const { generation } = batcher;
     const ridesAlong = batcher.ordered && purpose !== "hold" && this.maybeAllPlaced;
     const [commitTs] = await Promise.all([
-      ridesAlong ? session.guard(oracle.next()).catch(ignore) : undefined,
+      ridesAlong ? session.attempt(() => oracle.next()).catch(ignore) : undefined,
       ...placing,
     ]);
     session.check();
@@ -180,4 +184,8 @@ export class Locks {
       seals: 0,
     };
   }
+}
+
+function areReady(values: readonly unknown[]): boolean {
+  return !values.some((value) => value instanceof Promise);
 }

@@ -3,7 +3,17 @@ import { historyAt } from "../client/history.js";
 import { loadLongValue } from "../client/long-values.js";
 import type { Session } from "../client/session.js";
 import { Wait } from "../client/wait.js";
-import { type Change, isOlder, isPut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
+import {
+  type Change,
+  type Head,
+  isOlder,
+  isPut,
+  type Lock,
+  lockOf,
+  type Owner,
+  type Timestamp,
+  writeAt,
+} from "../protocol/head.js";
 import { blockingLock, mayMissAcknowledged, visible } from "../protocol/visible.js";
 import { conflict } from "./conflict.js";
 import { describeLock, Resolver } from "./resolver.js";
@@ -39,6 +49,13 @@ export class Reader {
   version(stored: StoredHead): Version | Promise<Version> {
     const lock = blockingLock(stored.head, this.ts, this.owner?.startTs);
     return lock ? this.getPast(stored, lock).then((clear) => this.choose(clear)) : this.choose(stored);
+  }
+
+  /** The value, if the head alone gives it. */
+  plainValue(head: Head): Uint8Array | undefined {
+    if (head.lock || head.recovered > this.ts) return undefined;
+    const change = writeAt(head.writes, this.ts)?.change;
+    return change?.kind === "put" ? change.value : undefined;
   }
 
   /** The head, once it holds every write that will ever commit at or below our timestamp. */

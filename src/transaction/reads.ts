@@ -14,7 +14,6 @@ export type Entry<Columns> = {
 /** @internal */
 export interface ReadSource extends ScanSource {
   checkOpen(): void;
-  read(cell: Cell): Promise<Uint8Array | undefined>;
 }
 
 /** The reads that transactions and snapshots share. Each value that they give is the caller's own copy. */
@@ -32,7 +31,13 @@ export abstract class Reads {
     row: string,
     column: Column,
   ): Promise<Columns[Column] | undefined> {
-    return this.call(() => this.#source.read(this.cell(table, row, column)).then(decoded<Columns[Column]>));
+    const { session, view, buffer } = this.#source;
+    return this.call(() => {
+      const cell = this.cell(table, row, column);
+      const own = buffer?.get(cell);
+      if (own) return Promise.resolve(decoded<Columns[Column]>(own.value));
+      return session.client.telemetry.time("read", view.get(cell, decoded<Columns[Column]>));
+    });
   }
 
   /** An object of the row's columns, or `undefined` if it has none. */

@@ -14,13 +14,7 @@ export class Snapshot extends Reads implements AsyncDisposable, Disposable {
 
   /** @internal */
   constructor(session: Session, view: View, ts: Timestamp, close: () => void) {
-    const { telemetry } = session.client;
-    super({
-      session,
-      view,
-      checkOpen: () => session.check(),
-      read: (cell) => telemetry.time("read", view.read(cell)).then(({ value }) => value),
-    });
+    super({ session, view, checkOpen: () => session.check() });
     this.ts = ts;
     this.#close = close;
   }
@@ -46,7 +40,7 @@ export async function openSnapshot(client: Client, patience: Patience, at: Times
   const floorTs = at ?? client.oracle.highest;
   const end = (reason: () => unknown): void => {
     session.cancel(reason);
-    client.lease.holders.delete(holder);
+    letGo();
   };
   const holder: Holder = {
     get oldestTs() {
@@ -55,7 +49,7 @@ export async function openSnapshot(client: Client, patience: Patience, at: Times
     interrupt: () => end(databaseClosed),
   };
   session.onAborted = (error) => end(() => error);
-  client.lease.hold(holder);
+  const letGo = client.lease.hold(holder);
   try {
     const [{ ts }] = await Promise.all([view.ready, client.lease.announcement()]);
     if (at !== undefined) await session.checkSafePoint(at, () => "open this snapshot");

@@ -13,6 +13,9 @@ export interface Table<Columns extends object = Record<string, unknown>> {
   readonly [columnTypes]?: Columns;
 }
 
+/** Tables whose names have been checked. */
+const made = new WeakSet<Table<object>>();
+
 export type ColumnOf<Columns> = keyof Columns & string;
 
 /** Names a table. `Record<string, T>` types a wide row. */
@@ -28,7 +31,9 @@ export function table(name: string, schemas?: Record<string, StandardSchemaV1>):
     if (typeof schema?.["~standard"]?.validate === "function") continue;
     throw invalid(`The validator for column ${quote(column)} of table ${quote(name)} is not a Standard Schema.`);
   }
-  return Object.freeze({ name, schemas: schemas && { ...schemas } });
+  const defined = Object.freeze({ name, schemas: schemas && { ...schemas } });
+  made.add(defined);
+  return defined;
 }
 
 /** For the name of a table or an observer. */
@@ -38,6 +43,7 @@ export function checkName(what: string, name: string): string {
 }
 
 export function tableName(table: Table<object>): string {
+  if (made.has(table)) return table.name;
   if (typeof table?.name !== "string") throw invalid(`Expected a table made by table(name), not ${inspect(table)}.`);
   return checkName("table", table.name);
 }
@@ -49,14 +55,14 @@ export function checkText(what: string, text: string): string {
 }
 
 export function checkedCell(table: Table<object>, row: string, column: string, maxKeyBytes: number): Cell {
-  const name = { table: tableName(table), row: checkText("row", row), column: checkText("column", column) };
+  const cell = cellAt(tableName(table), checkText("row", row), checkText("column", column));
   // No UTF-16 unit takes more than three bytes, so short names need no counting.
-  if (3 * (name.table.length + row.length + column.length) > maxKeyBytes) {
-    const bytes = Buffer.byteLength(name.table) + Buffer.byteLength(row) + Buffer.byteLength(column);
-    const fault = `The table, row and column of ${describeCell(name)} take ${bytes} bytes`;
+  if (3 * (cell.table.length + row.length + column.length) > maxKeyBytes) {
+    const bytes = Buffer.byteLength(cell.table) + Buffer.byteLength(row) + Buffer.byteLength(column);
+    const fault = `The table, row and column of ${describeCell(cell)} take ${bytes} bytes`;
     if (bytes > maxKeyBytes) throw new PercolatorError("LIMIT_EXCEEDED", `${fault}; this store allows ${maxKeyBytes}.`);
   }
-  return cellAt(name.table, row, column);
+  return cell;
 }
 
 /** Validates and captures a value. */

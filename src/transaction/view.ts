@@ -1,9 +1,10 @@
 import { ignore, invalid } from "../base/errors.js";
 import { acceptHead, getHead, readHead, readHeads, type StoredHead } from "../client/heads.js";
 import type { Session } from "../client/session.js";
+import { Wait } from "../client/wait.js";
 import { type Cell, cellOfKey, describeCell, quote } from "../encoding/cell.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Key, Scan, ScanRow } from "../store/contract.js";
+import type { Key, Scan, ScanRow, StoredRecord } from "../store/contract.js";
 import { keyRange } from "../store/key-range.js";
 import { Reader, type Version } from "./read.js";
 import { ReadSet } from "./read-set.js";
@@ -30,7 +31,8 @@ export class View {
   /** Set once the transaction has writes in the store only: throws if they may have been removed. */
   confirmFlushed: (() => Promise<void>) | undefined;
 
-  private current: Reader | undefined;
+  /** That reader, unless a refresh is under way. */
+  current: Reader | undefined;
   /** In an ordered store, reads that join this batch are made after our timestamp is taken. */
   private generation = -1;
 
@@ -49,15 +51,36 @@ export class View {
     telemetry.time("begin", this.ready);
   }
 
-  /** The encoded value. `head` must have been read or written since the snapshot was taken. */
-  async read(cell: Cell, head?: StoredHead): Promise<{ version: Version; value: Uint8Array | undefined }> {
+  /** The value. Most reads find a short value and no lock, and are answered in the step that brings their record. */
+  get<Value>(cell: Cell, decode: (bytes: Uint8Array | undefined) => Value): Promise<Value> {
     const { session, ready, generation } = this;
-    const early = !this.current && session.client.batcher.generation === this.generation;
-    const record = early ? session.once(getHead(cell)).catch(() => null) : null;
+    const inFull = (head?: StoredHead | Promise<StoredHead>): Promise<Value> =>
+      this.read(cell, head).then(({ value }) => decode(value));
+    if (this.confirmFlushed || !(this.current || session.client.batcher.generation === generation)) return inFull();
+    const wait = new Wait(session);
+    const accept = (record: StoredRecord | undefined, reader: Reader): Value | Promise<Value> => {
+      if (this.generation !== generation || this.ready !== ready) return inFull();
+      const stored = acceptHead(session, cell, record);
+      if (stored instanceof Promise) return inFull(stored);
+      const value = this.confirmFlushed ? undefined : reader.plainValue(stored.head);
+      if (!value) return inFull(stored);
+      this.remember(stored);
+      return decode(value);
+    };
+    return session.once(getHead(cell)).then(
+      (record) => (this.current ? accept(record, this.current) : ready.then((reader) => accept(record, reader))),
+      (error) => wait.afterFailure(error).then(() => inFull()),
+    );
+  }
+
+  /** The encoded value. `head` must have been read or written since the snapshot was taken. */
+  async read(
+    cell: Cell,
+    head?: StoredHead | Promise<StoredHead>,
+  ): Promise<{ version: Version; value: Uint8Array | undefined }> {
+    const { session, ready } = this;
     const reader = this.current ?? (await ready);
-    const answer = record && (await record);
-    const got = this.generation === generation ? answer : null;
-    const stored = head ?? (await (got === null ? readHead(session, cell) : acceptHead(session, cell, got)));
+    const stored = await (head ?? readHead(session, cell));
     const version = await reader.version(stored);
     if (!version.put) await session.checkSafePoint(reader.ts, () => `read ${describeCell(cell)}`);
     const value = await reader.value(version);
@@ -65,7 +88,6 @@ export class View {
     // A refresh has begun, and it does not know of this read.
     if (this.ready !== ready) return this.read(cell);
     this.remember(version);
-    this.reads?.addCell(cell);
     return { version, value };
   }
 
@@ -82,7 +104,7 @@ export class View {
     const edge = kept.length < present.length ? kept.at(-1)?.cell.key : page.edge;
     if (this.confirmFlushed) await this.confirmFlushed();
     if (this.ready !== ready) return this.page(scan, withValues);
-    for (const version of kept) this.remember(version);
+    for (const version of kept) this.keepHead(version);
     this.reads?.addPage(scan, edge);
     return { cells: kept.map(({ cell }, index) => ({ cell, value: values[index] })), edge };
   }
@@ -115,6 +137,11 @@ export class View {
   }
 
   private remember(stored: StoredHead): void {
+    this.reads?.addCell(stored.cell);
+    this.keepHead(stored);
+  }
+
+  private keepHead(stored: StoredHead): void {
     // A later flush may have replaced this lock, and a locking read would take the head for the present one.
     if (stored.head.lock && stored.head.lock.startTs === this.reader?.owner?.startTs) return;
     if (this.reads && this.heads.size < this.session.client.tuning.keptHeads) this.heads.set(stored.cell.id, stored);
