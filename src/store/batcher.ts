@@ -8,6 +8,8 @@ import { maxBatchBytes, maxBatchOperations } from "./contract.js";
 export const requestTimeoutMs = 10_000;
 const maxRequestsInFlight = 16;
 const minHalvedCalls = 32;
+/** More than one burst of transactions takes, since that has nothing to overlap with. */
+const loneBatchesBeforeHalving = 5;
 
 interface Call {
   readonly operation: Operation;
@@ -46,6 +48,7 @@ export class Batcher {
   private readonly full: Batch[] = [];
   private readonly inFlight = new Bag<(error: PercolatorError) => void>();
   private scheduled = false;
+  private loneBatches = 0;
   private stopped: PercolatorError | undefined;
 
   constructor(
@@ -144,8 +147,8 @@ export class Batcher {
   }
 
   /**
-   * If a large batch was the only one under way, the store would now idle until all its callers had run, and they
-   * until it answered again. So half of them go first, and from then on the halves take turns.
+   * When large batches keep going one at a time, the store idles while all their callers run, and they while it does.
+   * Then half of the callers go first, and from there on the halves take turns.
    */
   private deliver(calls: Call[], answers: (Answer | Error)[]): void {
     this.answered++;
@@ -157,7 +160,9 @@ export class Batcher {
         else call.resolve(answer);
       });
     };
-    const halves = this.ordered && this.inFlight.size === 0 && calls.length >= minHalvedCalls;
+    const isLone = this.ordered && this.inFlight.size === 0 && calls.length >= minHalvedCalls;
+    this.loneBatches = isLone ? this.loneBatches + 1 : 0;
+    const halves = this.loneBatches >= loneBatchesBeforeHalving;
     const isEarly = (call: Call): boolean =>
       !halves || call.position < calls.length / 2 || call.operation.kind === "increment";
     settle(isEarly);
