@@ -36,7 +36,7 @@ export async function loadLongValue(
   const what = (): string => `value of ${describeCell(cell)}`;
   const parts = Array.from({ length: put.chunks }, async (_, chunk) => {
     const key = dataKey(cell, startTs, put.sequence, chunk);
-    const record = await session.call({ kind: "get", ...key });
+    const record = await session.call({ kind: "get", ...key, expectedBytes: put.bytes / put.chunks });
     return record ? recordReader(record.value, what, seedOf(key)).raw() : new Uint8Array();
   });
   const value = Buffer.concat(await Promise.all(parts));

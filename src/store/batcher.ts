@@ -91,6 +91,7 @@ export class Batcher {
     } else if (operation.kind === "remove") open.writes.push(call);
     else if (operation.kind === "increment") open.increments.push(call);
     else open.reads.push(call);
+    if (operation.kind === "get") open.bytes += operation.expectedBytes ?? 0;
     if (++open.size === maxBatchOperations - 1 || open.bytes > maxBatchBytes) this.seal();
     this.schedule();
   }

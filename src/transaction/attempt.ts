@@ -2,14 +2,13 @@ import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
 import { databaseClosed } from "../client/client.js";
 import type { Holder } from "../client/lease.js";
 import { backgroundSession, Session } from "../client/session.js";
-import type { Turn } from "../client/turns.js";
-import { timedOut } from "../client/wait.js";
-import { type Cell, describeCell } from "../encoding/cell.js";
-import { changedSince, type Timestamp } from "../protocol/head.js";
+import type { Cell } from "../encoding/cell.js";
+import type { Timestamp } from "../protocol/head.js";
 import type { ScanRow } from "../store/contract.js";
 import { type Buffered, costOf, WriteBuffer } from "./buffer.js";
 import { type CommitPlan, Committer } from "./committer.js";
-import { type HeldHead, rolledBack } from "./finish.js";
+import { rolledBack } from "./finish.js";
+import { LockingReads } from "./locking-reads.js";
 import { Locks } from "./locks.js";
 import { notify } from "./notifications.js";
 import type { TransactionSettings } from "./options.js";
@@ -28,8 +27,7 @@ export class Attempt implements Holder {
   readonly view: View;
   readonly buffer: WriteBuffer;
   readonly locks: Locks;
-  /** Our place in this client's queue for hot cells, if this attempt took it. */
-  private turn: Turn | undefined;
+  private lockingReads: LockingReads | undefined;
   private savepoints: Savepoints | undefined;
   private weak: Map<string, Cell> | undefined;
   private weakBytes = 0;
@@ -38,10 +36,6 @@ export class Attempt implements Holder {
   private readonly letGo: () => void;
   /** Locking reads, flushes and row deletes run one at a time, and the commit after them. */
   private queue: Promise<unknown> | undefined;
-  /** The cells of the locking reads that wait in the queue. */
-  private wanted: { cells: Map<string, Cell>; locked: Promise<void> } | undefined;
-  /** Heads that were locked at the present snapshot, and so need no second read. */
-  private justLocked: Map<string, HeldHead | undefined> | undefined;
   private state: "open" | "committing" | "ended" = "open";
   private ending: Promise<unknown> | undefined;
 
@@ -99,7 +93,7 @@ export class Attempt implements Holder {
 
   deleteRow(row: ScanRow): Promise<void> {
     const calledAt = this.writes;
-    return this.inTurn(async () => {
+    return this.inOrder(async () => {
       for await (const cell of scanCells(this, row, false, (found) => found.cell)) {
         // A write that the caller made after this call, without awaiting it, comes after it.
         if ((this.buffer.get(cell)?.order ?? 0) <= calledAt) this.write([{ cell, value: undefined }]);
@@ -107,40 +101,9 @@ export class Attempt implements Holder {
     });
   }
 
-  /** Calls that are made together lock together. */
-  async readForUpdate(cell: Cell): Promise<Uint8Array | undefined> {
-    const own = this.buffer.get(cell);
-    if (!this.wanted || this.wanted.cells.size === this.session.client.tuning.groupCells) {
-      const cells = new Map<string, Cell>();
-      const locked = this.inTurn(async () => {
-        if (this.wanted?.cells === cells) this.wanted = undefined;
-        if (!this.locks.primary) await this.queueFor([...cells.values()]);
-        await this.lockNow([...cells.values()]);
-        await this.view.ready;
-      });
-      this.wanted = { cells, locked };
-    }
-    this.wanted.cells.set(cell.id, cell);
-    await this.wanted.locked;
-    return own ? own.value : (await this.view.read(cell, this.justLocked?.get(cell.id))).value;
-  }
-
-  /** Locks a few cells without changing them, and moves the snapshot past any newer write to them. */
-  lock(cells: readonly Cell[]): Promise<void> {
-    return this.inTurn(() => this.lockNow(cells));
-  }
-
-  private async lockNow(cells: readonly Cell[]): Promise<void> {
-    const { locks, view } = this;
-    const mutations = cells.filter((cell) => !locks.holds(cell)).map((cell) => ({ cell, value: "lock" as const }));
-    this.justLocked = undefined;
-    // A lock of ours may be found by reading, and that read must follow a refresh that is under way.
-    if (locks.primary) await view.ready;
-    await locks.place(mutations, "hold");
-    const reader = await view.ready;
-    const heads = mutations.map(({ cell }) => locks.heldHead(cell));
-    if (heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh(reader);
-    else this.justLocked = new Map(mutations.map(({ cell }, index) => [cell.id, heads[index]]));
+  get locking(): LockingReads {
+    this.lockingReads ??= new LockingReads(this.session, this.view, this.locks, (step) => this.inOrder(step));
+    return this.lockingReads;
   }
 
   flush(): Promise<void> {
@@ -151,7 +114,7 @@ export class Attempt implements Holder {
     }
     const { buffer, locks, view } = this;
     const called = buffer.all();
-    return this.inTurn(async () => {
+    return this.inOrder(async () => {
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
@@ -247,18 +210,13 @@ export class Attempt implements Holder {
   }
 
   /** A step that fails may have been done in part, so it dooms the transaction. */
-  private inTurn<T>(step: () => Promise<T>): Promise<T> {
+  private inOrder<T>(step: () => Promise<T>): Promise<T> {
     const done = Promise.resolve(this.queue).then(() => {
       this.session.check();
       return step();
     });
     this.queue = done.catch((error) => this.doom(error));
     return done;
-  }
-
-  private async queueFor(cells: readonly Cell[]): Promise<void> {
-    this.turn = this.session.client.turns.take(cells);
-    await awaitTurn(this.session, this.turn, cells[0] as Cell);
   }
 
   /** A commit under way notices at its next step, and knows best what to do about its locks. */
@@ -288,15 +246,10 @@ export class Attempt implements Holder {
     this.state = "ended";
     this.session.cancel(reason);
     this.locks.stopBeat();
-    this.turn?.leave();
+    this.lockingReads?.turn?.leave();
     this.savepoints?.stopTracking();
     this.letGo();
   }
-}
-
-export function awaitTurn(session: Session, turn: Turn, cell: Cell): Promise<void> {
-  const limitMs = session.timeoutMs;
-  return session.guard(turn.granted, { limitMs, late: () => timedOut(limitMs, `a turn at ${describeCell(cell)}`) });
 }
 
 function ended(): PercolatorError {

@@ -6,8 +6,9 @@ import type { Turn } from "../client/turns.js";
 import { timedOut } from "../client/wait.js";
 import type { Cell } from "../encoding/cell.js";
 import type { Timestamp } from "../protocol/head.js";
-import { Attempt, awaitTurn } from "./attempt.js";
+import { Attempt } from "./attempt.js";
 import { contendedCell } from "./conflict.js";
+import { awaitTurn } from "./locking-reads.js";
 import type { TransactionSettings } from "./options.js";
 
 /** A retry locks at most this many cells before its function runs. */
@@ -45,7 +46,7 @@ export async function runTransaction<T>(
           retries > 0 ? { ...settings, commit: "two-phase" } : settings,
           contention.firstTs,
         );
-        if (contention.cells.length > 0) await attempt.lock(contention.cells);
+        if (contention.cells.length > 0) await attempt.locking.lock(contention.cells);
         runs++;
         const result = await (signal ? session.guard(Promise.resolve(body(attempt))) : body(attempt));
         await attempt.commit();

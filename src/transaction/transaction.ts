@@ -56,10 +56,12 @@ export class Transaction extends Reads {
     row: string,
     column: Column,
   ): Promise<Columns[Column] | undefined> {
-    const { telemetry } = this.#attempt.session.client;
-    return this.call(() =>
-      telemetry.time("read", this.#attempt.readForUpdate(this.cell(table, row, column))).then(decoded<Columns[Column]>),
-    );
+    const attempt = this.#attempt;
+    return this.call(() => {
+      const cell = this.cell(table, row, column);
+      const reading = attempt.locking.read(cell, attempt.buffer.get(cell));
+      return attempt.session.client.telemetry.time("read", reading).then(decoded<Columns[Column]>);
+    });
   }
 
   /** Moves the buffer to the store, still uncommitted, so that a large transaction needs little memory. */
