@@ -67,6 +67,8 @@ export interface StoredRecord {
 /** Reads one record, linearizably. */
 export interface Get extends Key {
   readonly kind: "get";
+  /** Set for a long record, so that it counts towards the size of its batch. A store may ignore it. */
+  readonly expectedBytes?: number;
 }
 
 /** Writes one record, whatever it holds now. */

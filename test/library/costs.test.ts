@@ -4,7 +4,7 @@ import { balance, balanceNow, bank, write } from "../hazards/bank.js";
 import { doing } from "../hazards/calls.js";
 import { ones } from "../hazards/counting.js";
 import { scene } from "../hazards/stage.js";
-import { balances, setBalances } from "../suite/site.js";
+import { balances, setBalances, things } from "../suite/site.js";
 
 async function transfer(tx: Transaction, from = "wang", to = "li") {
   const [had = 0, has = 0] = await Promise.all([balance(tx, from), balance(tx, to)]);
@@ -71,4 +71,18 @@ scene("the newest value costs the same after 300 overwrites as after one write",
   expect(await cost("hot")).toEqual(await cost("cold"));
   expect((await stage.records("history")).length).toBeGreaterThan(30);
   for (const { value } of await stage.records("heads")) expect(value.length).toBeLessThan(128);
+});
+
+scene("long values that are read at once come in replies of bounded size", async (stage) => {
+  const { db, wire } = await stage.actor();
+  const rows = ["a", "b", "c", "d"];
+  await db.transaction((tx) => {
+    for (const row of rows) tx.set(things, row, "value", new Uint8Array(4 * 2 ** 20));
+  });
+  const before = wire.batches.length;
+  await db.transaction((tx) => Promise.all(rows.map((row) => tx.get(things, row, "value"))));
+
+  const chunksInBatch = wire.batches.slice(before).map((batch) => batch.filter(doing("get", "data")).length);
+  expect(chunksInBatch.reduce((sum, chunks) => sum + chunks)).toBe(4 * 17);
+  expect(Math.max(...chunksInBatch)).toBeLessThanOrEqual(9);
 });
