@@ -90,6 +90,11 @@ export function notificationKey(observerId: string, cell: CellName, weakTs?: Tim
   return partKey(prefix, cell, weakTs === undefined ? "" : hex(weakTs));
 }
 
+export function scanCellNotifications(observerId: string, cell: CellName, limit: number): ScanRow {
+  const { row, column } = notificationKey(observerId, cell);
+  return { kind: "scanRow", row, start: column, end: `${column}g`, reverse: false, limit, keysOnly: false };
+}
+
 export function parseNotificationKey(key: Key): { row: string; column: string; isWeak: boolean } {
   const { column, suffix } = splitPart(key);
   return { row: key.row.slice(key.row.indexOf(tableEnd) + 1 + bucketDigits), column, isWeak: suffix !== "" };

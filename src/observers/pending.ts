@@ -2,8 +2,9 @@ import type { Registration } from "../client/control.js";
 import type { Session } from "../client/session.js";
 import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import { type Cell, cellAt } from "../encoding/cell.js";
-import { parseNotificationKey, type Share, scanNotifications } from "../encoding/keys.js";
+import { parseNotificationKey, type Share, scanCellNotifications, scanNotifications } from "../encoding/keys.js";
 import type { Key, Page, Revision } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
 import type { Failure, Notification } from "../transaction/notifications.js";
 
 export interface StoredNotification extends Key {
@@ -15,6 +16,8 @@ export interface StoredNotification extends Key {
 export interface Pending {
   readonly cell: Cell;
   readonly records: StoredNotification[];
+  /** The next page may hold more of them. */
+  endsPage: boolean;
 }
 
 export async function* pendingPages(
@@ -27,16 +30,30 @@ export async function* pendingPages(
     yield byCell(observer, records);
 }
 
+/** The cell's notifications after those of `pending`, a page at a time. They are all weak. */
+export async function* laterNotifications(
+  session: Session,
+  observer: Registration,
+  { cell, records }: Pending,
+): AsyncGenerator<StoredNotification[]> {
+  const all = scanCellNotifications(observer.id, cell, session.client.tuning.pageRecords);
+  for await (const page of session.pages(scanAfter(all, records.at(-1) as Key))) {
+    yield byCell(observer, page).flatMap((pending) => pending.records);
+  }
+}
+
 function byCell({ table }: Registration, records: Page["records"]): Pending[] {
   const groups: Pending[] = [];
   for (const { row, column, revision, value } of records) {
     const name = parseNotificationKey({ row, column });
     const cell = cellAt(table, name.row, name.column);
-    if (groups.at(-1)?.cell.id !== cell.id) groups.push({ cell, records: [] });
+    if (groups.at(-1)?.cell.id !== cell.id) groups.push({ cell, records: [], endsPage: false });
     groups
       .at(-1)
       ?.records.push({ row, column, revision, notification: decodeHint(value) ?? damagedNotification(name.isWeak) });
   }
+  const last = groups.at(-1);
+  if (last) last.endsPage = true;
   return groups;
 }
 

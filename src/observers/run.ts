@@ -5,18 +5,18 @@ import { readHead } from "../client/heads.js";
 import type { Session } from "../client/session.js";
 import { type Ack, ackCell, decodeAck, encodeAck } from "../encoding/ack.js";
 import { encodeRecord } from "../encoding/bytes.js";
-import { type Cell, cellNamed } from "../encoding/cell.js";
+import type { Cell } from "../encoding/cell.js";
 import { progressKey } from "../encoding/keys.js";
-import { changedSince } from "../protocol/head.js";
+import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { Put } from "../store/contract.js";
 import type { Attempt } from "../transaction/attempt.js";
 import type { TransactionSettings } from "../transaction/options.js";
 import { decoded } from "../transaction/reads.js";
 import { runTransaction } from "../transaction/retry.js";
-import { isOutcome, statusOf } from "../transaction/status.js";
 import { Transaction } from "../transaction/transaction.js";
 import type { Observer } from "./observer.js";
-import { markFailure, type Pending, type StoredNotification } from "./pending.js";
+import { laterNotifications, markFailure, type Pending, type StoredNotification } from "./pending.js";
+import { type Demand, demandOf } from "./weak.js";
 
 /** An observer as one worker runs it. */
 export interface Job {
@@ -30,15 +30,13 @@ const markProgress: Put = { kind: "put", ...progressKey, value: encodeRecord(new
 const maxErrorLength = 2000;
 
 /** Processes one cell's notifications, which were read before this call. Gives whether any of them could go. */
-export async function processPending(session: Session, job: Job, { cell, records }: Pending): Promise<boolean> {
+export async function processPending(session: Session, job: Job, pending: Pending): Promise<boolean> {
   const { client } = session;
-  const isBackfilled = client.control.latest.observers.some(
-    ({ id, backfilled }) => backfilled && id === job.registration.id,
-  );
-  const states = await Promise.all(records.map((record) => stateOf(session, record, isBackfilled)));
-  const isForced = states.includes("forces");
-  const seen: Seen = { ran: false, isQuiet: false };
-  if (isForced || states.includes("ordinary")) {
+  const { cell, records } = pending;
+  const states = await Promise.all(records.map((record) => stateOf(session, job, record)));
+  const isForced = states.some(({ kind }) => kind === "run");
+  const seen: Seen = { ran: false, isQuiet: false, ts: 0 };
+  if (isForced || states.some(({ kind }) => kind === "ordinary")) {
     try {
       const start = (): Promise<void> =>
         runTransaction(client, job.settings, (attempt) => run(attempt, job, cell, isForced, seen));
@@ -50,17 +48,36 @@ export async function processPending(session: Session, job: Job, { cell, records
       client.telemetry.count("observerFailures");
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
       if (seen.ran && !seen.isQuiet) return false;
-      const tried = records.filter((_, index) => states[index] !== "undecided");
+      const tried = records.filter((_, index) => states[index]?.kind !== "undecided");
       await Promise.all(tried.map((record) => recordFailure(session, job, record, error)));
       return false;
     }
   }
-  const { isQuiet } = seen;
-  const done = records.filter((_, index) => (states[index] === "ordinary" ? isQuiet : states[index] !== "undecided"));
-  if (done.length === 0) return false;
+  const removed = await removeServed(session, records, states, seen);
+  // One run serves all the weak notifications that came before it, however many pages they fill.
+  if (pending.endsPage && states.some(({ kind }) => kind === "run" || kind === "void")) {
+    for await (const rest of laterNotifications(session, job.registration, pending)) {
+      await removeServed(session, rest, await Promise.all(rest.map((record) => stateOf(session, job, record))), seen);
+    }
+  }
+  return removed;
+}
+
+async function removeServed(
+  session: Session,
+  records: StoredNotification[],
+  states: State[],
+  seen: Seen,
+): Promise<boolean> {
+  const served = records.filter((_, index) => {
+    const state = states[index] as State;
+    if (state.kind === "ordinary") return seen.isQuiet;
+    return state.kind === "void" || (state.kind === "run" && state.ts <= seen.ts);
+  });
+  if (served.length === 0) return false;
   // Tells `settled` that an empty scan may have missed the notifications that this run left behind its cursor.
   await session.share(markProgress);
-  await Promise.all(done.map((record) => session.remove(record)));
+  await Promise.all(served.map((record) => session.remove(record)));
   return true;
 }
 
@@ -68,19 +85,14 @@ function isPassing(error: unknown): boolean {
   return hasCode(error, "TIMEOUT", "STORE_UNAVAILABLE", "COMMIT_UNKNOWN");
 }
 
-/** A weak notification forces a run once its transaction has committed, or may have. */
-async function stateOf(
-  session: Session,
-  { notification: { weak } }: StoredNotification,
-  isBackfilled: boolean,
-): Promise<"ordinary" | "forces" | "void" | "undecided"> {
-  if (!weak) return "ordinary";
-  // It could show the observer a put whose delete, from a writer that missed the registry, the backfill then skips.
-  if (!isBackfilled) return "undecided";
-  if (!weak.primary) return "forces";
-  const status = await statusOf(session, { startTs: weak.startTs, primary: cellNamed(weak.primary), intent: "look" });
-  if (!isOutcome(status)) return "undecided";
-  return status.kind === "committed" || weak.startTs < (await session.control()).pruneBelow ? "forces" : "void";
+type State = Demand | { kind: "ordinary" };
+
+function stateOf(session: Session, job: Job, { notification: { weak } }: StoredNotification): State | Promise<State> {
+  if (!weak) return { kind: "ordinary" };
+  const { observers } = session.client.control.latest;
+  // A run could show the observer a put whose delete, from a writer that missed the registry, the backfill then skips.
+  const isBackfilled = observers.some(({ id, backfilled }) => backfilled && id === job.registration.id);
+  return isBackfilled ? demandOf(session, weak) : { kind: "undecided" };
 }
 
 /** What the latest attempt of a run found, also if its handler then threw. */
@@ -88,6 +100,8 @@ interface Seen {
   ran: boolean;
   /** No change was on its way to the cell beyond what the attempt saw. */
   isQuiet: boolean;
+  /** Of its snapshot. */
+  ts: Timestamp;
 }
 
 async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, seen: Seen): Promise<void> {
@@ -96,7 +110,8 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   const [{ version, value }, acked] = await Promise.all([attempt.view.read(cell), attempt.view.read(ackAt)]);
   const { head, commitTs } = version;
   const isLocked = head.lock !== undefined && head.lock.change.kind !== "lock";
-  seen.isQuiet = !isLocked && !changedSince(head, (await attempt.view.ready).ts);
+  seen.ts = (await attempt.view.ready).ts;
+  seen.isQuiet = !isLocked && !changedSince(head, seen.ts);
   const ack = acked.value && decodeAck(acked.value, acked.version.put?.commitTs);
   let now = commitTs === undefined ? undefined : { commitTs, value };
   // A processed delete is collected before its ack, and both may have gone between our two reads.

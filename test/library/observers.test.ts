@@ -315,3 +315,19 @@ scene("on a timeout, settled names the observers of a cycle and no other", async
   expect(error.code).toBe("TIMEOUT");
   expect(error.message.match(/"[^"]+"/g).sort()).toEqual(['"ping"', '"pong"']);
 });
+
+scene("one run serves a cell's weak notifications, however many pages they fill", async (stage) => {
+  const db = await stage.client({ tuning: { pageRecords: 2 } });
+  await (await db.startWorker([sumUp])).close();
+  for (const row of Object.keys(ones(40))) {
+    await db.transaction((tx) => {
+      write(tx, { [row]: 1 });
+      tx.notify(things, "all", "dirty");
+    });
+  }
+  await db.startWorker([sumUp]);
+  await db.settled();
+
+  expect(await column(db, "total")).toEqual({ all: 40 });
+  expect(db.stats().observerRuns).toBe(1);
+});

@@ -300,7 +300,7 @@ export const plantedBugs: PlantedBug[] = [
   bug(
     "a weak notification does not wait for its commit",
     "a weak notification is seen before its transaction commits",
-    ["observers/run.ts", "if (!weak.primary)", "if (true)"],
+    ["observers/weak.ts", "if (!weak.primary)", "if (true)"],
   ),
   bug("settled trusts an empty scan", "work moves behind the scans of settled", [
     "observers/progress.ts",
