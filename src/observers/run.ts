@@ -56,7 +56,9 @@ export async function processPending(session: Session, job: Job, pending: Pendin
   const removed = await removeServed(session, records, states, seen);
   // One run serves all the weak notifications that came before it, however many pages they fill.
   if (pending.endsPage && states.some(({ kind }) => kind === "run" || kind === "void")) {
-    for await (const rest of laterNotifications(session, job.registration, pending)) {
+    for await (const page of laterNotifications(session, job.registration, pending)) {
+      // With no primary there is no commitTs, and nothing shows that the notification came before the run.
+      const rest = page.filter(({ notification }) => notification.weak?.primary);
       await removeServed(session, rest, await Promise.all(rest.map((record) => stateOf(session, job, record))), seen);
     }
   }
@@ -72,7 +74,7 @@ async function removeServed(
   const served = records.filter((_, index) => {
     const state = states[index] as State;
     if (state.kind === "ordinary") return seen.isQuiet;
-    return state.kind === "void" || (state.kind === "run" && state.ts <= seen.ts);
+    return state.kind === "void" || (state.kind === "run" && seen.ran && state.ts <= seen.ts);
   });
   if (served.length === 0) return false;
   // Tells `settled` that an empty scan may have missed the notifications that this run left behind its cursor.

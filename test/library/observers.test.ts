@@ -1,5 +1,7 @@
 import { type Database, everyColumn, observer } from "percolator-kv";
 import { expect } from "vitest";
+import { Session } from "../../src/client/session.js";
+import { notify } from "../../src/transaction/notifications.js";
 import { after, remove, write, writing } from "../hazards/bank.js";
 import { doing, locking, nth, unlocking } from "../hazards/calls.js";
 import { add, chain, column, countRuns, ones, register, sums } from "../hazards/counting.js";
@@ -331,3 +333,44 @@ scene("one run serves a cell's weak notifications, however many pages they fill"
   expect(await column(db, "total")).toEqual({ all: 40 });
   expect(db.stats().observerRuns).toBe(1);
 });
+
+scene("a weak notification on a later page is not served by a run that skipped the handler", async (stage) => {
+  const db = await stage.client({ tuning: { pageRecords: 2 } });
+  await register(db, [sumUp]);
+  // What a writer that rolled back leaves: an ordinary notification with nothing to do, and a weak one that is void.
+  const session = new Session(db.client);
+  const { observers } = await session.readControl();
+  const cell = { table: things.name, row: "all", column: "dirty" };
+  await notify(session, observers, [cell]);
+  await notify(session, observers, [cell], { startTs: await session.timestamp(), primary: { ...cell, row: "gone" } });
+  await db.transaction((tx) => {
+    write(tx, { wang: 1 });
+    tx.notify(things, "all", "dirty");
+  });
+  await db.startWorker([sumUp]);
+  await db.settled();
+
+  expect(await column(db, "total")).toEqual({ all: 1 });
+});
+
+scene(
+  "a transaction that only notifies gets a run after its commit, though it began before the last",
+  async (stage) => {
+    const db = await stage.client();
+    const slowly: typeof sumUp.handler = async (tx, change) => {
+      await sumUp.handler(tx, change);
+      await stage.sleep(100);
+    };
+    await register(db, [sumUp]);
+    await db.transaction((tx) => tx.notify(things, "all", "dirty"));
+    const late = await db.begin();
+    late.notify(things, "all", "dirty");
+    await db.startWorker([{ ...sumUp, handler: slowly }]);
+    await stage.sleep(50);
+    await setBalances(db, { wang: 1 });
+    await late.commit();
+    await db.settled();
+
+    expect(await column(db, "total")).toEqual({ all: 1 });
+  },
+);
