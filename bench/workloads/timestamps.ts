@@ -1,15 +1,17 @@
 import assert from "node:assert/strict";
+import { Session } from "../../src/client/session.js";
 import type { Database } from "../../src/index.js";
 import type { Workload } from "./workload.js";
 
 export function timestamps(db: Database): Workload {
+  const session = new Session(db.client);
   let latest = 0;
   let staleTimestamps = 0;
   return {
     load: async () => {},
     async operate() {
       const floor = latest;
-      const ts = await db.client.oracle.next();
+      const ts = await session.timestamp();
       if (ts <= floor) staleTimestamps++;
       latest = Math.max(latest, ts);
     },

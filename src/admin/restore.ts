@@ -123,7 +123,7 @@ class Loader {
 
   private write(cell: Cell, value: Uint8Array | undefined): void {
     this.attempt.checkOpen();
-    this.attempt.write([{ cell, value }]);
+    this.attempt.write(cell, value);
     this.bufferedBytes += value?.length ?? 0;
   }
 

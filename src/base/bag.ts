@@ -10,17 +10,19 @@ export class Bag<Member> {
     return this.slots.length - this.free.length;
   }
 
-  /** Gives a way to take the member out, which says whether it was still in. */
-  add(member: Member): () => boolean {
-    let slot = this.free.pop() ?? this.slots.length;
+  /** Gives the member's slot. */
+  add(member: Member): number {
+    const slot = this.free.pop() ?? this.slots.length;
     this.slots[slot] = member;
-    return () => {
-      if (slot < 0) return false;
-      this.slots[slot] = undefined;
-      this.free.push(slot);
-      slot = -1;
-      return true;
-    };
+    return slot;
+  }
+
+  /** Says whether the member was still in. */
+  remove(member: Member, slot: number): boolean {
+    if (this.slots[slot] !== member) return false;
+    this.slots[slot] = undefined;
+    this.free.push(slot);
+    return true;
   }
 
   members(): Member[] {

@@ -24,35 +24,45 @@ export class SortedSet {
     if (run?.length === 0) this.runs.splice(index, 1);
   }
 
-  /** The least key that is `bound` or above. */
-  atOrAbove(bound: string): string | undefined {
-    const run = this.runs[this.runFor(bound)];
-    return run?.[position(run, bound)];
+  /** Up to `limit` keys of [low, high), from one end. */
+  between(low: string, high: string, limit: number, reverse: boolean): string[] {
+    const keys: string[] = [];
+    const step = reverse ? -1 : 1;
+    let index = Math.min(this.runFor(reverse ? high : low), this.runs.length - 1);
+    let run = this.runs[index];
+    let at = run && (reverse ? position(run, high) - 1 : position(run, low));
+    while (run && at !== undefined) {
+      for (; at >= 0 && at < run.length; at += step) {
+        const key = run[at] as string;
+        if (key < low || key >= high || keys.length === limit) return keys;
+        keys.push(key);
+      }
+      index += step;
+      run = index >= 0 ? this.runs[index] : undefined;
+      at = run && (reverse ? run.length - 1 : 0);
+    }
+    return keys;
   }
 
-  /** The greatest key below `bound`. */
-  below(bound: string): string | undefined {
-    const index = this.runFor(bound);
-    const run = this.runs[index];
-    const at = run ? position(run, bound) : 0;
-    return at > 0 ? run?.[at - 1] : this.runs[index - 1]?.at(-1);
-  }
-
+  /** The first run whose last key is `key` or above. */
   private runFor(key: string): number {
-    return firstWhere(this.runs, (run) => (run.at(-1) as string) >= key);
+    let low = 0;
+    for (let high = this.runs.length; low < high; ) {
+      const middle = (low + high) >>> 1;
+      const run = this.runs[middle] as string[];
+      if ((run[run.length - 1] as string) >= key) high = middle;
+      else low = middle + 1;
+    }
+    return low;
   }
 }
 
+/** How many of the run's keys are below `key`. */
 function position(run: string[], key: string): number {
-  return firstWhere(run, (other) => other >= key);
-}
-
-function firstWhere<T>(items: T[], holds: (item: T) => boolean): number {
   let low = 0;
-  let high = items.length;
-  while (low < high) {
+  for (let high = run.length; low < high; ) {
     const middle = (low + high) >>> 1;
-    if (holds(items[middle] as T)) high = middle;
+    if ((run[middle] as string) >= key) high = middle;
     else low = middle + 1;
   }
   return low;

@@ -1,4 +1,5 @@
 import { ignore, PercolatorError } from "../base/errors.js";
+import { Latch } from "../base/listener.js";
 import { atMost, type Runtime, randomName } from "../base/runtime.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
 import { Batcher } from "../store/batcher.js";
@@ -44,10 +45,9 @@ export class Client {
   readonly reservations = new Reservations(this);
   /** Called when a commit of this client has left work for the observer with this id. */
   readonly onNotified = new Set<(observerId: string) => void>();
+  /** Work that closing waits for. */
+  readonly tasks = new Latch();
   closing = false;
-
-  private tasks = 0;
-  private onIdle: (() => void)[] = [];
 
   constructor(
     store: Store,
@@ -76,9 +76,9 @@ export class Client {
     for (const id of observerIds) for (const listener of this.onNotified) listener(id);
   }
 
-  /** Work that closing waits for. If it fails, others finish it. The promise never rejects. */
+  /** One of the `tasks`. If it fails, others finish it. The promise never rejects. */
   background(work: Promise<unknown>): Promise<void> {
-    this.tasks++;
+    this.tasks.enter();
     return work.then(this.taskEnded, this.taskFailed);
   }
 
@@ -95,13 +95,11 @@ export class Client {
   }
 
   /** Resolves once no background work is left. */
-  idle(): Promise<void> {
-    return new Promise((resolve) => (this.tasks === 0 ? resolve() : this.onIdle.push(resolve)));
+  async idle(): Promise<void> {
+    await this.tasks.emptied();
   }
 
-  private readonly taskEnded = (): void => {
-    if (--this.tasks === 0) for (const resolve of this.onIdle.splice(0)) resolve();
-  };
+  private readonly taskEnded = (): void => this.tasks.leave();
 
   private readonly taskFailed = (): void => {
     this.telemetry.count("backgroundFailures");

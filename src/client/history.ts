@@ -27,7 +27,7 @@ export async function* segmentsAbove(
 
 /** The put or delete that a snapshot sees, given that the head says it is in history. */
 export async function historyAt(session: Session, cell: Cell, ts: Timestamp): Promise<Write> {
-  const checkSafePoint = (): Promise<unknown> => session.checkSafePoint(ts, () => `read ${describeCell(cell)}`);
+  const checkSafePoint = (): unknown => session.checkSafePoint(ts, () => `read ${describeCell(cell)}`);
   // It is in the first segment, unless that is a stray one or the right one was collected.
   for await (const writes of segmentsAbove(session, cell, ts, 2)) {
     const write = writeAt(writes, ts);

@@ -36,14 +36,14 @@ export class Lease {
 
   constructor(private readonly client: Client) {}
 
-  /** Gives a way to let go. */
-  hold(holder: Holder): () => void {
-    const letGo = this.holders.add(holder);
+  /** Gives the holder's slot in `holders`. */
+  hold(holder: Holder): number {
+    const slot = this.holders.add(holder);
     if (holder.oldestTs < this.announced) {
       this.renew();
       this.lowering = this.writing;
     }
-    return letGo;
+    return slot;
   }
 
   /** Waits, briefly, until collectors can know of every holder so far. */
@@ -79,9 +79,9 @@ export class Lease {
     this.announced = this.oldestTs();
     if (this.announced !== Infinity) {
       const presence = { wallMs: runtime.wallMs(), lifeMs: 3 * lockTtlMs, body: this.announced };
-      this.revision = await batcher.send(putPresence(clientsRow, name, presence));
+      this.revision = await batcher.ask(putPresence(clientsRow, name, presence));
     } else if (this.revision !== undefined) {
-      await batcher.send({ kind: "remove", row: clientsRow, column: name, expected: this.revision });
+      await batcher.ask({ kind: "remove", row: clientsRow, column: name, expected: this.revision });
       this.revision = undefined;
     }
   }

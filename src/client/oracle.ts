@@ -1,14 +1,30 @@
-import { ignore } from "../base/errors.js";
+import { type Listener, tell } from "../base/listener.js";
 import { corrupt } from "../encoding/bytes.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Batcher } from "../store/batcher.js";
 
 /** One increment and the callers that it serves. */
-interface Round {
-  readonly increment: { kind: "increment"; amount: number };
+class Round implements Listener<number> {
+  readonly increment = { kind: "increment" as const, amount: 0 };
+  readonly listeners: Listener<Timestamp>[] = [];
   /** The batch that carries it, once it has joined one. */
   generation: number | undefined;
-  first: Promise<Timestamp>;
+  /** The greatest timestamp that was known when it was sent. */
+  floor: Timestamp = 0;
+
+  constructor(private readonly oracle: Oracle) {}
+
+  resolve(last: number): void {
+    let ts = last - this.listeners.length;
+    if (!(ts >= this.floor)) throw this.oracle.stop(`The store's counter went back from ${this.floor} to ${ts}`);
+    this.oracle.landed(this, last);
+    for (const listener of this.listeners) tell(listener, ++ts);
+  }
+
+  reject(error: unknown): void {
+    this.oracle.landed(this, 0);
+    for (const listener of this.listeners) listener.reject(error);
+  }
 }
 
 /**
@@ -24,36 +40,31 @@ export class Oracle {
   constructor(private readonly batcher: Batcher) {}
 
   /** One try. In an ordered store, the timestamp is taken in the batch that is open now. */
-  next(): Promise<Timestamp> {
+  next(listener: Listener<Timestamp>): void {
     const { batcher } = this;
     let { round } = this;
-    if (!round || (round.generation ?? batcher.generation) !== batcher.generation) round = this.startRound(round);
-    const index = round.increment.amount++;
-    return round.first.then((first) => first + index);
-  }
-
-  private startRound(previous: Round | undefined): Round {
-    const round = { increment: { kind: "increment", amount: 0 } } as Round;
-    // Elsewhere an increment is a request of its own on one hot record, so we keep one in flight.
-    const waits = previous && this.inFlight > 0 && !this.batcher.ordered;
-    round.first = waits ? previous.first.catch(ignore).then(() => this.send(round)) : this.send(round);
+    if (!round || (round.generation ?? batcher.generation) !== batcher.generation) round = new Round(this);
+    round.increment.amount = round.listeners.push(listener);
     this.round = round;
-    return round;
+    this.sendIfDue();
   }
 
-  private async send(round: Round): Promise<Timestamp> {
-    const floor = this.highest;
-    round.generation = this.batcher.generation;
+  /** An increment has been answered with `last`, or has failed. */
+  landed(round: Round, last: Timestamp): void {
+    this.highest = Math.max(this.highest, last);
+    this.inFlight--;
+    if (this.round === round) this.round = undefined;
+    this.sendIfDue();
+  }
+
+  private sendIfDue(): void {
+    const { batcher, round } = this;
+    // In a store that is not ordered, an increment is a request of its own on one hot record, so we keep one in flight.
+    if (!round || round.generation !== undefined || (this.inFlight > 0 && !batcher.ordered)) return;
+    round.floor = this.highest;
+    round.generation = batcher.generation;
     this.inFlight++;
-    try {
-      const last = await this.batcher.send(round.increment);
-      const first = last - round.increment.amount + 1;
-      if (!(first > floor)) throw this.stop(`The store's counter went back from ${floor} to ${first - 1}`);
-      this.highest = Math.max(this.highest, last);
-      return first;
-    } finally {
-      this.inFlight--;
-    }
+    batcher.send(round.increment, round);
   }
 
   /** Timestamps would repeat, so this client does nothing more. */

@@ -38,7 +38,7 @@ export class Reservations {
     const { batcher, runtime } = this.client;
     if (runtime.elapsedMs() - this.readAtMs < rereadAfterMs) return;
     this.readAtMs = Infinity;
-    const reading = batcher.send({ kind: "get", ...reservationKey }).then((record) => {
+    const reading = batcher.ask({ kind: "get", ...reservationKey }).then((record) => {
       if (record?.revision !== this.known?.revision) {
         this.learn(record && (decodeHint<Reservation>(record.value) ?? lapsed), record?.revision);
       } else if (this.known && runtime.elapsedMs() >= this.known.lapsesMs) {
@@ -63,7 +63,7 @@ export class Reservations {
 
   withdraw(revision: Revision): void {
     if (this.known?.revision === revision) this.known = { ...this.known, lapsesMs: -Infinity };
-    void this.client.background(this.client.batcher.send({ kind: "remove", ...reservationKey, expected: revision }));
+    void this.client.background(this.client.batcher.ask({ kind: "remove", ...reservationKey, expected: revision }));
   }
 
   private isHeldByOlder(firstTs: Timestamp): boolean {

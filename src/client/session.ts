@@ -1,4 +1,5 @@
 import { PercolatorError } from "../base/errors.js";
+import { Deferred, forward, type Listener } from "../base/listener.js";
 import { encodeJson } from "../encoding/bytes.js";
 import { controlKey } from "../encoding/keys.js";
 import type { Timestamp } from "../protocol/head.js";
@@ -6,6 +7,7 @@ import { requestTimeoutMs, unanswered } from "../store/batcher.js";
 import type { Answers, Key, Operation, Page, Revision, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { aborted, onAbort } from "./abort.js";
+import { Guard, type Limit, Retrying } from "./calls.js";
 import type { Client } from "./client.js";
 import { type Control, decodeControl, getControl } from "./control.js";
 import { Wait } from "./wait.js";
@@ -21,6 +23,11 @@ export interface Patience {
   readonly background?: boolean;
 }
 
+/** A task that cleans up after itself when it cannot go on. */
+export interface Doomable {
+  doom(error: unknown): void;
+}
+
 export function backgroundSession(client: Client): Session {
   return new Session(client, { timeoutMs: Math.max(client.lockTtlMs, minCallMs), background: true });
 }
@@ -28,12 +35,14 @@ export function backgroundSession(client: Client): Session {
 /** One task's way to the store. It retries calls, bounds every wait, and can be cancelled. */
 export class Session {
   readonly timeoutMs: number;
+  /** The owner of the session, if it has more to do on an abort than cancel it. */
+  owner: Doomable | undefined;
   private readonly timers: "foreground" | "background";
-  /** Calls are left to the batcher's own limit, unless ours is shorter or a signal may cut them off. */
-  private readonly guardsCalls: boolean;
+  /** Calls are left to the batcher's own limit, unless ours is shorter. */
+  private readonly callLimit: Limit | undefined;
   private readonly stopWatching: (() => void) | undefined;
   private reason: (() => unknown) | undefined;
-  private guarded: Set<(error: unknown) => void> | undefined;
+  private guards: Set<Listener<never>> | undefined;
 
   constructor(
     readonly client: Client,
@@ -41,66 +50,68 @@ export class Session {
   ) {
     this.timeoutMs = timeoutMs;
     this.timers = background ? "background" : "foreground";
-    this.guardsCalls = signal !== undefined || (timeoutMs < requestTimeoutMs && !background);
-    if (signal?.aborted) this.reason = () => aborted(signal);
-    else if (signal) this.stopWatching = onAbort(signal, () => this.onAborted(aborted(signal)));
+    if (timeoutMs < requestTimeoutMs && !background) this.callLimit = callLimit(Math.max(timeoutMs, minCallMs));
+    if (signal) this.stopWatching = this.watch(signal);
   }
-
-  /** The owner of the session may have more to do than cancel it. */
-  onAborted = (error: PercolatorError): void => this.cancel(() => error);
 
   /** From now on, calls and waits throw. The error is made only if someone needs it, since most sessions just end. */
   cancel(reason: () => unknown): void {
     if (this.reason) return;
     this.reason = reason;
     this.stopWatching?.();
-    for (const reject of this.guarded ?? []) reject(reason());
+    if (this.guards) for (const guard of this.guards) guard.reject(reason());
   }
 
   check(): void {
     if (this.reason) throw this.reason();
   }
 
-  /** Gives up on `work` when the session is cancelled, or with `late()` after `limitMs`. */
-  guard<T>(work: Promise<T>, limit?: { limitMs: number; late(): unknown }): Promise<T> {
-    return new Promise((resolve, reject) => {
-      this.guarded ??= new Set();
-      const end = (): void => {
-        cancelTimer?.();
-        this.guarded?.delete(fail);
-      };
-      const fail = (error: unknown): void => {
-        end();
-        reject(error);
-      };
-      const cancelTimer = limit && this.client.runtime.timer(limit.limitMs, this.timers, () => fail(limit.late()));
-      this.guarded.add(fail);
-      work.then((value) => {
-        end();
-        resolve(value);
-      }, fail);
-      if (this.reason) fail(this.reason());
-    });
+  /** Gives up on `work` when the session is cancelled, or at the limit. */
+  guard<T>(work: Promise<T>, limit?: Limit): Promise<T> {
+    const result = new Deferred<T>();
+    const guard = this.guarding(result, limit);
+    forward(guard, work);
+    if (this.reason) guard.reject(this.reason());
+    return result.promise;
   }
 
   sleep(delayMs: number): Promise<void> {
-    return this.guard(new Promise((resolve) => this.client.runtime.timer(delayMs, this.timers, resolve)));
+    const slept = new Deferred<void>();
+    if (this.reason) slept.reject(this.reason());
+    else {
+      const guard = this.guarding(slept, undefined);
+      guard.cancelTimer = this.client.runtime.timer(delayMs, this.timers, () => guard.resolve());
+    }
+    return slept.promise;
   }
 
   /** One try of a call. It joins the batch that is open now. */
-  once<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    const { batcher } = this.client;
-    return this.reason || this.guardsCalls ? this.attempt(() => batcher.send(operation)) : batcher.send(operation);
+  send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
+    if (this.reason) listener.reject(this.reason());
+    else this.client.batcher.send(operation, this.caller(listener));
   }
 
-  /** Tries a call until it is answered. It must be harmless to repeat. */
+  /** One try to take a timestamp. */
+  stamp(listener: Listener<Timestamp>): void {
+    if (this.reason) listener.reject(this.reason());
+    else this.client.oracle.next(this.caller(listener));
+  }
+
+  /** Makes tries until one is answered. They must be harmless to repeat. */
+  persist<T>(tryOnce: (listener: Listener<T>) => void, listener: Listener<T>): void {
+    tryOnce(new Retrying(new Wait(this), tryOnce, listener));
+  }
+
   call<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.persist(() => this.client.batcher.send(operation));
+    return this.ask((listener) => this.send(operation, listener));
   }
 
   /** As `call`, for an operation that many tasks send alike. */
   share<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.persist(() => this.client.batcher.share(operation));
+    return this.ask((listener) => {
+      if (this.reason) listener.reject(this.reason());
+      else this.client.batcher.share(operation, this.caller(listener));
+    });
   }
 
   /** Removes a record unless it has changed since it was read. */
@@ -117,12 +128,8 @@ export class Session {
     }
   }
 
-  timestamp(onRetry?: () => void): Promise<Timestamp> {
-    let tries = 0;
-    return this.persist(() => {
-      if (tries++ > 0) onRetry?.();
-      return this.client.oracle.next();
-    });
+  timestamp(): Promise<Timestamp> {
+    return this.ask((listener) => this.stamp(listener));
   }
 
   /** The control record as of some moment after every answer so far. An ordered store sends it with each batch. */
@@ -130,8 +137,8 @@ export class Session {
     return this.client.batcher.ordered ? this.client.control.latest : this.readControl();
   }
 
-  async readControl(): Promise<Control> {
-    return this.client.control.accept(await this.share(getControl));
+  readControl(): Promise<Control> {
+    return this.share(getControl).then((record) => this.client.control.accept(record));
   }
 
   /** Applies `change` until it has nothing left to do, which also covers a swap whose answer was lost. */
@@ -147,26 +154,45 @@ export class Session {
     }
   }
 
-  /** Throws unless everything that was read so far at `ts` is known to have been safe from collection. */
-  async checkSafePoint(ts: Timestamp, what: () => string): Promise<Control> {
-    const control = await this.control();
-    if (ts >= control.safePoint) return control;
-    this.client.telemetry.count("tooOld");
-    const fault = `Cannot ${what()}: timestamp ${ts} is below the collector's safe point ${control.safePoint}`;
-    throw new PercolatorError("SNAPSHOT_TOO_OLD", `${fault}. Start again, or raise retentionMs.`);
+  /** Rejects unless everything that was read so far at `ts` is known to have been safe from collection. */
+  checkSafePoint(ts: Timestamp, what: () => string): Control | Promise<Control> {
+    const known = this.control();
+    if (!(known instanceof Promise) && ts >= known.safePoint) return known;
+    return Promise.resolve(known).then((control) => {
+      if (ts >= control.safePoint) return control;
+      this.client.telemetry.count("tooOld");
+      const fault = `Cannot ${what()}: timestamp ${ts} is below the collector's safe point ${control.safePoint}`;
+      throw new PercolatorError("SNAPSHOT_TOO_OLD", `${fault}. Start again, or raise retentionMs.`);
+    });
   }
 
-  /** One try of anything that the store answers. */
-  attempt<T>(send: () => Promise<T>): Promise<T> {
-    if (this.reason) return Promise.reject(this.reason());
-    if (!this.guardsCalls) return send();
-    const limitMs = Math.max(this.timeoutMs, minCallMs);
-    return this.guard(send(), { limitMs, late: () => unanswered(limitMs) });
+  private ask<T>(tryOnce: (listener: Listener<T>) => void): Promise<T> {
+    const answer = new Deferred<T>();
+    this.persist(tryOnce, answer);
+    return answer.promise;
   }
 
-  private persist<T>(send: () => Promise<T>): Promise<T> {
-    const wait = new Wait(this);
-    const retry = (error: unknown): Promise<T> => wait.afterFailure(error).then(() => this.attempt(send).catch(retry));
-    return this.attempt(send).catch(retry);
+  private watch(signal: AbortSignal): (() => void) | undefined {
+    const reason = (): PercolatorError => aborted(signal);
+    if (!signal.aborted) return onAbort(signal, () => (this.owner ? this.owner.doom(reason()) : this.cancel(reason)));
+    this.reason = reason;
+    return undefined;
   }
+
+  /** A call is cut off only by a signal or a limit of our own. */
+  private caller<T>(listener: Listener<T>): Listener<T> {
+    return this.stopWatching || this.callLimit ? this.guarding(listener, this.callLimit) : listener;
+  }
+
+  private guarding<T>(listener: Listener<T>, limit: Limit | undefined): Guard<T> {
+    this.guards ??= new Set();
+    const guard = new Guard(this.guards, listener);
+    if (limit)
+      guard.cancelTimer = this.client.runtime.timer(limit.limitMs, this.timers, () => guard.reject(limit.late()));
+    return guard;
+  }
+}
+
+function callLimit(limitMs: number): Limit {
+  return { limitMs, late: () => unanswered(limitMs) };
 }

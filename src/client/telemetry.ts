@@ -117,6 +117,10 @@ export class Telemetry {
     private readonly runtime: Runtime,
   ) {}
 
+  get isHeard(): boolean {
+    return events.hasSubscribers;
+  }
+
   count(counter: keyof Counters): void {
     this.counters[counter]++;
     if (!events.hasSubscribers) return;

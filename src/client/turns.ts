@@ -1,51 +1,94 @@
+import { Deferred } from "../base/listener.js";
 import type { Cell } from "../encoding/cell.js";
 
-export interface Turn {
-  /** Resolves when everyone who asked earlier for any of its cells has left. */
-  readonly granted: Promise<void>;
-  /** Ends the turn, or the wait for it. Harmless to repeat. */
-  leave(): void;
+/** While the first in a queue waits for another cell, this many may go before it. */
+const maxOvertakes = 3;
+/** They are looked for among this many. */
+const maxLookAhead = 32;
+
+class Queue {
+  holder: Turn | undefined;
+  /** Oldest first. */
+  readonly waiting: Turn[] = [];
+  overtakes = 0;
+
+  constructor(readonly id: string) {}
+
+  admits(turn: Turn): boolean {
+    return !this.holder && (this.waiting[0] === turn || this.overtakes < maxOvertakes);
+  }
+
+  drop(turn: Turn): void {
+    const index = this.waiting.indexOf(turn);
+    this.waiting.splice(index, 1);
+    this.overtakes = index === 0 ? 0 : this.overtakes + 1;
+  }
 }
 
-interface Place {
-  /** Its queues in which someone is ahead. */
-  behind: number;
-  grant(): void;
+/** One transaction's place in the queues of its cells. */
+export class Turn {
+  /** Resolves when it has all its cells to itself. */
+  readonly granted = new Deferred<void>();
+
+  constructor(
+    private readonly all: Map<string, Queue>,
+    private queues: Queue[],
+  ) {
+    for (const queue of queues) queue.waiting.push(this);
+    this.tryToStart();
+  }
+
+  /** Ends the turn, or the wait for it. Harmless to repeat. */
+  leave(): void {
+    const { queues } = this;
+    this.queues = [];
+    for (const queue of queues) {
+      if (queue.holder === this) queue.holder = undefined;
+      else queue.drop(this);
+    }
+    for (const queue of queues) {
+      if (!queue.holder) queue.waiting.slice(0, maxLookAhead).some((next) => next.tryToStart());
+      if (!queue.holder && queue.waiting.length === 0) this.all.delete(queue.id);
+    }
+  }
+
+  private tryToStart(): boolean {
+    if (!this.queues.every((queue) => queue.admits(this))) return false;
+    for (const queue of this.queues) {
+      queue.drop(this);
+      queue.holder = this;
+    }
+    this.granted.resolve();
+    return true;
+  }
 }
 
 /**
  * Queues this client's transactions for hot cells, so that one of them at a time competes in the store.
- * A transaction joins all its queues at once, and only while it holds no lock, so they cannot deadlock.
+ * A transaction gets all its cells at once, and asks only while it holds no lock, so they cannot deadlock.
  */
 export class Turns {
-  private readonly queues = new Map<string, Place[]>();
+  private readonly queues = new Map<string, Queue>();
 
-  take(cells: readonly Cell[]): Turn {
-    const ids = cells.map((cell) => cell.id);
-    const place = { behind: 0 } as Place;
-    const granted = new Promise<void>((resolve) => {
-      place.grant = resolve;
-    });
-    for (const id of ids) {
-      const queue = this.queues.get(id) ?? [];
-      if (queue.push(place) > 1) place.behind++;
-      this.queues.set(id, queue);
-    }
-    if (place.behind === 0) place.grant();
-    return {
-      granted,
-      leave: () => {
-        for (const id of ids.splice(0)) this.leave(id, place);
-      },
-    };
+  get isIdle(): boolean {
+    return this.queues.size === 0;
   }
 
-  private leave(id: string, place: Place): void {
-    const queue = this.queues.get(id) ?? [];
-    const index = queue.indexOf(place);
-    queue.splice(index, 1);
-    const [next] = queue;
-    if (!next) this.queues.delete(id);
-    else if (index === 0 && --next.behind === 0) next.grant();
+  isTaken(cell: Cell): boolean {
+    return this.queues.get(cell.id)?.holder !== undefined;
+  }
+
+  /** No cell may come twice. */
+  take(cells: readonly Cell[]): Turn {
+    return new Turn(
+      this.queues,
+      cells.map(({ id }) => this.queueAt(id)),
+    );
+  }
+
+  private queueAt(id: string): Queue {
+    const queue = this.queues.get(id) ?? new Queue(id);
+    this.queues.set(id, queue);
+    return queue;
   }
 }

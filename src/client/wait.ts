@@ -19,20 +19,21 @@ export class Wait {
     return this.session.client.runtime.elapsedMs() - this.startedMs;
   }
 
-  /** Backs off after a failed store call, or throws its error if it is final or time is up. */
-  async afterFailure(error: unknown): Promise<void> {
+  /** Backs off after a failed store call, or rejects with its error if it is final or time is up. */
+  afterFailure(error: unknown): Promise<void> {
     const { client, timeoutMs } = this.session;
     const leftMs = timeoutMs - this.waitedMs;
-    if (!hasCode(error, "STORE_UNAVAILABLE") || leftMs <= 0) throw error;
+    if (!hasCode(error, "STORE_UNAVAILABLE") || leftMs <= 0) return Promise.reject(error);
     client.telemetry.count("storeRetries");
-    await this.session.sleep(Math.min(leftMs, backoffMs(client.runtime, ++this.failures, 2, 500)));
+    return this.session.sleep(Math.min(leftMs, backoffMs(client.runtime, ++this.failures, 2, 500)));
   }
 
   /** Pauses before looking again, for longer as the wait goes on. */
-  async forRival(what: () => string, maxPauseMs = 25): Promise<void> {
+  forRival(what: () => string, maxPauseMs = 25): Promise<void> {
     this.checkTime(what);
-    const pauseMs = Math.min(maxPauseMs, Math.max(1, this.waitedMs / 4));
-    await this.session.sleep(backoffMs(this.session.client.runtime, 1, pauseMs, pauseMs));
+    const { waitedMs } = this;
+    const pauseMs = Math.max(1, Math.min(maxPauseMs, waitedMs / 4, this.session.timeoutMs - waitedMs));
+    return this.session.sleep(backoffMs(this.session.client.runtime, 1, pauseMs, pauseMs));
   }
 
   /** Someone else changed the record first. */

@@ -52,11 +52,17 @@ export class Database implements AsyncDisposable {
   }
 
   /** Runs `fn` and commits. After a conflict it runs all of `fn` again, so `fn` should have no other effects. */
-  async transaction<T>(fn: (tx: Transaction) => T | Promise<T>, options?: TransactionOptions): Promise<T> {
-    if (typeof fn !== "function") throw invalid("transaction takes a function. For a manual one, use db.begin().");
-    const settings = this.#settings(options);
-    const run = (): Promise<T> => runTransaction(this.client, settings, (attempt) => fn(new Transaction(attempt)));
-    return await this.client.telemetry.enclose("transaction", run);
+  transaction<T>(fn: (tx: Transaction) => T | Promise<T>, options?: TransactionOptions): Promise<T> {
+    const { client } = this;
+    try {
+      if (typeof fn !== "function") throw invalid("transaction takes a function. For a manual one, use db.begin().");
+      const settings = this.#settings(options);
+      const run = (): Promise<T> => runTransaction(client, settings, (attempt) => fn(new Transaction(attempt)));
+      // A subscriber's interest in the promise must not hide a rejection that the caller leaves unhandled.
+      return client.telemetry.isHeard ? client.telemetry.enclose("transaction", run).then() : run();
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** Begins a transaction that the caller must commit or roll back. */
@@ -66,7 +72,9 @@ export class Database implements AsyncDisposable {
     session.check();
     const attempt = new Attempt(session, settings);
     try {
-      const [{ ts }] = await Promise.all([attempt.view.ready, this.client.lease.announcement()]);
+      const announcement = this.client.lease.announcement();
+      const { ts } = await attempt.view.ready;
+      if (announcement) await announcement;
       return new ManualTransaction(attempt, ts);
     } catch (error) {
       await attempt.rollback();

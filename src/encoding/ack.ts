@@ -16,7 +16,7 @@ export function ackCell(observerId: string, { row, column }: CellName): Cell {
 }
 
 export function encodeAck({ commitTs, value }: Ack): Uint8Array {
-  const writer = new ByteWriter((value?.length ?? 0) + 8);
+  const writer = new ByteWriter();
   writer.uint(commitTs);
   if (value) writer.raw(value);
   return writer.finish();

@@ -1,79 +1,117 @@
 import { crc32 } from "node:zlib";
 import { PercolatorError } from "../base/errors.js";
+import { shortBytes, writeShortAscii } from "../base/short-text.js";
 import type { Key } from "../store/contract.js";
 
-/** Up to here, a loop copies faster than a call does. */
-const shortBytes = 16;
+const slabBytes = 8 * 1024;
 
+/** Memory that short records share, since allocating it costs more than writing them. */
+class Slab {
+  readonly buffer: Buffer;
+  readonly memory: ArrayBufferLike;
+  used = 0;
+
+  constructor(bytes: number) {
+    this.buffer = Buffer.allocUnsafeSlow(bytes);
+    this.memory = this.buffer.buffer;
+  }
+}
+
+/** A writer keeps its slab to itself, since a getter in a user's value may start another. */
+let idleSlab: Slab | undefined;
+
+/** Writes once: it is spent after `finish`. */
 export class ByteWriter {
-  length = 0;
-  private buffer: Buffer;
+  private slab: Slab;
+  private at: number;
 
-  constructor(expectedBytes: number) {
-    this.buffer = Buffer.allocUnsafe(expectedBytes);
+  constructor() {
+    this.slab = idleSlab ?? new Slab(slabBytes);
+    this.at = this.slab.used;
+    idleSlab = undefined;
+  }
+
+  get length(): number {
+    return this.at - this.slab.used;
   }
 
   byte(value: number): void {
-    this.reserve(1)[this.length++] = value;
+    this.reserve(1)[this.at++] = value;
   }
 
   /** A non-negative safe integer, seven bits a byte, lowest first. */
   uint(value: number): void {
     const buffer = this.reserve(8);
     let rest = value;
-    for (; rest >= 128; rest = Math.floor(rest / 128)) buffer[this.length++] = (rest & 127) | 128;
-    buffer[this.length++] = rest;
+    for (; rest >= 128; rest = Math.floor(rest / 128)) buffer[this.at++] = (rest & 127) | 128;
+    buffer[this.at++] = rest;
   }
 
   float(value: number): void {
-    this.length = this.reserve(8).writeDoubleLE(value, this.length);
+    this.at = this.reserve(8).writeDoubleLE(value, this.at);
   }
 
-  raw(value: Uint8Array): void {
-    const buffer = this.reserve(value.length);
-    if (value.length > shortBytes) buffer.set(value, this.length);
-    else for (let at = 0; at < value.length; at++) buffer[this.length + at] = value[at] as number;
-    this.length += value.length;
+  raw(source: Uint8Array, start = 0, end: number = source.length): void {
+    const buffer = this.reserve(end - start);
+    if (end - start > shortBytes) buffer.set(source.subarray(start, end), this.at);
+    else for (let from = start, to = this.at; from < end; ) buffer[to++] = source[from++] as number;
+    this.at += end - start;
   }
 
-  bytes(value: Uint8Array): void {
-    this.uint(value.length);
-    this.raw(value);
+  bytes(source: Uint8Array, start = 0, end: number = source.length): void {
+    this.uint(end - start);
+    this.raw(source, start, end);
   }
 
   text(value: string, encoding: "utf8" | "utf16le" = "utf8"): void {
+    if (encoding === "utf8" && writeShortAscii(this.reserve(1 + shortBytes), this.at + 1, value)) {
+      this.byte(value.length);
+      this.at += value.length;
+      return;
+    }
     const bytes = Buffer.byteLength(value, encoding);
     this.uint(bytes);
-    this.length += this.reserve(bytes).write(value, this.length, encoding);
+    this.rawText(value, encoding, bytes);
+  }
+
+  rawText(value: string, encoding: "utf8" | "utf16le" = "utf8", bytes = Buffer.byteLength(value, encoding)): void {
+    const buffer = this.reserve(bytes);
+    this.at += buffer.write(value, this.at, bytes, encoding);
   }
 
   finish(): Uint8Array {
-    return new Uint8Array(this.buffer.buffer, this.buffer.byteOffset, this.length);
+    const { slab } = this;
+    const bytes = new Uint8Array(slab.memory, slab.used, this.length);
+    slab.used = this.at;
+    if (slab.buffer.length === slabBytes) idleSlab = slab;
+    return bytes;
   }
 
   /** Ends a stored record with its checksum. With its key's seed, it will not open under any other key. */
   finishRecord(seed = 0): Uint8Array {
-    const checksum = crc32(this.finish(), seed);
-    this.length = this.reserve(4).writeUInt32LE(checksum, this.length);
+    const checksum = crc32(new Uint8Array(this.slab.memory, this.slab.used, this.length), seed);
+    this.at = this.reserve(4).writeUInt32LE(checksum, this.at);
     return this.finish();
   }
 
   private reserve(bytes: number): Buffer {
-    if (this.length + bytes > this.buffer.length) {
-      const grown = Buffer.allocUnsafe(Math.max(this.buffer.length * 2, this.length + bytes + 16));
-      this.buffer.copy(grown, 0, 0, this.length);
-      this.buffer = grown;
-    }
-    return this.buffer;
+    if (this.at + bytes > this.slab.buffer.length) this.grow(bytes);
+    return this.slab.buffer;
+  }
+
+  private grow(bytes: number): void {
+    const { slab, length } = this;
+    this.slab = new Slab(Math.max(slabBytes, 2 * length, length + bytes + 16));
+    this.at = slab.buffer.copy(this.slab.buffer, 0, slab.used, this.at);
   }
 }
 
 export class ByteReader {
-  private at = 0;
   private wrapped: Buffer | undefined;
 
   constructor(
-    private readonly source: Uint8Array,
+    readonly source: Uint8Array,
+    public at = 0,
     private readonly end: number = source.length,
   ) {}
 
@@ -108,25 +146,38 @@ export class ByteReader {
   }
 
   text(encoding: "utf8" | "utf16le" = "utf8"): string {
-    return this.buffer.toString(encoding, this.skip(this.uint()), this.at);
+    return this.rawText(encoding, this.uint());
+  }
+
+  rawText(encoding: "utf8" | "utf16le" = "utf8", bytes: number = this.end - this.at): string {
+    return this.buffer.toString(encoding, this.skip(bytes), this.at);
   }
 
   list<T>(item: (reader: ByteReader) => T): T[] {
-    const items: T[] = [];
-    for (let count = this.uint(); count > 0; count--) items.push(item(this));
+    const count = this.uint();
+    // Each item takes a byte at least.
+    if (count > this.end - this.at) throw endsEarly();
+    const items = new Array<T>(count);
+    for (let index = 0; index < count; index++) items[index] = item(this);
     return items;
   }
 
-  private get buffer(): Buffer {
-    this.wrapped ??= Buffer.from(this.source.buffer, this.source.byteOffset, this.source.length);
-    return this.wrapped;
-  }
-
-  private skip(bytes: number): number {
-    if (this.at + bytes > this.end) throw new PercolatorError("CORRUPT", "A stored record ends too early.");
+  /** Gives where the skipped bytes start. */
+  skip(bytes: number): number {
+    if (this.at + bytes > this.end) throw endsEarly();
     this.at += bytes;
     return this.at - bytes;
   }
+
+  private get buffer(): Buffer {
+    const { source } = this;
+    this.wrapped ??= Buffer.isBuffer(source) ? source : Buffer.from(source.buffer, source.byteOffset, source.length);
+    return this.wrapped;
+  }
+}
+
+function endsEarly(): PercolatorError {
+  return new PercolatorError("CORRUPT", "A stored record ends too early.");
 }
 
 /** The checksum of any bytes followed by their own checksum. */
@@ -142,7 +193,7 @@ function isIntact(record: Uint8Array, seed = 0): boolean {
 
 /** Opens a stored record. `what` names it in the error if it is damaged. */
 export function recordReader(record: Uint8Array, what: () => string, seed = 0): ByteReader {
-  if (isIntact(record, seed)) return new ByteReader(record, record.length - 4);
+  if (isIntact(record, seed)) return new ByteReader(record, 0, record.length - 4);
   throw corrupt(`The stored ${what()} is damaged: its checksum is wrong`);
 }
 
@@ -151,20 +202,22 @@ export function corrupt(fault: string): PercolatorError {
 }
 
 export function encodeRecord(body: Uint8Array, seed = 0): Uint8Array {
-  const writer = new ByteWriter(body.length + 4);
+  const writer = new ByteWriter();
   writer.raw(body);
   return writer.finishRecord(seed);
 }
 
 export function encodeJson(body: object): Uint8Array {
-  return encodeRecord(Buffer.from(JSON.stringify(body)));
+  const writer = new ByteWriter();
+  writer.rawText(JSON.stringify(body));
+  return writer.finishRecord();
 }
 
 export function decodeJson<Body>(record: Uint8Array, what: string): Body {
-  return JSON.parse(new TextDecoder().decode(recordReader(record, () => what).raw()));
+  return JSON.parse(recordReader(record, () => what).rawText());
 }
 
 /** For a record that is safe to do without, so that damage to it does not stop background work for good. */
 export function decodeHint<Body>(record: Uint8Array): Body | undefined {
-  return isIntact(record) ? decodeJson(record, "record") : undefined;
+  return isIntact(record) ? JSON.parse(new ByteReader(record, 0, record.length - 4).rawText()) : undefined;
 }

@@ -16,8 +16,7 @@ export const space = { data: "d", heads: "h", meta: "m", notifications: "n", his
 
 /** A cell, with what is derived from its name made only when needed. */
 export class Cell implements CellName {
-  /** Of its head. */
-  readonly key: Key;
+  #headRow: string | undefined;
   #id: string | undefined;
   #seed: number | undefined;
 
@@ -25,8 +24,23 @@ export class Cell implements CellName {
     readonly table: string,
     readonly row: string,
     readonly column: string,
+    headRow?: string,
   ) {
-    this.key = { row: headRow(table, row), column };
+    this.#headRow = headRow;
+  }
+
+  get headRow(): string {
+    this.#headRow ??= headRow(this.table, this.row);
+    return this.#headRow;
+  }
+
+  /** Of its head. */
+  get key(): Key {
+    return { row: this.headRow, column: this.column };
+  }
+
+  is(other: CellName | undefined): boolean {
+    return this.row === other?.row && this.column === other.column && this.table === other.table;
   }
 
   /** Unique to the cell, and ordered by `<` as cells are. */
@@ -61,7 +75,8 @@ export function nameOf({ table, row, column }: CellName): CellName {
 /** The cell that a head, or with the right `column` a history or data record, belongs to. */
 export function cellOfKey(key: Key): Cell {
   const split = key.row.indexOf(tableEnd);
-  return cellAt(key.row.slice(1, split), key.row.slice(split + 1), key.column);
+  const headRow = key.row.startsWith(space.heads) ? key.row : undefined;
+  return new Cell(key.row.slice(1, split), key.row.slice(split + 1), key.column, headRow);
 }
 
 /** For messages. */

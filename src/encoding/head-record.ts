@@ -1,4 +1,4 @@
-import type { CellName, Change, Head, Lock, Write } from "../protocol/head.js";
+import { type CellName, type Change, type Head, InlinePut, type Lock, type Write } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { type ByteReader, ByteWriter, corrupt, recordReader, seedOf } from "./bytes.js";
 import { type Cell, describeCell } from "./cell.js";
@@ -8,7 +8,7 @@ const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;
 const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
 
 export function encodeHead(head: Head, cell: Cell): Uint8Array {
-  const writer = new ByteWriter(192);
+  const writer = new ByteWriter();
   writeLock(writer, head.lock);
   writeWrites(writer, head.writes);
   writer.uint(head.fence);
@@ -31,7 +31,7 @@ export function decodeHead(record: Uint8Array, cell: Cell): Head {
 }
 
 export function encodeHistory(writes: readonly Write[], key: Key): Uint8Array {
-  const writer = new ByteWriter(128);
+  const writer = new ByteWriter();
   writeWrites(writer, writes);
   return writer.finishRecord(seedOf(key));
 }
@@ -105,8 +105,8 @@ function readWrite(reader: ByteReader): Write {
 }
 
 function writeChange(writer: ByteWriter, change: Change): void {
-  writer.byte(changeTag[change.kind]);
-  if (change.kind === "put") writer.bytes(change.value);
+  writer.byte(change.kind === "put" ? changeTag.put : changeTag[change.kind]);
+  if (change.kind === "put") writer.bytes(change.source, change.start, change.end);
   if (change.kind === "put-long") for (const n of [change.sequence, change.bytes, change.chunks]) writer.uint(n);
 }
 
@@ -114,7 +114,7 @@ function readChange(reader: ByteReader): Change {
   const tag = reader.byte();
   switch (tag) {
     case changeTag.put:
-      return { kind: "put", value: reader.bytes() };
+      return new InlinePut(reader.source, reader.skip(reader.uint()), reader.at);
     case changeTag["put-long"]:
       return { kind: "put-long", sequence: reader.uint(), bytes: reader.uint(), chunks: reader.uint() };
     case changeTag.delete:

@@ -39,7 +39,7 @@ export function encodeValue(value: unknown, where: () => string): Uint8Array {
 }
 
 class Encoder {
-  readonly writer = new ByteWriter(32);
+  readonly writer = new ByteWriter();
   private readonly ancestors: object[] = [];
 
   constructor(private readonly where: () => string) {}
@@ -143,8 +143,8 @@ class Encoder {
 }
 
 /** Gives a new copy each time. */
-export function decodeValue(bytes: Uint8Array): unknown {
-  return read(new ByteReader(bytes));
+export function decodeValue(bytes: Uint8Array, start = 0, end: number = bytes.length): unknown {
+  return read(new ByteReader(bytes, start, end));
 }
 
 function read(reader: ByteReader): unknown {

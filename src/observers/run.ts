@@ -125,7 +125,7 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   seen.ran = isRegistered(attempt.session.client.control.latest, id) && (isForced || !isProcessed(ack, now));
   if (!seen.ran) return;
 
-  attempt.write([{ cell: ackAt, value: now && encodeAck(now) }]);
+  attempt.write(ackAt, now && encodeAck(now));
   const change = { row: cell.row, column: cell.column, value: decoded(value), previous: decoded(ack?.value) };
   await job.handler(new Transaction(attempt), change);
 }

@@ -100,7 +100,7 @@ export class Worker implements AsyncDisposable {
     this.#session.cancel(databaseClosed);
     const revision = this.#revision;
     if (revision !== undefined) {
-      const leaving = client.batcher.send({ kind: "remove", row: workersRow, column: this.#name, expected: revision });
+      const leaving = client.batcher.ask({ kind: "remove", row: workersRow, column: this.#name, expected: revision });
       await atMost(client.runtime, renewalMs(client), leaving);
     }
     this.#onClosed();

@@ -7,9 +7,24 @@ export interface CellName {
   readonly column: string;
 }
 
+/** A put whose value lies in the head. It points into other bytes, since most that are decoded are only copied. */
+export class InlinePut {
+  readonly kind = "put";
+
+  constructor(
+    readonly source: Uint8Array,
+    readonly start = 0,
+    readonly end: number = source.length,
+  ) {}
+
+  get value(): Uint8Array {
+    return this.source.subarray(this.start, this.end);
+  }
+}
+
 /** What a transaction does to a cell. `lock` changes nothing. */
 export type Change =
-  | { readonly kind: "put"; readonly value: Uint8Array }
+  | InlinePut
   | { readonly kind: "put-long"; readonly sequence: number; readonly bytes: number; readonly chunks: number }
   | { readonly kind: "delete" }
   | { readonly kind: "lock" };
@@ -74,7 +89,7 @@ export const emptyHead: Head = {
 };
 
 /** Spelt out, here and in `commit`, because a spread takes several times as long. */
-export function withLock({ writes, fence, oldest, spilled, recovered }: Head, lock: Lock): Head {
+export function withLock({ writes, fence, oldest, spilled, recovered }: Head, lock: Lock | undefined): Head {
   return { lock, writes, fence, oldest, spilled, recovered };
 }
 
@@ -88,7 +103,8 @@ export function isPut(change: Change): change is Change & { kind: "put" | "put-l
 
 /** The newest put or delete at or below `ts`. */
 export function writeAt(writes: readonly Write[], ts: Timestamp): Write | undefined {
-  return writes.find((write) => write.commitTs <= ts && write.change.kind !== "lock");
+  for (const write of writes) if (write.commitTs <= ts && write.change.kind !== "lock") return write;
+  return undefined;
 }
 
 export function holdsValue(head: Head): boolean {

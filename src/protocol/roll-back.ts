@@ -1,8 +1,8 @@
-import { type Head, lockOf, type Timestamp } from "./head.js";
+import { type Head, lockOf, type Timestamp, withLock } from "./head.js";
 
 /** Removes the lock and raises no fence, or two rivals that both give way would abort each other for ever. */
 export function release(head: Head): Head {
-  return { ...head, lock: undefined };
+  return withLock(head, undefined);
 }
 
 /** Makes sure that the transaction holds no lock here, and never will. */

@@ -23,12 +23,16 @@ export function spill(head: Head, limits: HeadLimits): { segment: Segment; head:
   if (!newest || !older[0]) return undefined;
   // However many unchanged primaries follow it, the newest put or delete stays in the head.
   const current = newest.change.kind === "lock" ? writeAt(older, Infinity) : undefined;
+  const { lock, fence, oldest, recovered } = head;
+  const writes = current ? [newest, current] : [newest];
   return {
     segment: { until: newest.commitTs, writes: older },
-    head: { ...head, writes: current ? [newest, current] : [newest], spilled: older[0].commitTs },
+    head: { lock, writes, fence, oldest, spilled: older[0].commitTs, recovered },
   };
 }
 
 function inlineBytes(writes: readonly Write[]): number {
-  return writes.reduce((sum, { change }) => sum + (change.kind === "put" ? change.value.length : 0), 0);
+  let bytes = 0;
+  for (const { change } of writes) if (change.kind === "put") bytes += change.end - change.start;
+  return bytes;
 }

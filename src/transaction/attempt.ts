@@ -1,26 +1,32 @@
-import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
+import { hasCode, invalid, PercolatorError } from "../base/errors.js";
 import { databaseClosed } from "../client/client.js";
 import type { Holder } from "../client/lease.js";
 import { backgroundSession, Session } from "../client/session.js";
 import type { Cell } from "../encoding/cell.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { ScanRow } from "../store/contract.js";
-import { type Buffered, costOf, WriteBuffer } from "./buffer.js";
+import { Buffered, costOf, WriteBuffer } from "./buffer.js";
 import { type CommitPlan, Committer } from "./committer.js";
 import { rolledBack } from "./finish.js";
 import { LockingReads } from "./locking-reads.js";
 import { Locks } from "./locks.js";
 import { notify } from "./notifications.js";
 import type { TransactionSettings } from "./options.js";
-import { Reader } from "./read.js";
 import { Savepoints } from "./savepoints.js";
-import { scanCells } from "./scan.js";
+import { asOfNow, scanCells } from "./scan.js";
 import { View } from "./view.js";
 
 /** How long a failed transaction waits for its locks to go, so that the caller's next one does not meet them. */
 const releaseWaitMs = 500;
 /** The primary of an async commit lists the other cells. */
 const asyncKeyLength = 16_384;
+
+/** What an attempt after the first takes over. It commits in two phases. */
+export interface Rerun {
+  readonly firstTs: Timestamp | undefined;
+  /** The transaction has its turn at some cells, and must not wait for another. */
+  readonly hasTurn: boolean;
+}
 
 /** One run of a transaction, in terms of cells and encoded values. */
 export class Attempt implements Holder {
@@ -33,7 +39,7 @@ export class Attempt implements Holder {
   private weakBytes = 0;
   private writes = 0;
   private readonly floorTs: Timestamp;
-  private readonly letGo: () => void;
+  private readonly leaseSlot: number;
   /** Locking reads, flushes and row deletes run one at a time, and the commit after them. */
   private queue: Promise<unknown> | undefined;
   private state: "open" | "committing" | "ended" = "open";
@@ -42,15 +48,15 @@ export class Attempt implements Holder {
   constructor(
     readonly session: Session,
     private readonly settings: TransactionSettings,
-    firstTs?: Timestamp,
+    private readonly rerun?: Rerun,
   ) {
     const { client } = session;
     this.floorTs = client.oracle.highest;
-    this.view = new View(session, { kind: "transaction", firstTs });
+    this.view = new View(session, { kind: "transaction", firstTs: rerun?.firstTs });
     this.buffer = new WriteBuffer(client.tuning.bufferBytes);
-    this.locks = new Locks(session, this.view, (error) => this.doom(error));
-    session.onAborted = (error) => this.doom(error);
-    this.letGo = client.lease.hold(this);
+    this.locks = new Locks(session, this.view, this);
+    session.owner = this;
+    this.leaseSlot = client.lease.hold(this);
   }
 
   get oldestTs(): Timestamp {
@@ -66,43 +72,52 @@ export class Attempt implements Holder {
     if (this.state === "open") this.doom(databaseClosed());
   }
 
+  /** A commit under way notices at its next step, and knows best what to do about its locks. */
+  doom(error: unknown): void {
+    if (this.state === "open") this.release(() => error, error);
+    else this.session.cancel(() => error);
+  }
+
   /** Throws if the transaction has failed or ended, or has begun to commit. */
   checkOpen(): void {
     this.session.check();
     if (this.state !== "open") throw ended();
   }
 
+  write(cell: Cell, value: Uint8Array | undefined): void {
+    this.buffered([new Buffered(cell, value, ++this.writes)]);
+  }
+
   /** Buffers all of the writes or none. */
-  write(changes: readonly Pick<Buffered, "cell" | "value">[]): void {
-    const writes = changes.map(({ cell, value }) => ({ cell, value, order: ++this.writes }));
-    this.buffer.checkRoom(writes, this.weakBytes);
-    for (const write of writes) {
-      if (this.savepoints) this.savepoints.write(write);
-      else this.buffer.set(write.cell, write);
-    }
+  writeAll(changes: readonly Pick<Buffered, "cell" | "value">[]): void {
+    this.buffered(changes.map(({ cell, value }) => new Buffered(cell, value, ++this.writes)));
   }
 
   notifyWeakly(cell: Cell): void {
     this.weak ??= new Map();
     if (this.weak.has(cell.id)) return;
-    const entry = { cell, value: undefined, order: 0 };
+    const entry = new Buffered(cell, undefined, 0);
     this.buffer.checkRoom([entry], this.weakBytes);
     this.weak.set(cell.id, cell);
     this.weakBytes += costOf(entry);
   }
 
   deleteRow(row: ScanRow): Promise<void> {
-    const calledAt = this.writes;
+    const order = ++this.writes;
+    const source = asOfNow(this, row);
     return this.inOrder(async () => {
-      for await (const cell of scanCells(this, row, false, (found) => found.cell)) {
-        // A write that the caller made after this call, without awaiting it, comes after it.
-        if ((this.buffer.get(cell)?.order ?? 0) <= calledAt) this.write([{ cell, value: undefined }]);
+      for await (const cell of scanCells(source, row, false, (found) => found.cell)) {
+        this.buffered([new Buffered(cell, undefined, order)]);
       }
     });
   }
 
+  get tookLockingRead(): boolean {
+    return this.lockingReads !== undefined;
+  }
+
   get locking(): LockingReads {
-    this.lockingReads ??= new LockingReads(this.session, this.view, this.locks, (step) => this.inOrder(step));
+    this.lockingReads ??= new LockingReads(this.view, this.locks, !this.rerun?.hasTurn, (step) => this.inOrder(step));
     return this.lockingReads;
   }
 
@@ -114,7 +129,10 @@ export class Attempt implements Holder {
     }
     const { buffer, locks, view } = this;
     const called = buffer.all();
+    const earlierReads = view.callsSoFar();
     return this.inOrder(async () => {
+      // They would take what we flush for a write that was made before them.
+      if (earlierReads) await earlierReads;
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
@@ -122,7 +140,7 @@ export class Attempt implements Holder {
       await locks.confirm();
       this.session.client.telemetry.count("flushes");
       view.confirmFlushed = () => locks.confirm();
-      view.heads.clear();
+      view.forgetHeads();
       buffer.forget(writes);
     });
   }
@@ -135,15 +153,14 @@ export class Attempt implements Holder {
   commit(): Promise<Timestamp | undefined> {
     this.checkOpen();
     this.state = "committing";
-    const { client } = this.session;
     const committing = this.commitOrRelease();
-    this.ending = client.background(committing.catch(ignore));
+    this.ending = committing;
     return committing;
   }
 
   /** Harmless at any time. It never throws, and leaves a commit under way to its end. */
-  async rollback(): Promise<void> {
-    if (this.state === "open") this.release(ended);
+  async rollback(cause?: unknown): Promise<void> {
+    if (this.state === "open") this.release(ended, cause);
     if (this.ending) await this.released(this.ending);
   }
 
@@ -151,11 +168,20 @@ export class Attempt implements Holder {
     const { session, locks } = this;
     const { client } = session;
     let committer: Committer | undefined;
+    client.tasks.enter();
     try {
       if (this.savepoints?.open) throw invalid("A savepoint is still running. Await it before the transaction ends.");
       if (this.queue) await this.queue;
       session.check();
-      if (this.buffer.size === 0 && !locks.changes) return void (await this.commitNothing());
+      if (this.buffer.size === 0 && !locks.changes) {
+        // With nothing to write, the snapshot was consistent whatever became of our locks.
+        if (this.weak) await this.notifyAlone(this.weak);
+        const releasing = this.release(ended);
+        if (releasing) await this.released(releasing);
+        return undefined;
+      }
+      const earlierReads = this.view.callsSoFar();
+      if (earlierReads) await earlierReads;
       const plan = this.plan();
       committer = new Committer(session, locks, plan);
       const outcome = await committer.commit();
@@ -163,48 +189,45 @@ export class Attempt implements Holder {
       if (plan.mode === "async") client.telemetry.count("asyncCommits");
       const { isLarge } = this;
       this.end(ended);
-      const finishing = client.background(
-        committer.finish(isLarge ? new Session(client) : backgroundSession(client), outcome),
-      );
+      const rest = committer.finish(isLarge ? new Session(client) : backgroundSession(client), outcome);
+      const finishing = rest && client.background(rest);
       if (isLarge) await finishing;
       return plan.mode === "two-phase" && outcome?.kind === "committed" ? outcome.commitTs : undefined;
     } catch (error) {
       if (committer?.inDoubt) this.end(ended);
       else if (this.state !== "ended") await this.released(this.release(ended, error));
       throw error;
+    } finally {
+      client.tasks.leave();
     }
   }
 
-  /** With nothing to write, the snapshot was consistent whatever became of our locks. */
-  private async commitNothing(): Promise<void> {
+  private async notifyAlone(weak: Map<string, Cell>): Promise<void> {
     const { session } = this;
-    if (this.weak) {
-      const { startTs } = (await this.view.ready).owner as { startTs: Timestamp };
-      const { observers } = await session.readControl();
-      const ids = await notify(session, observers, [...this.weak.values()], { startTs, primary: undefined });
-      session.client.wake(ids);
-    }
-    await this.released(this.release(ended));
+    const { startTs } = (await this.view.ready).owner as { startTs: Timestamp };
+    const { observers } = await session.readControl();
+    session.client.wake(await notify(session, observers, [...weak.values()], { startTs, primary: undefined }));
+  }
+
+  private buffered(writes: readonly Buffered[]): void {
+    this.buffer.checkRoom(writes, this.weakBytes);
+    for (const write of writes) (this.savepoints ?? this.buffer).write(write);
   }
 
   private plan(): CommitPlan {
-    const { session, settings, view, buffer, locks } = this;
+    const { session, settings, buffer, locks } = this;
     const mutations = buffer.all();
     const isSerializable = settings.isolation === "serializable";
     const mayBeAsync =
       settings.commit === "async" &&
-      !(isSerializable || locks.primary || this.weak) &&
+      !(isSerializable || locks.primary || this.weak || this.rerun) &&
       mutations.length <= session.client.tuning.asyncCells &&
       mutations.reduce((length, { cell }) => length + cell.id.length, 0) <= asyncKeyLength;
-    const validate = async (commitTs: Timestamp): Promise<void> => {
-      const { ts, owner } = await view.ready;
-      await view.reads?.validate(new Reader(session, commitTs, owner, "validator"), ts, (cell) => locks.holds(cell));
-    };
     return {
       mutations,
-      weak: [...(this.weak?.values() ?? [])],
+      weak: this.weak && [...this.weak.values()],
       mode: mayBeAsync ? "async" : "two-phase",
-      validate: isSerializable ? validate : undefined,
+      validated: isSerializable ? this.view : undefined,
       timeoutMs: settings.timeoutMs,
     };
   }
@@ -217,12 +240,6 @@ export class Attempt implements Holder {
     });
     this.queue = done.catch((error) => this.doom(error));
     return done;
-  }
-
-  /** A commit under way notices at its next step, and knows best what to do about its locks. */
-  private doom(error: unknown): void {
-    if (this.state === "open") this.release(() => error, error);
-    else this.session.cancel(() => error);
   }
 
   private release(reason: () => unknown, cause?: unknown): Promise<void> | undefined {
@@ -248,7 +265,7 @@ export class Attempt implements Holder {
     this.locks.stopBeat();
     this.lockingReads?.turn?.leave();
     this.savepoints?.stopTracking();
-    this.letGo();
+    this.session.client.lease.holders.remove(this, this.leaseSlot);
   }
 }
 

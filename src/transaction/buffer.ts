@@ -1,23 +1,27 @@
 import { PercolatorError } from "../base/errors.js";
 import { SortedSet } from "../base/sorted-set.js";
+import { successor } from "../base/text-order.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
+import { CellMap } from "../encoding/cell-map.js";
 
 /** What a buffered cell costs in memory beside its key and value. */
 const bytesPerCell = 768;
 
 /** A write that has not gone to the store yet. With no value, it is a delete. */
-export interface Buffered {
-  readonly cell: Cell;
-  readonly value: Uint8Array | undefined;
-  /** Rises with each write of the transaction. */
-  readonly order: number;
+export class Buffered {
+  /** `order` rises with each write of the transaction. */
+  constructor(
+    readonly cell: Cell,
+    readonly value: Uint8Array | undefined,
+    readonly order: number,
+  ) {}
 }
 
 /** A transaction's newest write to each cell. */
 export class WriteBuffer {
   /** Counts the times that writes moved to the store. A scan then reads its page again. */
   flushes = 0;
-  private readonly byId = new Map<string, Buffered>();
+  private readonly writes = new CellMap<Buffered>();
   /** Built only if the transaction scans. */
   private sorted: SortedSet | undefined;
   private bytes = 0;
@@ -25,15 +29,15 @@ export class WriteBuffer {
   constructor(private readonly maxBytes: number) {}
 
   get size(): number {
-    return this.byId.size;
+    return this.writes.size;
   }
 
   get(cell: Cell): Buffered | undefined {
-    return this.byId.get(cell.id);
+    return this.writes.get(cell);
   }
 
   all(): Buffered[] {
-    return [...this.byId.values()];
+    return this.writes.values();
   }
 
   /** Throws unless all of `writes`, and `otherBytes` more, would fit. */
@@ -47,12 +51,17 @@ export class WriteBuffer {
     }
   }
 
+  /** Buffers the write, unless the caller has made a later one to its cell. */
+  write(write: Buffered): void {
+    if (!isLater(this.get(write.cell), write)) this.set(write.cell, write);
+  }
+
   /** With no `write`, the cell leaves the buffer. */
   set(cell: Cell, write: Buffered | undefined): void {
     const old = this.get(cell);
     this.bytes += costOf(write) - costOf(old);
-    if (write) this.byId.set(cell.id, write);
-    else this.byId.delete(cell.id);
+    if (write) this.writes.set(write);
+    else this.writes.delete(cell);
     if (write && !old) this.sorted?.add(cell.id);
     if (old && !write) this.sorted?.delete(cell.id);
   }
@@ -65,16 +74,32 @@ export class WriteBuffer {
 
   /** The first write, in the direction given, whose cell's id is in [low, high). */
   first(low: string, high: string, reverse: boolean): Buffered | undefined {
-    if (this.byId.size === 0) return undefined;
+    if (this.size === 0) return undefined;
     if (!this.sorted) {
       this.sorted = new SortedSet();
-      for (const id of this.byId.keys()) this.sorted.add(id);
+      for (const { cell } of this.all()) this.sorted.add(cell.id);
     }
-    const id = reverse ? this.sorted.below(high) : this.sorted.atOrAbove(low);
-    return id !== undefined && id >= low && id < high ? this.byId.get(id) : undefined;
+    const [id] = this.sorted.between(low, high, 1, reverse);
+    return id === undefined ? undefined : this.writes.withId(id);
+  }
+
+  /** The writes whose cell's id is in [low, high), if there are any. */
+  copy(low: string, high: string): WriteBuffer | undefined {
+    let copy: WriteBuffer | undefined;
+    for (let write = this.first(low, high, false); write; write = this.first(successor(write.cell.id), high, false)) {
+      copy ??= new WriteBuffer(this.maxBytes);
+      copy.set(write.cell, write);
+    }
+    return copy;
   }
 }
 
-export function costOf(write: Pick<Buffered, "cell" | "value"> | undefined): number {
-  return write ? bytesPerCell + 3 * write.cell.id.length + (write.value?.length ?? 0) : 0;
+export function isLater(write: Buffered | undefined, than: Buffered): boolean {
+  return write !== undefined && write.order > than.order;
+}
+
+export function costOf(write: Buffered | undefined): number {
+  if (!write) return 0;
+  const { table, row, column } = write.cell;
+  return bytesPerCell + 3 * (table.length + row.length + column.length) + (write.value?.length ?? 0);
 }

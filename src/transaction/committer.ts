@@ -1,17 +1,19 @@
 import { hasCode, ignore, messageOf, PercolatorError } from "../base/errors.js";
 import type { Control } from "../client/control.js";
-import { readHead, swapHead } from "../client/heads.js";
+import { readHead, type StoredHead, swapHead } from "../client/heads.js";
 import { backgroundSession, Session } from "../client/session.js";
 import { Wait } from "../client/wait.js";
 import { type Cell, describeCell, nameOf } from "../encoding/cell.js";
 import { lockOf, type Timestamp } from "../protocol/head.js";
 import { seal } from "../protocol/push.js";
 import { lostLock } from "./conflict.js";
-import { commitLock, committed, type HeldHead, type Outcome } from "./finish.js";
+import { commitLock, committed, type Outcome } from "./finish.js";
 import type { Locks, Mutation } from "./locks.js";
 import { notify } from "./notifications.js";
+import { Reader } from "./read.js";
 import { outcomeOf } from "./status.js";
 import { formatName, settle, type TransactionName } from "./transaction-name.js";
+import type { View } from "./view.js";
 
 /** The last try to learn an outcome, after the store has already failed us for the whole timeout. */
 const lastTryMs = 200;
@@ -19,10 +21,10 @@ const lastTryMs = 200;
 export interface CommitPlan {
   readonly mutations: readonly Mutation[];
   /** Cells to notify weakly. */
-  readonly weak: readonly Cell[];
+  readonly weak: readonly Cell[] | undefined;
   readonly mode: "two-phase" | "async";
-  /** Checks the reads of a serializable transaction. */
-  readonly validate: ((commitTs: Timestamp) => Promise<void>) | undefined;
+  /** The view of a serializable transaction, whose reads must still hold at its commit. */
+  readonly validated: View | undefined;
   /** How long to keep asking for the outcome. */
   readonly timeoutMs: number;
 }
@@ -63,17 +65,24 @@ export class Committer {
   }
 
   /** After the acknowledgement: the primary of an async commit, then the secondaries. */
-  async finish(session: Session, known: Outcome | undefined): Promise<void> {
+  finish(session: Session, known: Outcome | undefined): Promise<unknown> | undefined {
     const { client } = session;
-    try {
-      const outcome =
-        known ??
-        (await client.telemetry.time("commit-point", this.commitPrimary(session, undefined))) ??
-        (await outcomeOf(session, { ...this.name, intent: "force" }));
-      await client.telemetry.time("secondaries", this.locks.finish(session, outcome, true));
-    } finally {
-      if (this.notified) client.wake(this.notified);
-    }
+    const { notified } = this;
+    const finishing = known ? this.finishSecondaries(session, known) : this.finishAsync(session);
+    return notified ? Promise.resolve(finishing).finally(() => client.wake(notified)) : finishing;
+  }
+
+  private async finishAsync(session: Session): Promise<void> {
+    const outcome =
+      (await session.client.telemetry.time("commit-point", this.commitPrimary(session, undefined))) ??
+      (await outcomeOf(session, { ...this.name, intent: "force" }));
+    await this.finishSecondaries(session, outcome);
+  }
+
+  private finishSecondaries(session: Session, outcome: Outcome): Promise<unknown> | undefined {
+    const { telemetry } = session.client;
+    const finishing = this.locks.finish(session, outcome, true);
+    return telemetry.isHeard ? telemetry.time("secondaries", Promise.resolve(finishing)) : finishing;
   }
 
   private get name(): TransactionName {
@@ -86,7 +95,7 @@ export class Committer {
     const { startTs, primary } = this.name;
     let wait = new Wait(session);
     let unusedTs = earlyTs;
-    for (let held: HeldHead = locks.primaryHead as HeldHead; ; ) {
+    for (let held: StoredHead = locks.primaryHead as StoredHead; ; ) {
       const lock = lockOf(held.head, startTs);
       if (!lock) return undefined;
       if (lock.pushed) {
@@ -98,10 +107,13 @@ export class Committer {
         continue;
       }
       if (this.commitTs === undefined) {
-        locks.beat();
-        await this.takeCommitTs(unusedTs);
+        const taking = this.takeCommitTs(unusedTs);
+        if (taking) {
+          locks.beat();
+          await taking;
+          wait = new Wait(session);
+        }
         this.session.check();
-        wait = new Wait(session);
       }
       // From here a heartbeat could only make our own swap miss.
       locks.stopBeat();
@@ -114,18 +126,33 @@ export class Committer {
     }
   }
 
-  /** Called only while every lock is in place. */
-  private async takeCommitTs(earlyTs: Timestamp | undefined): Promise<void> {
+  /** Called only while every lock is in place. With an ordered store, there is often nothing to wait for. */
+  private takeCommitTs(earlyTs: Timestamp | undefined): Promise<void> | undefined {
     const { session, plan } = this;
     const { startTs, primary } = this.name;
     session.client.reservations.refresh();
-    const [commitTs, control] = await Promise.all([
-      earlyTs ?? session.timestamp(),
-      session.checkSafePoint(startTs, () => `commit ${describeCell(primary)}`),
-    ]);
-    if (plan.validate) await session.client.telemetry.time("validate", plan.validate(commitTs));
+    const commitTs = earlyTs ?? session.timestamp();
+    const control = session.checkSafePoint(startTs, () => `commit ${describeCell(primary)}`);
+    if (commitTs instanceof Promise || control instanceof Promise || control.observers.length > 0 || plan.validated) {
+      return this.prepare(commitTs, control);
+    }
+    this.commitTs = commitTs;
+    return undefined;
+  }
+
+  private async prepare(takingTs: Timestamp | Promise<Timestamp>, checking: Control | Promise<Control>): Promise<void> {
+    const control = await checking;
+    const commitTs = await takingTs;
+    const { validated } = this.plan;
+    if (validated) await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));
     if (!this.notified && control.observers.length > 0) this.notified = await this.notifyAll(control);
     this.commitTs = commitTs;
+  }
+
+  private async validate(view: View, commitTs: Timestamp): Promise<void> {
+    const { ts, owner } = view.current ?? (await view.ready);
+    const reader = new Reader(this.session, commitTs, owner, "validator");
+    await view.reads?.validate(reader, ts, (cell) => this.locks.holds(cell));
   }
 
   private async notifyAll({ observers }: Control): Promise<Set<string>> {
@@ -136,6 +163,7 @@ export class Committer {
       const changed = group.filter((entry) => entry.changed).map((entry) => entry.cell);
       for (const id of await notify(session, observers, changed)) notified.add(id);
     }
+    if (!plan.weak) return notified;
     for (const id of await notify(session, observers, plan.weak, { startTs, primary: nameOf(primary) }))
       notified.add(id);
     return notified;

@@ -17,22 +17,18 @@ export function committed({ commitTs, recovered }: Commit): Outcome & Commit {
   return { kind: "committed", commitTs, recovered };
 }
 
-/** A head, and the `until` of the segment that its lock's owner has already saved from it. */
-export interface HeldHead extends StoredHead {
-  readonly saved?: Timestamp | undefined;
-}
-
-/** One try to swap a lock for its write. */
-export async function commitLock(
+/** One try to swap a lock for its write. Gives the new head if that is known to have worked. */
+export function commitLock(
   session: Session,
-  held: HeldHead,
+  held: StoredHead,
   lock: Lock,
   at: Commit,
   wait: Wait,
-): Promise<boolean> {
+): Promise<StoredHead | undefined> {
   const spilled = spill(held.head, session.client.tuning);
-  if (spilled && spilled.segment.until !== held.saved) await saveSegment(session, held.cell, spilled.segment);
-  return (await swapHead(session, held, commit(spilled?.head ?? held.head, lock, at), wait)) !== undefined;
+  const head = commit(spilled?.head ?? held.head, lock, at);
+  if (!spilled || spilled.segment.until === held.saved) return swapHead(session, held, head, wait);
+  return saveSegment(session, held.cell, spilled.segment).then(() => swapHead(session, held, head, wait));
 }
 
 /** One try to carry out its transaction's outcome on a lock that was found by reading. Gives what was done. */
@@ -54,21 +50,29 @@ export async function finishFound(
 }
 
 /** An owner finishes one of its locks, starting from the head as it left it, if it still has that. */
-export async function finishOwn(
+export function finishOwn(
   session: Session,
   cell: Cell,
-  held: HeldHead | undefined,
+  held: StoredHead | undefined,
   startTs: Timestamp,
   outcome: Outcome,
-): Promise<void> {
+): Promise<unknown> {
   const wait = new Wait(session);
-  if (held?.head.lock) {
-    const done =
-      outcome.kind === "committed"
-        ? commitLock(session, held, held.head.lock, outcome, wait)
-        : swapHead(session, held, release(held.head), wait);
-    if (await done) return;
-  }
+  if (!held?.head.lock) return findAndFinish(session, cell, startTs, outcome, wait);
+  const trying =
+    outcome.kind === "committed"
+      ? commitLock(session, held, held.head.lock, outcome, wait)
+      : swapHead(session, held, release(held.head), wait);
+  return trying.then((done) => (done ? undefined : findAndFinish(session, cell, startTs, outcome, wait)));
+}
+
+async function findAndFinish(
+  session: Session,
+  cell: Cell,
+  startTs: Timestamp,
+  outcome: Outcome,
+  wait: Wait,
+): Promise<void> {
   for (;;) {
     const found = await readHead(session, cell);
     const lock = lockOf(found.head, startTs);

@@ -1,9 +1,9 @@
+import type { StoredHead } from "../client/heads.js";
 import type { Session } from "../client/session.js";
 import type { Turn } from "../client/turns.js";
 import { timedOut } from "../client/wait.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { changedSince } from "../protocol/head.js";
-import type { HeldHead } from "./finish.js";
 import type { Locks } from "./locks.js";
 import type { View } from "./view.js";
 
@@ -13,24 +13,22 @@ export class LockingReads {
   turn: Turn | undefined;
   /** The cells of the calls that wait for their step to start. */
   private wanted: { cells: Map<string, Cell>; locked: Promise<void> } | undefined;
-  /** Heads that were locked at the present snapshot, and so need no second read. */
-  private justLocked: Map<string, HeldHead | undefined> | undefined;
 
   /** `inOrder` runs a step after the transaction's earlier ones. */
   constructor(
-    private readonly session: Session,
     private readonly view: View,
     private readonly locks: Locks,
+    private readonly mayQueue: boolean,
     private readonly inOrder: (step: () => Promise<void>) => Promise<void>,
   ) {}
 
   /** Calls that are made together lock together. `own` is the transaction's buffered write to the cell. */
   async read(cell: Cell, own: { value: Uint8Array | undefined } | undefined): Promise<Uint8Array | undefined> {
-    if (!this.wanted || this.wanted.cells.size === this.session.client.tuning.groupCells) {
+    if (!this.wanted || this.wanted.cells.size === this.view.session.client.tuning.groupCells) {
       const cells = new Map<string, Cell>();
       const locked = this.inOrder(async () => {
         if (this.wanted?.cells === cells) this.wanted = undefined;
-        if (!this.locks.primary) await this.queueFor([...cells.values()]);
+        if (this.mayQueue && !this.locks.primary) await this.queueFor([...cells.values()]);
         await this.lockNow([...cells.values()]);
         await this.view.ready;
       });
@@ -38,7 +36,7 @@ export class LockingReads {
     }
     this.wanted.cells.set(cell.id, cell);
     await this.wanted.locked;
-    return own ? own.value : (await this.view.read(cell, this.justLocked?.get(cell.id))).value;
+    return own ? own.value : (await this.view.read(cell, this.view.locked.get(cell))).value;
   }
 
   /** For a retry, which has its turn already. */
@@ -49,23 +47,27 @@ export class LockingReads {
   private async lockNow(cells: readonly Cell[]): Promise<void> {
     const { locks, view } = this;
     const mutations = cells.filter((cell) => !locks.holds(cell)).map((cell) => ({ cell, value: "lock" as const }));
-    this.justLocked = undefined;
+    view.locked.clear();
     // A lock of ours may be found by reading, and that read must follow a refresh that is under way.
     if (locks.primary) await view.ready;
     await locks.place(mutations, "hold");
     const reader = await view.ready;
     const heads = mutations.map(({ cell }) => locks.heldHead(cell));
-    if (heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh(reader);
-    else this.justLocked = new Map(mutations.map(({ cell }, index) => [cell.id, heads[index]]));
+    if (heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh();
+    else for (const held of heads) view.locked.set(held as StoredHead);
   }
 
   private queueFor(cells: readonly Cell[]): Promise<void> {
-    this.turn = this.session.client.turns.take(cells);
-    return awaitTurn(this.session, this.turn, cells[0] as Cell);
+    const { session } = this.view;
+    this.turn = session.client.turns.take(cells);
+    return awaitTurn(session, this.turn, cells[0] as Cell);
   }
 }
 
 export function awaitTurn(session: Session, turn: Turn, cell: Cell): Promise<void> {
   const limitMs = session.timeoutMs;
-  return session.guard(turn.granted, { limitMs, late: () => timedOut(limitMs, `a turn at ${describeCell(cell)}`) });
+  return session.guard(turn.granted.promise, {
+    limitMs,
+    late: () => timedOut(limitMs, `a turn at ${describeCell(cell)}`),
+  });
 }

@@ -1,17 +1,16 @@
-import { ignore } from "../base/errors.js";
+import { whenAll } from "../base/listener.js";
 import { acceptHead, getHead, readHead, type StoredHead } from "../client/heads.js";
 import { saveLongValue } from "../client/long-values.js";
-import type { Session } from "../client/session.js";
+import type { Doomable, Session } from "../client/session.js";
 import type { Cell } from "../encoding/cell.js";
-import { type Change, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
+import { type Change, InlinePut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
 import type { Get } from "../store/contract.js";
-import { acquire, type Claim } from "./acquire.js";
+import { Claim } from "./claim.js";
 import { lostLock } from "./conflict.js";
-import { finishOwn, type HeldHead, type Outcome } from "./finish.js";
-import { startHeartbeat } from "./heartbeat.js";
-import { Ledger } from "./ledger.js";
-import type { Reader } from "./read.js";
-import { Resolver } from "./resolver.js";
+import { finishOwn, type Outcome } from "./finish.js";
+import { Heartbeat } from "./heartbeat.js";
+import { Ledger, type LedgerEntry } from "./ledger.js";
+import { type LockOwner, PrewriteGroup } from "./prewrite-group.js";
 import type { View } from "./view.js";
 
 /** A put, a delete (no value), or a lock that changes nothing. */
@@ -24,24 +23,23 @@ export interface Mutation {
 type Purpose = "hold" | "commit" | "async-commit";
 
 /** The locks of one transaction, from the first prewrite until they are all finished. */
-export class Locks {
+export class Locks implements LockOwner {
   readonly ledger: Ledger;
   /** The first cell that was claimed, for good, whether or not that succeeded. */
   primary: Cell | undefined;
   /** The primary's head as we last left it. */
-  primaryHead: HeldHead | undefined;
+  primaryHead: StoredHead | undefined;
   /** Some lock is for a put or delete. */
   changes = false;
-  private claims: Claim[] = [];
+  private group: PrewriteGroup | undefined;
   private sequence = 0;
   private getPrimary: Get | undefined;
-  private stopBeating: (() => void) | undefined;
+  private heartbeat: Heartbeat | undefined;
 
-  /** `fail` cancels the session, and so the other prewrites of a group. */
   constructor(
     private readonly session: Session,
     private readonly view: View,
-    private readonly fail: (error: unknown) => void,
+    private readonly transaction: Doomable,
   ) {
     this.ledger = new Ledger(session.client.tuning.keptHeads);
   }
@@ -53,24 +51,30 @@ export class Locks {
 
   /** Every lock of the last group may be in place. */
   get maybeAllPlaced(): boolean {
-    return this.claims.length > 0 && this.claims.every((claim) => claim.sent);
+    return this.group?.allSent ?? false;
   }
 
   holds(cell: Cell): boolean {
     return this.heldHead(cell) !== undefined;
   }
 
-  /** Prewrites, primary first. An ordered store can give a commit its timestamp in the same round trip. */
-  async place(mutations: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
-    const { groupCells } = this.session.client.tuning;
-    const size = purpose === "async-commit" ? mutations.length : groupCells;
-    let commitTs: Timestamp | undefined;
+  /** Prewrites, primary first. It may give a commit its timestamp. */
+  place(mutations: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
     this.sequence++;
-    for (let at = 0; at < mutations.length; at += size) {
-      const isLast = at + size >= mutations.length;
-      commitTs = await this.placeGroup(mutations.slice(at, at + size), isLast ? purpose : "hold");
-    }
-    return commitTs;
+    const isOneGroup = mutations.length <= this.session.client.tuning.groupCells || purpose === "async-commit";
+    return isOneGroup && mutations.length > 0
+      ? this.placeGroup(mutations, purpose)
+      : this.placeGroups(mutations, purpose);
+  }
+
+  placed({ lock, entry }: Claim): void {
+    if (lock.primary) return;
+    this.primaryHead = entry.held;
+    this.beat();
+  }
+
+  failed(error: unknown): void {
+    this.transaction.doom(error);
   }
 
   /** Throws unless our locks all stood until now. Others remove a secondary only after the primary. */
@@ -85,92 +89,102 @@ export class Locks {
 
   beat(): void {
     const { primary } = this;
-    if (!primary || this.stopBeating) return;
-    this.stopBeating = startHeartbeat(this.session.client, primary, this.owner.startTs, () =>
-      this.fail(lostLock(primary)),
-    );
+    if (primary) this.heartbeat ??= new Heartbeat(this.session.client, primary, this.owner.startTs, this.transaction);
   }
 
   stopBeat(): void {
-    this.stopBeating?.();
-    this.stopBeating = undefined;
+    this.heartbeat?.stop();
+    this.heartbeat = undefined;
   }
 
   /** Carries out the outcome on every lock, but for a primary that was `decided` already. */
-  async finish(session: Session, outcome: Outcome, decided: boolean): Promise<void> {
+  finish(session: Session, outcome: Outcome, decided: boolean): Promise<unknown> | undefined {
     this.stopBeat();
+    if (!this.ledger.isOneGroup(session.client.tuning.groupCells)) return this.finishGroups(session, outcome, decided);
+    return this.finishGroup(session, this.ledger.recent.values(), outcome, decided);
+  }
+
+  private async finishGroups(session: Session, outcome: Outcome, decided: boolean): Promise<void> {
     for (const group of this.ledger.groups(session.client.tuning.groupCells)) {
-      const entries = decided ? group.filter(({ cell }) => cell.id !== this.primary?.id) : group;
-      const finishing = entries.map(({ cell, held }) => finishOwn(session, cell, held, this.owner.startTs, outcome));
-      if (finishing.length > 0) await (finishing.length === 1 ? finishing[0] : Promise.all(finishing));
+      await this.finishGroup(session, group, outcome, decided);
     }
   }
 
-  private async placeGroup(group: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
-    const { session, ledger } = this;
-    const { batcher, oracle } = session.client;
-    ledger.compact();
+  private finishGroup(
+    session: Session,
+    group: LedgerEntry[],
+    outcome: Outcome,
+    decided: boolean,
+  ): Promise<unknown> | undefined {
+    const finishing: Promise<unknown>[] = [];
+    for (const { cell, held, mayHold } of group) {
+      if (!mayHold || (decided && cell.is(this.primary))) continue;
+      finishing.push(finishOwn(session, cell, held, this.owner.startTs, outcome));
+    }
+    return finishing.length > 1 ? Promise.all(finishing) : finishing[0];
+  }
+
+  private async placeGroups(mutations: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
+    const size = this.session.client.tuning.groupCells;
+    let commitTs: Timestamp | undefined;
+    for (let at = 0; at < mutations.length; at += size) {
+      commitTs = await this.placeGroup(
+        mutations.slice(at, at + size),
+        at + size >= mutations.length ? purpose : "hold",
+      );
+    }
+    return commitTs;
+  }
+
+  private async placeGroup(mutations: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
+    const { session, view } = this;
+    this.ledger.compact();
     // Any head will do for a first try, so these reads need not wait for the snapshot.
-    const known = [this.view.current ?? this.view.ready, ...group.map(({ cell }) => this.knownHead(cell))];
-    const [reader, ...heads] = (areReady(known) ? known : await Promise.all(known)) as [Reader, ...StoredHead[]];
-    const made = group.map((mutation) => this.changeFor(mutation));
-    const changes = areReady(made) ? (made as Change[]) : await Promise.all(made);
+    const heads = mutations.map(({ cell }) => this.knownHead(cell));
+    for (let index = 0; index < heads.length; index++) {
+      if (heads[index] instanceof Promise) heads[index] = await (heads[index] as Promise<StoredHead>);
+    }
+    const reader = view.current ?? (await view.ready);
+    const made = whenAll(mutations.map((mutation) => this.changeFor(mutation)));
+    const changes = made instanceof Promise ? await made : made;
     session.check();
-
-    const holdsOthers = this.primary !== undefined || group.length > 1;
-    const resolver = new Resolver(session, "look");
-    const secondaries = purpose === "async-commit" ? group.slice(1).map(({ cell }) => cell) : undefined;
-    this.claims = group.map(({ cell }, index) => {
-      const lock = this.lockFor(cell, changes[index] as Change, secondaries);
-      const mustHold = !lock.primary && this.primaryHead !== undefined;
-      return { lock, snapshotTs: reader.ts, resolver, holdsOthers, mustHold, sent: false, generation: undefined };
-    });
-    const placing = this.claims.map((claim, index) => this.placeOne(claim, heads[index] as StoredHead));
-
-    const { generation } = batcher;
-    const ridesAlong = batcher.ordered && purpose !== "hold" && this.maybeAllPlaced;
-    const [commitTs] = await Promise.all([
-      ridesAlong ? session.attempt(() => oracle.next()).catch(ignore) : undefined,
-      ...placing,
-    ]);
-    session.check();
-    // A timestamp counts only if it was taken after every lock was placed.
-    return this.claims.every((claim) => claim.generation === generation) ? commitTs : undefined;
+    this.group = this.claimAll(heads as StoredHead[], changes, reader.ts, purpose);
+    return await this.group.start(purpose !== "hold");
   }
 
-  private async placeOne(claim: Claim, first: StoredHead): Promise<void> {
-    const entry = this.ledger.add(first.cell, claim.lock.change.kind !== "lock");
-    this.changes ||= entry.changed;
-    try {
-      entry.held = await acquire(this.session, claim, first);
-    } catch (error) {
-      return this.fail(error);
+  private claimAll(heads: StoredHead[], changes: Change[], snapshotTs: Timestamp, purpose: Purpose): PrewriteGroup {
+    const group = new PrewriteGroup(this.session, this, snapshotTs, this.primary !== undefined || heads.length > 1);
+    const secondaries = purpose === "async-commit" ? heads.slice(1).map(({ cell }) => cell) : undefined;
+    for (let index = 0; index < heads.length; index++) {
+      const head = heads[index] as StoredHead;
+      const lock = this.lockFor(head.cell, changes[index] as Change, secondaries);
+      const entry = this.ledger.add(head.cell, lock.change.kind !== "lock");
+      this.changes ||= entry.changed;
+      group.claims.push(new Claim(group, entry, lock, !lock.primary && this.primaryHead !== undefined, head));
     }
-    if (claim.lock.primary) return;
-    this.primaryHead = entry.held;
-    this.beat();
+    return group;
   }
 
   /** As we left it, which may be long ago. It is forgotten for the older locks of a large transaction. */
-  heldHead(cell: Cell): HeldHead | undefined {
-    return cell.id === this.primary?.id ? this.primaryHead : this.ledger.recent.get(cell.id)?.held;
+  heldHead(cell: Cell): StoredHead | undefined {
+    return cell.is(this.primary) ? this.primaryHead : this.ledger.recent.get(cell)?.held;
   }
 
   private knownHead(cell: Cell): StoredHead | Promise<StoredHead> {
-    return this.heldHead(cell) ?? this.view.heads.get(cell.id) ?? readHead(this.session, cell);
+    return this.heldHead(cell) ?? this.view.heads.get(cell) ?? readHead(this.session, cell);
   }
 
   private changeFor({ cell, value }: Mutation): Change | Promise<Change> {
     if (value === "lock") return { kind: "lock" };
     if (value === undefined) return { kind: "delete" };
-    if (value.length <= this.session.client.tuning.inlineBytes) return { kind: "put", value };
+    if (value.length <= this.session.client.tuning.inlineBytes) return new InlinePut(value);
     return saveLongValue(this.session, cell, this.owner.startTs, this.sequence, value);
   }
 
   private lockFor(cell: Cell, change: Change, secondaries: readonly Cell[] | undefined): Lock {
     const { runtime, lockTtlMs } = this.session.client;
     this.primary ??= cell;
-    const isPrimary = cell.id === this.primary.id;
+    const isPrimary = cell.is(this.primary);
     return {
       startTs: this.owner.startTs,
       firstTs: this.owner.firstTs,
@@ -184,8 +198,4 @@ export class Locks {
       seals: 0,
     };
   }
-}
-
-function areReady(values: readonly unknown[]): boolean {
-  return !values.some((value) => value instanceof Promise);
 }

@@ -1,6 +1,7 @@
 import { successor } from "../base/text-order.js";
 import { readHead, readHeads, type StoredHead } from "../client/heads.js";
 import { type Cell, cellOfKey } from "../encoding/cell.js";
+import { CellMap } from "../encoding/cell-map.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { compareKeys, keyRange, scanAfter, scanThrough } from "../store/key-range.js";
@@ -9,9 +10,13 @@ import type { Reader } from "./read.js";
 
 const rangesAtOnce = 32;
 
+class Read {
+  constructor(readonly cell: Cell) {}
+}
+
 /** What a transaction has read. When it grows too large it is widened to one range a table, so it never forgets. */
 export class ReadSet {
-  private cells = new Map<string, Cell>();
+  private readonly cells = new CellMap<Read>();
   private ranges: (Scan | ScanRow)[] = [];
 
   constructor(private readonly maxEntries: number) {}
@@ -21,7 +26,7 @@ export class ReadSet {
   }
 
   addCell(cell: Cell): void {
-    this.cells.set(cell.id, cell);
+    this.cells.set(new Read(cell));
     this.bound();
   }
 
@@ -50,10 +55,10 @@ export class ReadSet {
         scan = scanAfter(scan, edge);
       }
     };
-    const cells = [...this.cells.values()].filter((cell) => !isSafe?.(cell));
+    const cells = this.cells.values().filter(({ cell }) => !isSafe?.(cell));
     const ranges = [...this.ranges];
     while (cells.length > 0 || ranges.length > 0) {
-      const someCells = cells.splice(-limit).map((cell) => readHead(session, cell).then(check));
+      const someCells = cells.splice(-limit).map(({ cell }) => readHead(session, cell).then(check));
       await Promise.all([...someCells, ...ranges.splice(-rangesAtOnce).map(checkRange)]);
     }
     // A cell that was deleted and then collected leaves nothing to find.
@@ -72,9 +77,10 @@ export class ReadSet {
         end: compareKeys(end, known.end) > 0 ? end : known.end,
       });
     };
-    for (const { key } of this.cells.values()) cover({ start: key, end: { ...key, column: successor(key.column) } });
+    for (const { cell } of this.cells.values())
+      cover({ start: cell.key, end: { row: cell.headRow, column: successor(cell.column) } });
     for (const range of this.ranges) cover(keyRange(range));
-    this.cells = new Map();
+    this.cells.clear();
     this.ranges = [...byTable.values()];
   }
 }

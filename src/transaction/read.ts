@@ -1,4 +1,4 @@
-import { readHead, type StoredHead } from "../client/heads.js";
+import { readHead, StoredHead } from "../client/heads.js";
 import { historyAt } from "../client/history.js";
 import { loadLongValue } from "../client/long-values.js";
 import type { Session } from "../client/session.js";
@@ -6,6 +6,7 @@ import { Wait } from "../client/wait.js";
 import {
   type Change,
   type Head,
+  type InlinePut,
   isOlder,
   isPut,
   type Lock,
@@ -24,16 +25,28 @@ const looksBeforeAsking = 3;
 const freshLockMs = 100;
 
 /** A cell as a snapshot sees it. */
-export interface Version extends StoredHead {
+export class Version extends StoredHead {
   /** Absent if the cell is. An own flushed write has no commitTs. */
-  readonly put: { readonly startTs: Timestamp; readonly commitTs?: Timestamp; readonly change: Change } | undefined;
+  readonly put: Seen | undefined;
   /** Of the committed put or delete that is seen, if the cell still has one. */
   readonly commitTs: Timestamp | undefined;
+
+  constructor({ cell, head, revision }: StoredHead, write: Seen | undefined) {
+    super(cell, head, revision);
+    this.put = write && isPut(write.change) ? write : undefined;
+    this.commitTs = write?.commitTs;
+  }
+}
+
+interface Seen {
+  readonly startTs: Timestamp;
+  readonly commitTs?: Timestamp;
+  readonly change: Change;
 }
 
 /** Reads heads at one timestamp. Every head that it is given must have been read after that timestamp was taken. */
 export class Reader {
-  private readonly resolver: Resolver;
+  private resolver: Resolver | undefined;
 
   /** `role` is `past` for an explicit timestamp, which need not hold everything that was acknowledged before it. */
   constructor(
@@ -41,9 +54,7 @@ export class Reader {
     readonly ts: Timestamp,
     readonly owner: Owner | undefined,
     private readonly role: "fresh" | "past" | "validator",
-  ) {
-    this.resolver = new Resolver(session, "pass");
-  }
+  ) {}
 
   /** The caller checks the safe point afterwards if the cell is absent. */
   version(stored: StoredHead): Version | Promise<Version> {
@@ -51,11 +62,11 @@ export class Reader {
     return lock ? this.getPast(stored, lock).then((clear) => this.choose(clear)) : this.choose(stored);
   }
 
-  /** The value, if the head alone gives it. */
-  plainValue(head: Head): Uint8Array | undefined {
+  /** What is seen, if the head alone gives the value. */
+  plainPut(head: Head): InlinePut | undefined {
     if (head.lock || head.recovered > this.ts) return undefined;
     const change = writeAt(head.writes, this.ts)?.change;
-    return change?.kind === "put" ? change.value : undefined;
+    return change?.kind === "put" ? change : undefined;
   }
 
   /** The head, once it holds every write that will ever commit at or below our timestamp. */
@@ -70,16 +81,10 @@ export class Reader {
     return loadLongValue(this.session, cell, put.startTs, put.change, put.commitTs ? this.ts : put.startTs);
   }
 
-  private choose({ cell, head, revision }: StoredHead): Version | Promise<Version> {
-    const seen = (write: Version["put"]): Version => ({
-      cell,
-      head,
-      revision,
-      put: write && isPut(write.change) ? write : undefined,
-      commitTs: write?.commitTs,
-    });
+  private choose(stored: StoredHead): Version | Promise<Version> {
+    const { cell, head } = stored;
     const own = this.owner && lockOf(head, this.owner.startTs);
-    if (own && own.change.kind !== "lock") return seen(own);
+    if (own && own.change.kind !== "lock") return new Version(stored, own);
     if (this.role === "fresh" && mayMissAcknowledged(head, this.ts)) {
       this.session.client.telemetry.count("recoveredRestarts");
       // Not thrown: a page must still await the cells that it has started on.
@@ -87,8 +92,8 @@ export class Reader {
       return Promise.reject(conflict(cell, fault));
     }
     const found = visible(head, this.ts);
-    if (found.kind === "in-history") return historyAt(this.session, cell, this.ts).then(seen);
-    return seen(found.kind === "write" ? found.write : undefined);
+    if (found.kind !== "in-history") return new Version(stored, found.kind === "write" ? found.write : undefined);
+    return historyAt(this.session, cell, this.ts).then((write) => new Version(stored, write));
   }
 
   /** Only this lock matters. One that is placed after it will take its commitTs after our timestamp was taken. */
@@ -96,6 +101,7 @@ export class Reader {
     const { session } = this;
     const { cell } = first;
     const wait = new Wait(session);
+    this.resolver ??= new Resolver(session, "pass");
     const what = describeLock(cell, met);
     let looks = session.client.runtime.wallMs() - met.wallMs < freshLockMs ? 0 : looksBeforeAsking;
     for (let found = first; ; looks++) {

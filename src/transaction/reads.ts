@@ -2,8 +2,9 @@ import { hasCode, ignore } from "../base/errors.js";
 import type { Cell } from "../encoding/cell.js";
 import { decodeValue } from "../encoding/value.js";
 import type { Scan, ScanRow } from "../store/contract.js";
+import { Get } from "./get.js";
 import { rowRange, type ScanOptions, tableRange } from "./range.js";
-import { type ScanSource, scanCells } from "./scan.js";
+import { asOfNow, type ScanSource, scanCells } from "./scan.js";
 import { type ColumnOf, checkedCell, type Table } from "./table.js";
 
 /** One cell of a scan. Testing `column` narrows the type of `value`. */
@@ -31,22 +32,32 @@ export abstract class Reads {
     row: string,
     column: Column,
   ): Promise<Columns[Column] | undefined> {
-    const { session, view, buffer } = this.#source;
-    return this.call(() => {
+    const source = this.#source;
+    try {
+      source.checkOpen();
       const cell = this.cell(table, row, column);
-      const own = buffer?.get(cell);
+      const own = source.buffer?.get(cell);
       if (own) return Promise.resolve(decoded<Columns[Column]>(own.value));
-      return session.client.telemetry.time("read", view.get(cell, decoded<Columns[Column]>));
-    });
+      const reading = new Get(source.view, cell).result.promise as Promise<Columns[Column] | undefined>;
+      return source.session.client.telemetry.time("read", reading);
+    } catch (error) {
+      return refusal(error);
+    }
   }
 
   /** An object of the row's columns, or `undefined` if it has none. */
   getRow<Columns extends object>(table: Table<Columns>, row: string): Promise<Partial<Columns> | undefined> {
-    return this.call(async () => {
-      const columns: [string, unknown][] = [];
-      for await (const { column, value } of this.scanRow(table, row)) columns.push([column, value]);
-      return columns.length > 0 ? (Object.fromEntries(columns) as Partial<Columns>) : undefined;
-    });
+    const source = this.#source;
+    return this.call(() =>
+      source.view.track(async () => {
+        const range = rowRange(table, row, {}, source.session.client.maxKeyBytes);
+        const columns: [string, unknown][] = [];
+        for await (const found of scanCells(asOfNow(source, range), range, true, (found) => found)) {
+          columns.push([found.cell.column, decoded(found.value)]);
+        }
+        return columns.length > 0 ? (Object.fromEntries(columns) as Partial<Columns>) : undefined;
+      }),
+    );
   }
 
   /** Streams cells by row, then column. A transaction's own writes show as they are when the scan reaches them. */
@@ -81,9 +92,7 @@ export abstract class Reads {
       this.#source.checkOpen();
       return handled(start());
     } catch (error) {
-      // The caller's own mistake stays loud even if it is not awaited, since it may stand for a lost write.
-      const refusal = Promise.reject(error);
-      return hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED") ? refusal : handled(refusal);
+      return refusal(error);
     }
   }
 
@@ -97,6 +106,12 @@ export abstract class Reads {
 /** @internal */
 export function decoded<Value>(bytes: Uint8Array | undefined): Value | undefined {
   return bytes && (decodeValue(bytes) as Value);
+}
+
+/** The caller's own mistake stays loud even if it is not awaited, since it may stand for a lost write. */
+function refusal(error: unknown): Promise<never> {
+  const refused = Promise.reject(error);
+  return hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED") ? refused : handled(refused);
 }
 
 function handled<T>(promise: Promise<T>): Promise<T> {

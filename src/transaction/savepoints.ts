@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Cell } from "../encoding/cell.js";
-import type { Buffered, WriteBuffer } from "./buffer.js";
+import { type Buffered, isLater, type WriteBuffer } from "./buffer.js";
 
 interface Scope {
   readonly savepoints: Savepoints;
@@ -35,11 +35,14 @@ export class Savepoints {
     if (this.hasFailed(scope)) return;
     if (this.steps) {
       const steps = this.steps.get(cell.id) ?? [{ write: this.buffer.get(cell), scope: undefined }];
-      if (steps.at(-1)?.scope === scope) steps.pop();
+      // A row delete writes late, and takes its place among the writes by when it was called.
+      const later = steps.filter((step) => isLater(step.write, write));
+      const earlier = steps.slice(0, steps.length - later.length);
+      if (earlier.at(-1)?.scope === scope) earlier.pop();
       else for (let each = scope; each; each = each.outer) this.touched.get(each)?.push(cell);
-      this.steps.set(cell.id, [...steps, { write, scope }]);
+      this.steps.set(cell.id, [...earlier, { write, scope }, ...later]);
     }
-    this.buffer.set(cell, write);
+    this.buffer.write(write);
   }
 
   async run<T>(fn: () => T | Promise<T>): Promise<T> {

@@ -12,7 +12,13 @@ const firstPageRecords = 128;
 export interface ScanSource {
   readonly session: Session;
   readonly view: View;
-  readonly buffer?: WriteBuffer;
+  readonly buffer?: WriteBuffer | undefined;
+}
+
+/** For a call that means the range as it is now: writes that the caller makes before it has ended do not show. */
+export function asOfNow({ session, view, buffer }: ScanSource, range: Scan | ScanRow): ScanSource {
+  const { start, end } = keyRange(range);
+  return { session, view, buffer: buffer?.copy(keyId(start), keyId(end)) };
 }
 
 type Found = ViewPage["cells"][number];
@@ -52,14 +58,20 @@ export async function* scanCells<Item>(
 
 /** Steps through a page and the buffered writes in the stretch that it covers. */
 function merged(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer | undefined): () => Found | undefined {
+  let index = 0;
+  if (!buffer) return () => page.cells[index++];
   const { start, end } = keyRange(page.edge ? scanThrough(scan, page.edge) : scan);
   let low = keyId(start);
   let high = keyId(end);
-  let index = 0;
   return () => {
+    // Until the transaction writes, no ids are needed. Then they start from the last cell that was given.
+    if (buffer.size === 0) return page.cells[index++];
+    const last = page.cells[index - 1]?.cell.id;
+    if (last !== undefined && last >= low && last < high)
+      [low, high] = scan.reverse ? [low, last] : [successor(last), high];
     for (;;) {
       const stored = page.cells[index];
-      const own = buffer?.first(low, high, scan.reverse);
+      const own = buffer.first(low, high, scan.reverse);
       const ownFirst =
         own && (!stored || (scan.reverse ? own.cell.id >= stored.cell.id : own.cell.id <= stored.cell.id));
       const found = ownFirst ? own : stored;

@@ -40,7 +40,7 @@ export async function openSnapshot(client: Client, patience: Patience, at: Times
   const floorTs = at ?? client.oracle.highest;
   const end = (reason: () => unknown): void => {
     session.cancel(reason);
-    letGo();
+    client.lease.holders.remove(holder, slot);
   };
   const holder: Holder = {
     get oldestTs() {
@@ -48,10 +48,12 @@ export async function openSnapshot(client: Client, patience: Patience, at: Times
     },
     interrupt: () => end(databaseClosed),
   };
-  session.onAborted = (error) => end(() => error);
-  const letGo = client.lease.hold(holder);
+  session.owner = { doom: (error) => end(() => error) };
+  const slot = client.lease.hold(holder);
   try {
-    const [{ ts }] = await Promise.all([view.ready, client.lease.announcement()]);
+    const announcement = client.lease.announcement();
+    const { ts } = await view.ready;
+    if (announcement) await announcement;
     if (at !== undefined) await session.checkSafePoint(at, () => "open this snapshot");
     return new Snapshot(session, view, ts, () => end(() => new PercolatorError("CLOSED", "The snapshot is closed.")));
   } catch (error) {

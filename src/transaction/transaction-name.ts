@@ -15,7 +15,7 @@ export interface TransactionName {
 
 /** It carries a checksum, since a name that was cut or mistyped would be reported as aborted. */
 export function formatName({ startTs, primary }: TransactionName): string {
-  const writer = new ByteWriter(64);
+  const writer = new ByteWriter();
   writer.uint(startTs);
   writeCellName(writer, primary);
   return Buffer.from(writer.finishRecord()).toString("base64url");

@@ -23,7 +23,7 @@ export class Transaction extends Reads {
   ): void {
     this.#attempt.checkOpen();
     const cell = this.cell(table, row, column);
-    this.#attempt.write([{ cell, value: checkedValue(table, cell, value) }]);
+    this.#attempt.write(cell, checkedValue(table, cell, value));
   }
 
   /** Buffers a write to each of the given columns, or to none if one is refused. Other columns stay. */
@@ -36,13 +36,13 @@ export class Transaction extends Reads {
       const cell = this.cell(table, row, column);
       return { cell, value: checkedValue(table, cell, value) };
     });
-    this.#attempt.write(writes);
+    this.#attempt.writeAll(writes);
   }
 
   /** Buffers a delete. */
   delete<Columns extends object>(table: Table<Columns>, row: string, column: ColumnOf<Columns>): void {
     this.#attempt.checkOpen();
-    this.#attempt.write([{ cell: this.cell(table, row, column), value: undefined }]);
+    this.#attempt.write(this.cell(table, row, column), undefined);
   }
 
   /** Deletes the columns of the row that this transaction sees. */
@@ -59,7 +59,7 @@ export class Transaction extends Reads {
     const attempt = this.#attempt;
     return this.call(() => {
       const cell = this.cell(table, row, column);
-      const reading = attempt.locking.read(cell, attempt.buffer.get(cell));
+      const reading = attempt.view.track(() => attempt.locking.read(cell, attempt.buffer.get(cell)));
       return attempt.session.client.telemetry.time("read", reading).then(decoded<Columns[Column]>);
     });
   }

@@ -1,10 +1,11 @@
-import { ignore, invalid } from "../base/errors.js";
-import { acceptHead, getHead, readHead, readHeads, type StoredHead } from "../client/heads.js";
+import { invalid } from "../base/errors.js";
+import { Deferred, Latch, type Listener, whenAll } from "../base/listener.js";
+import { readHead, readHeads, type StoredHead } from "../client/heads.js";
 import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import { type Cell, cellOfKey, describeCell, quote } from "../encoding/cell.js";
+import { CellMap } from "../encoding/cell-map.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Key, Scan, ScanRow, StoredRecord } from "../store/contract.js";
+import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { keyRange } from "../store/key-range.js";
 import { Reader, type Version } from "./read.js";
 import { ReadSet } from "./read-set.js";
@@ -20,57 +21,68 @@ export interface ViewPage {
 }
 
 /** One consistent snapshot of the store. That of a transaction remembers its reads, and can move forward. */
-export class View {
-  /** The reader for the snapshot, once its timestamp is known. A refresh replaces this promise. */
-  ready: Promise<Reader>;
-  /** The last reader that `ready` gave. */
+export class View implements Listener<Timestamp> {
+  /** The reader for the snapshot, once its timestamp is known, and unless a refresh is under way. */
+  current: Reader | undefined;
+  /** The last that was current. */
   reader: Reader | undefined;
   readonly reads: ReadSet | undefined;
   /** Heads as they were read, which save a prewrite from reading them again. */
-  readonly heads = new Map<string, StoredHead>();
+  readonly heads = new CellMap<StoredHead>();
+  /** Heads as they were locked at this snapshot, which save a read from going to the store. */
+  readonly locked = new CellMap<StoredHead>();
   /** Set once the transaction has writes in the store only: throws if they may have been removed. */
   confirmFlushed: (() => Promise<void>) | undefined;
+  /** Counts the requests for a timestamp. A head that was asked for before the last one is too old. */
+  stamps = 0;
+  /** The reads of a transaction that are under way, and that its next flush must not overtake. */
+  calls: Latch | undefined;
 
-  /** That reader, unless a refresh is under way. */
-  current: Reader | undefined;
   /** In an ordered store, reads that join this batch are made after our timestamp is taken. */
   private generation = -1;
+  private waiter: Deferred<Reader> | undefined;
 
   constructor(
-    private readonly session: Session,
-    kind: ViewKind,
+    readonly session: Session,
+    private readonly kind: ViewKind,
   ) {
     const { telemetry, tuning } = session.client;
     if (kind.kind === "transaction") {
       this.reads = new ReadSet(tuning.keptReads);
-      this.ready = this.start((ts) => new Reader(session, ts, { startTs: ts, firstTs: kind.firstTs ?? ts }, "fresh"));
-    } else {
-      const role = kind.at === undefined ? "fresh" : "past";
-      this.ready = this.start((ts) => new Reader(session, checkPast(kind.at ?? ts, ts), undefined, role));
+      this.calls = new Latch();
     }
-    telemetry.time("begin", this.ready);
+    this.start();
+    if (telemetry.isHeard) telemetry.time("begin", this.ready);
   }
 
-  /** The value. Most reads find a short value and no lock, and are answered in the step that brings their record. */
-  get<Value>(cell: Cell, decode: (bytes: Uint8Array | undefined) => Value): Promise<Value> {
-    const { session, ready, generation } = this;
-    const inFull = (head?: StoredHead | Promise<StoredHead>): Promise<Value> =>
-      this.read(cell, head).then(({ value }) => decode(value));
-    if (this.confirmFlushed || !(this.current || session.client.batcher.generation === generation)) return inFull();
-    const wait = new Wait(session);
-    const accept = (record: StoredRecord | undefined, reader: Reader): Value | Promise<Value> => {
-      if (this.generation !== generation || this.ready !== ready) return inFull();
-      const stored = acceptHead(session, cell, record);
-      if (stored instanceof Promise) return inFull(stored);
-      const value = this.confirmFlushed ? undefined : reader.plainValue(stored.head);
-      if (!value) return inFull(stored);
-      this.remember(stored);
-      return decode(value);
-    };
-    return session.once(getHead(cell)).then(
-      (record) => (this.current ? accept(record, this.current) : ready.then((reader) => accept(record, reader))),
-      (error) => wait.afterFailure(error).then(() => inFull()),
-    );
+  /** Gives the reader that is current, or the next to be. */
+  get ready(): Promise<Reader> {
+    if (this.current) return Promise.resolve(this.current);
+    this.waiter ??= new Deferred();
+    return this.waiter.promise;
+  }
+
+  /** Whether a read that is sent now will be made after the snapshot's timestamp is taken. */
+  get isStamped(): boolean {
+    return this.current !== undefined || this.session.client.batcher.generation === this.generation;
+  }
+
+  /** The timestamp has come. */
+  resolve(ts: Timestamp): void {
+    const { session, kind, reader } = this;
+    if (reader) this.moveTo(ts, reader).catch((error) => this.reject(error));
+    else if (kind.kind === "transaction") {
+      this.settle(new Reader(session, ts, { startTs: ts, firstTs: kind.firstTs ?? ts }, "fresh"));
+    } else {
+      this.settle(
+        new Reader(session, checkPast(kind.at ?? ts, ts), undefined, kind.at === undefined ? "fresh" : "past"),
+      );
+    }
+  }
+
+  reject(error: unknown): void {
+    this.waiter ??= new Deferred();
+    this.waiter.reject(error);
   }
 
   /** The encoded value. `head` must have been read or written since the snapshot was taken. */
@@ -78,73 +90,98 @@ export class View {
     cell: Cell,
     head?: StoredHead | Promise<StoredHead>,
   ): Promise<{ version: Version; value: Uint8Array | undefined }> {
-    const { session, ready } = this;
-    const reader = this.current ?? (await ready);
-    const stored = await (head ?? readHead(session, cell));
-    const version = await reader.version(stored);
+    const { session } = this;
+    const reader = this.current ?? (await this.ready);
+    const version = await reader.version(await (head ?? readHead(session, cell)));
     if (!version.put) await session.checkSafePoint(reader.ts, () => `read ${describeCell(cell)}`);
-    const value = await reader.value(version);
+    const value = version.put && (await reader.value(version));
     if (this.confirmFlushed) await this.confirmFlushed();
     // A refresh has begun, and it does not know of this read.
-    if (this.ready !== ready) return this.read(cell);
+    if (this.current !== reader) return this.read(cell);
     this.remember(version);
     return { version, value };
   }
 
   async page(scan: Scan | ScanRow, withValues: boolean): Promise<ViewPage> {
-    const { session, ready } = this;
-    const reader = await ready;
+    const { session } = this;
+    const reader = this.current ?? (await this.ready);
     const page = await readHeads(session, scan);
-    const versions = await Promise.all(page.heads.map((stored) => reader.version(stored)));
+    const versions = await whenAll(page.heads.map((stored) => reader.version(stored)));
     await session.checkSafePoint(reader.ts, () => `scan table ${quote(cellOfKey(keyRange(scan).start).table)}`);
 
     const present = versions.filter((version) => version.put);
     const kept = withValues ? present.slice(0, countWithin(present, session.client.tuning.pageBytes)) : present;
-    const values = withValues ? await Promise.all(kept.map((version) => reader.value(version))) : [];
+    const values = withValues ? await whenAll(kept.map((version) => reader.value(version))) : [];
     const edge = kept.length < present.length ? kept.at(-1)?.cell.key : page.edge;
     if (this.confirmFlushed) await this.confirmFlushed();
-    if (this.ready !== ready) return this.page(scan, withValues);
+    if (this.current !== reader) return this.page(scan, withValues);
     for (const version of kept) this.keepHead(version);
     this.reads?.addPage(scan, edge);
     return { cells: kept.map(({ cell }, index) => ({ cell, value: values[index] })), edge };
   }
 
   /** Moves the snapshot to now, provided that nothing read so far has changed. Reads in flight start again. */
-  refresh(from: Reader): void {
-    const { session, reads } = this;
-    session.client.telemetry.count("refreshes");
-    this.current = undefined;
+  refresh(): void {
+    this.session.client.telemetry.count("refreshes");
+    this.current = this.waiter = undefined;
+    this.forgetHeads();
+    this.start();
+  }
+
+  forgetHeads(): void {
     this.heads.clear();
-    this.ready = this.start(async (ts) => {
-      if (reads?.isEmpty === false) await reads.validate(new Reader(session, ts, from.owner, "validator"), from.ts);
-      return new Reader(session, ts, from.owner, "fresh");
-    });
+    this.locked.clear();
   }
 
-  private start(readerAt: (ts: Timestamp) => Reader | Promise<Reader>): Promise<Reader> {
-    const { batcher } = this.session.client;
-    this.generation = batcher.ordered ? batcher.generation : -1;
-    // A second try goes in a later batch, so the reads that went with the first are too old for it.
-    const onRetry = (): void => {
-      this.generation = -1;
-    };
-    const ready = this.session.timestamp(onRetry).then(readerAt);
-    ready.then((reader) => {
-      this.reader = reader;
-      if (this.ready === ready) this.current = reader;
-    }, ignore);
-    return ready;
+  /** Counts `read` among the `calls` until it ends. */
+  track<T>(read: () => Promise<T>): Promise<T> {
+    const { calls } = this;
+    if (!calls) return read();
+    const reading = read();
+    const leave = (): void => calls.leave();
+    calls.enter();
+    reading.then(leave, leave);
+    return reading;
   }
 
-  private remember(stored: StoredHead): void {
+  /** Waits for the `calls` so far, but for none that come later. */
+  callsSoFar(): Promise<void> | undefined {
+    const ending = this.calls?.emptied();
+    if (ending) this.calls = new Latch();
+    return ending;
+  }
+
+  /** Notes a read that was made with the current reader. */
+  remember(stored: StoredHead): void {
     this.reads?.addCell(stored.cell);
     this.keepHead(stored);
+  }
+
+  private start(): void {
+    const { session } = this;
+    session.persist((listener) => {
+      const { batcher } = session.client;
+      this.stamps++;
+      this.generation = batcher.ordered ? batcher.generation : -1;
+      session.stamp(listener);
+    }, this);
+  }
+
+  private async moveTo(ts: Timestamp, from: Reader): Promise<void> {
+    const { session, reads } = this;
+    if (reads?.isEmpty === false) await reads.validate(new Reader(session, ts, from.owner, "validator"), from.ts);
+    this.settle(new Reader(session, ts, from.owner, "fresh"));
+  }
+
+  private settle(reader: Reader): void {
+    this.reader = this.current = reader;
+    this.waiter?.resolve(reader);
   }
 
   private keepHead(stored: StoredHead): void {
     // A later flush may have replaced this lock, and a locking read would take the head for the present one.
     if (stored.head.lock && stored.head.lock.startTs === this.reader?.owner?.startTs) return;
-    if (this.reads && this.heads.size < this.session.client.tuning.keptHeads) this.heads.set(stored.cell.id, stored);
+    if (this.reads && this.heads.size < this.session.client.tuning.keptHeads) this.heads.set(stored);
   }
 }
 

@@ -43,17 +43,17 @@ async function collectAll(world: World, { db }: Client): Promise<void> {
   // A dead client's lease holds the collector back until a pass has redated it and it has lapsed.
   for (let pass = 0; pass < 4; pass++) {
     await db.gc({ keepMs: 0 });
-    leftovers = await findLeftovers(world);
+    leftovers = findLeftovers(world);
     if (leftovers.length === 0) return;
     await world.time.sleep(4 * world.settings.lockTtlMs);
   }
   world.violate("leftover", `collection left ${leftovers.join(", ")}`);
 }
 
-async function findLeftovers({ store }: World): Promise<string[]> {
+function findLeftovers({ store }: World): string[] {
   const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
   const scan = { kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false } as const;
-  const [{ records }] = (await store.run("percolator", [scan])) as [Page];
+  const { records } = store.apply(scan) as Page;
   return records
     .filter(({ row }) => !row.startsWith(space.meta))
     .map((record) => ({ record, text: describeAnswer(scan, { records: [record], more: false }) }))

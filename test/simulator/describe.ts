@@ -19,11 +19,40 @@ export function describeCall(operation: Operation): string {
     case "remove":
       return `${operation.kind} ${describeKey(operation)}`;
     case "put":
-    case "swap": {
-      const verb = operation.kind === "swap" && operation.expected === undefined ? "create" : operation.kind;
-      return `${verb} ${describeKey(operation)} ${describeValue(operation, operation.value)}`.trimEnd();
-    }
+    case "swap":
+      return `${verbOf(operation)} ${describeKey(operation)} ${describeValue(operation, operation.value)}`.trimEnd();
   }
+}
+
+/** A call that faults are matched against. It is described at most once, and only for a pattern with its verb. */
+export class Described {
+  private text: string | undefined;
+
+  constructor(private readonly operation: Operation) {}
+
+  matches(pattern: RegExp): boolean {
+    if (!verbsOf(pattern).includes(verbOf(this.operation))) return false;
+    this.text ??= describeCall(this.operation);
+    return pattern.test(this.text);
+  }
+}
+
+const verbs = ["increment", "scan", "get", "remove", "put", "swap", "create"];
+const verbsByPattern = new WeakMap<RegExp, string[]>();
+
+/** A pattern that starts with one verb or a choice of verbs can match no other. */
+function verbsOf(pattern: RegExp): string[] {
+  let named = verbsByPattern.get(pattern);
+  if (!named) {
+    named = /^\^\(?([a-z|]+)\)? [^|]*$/.exec(pattern.source)?.[1].split("|") ?? verbs;
+    verbsByPattern.set(pattern, named);
+  }
+  return named;
+}
+
+function verbOf(operation: Operation): string {
+  if (operation.kind === "scanRow") return "scan";
+  return operation.kind === "swap" && operation.expected === undefined ? "create" : operation.kind;
 }
 
 export function describeAnswer(operation: Operation, answer: Answer | Error): string {
@@ -43,8 +72,10 @@ export function describeAnswer(operation: Operation, answer: Answer | Error): st
   }
 }
 
+const spaceOf = new Map(Object.entries(space).map(([name, letter]) => [letter as string, name]));
+
 export function describeKey(key: Key, isBound = false): string {
-  const kind = Object.entries(space).find(([, letter]) => key.row.startsWith(letter))?.[0];
+  const kind = spaceOf.get(key.row[0]);
   if (kind === "heads") return `head ${describeCell(cellOfKey(key))}`;
   if (kind === "meta") return `${key.row.slice(1)} ${key.column}`.trimEnd();
   if (isBound || kind === "notifications") return `${kind} ${printable(`${key.row.slice(1)}/${key.column}`)}`;

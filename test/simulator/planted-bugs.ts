@@ -43,8 +43,8 @@ export const plantedBugs: PlantedBug[] = [
     "two clients take turns",
     [
       "client/oracle.ts",
-      "next(): Promise<Timestamp> {",
-      "next() { if (this.spare?.length) return Promise.resolve(this.spare.shift()); return Promise.all([0, 1, 2, 3].map(() => this.fresh())).then((all) => { this.spare = all; return all.shift(); }); } fresh() {",
+      "next(listener: Listener<Timestamp>): void {",
+      "spare = []; next(listener) { if (this.spare.length) return tell(listener, this.spare.shift()); this.fresh(listener); for (const _ of [1, 2, 3]) this.fresh({ resolve: (ts) => this.spare.push(ts), reject() {} }); } fresh(listener) {",
     ],
     // The library would notice a commit from the future and stop.
     ["client/heads.ts", "ts >= now", "false"],
@@ -92,7 +92,7 @@ export const plantedBugs: PlantedBug[] = [
   bug(
     "a commitTs is taken before the last lock is placed",
     "a reader comes between a prewrite's first try and its second",
-    ["transaction/locks.ts", "claim.generation === generation", "true"],
+    ["transaction/prewrite-group.ts", "claim.generation === this.generation", "true"],
   ),
   bug("unchanged primaries push the newest put out of the head", "unchanged primaries fill a head", [
     "protocol/spill.ts",
@@ -101,7 +101,7 @@ export const plantedBugs: PlantedBug[] = [
   ]),
   bug("an owner fences the locks that it releases", "a younger transaction locks a cell and lets it go", [
     "protocol/roll-back.ts",
-    "{ ...head, lock: undefined }",
+    "withLock(head, undefined)",
     "fence(head, head.lock.startTs)",
   ]),
   bug("a fence blocks an upgrade", "a fence is raised under a standing lock", [
@@ -113,7 +113,7 @@ export const plantedBugs: PlantedBug[] = [
   // Serializable, locking reads, flushes and savepoints.
   bug("serializable reads are not validated", "two serializable transactions each change what the other read", [
     "transaction/committer.ts",
-    "if (plan.validate)",
+    "if (validated)",
     "if (false)",
   ]),
   bug("a refresh does not check earlier reads", "a locking read finds a change to both it and an earlier read", [
@@ -312,11 +312,7 @@ export const plantedBugs: PlantedBug[] = [
   bug(
     "a remembered head is read as if it were fresh",
     "a transaction that lost its primary locks it again, after its ledger was packed",
-    [
-      "transaction/locks.ts",
-      "this.heldHead(cell) !== undefined",
-      "this.ledger.recent.get(cell.id)?.held !== undefined",
-    ],
+    ["transaction/locks.ts", "this.heldHead(cell) !== undefined", "this.ledger.recent.get(cell)?.held !== undefined"],
   ),
   bug(
     "a collected ack is taken for a delete not yet processed",

@@ -1,11 +1,17 @@
 import type { Runtime } from "../../src/base/runtime.js";
 import { Random } from "../checker/random.js";
 
-interface Event {
-  atMs: number;
-  order: number;
-  callback: (() => void) | undefined;
-  owner: Owner | undefined;
+class Event {
+  order = 0;
+  /** In the heap, or -1. */
+  index = -1;
+
+  constructor(
+    public atMs: number,
+    readonly callback: () => void,
+    readonly owner: Owner | undefined,
+    readonly settlesPromises: boolean,
+  ) {}
 }
 
 /** Its events wait while it is paused, and for ever once it is dead. */
@@ -21,11 +27,14 @@ export class VirtualTime {
 
   /** Events of one moment run in the order they were scheduled. Returns a way to cancel. */
   after(delayMs: number, callback: () => void, owner?: Owner): () => void {
-    const event: Event = { atMs: this.nowMs + Math.max(0, delayMs), order: 0, callback, owner };
+    const event = new Event(this.nowMs + Math.max(0, delayMs), callback, owner, true);
     this.insert(event);
-    return () => {
-      event.callback = undefined;
-    };
+    return () => this.remove(event);
+  }
+
+  /** As `after`, for a callback that settles no promise, so that the next event can follow at once. */
+  quietlyAfter(delayMs: number, callback: () => void): void {
+    this.insert(new Event(this.nowMs + Math.max(0, delayMs), callback, undefined, false));
   }
 
   sleep(delayMs: number): Promise<void> {
@@ -51,13 +60,16 @@ export class VirtualTime {
       const nextTick = () => process.nextTick(step);
       const step = () => {
         if (settled) return resolve(work);
-        const event = this.takeUpTo(deadlineMs);
-        if (!event) return reject(new Stuck(`still not done after ${limitMs} virtual ms`));
-        eventsThisMoment = event.atMs > this.nowMs ? 0 : eventsThisMoment + 1;
-        if (eventsThisMoment > 1e6) return reject(new Stuck("spinning while no time passes"));
-        this.nowMs = event.atMs;
         try {
-          event.callback?.();
+          for (let isQuiet = true; isQuiet; ) {
+            const event = this.takeUpTo(deadlineMs);
+            if (!event) throw new Stuck(`still not done after ${limitMs} virtual ms`);
+            eventsThisMoment = event.atMs > this.nowMs ? 0 : eventsThisMoment + 1;
+            if (eventsThisMoment > 1e6) throw new Stuck("spinning while no time passes");
+            this.nowMs = event.atMs;
+            event.callback();
+            isQuiet = !event.settlesPromises;
+          }
         } catch (error) {
           return reject(error);
         }
@@ -69,8 +81,7 @@ export class VirtualTime {
 
   private takeUpTo(deadlineMs: number): Event | undefined {
     for (let first = this.heap[0]; first && first.atMs <= deadlineMs; first = this.heap[0]) {
-      this.removeFirst();
-      if (!first.callback) continue;
+      this.remove(first);
       if (!first.owner || first.owner.resumeAtMs <= first.atMs) return first;
       first.atMs = first.owner.resumeAtMs;
       this.insert(first);
@@ -79,28 +90,37 @@ export class VirtualTime {
   }
 
   private insert(event: Event): void {
-    const { heap } = this;
     event.order = this.scheduled++;
-    let at = heap.length;
-    for (let parent = (at - 1) >> 1; at > 0 && isBefore(event, heap[parent] as Event); parent = (at - 1) >> 1) {
-      heap[at] = heap[parent] as Event;
-      at = parent;
-    }
-    heap[at] = event;
+    this.place(event, this.heap.length);
   }
 
-  private removeFirst(): void {
+  private remove(event: Event): void {
+    const { index } = event;
+    if (index < 0) return;
+    event.index = -1;
+    const last = this.heap.pop() as Event;
+    if (last !== event) this.place(last, index);
+  }
+
+  /** Fills the gap at `gap` so that the heap holds `event` and is in order. */
+  private place(event: Event, gap: number): void {
     const { heap } = this;
-    const last = heap.pop() as Event;
-    if (heap.length === 0) return;
-    let at = 0;
-    for (let child = 1; child < heap.length; child = 2 * at + 1) {
-      if (child + 1 < heap.length && isBefore(heap[child + 1] as Event, heap[child] as Event)) child++;
-      if (isBefore(last, heap[child] as Event)) break;
-      heap[at] = heap[child] as Event;
-      at = child;
+    let at = gap;
+    while (at > 0 && isBefore(event, heap[(at - 1) >> 1])) at = this.move((at - 1) >> 1, at);
+    for (let child = 2 * at + 1; child < heap.length; child = 2 * at + 1) {
+      if (child + 1 < heap.length && isBefore(heap[child + 1], heap[child])) child++;
+      if (isBefore(event, heap[child])) break;
+      at = this.move(child, at);
     }
-    heap[at] = last;
+    heap[at] = event;
+    event.index = at;
+  }
+
+  private move(from: number, to: number): number {
+    const event = this.heap[from];
+    this.heap[to] = event;
+    event.index = to;
+    return from;
   }
 }
 

@@ -1,6 +1,5 @@
 import type { Counters } from "../../src/client/telemetry.js";
-import type { Store } from "../../src/store/contract.js";
-import { memoryStore } from "../../src/store/memory/index.js";
+import { Records } from "../../src/store/memory/records.js";
 import type { Attempt } from "../checker/history.js";
 import type { Library } from "./library.js";
 import type { Fault, Scenario, Settings } from "./scenario.js";
@@ -22,7 +21,8 @@ export function addCounts(total: Counts, more: Counts | Counters): void {
 /** What the clients of one run share, and all that is noted of them. */
 export class World {
   readonly time = new VirtualTime();
-  readonly store: Store = memoryStore();
+  /** The memory store, without its promises and copies. */
+  readonly store = new Records((value) => value);
   readonly settings: Settings;
   readonly history = new Map<string, Attempt>();
   /** The attempts that were reported as `COMMIT_UNKNOWN`. */

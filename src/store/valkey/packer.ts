@@ -1,3 +1,5 @@
+import { writeShortAscii } from "../../base/short-text.js";
+
 const array32 = 0xdd;
 const string32 = 0xdb;
 const headerBytes = 5;
@@ -25,7 +27,7 @@ export class Packer {
     const moreBytes = bytes?.length ?? 0;
     this.reserve(headerBytes + 3 * text.length + moreBytes);
     const start = this.end + headerBytes;
-    const textBytes = this.buffer.write(text, start);
+    const textBytes = writeShortAscii(this.buffer, start, text) ? text.length : this.buffer.write(text, start);
     if (bytes) this.buffer.set(bytes, start + textBytes);
     this.header(string32, textBytes + moreBytes);
     this.end += textBytes + moreBytes;

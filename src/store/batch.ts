@@ -1,0 +1,86 @@
+import { type Listener, tell } from "../base/listener.js";
+import { type Answer, maxBatchBytes, maxBatchOperations, type Operation } from "./contract.js";
+
+/** In an ordered store, a batch's timestamps follow its writes and precede its reads. */
+function phaseOf({ kind }: Operation): number {
+  if (kind === "swap" || kind === "put" || kind === "remove") return 0;
+  return kind === "increment" ? 1 : 2;
+}
+
+export class Call {
+  readonly phase: number;
+
+  /** `position` counts the calls of its batch that were made before it. */
+  constructor(
+    readonly operation: Operation,
+    readonly listener: Listener<Answer>,
+    readonly position: number,
+  ) {
+    this.phase = phaseOf(operation);
+  }
+}
+
+/** The callers who share one call. */
+class Audience implements Listener<Answer> {
+  readonly listeners: Listener<Answer>[] = [];
+
+  resolve(answer: Answer): void {
+    for (const listener of this.listeners) tell(listener, answer);
+  }
+
+  reject(error: unknown): void {
+    for (const listener of this.listeners) listener.reject(error);
+  }
+}
+
+/** The calls of one request. */
+export class Batch {
+  calls: Call[] = [];
+  /** Among the requests in flight. */
+  slot = -1;
+  cancelTimer: (() => void) | undefined;
+  private bytes = 0;
+  private inOrder = true;
+  private shared: Map<Operation, Audience> | undefined;
+
+  /** It leaves room for the trailer. */
+  get isFull(): boolean {
+    return this.calls.length === maxBatchOperations - 1 || this.bytes > maxBatchBytes;
+  }
+
+  add(operation: Operation, listener: Listener<Answer>): void {
+    const { calls } = this;
+    const call = new Call(operation, listener, calls.length);
+    if (calls.length > 0 && (calls[calls.length - 1] as Call).phase > call.phase) this.inOrder = false;
+    calls.push(call);
+    if (operation.kind === "swap" || operation.kind === "put") this.bytes += operation.value.length;
+    else if (operation.kind === "get") this.bytes += operation.expectedBytes ?? 0;
+  }
+
+  share(operation: Operation, listener: Listener<Answer>): void {
+    this.shared ??= new Map();
+    let audience = this.shared.get(operation);
+    if (!audience) {
+      audience = new Audience();
+      this.shared.set(operation, audience);
+      this.add(operation, audience);
+    }
+    audience.listeners.push(listener);
+  }
+
+  /** Puts the calls in the order in which they are sent. */
+  operations(): Operation[] {
+    const { calls } = this;
+    if (!this.inOrder) {
+      this.calls = [];
+      for (let phase = 0; phase < 3; phase++) for (const call of calls) if (call.phase === phase) this.calls.push(call);
+    }
+    const operations: Operation[] = [];
+    for (const call of this.calls) operations.push(call.operation);
+    return operations;
+  }
+
+  reject(error: unknown): void {
+    for (const call of this.calls) call.listener.reject(error);
+  }
+}
