@@ -1,5 +1,5 @@
-import { crc32 } from "node:zlib";
 import { PercolatorError } from "../base/errors.js";
+import { checksum, textChecksum } from "../base/hash.js";
 import { shortBytes, writeShortAscii } from "../base/short-text.js";
 import type { Key } from "../store/contract.js";
 
@@ -89,8 +89,8 @@ export class ByteWriter {
 
   /** Ends a stored record with its checksum. With its key's seed, it will not open under any other key. */
   finishRecord(seed = 0): Uint8Array {
-    const checksum = crc32(new Uint8Array(this.slab.memory, this.slab.used, this.length), seed);
-    this.at = this.reserve(4).writeUInt32LE(checksum, this.at);
+    const sum = checksum(new Uint8Array(this.slab.memory, this.slab.used, this.length), seed);
+    this.at = this.reserve(4).writeInt32LE(sum, this.at);
     return this.finish();
   }
 
@@ -184,11 +184,11 @@ function endsEarly(): PercolatorError {
 const crcResidue = 0x2144df1c;
 
 export function seedOf(key: Key): number {
-  return crc32(`${key.row}\0${key.column}`);
+  return textChecksum(key.column, textChecksum("\0", textChecksum(key.row)));
 }
 
 function isIntact(record: Uint8Array, seed = 0): boolean {
-  return record.length > 4 && crc32(record, seed) === crcResidue;
+  return record.length > 4 && checksum(record, seed) === crcResidue;
 }
 
 /** Opens a stored record. `what` names it in the error if it is damaged. */

@@ -15,12 +15,15 @@ export interface RecorderOptions extends Setting {
 /** What faults and rivals may cause. Any other error is thrown on. */
 const expectedCodes = ["CONFLICT", "TIMEOUT", "ABORTED", "STORE_UNAVAILABLE", "COMMIT_UNKNOWN", "SNAPSHOT_TOO_OLD"];
 
+export function isExpected(error: unknown): boolean {
+  const { name, code = "" } = error as { name?: string; code?: string };
+  return error === abandoned || (name === "PercolatorError" && expectedCodes.includes(code));
+}
+
 /** The code of an error that faults may cause. Throws any other. */
 export function expectedCode(error: unknown): string {
-  if (error === abandoned) return "abandoned";
-  const { name, code = "" } = error as { name?: string; code?: string };
-  if (name === "PercolatorError" && expectedCodes.includes(code)) return code;
-  throw error;
+  if (!isExpected(error)) throw error;
+  return error === abandoned ? "abandoned" : (error as { code: string }).code;
 }
 
 /** Runs plans on one client and records them for the checker. Several may run at once. */
@@ -36,18 +39,14 @@ export class Recorder {
     const { serializable, async, timeoutMs, maxAttempts } = plan;
     const isolation = serializable ? "serializable" : "snapshot";
     const options = { isolation, commit: async ? "async" : "two-phase", timeoutMs, maxAttempts, signal } as const;
-    let began = now();
+    const began = now();
     let runs = 0;
     let attempt: Attempt | undefined;
-    const body = async (tx: Transaction) => {
+    const body = (tx: Transaction) => {
       if (attempt) this.end(attempt, "failed", attempt.error ?? "rerun");
       const id = ++runs === 1 ? name : `${name}.${runs}`;
-      attempt = { id, began, finished: began, outcome: "unknown", operations: [], serializable, async };
-      try {
-        await this.takeSteps(attempt, tx, plan);
-      } finally {
-        began = attempt.finished;
-      }
+      attempt = newAttempt(id, attempt?.finished ?? began, plan);
+      return this.takeSteps(attempt, tx, plan);
     };
     try {
       if (plan.style === "retried") await db.transaction(body, options);
@@ -91,7 +90,7 @@ export class Recorder {
     const moment = plan.style === "past" ? this.moments[0] : undefined;
     const snapshot = await this.options.db.snapshot(moment && { at: moment.ts });
     if (!moment) this.remember(snapshot.ts, began);
-    const attempt: Attempt = { id, began, finished: began, outcome: "unknown", operations: [] };
+    const attempt = newAttempt(id, began, plan);
     let code: string | undefined;
     try {
       await this.takeSteps(attempt, snapshot as unknown as Transaction, plan, false);
@@ -132,4 +131,10 @@ export class Recorder {
     this.options.record(attempt);
     return attempt;
   }
+}
+
+/** With every field, so that all attempts have one shape. */
+function newAttempt(id: string, began: number, { serializable, async }: Plan): Attempt {
+  const unset = undefined;
+  return { id, began, finished: began, ended: unset, outcome: "unknown", operations: [], serializable, async, past: unset, error: unset, transaction: unset, verdicts: unset };
 }

@@ -3,12 +3,12 @@ import type { Page } from "../../src/store/contract.js";
 import { readEverything, type Step } from "../checker/plan.js";
 import { Client } from "./client.js";
 import { describeAnswer } from "./describe.js";
-import { cellsPut, type Observers } from "./observers.js";
+import type { Observers } from "./observers.js";
 import type { World } from "./world.js";
 
 /** Once the faults have stopped: every transaction commits, every change is processed, and nothing is left behind. */
 export async function demandLiveness(world: World, survivors: Client[], observers: Observers): Promise<void> {
-  const cells = cellsPut(world.scenario);
+  const { cells } = world;
   const last = await new Client(world, "Z", observers).open(Infinity);
 
   await Promise.all(world.unknown.map((attempt) => last.recorder.settle(attempt)));

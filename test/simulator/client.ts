@@ -2,7 +2,7 @@ import type { Database, Worker } from "../../src/index.js";
 import type { Attempt } from "../checker/history.js";
 import type { Plan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
-import { expectedCode, Recorder } from "../checker/recorder.js";
+import { isExpected, Recorder } from "../checker/recorder.js";
 import { describeSeen } from "./describe.js";
 import { Link, type Victim } from "./link.js";
 import type { Observers } from "./observers.js";
@@ -63,7 +63,7 @@ export class Client {
     return this.close();
   }
 
-  async perform({ name, seed, action, faults }: Task, leave: Victim["leave"]): Promise<void> {
+  perform({ name, seed, action, faults }: Task, leave: Victim["leave"]): Promise<unknown> {
     const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
     this.link.random = new Random(seed);
     for (const fault of faults) this.link.arm(fault, { leave, cancel: () => abort?.abort() });
@@ -71,11 +71,10 @@ export class Client {
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
     );
-    try {
-      await this.act(name, action, abort?.signal).catch(expectedCode);
-    } catch (error) {
-      if (!this.link.cut && !(this.gone && (error as { code?: string }).code === "CLOSED")) this.world.fail(error);
-    }
+    return this.act(name, action, abort?.signal).catch((error) => {
+      const isExcused = this.link.cut || (this.gone && (error as { code?: string }).code === "CLOSED");
+      if (!isExcused && !isExpected(error)) this.world.fail(error);
+    });
   }
 
   async mustCommit(name: string, plan: Plan): Promise<void> {
@@ -84,7 +83,7 @@ export class Client {
       this.world.violate("stuck", `${name} failed for no reason: ${attempt?.error}`);
   }
 
-  private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
+  private act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
     const { db, recorder, world, observers } = this;
     switch (action.kind) {
       case "transaction":
@@ -102,7 +101,7 @@ export class Client {
       case "stopWorker": {
         const { worker } = this;
         this.worker = undefined;
-        return (await worker)?.close();
+        return Promise.resolve(worker).then((started) => started?.close());
       }
       case "settled":
         return observers.checkSettled(name, db, { timeoutMs: 2 * world.settings.lockTtlMs, signal });

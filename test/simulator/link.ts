@@ -46,15 +46,16 @@ export class Link implements Store, Sender {
 
   run(_namespace: string, operations: readonly Operation[]): Promise<Answers> {
     if (this.cut) return Promise.reject(new this.world.library.PercolatorError("CLOSED", "The process is dead."));
-    return new Promise((resolve) => {
-      const request: Request = { operations, answers: [], resolve };
-      const all: number[] = [];
-      for (let index = 0; index < operations.length; index++) all[index] = request.answers.push(failure) - 1;
-      if (this.world.time.nowMs < this.downUntilMs) return this.reply(request, 0);
-      const struck = this.armed.length > 0 ? this.nextFault(operations) : undefined;
-      if (struck) void this.strike(request, struck, this.divide(struck.fault, operations, all));
-      else new Trip(this, request, all, true, () => this.reply(request, 0)).start(0);
-    });
+    const request = new Request(operations);
+    const all = request.answers.map((_, index) => index);
+    const isDown = this.world.time.nowMs < this.downUntilMs;
+    const struck = !isDown && this.armed.length > 0 ? this.nextFault(operations) : undefined;
+    if (struck) void this.strike(request, struck, this.divide(struck.fault, operations, all));
+    else if (isDown) this.reply(request, 0);
+    else new Trip(this, request, all, true, () => this.reply(request, 0)).start(0);
+    // The batcher sends from an event of its own, in which it does nothing else. A fault goes on in promises.
+    this.world.time.markQuiet(!struck);
+    return request.replied;
   }
 
   tripMs(): number {
@@ -126,8 +127,17 @@ export class Link implements Store, Sender {
   }
 }
 
-interface Request extends Batch {
-  resolve(answers: Answers): void;
+class Request implements Batch {
+  readonly answers: Answers;
+  readonly replied: Promise<Answers>;
+  resolve!: (answers: Answers) => void;
+
+  constructor(readonly operations: readonly Operation[]) {
+    this.answers = operations.map(() => failure);
+    this.replied = new Promise((resolve) => {
+      this.resolve = resolve;
+    });
+  }
 }
 
 interface Division {

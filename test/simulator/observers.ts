@@ -1,21 +1,9 @@
 import type { Database, Observer, Table, WaitOptions, Worker } from "../../src/index.js";
-import type { Step } from "../checker/plan.js";
 import { listOf } from "../checker/steps.js";
-import type { Scenario } from "./scenario.js";
 import type { VirtualProcess } from "./virtual-time.js";
 import type { World } from "./world.js";
 
 type Texts = Table<Record<string, string>>;
-
-/** Every cell that a scenario's transactions put. */
-export function cellsPut({ tasks }: Scenario): string[] {
-  const cellsIn = (step: Step): string[] => {
-    if (step.kind === "savepoint") return step.steps.flatMap(cellsIn);
-    return step.kind === "append" || step.kind === "put" ? [step.cell] : [];
-  };
-  const steps = tasks.flatMap(({ action }) => (action.kind === "transaction" ? action.plan.steps : []));
-  return [...new Set(steps.flatMap(cellsIn))].sort();
-}
 
 /**
  * The simulator's observers. Three form a chain, which copies the lists to `mirror`, that to `relay`, and through a
@@ -59,7 +47,7 @@ export class Observers {
     const digest = JSON.parse((await db.transaction((tx) => tx.get(tables.digest, "all", "lists"))) ?? "{}");
     const finished = world.now();
     world.trace?.("", `${name} settled, and the digest is ${JSON.stringify(digest)}`);
-    for (const cell of cellsPut(world.scenario)) {
+    for (const cell of world.cells) {
       const id = `${name}(settled ${cell})`;
       const operations = [{ kind: "read", cell, list: listOf(digest[cell]) } as const];
       world.history.set(id, { id, began, finished, outcome: "committed", operations });
@@ -82,7 +70,7 @@ export class Observers {
       else if (seen.has(role)) world.violate("observer", `two runs committed with ${role}`);
       seen.add(role);
     }
-    for (const cell of cellsPut(world.scenario).filter((name) => name.endsWith("/a"))) {
+    for (const cell of world.cells.filter((name) => name.endsWith("/a"))) {
       const runs = runsOf.get(cell) ?? [];
       const changes = [...world.history.values()].filter(({ outcome, operations }) => {
         return outcome !== "failed" && operations.some((each) => each.kind === "write" && each.cell === cell);

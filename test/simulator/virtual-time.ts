@@ -24,6 +24,7 @@ export class VirtualTime {
   nowMs = 0;
   private readonly heap: Event[] = [];
   private scheduled = 0;
+  private isQuiet = false;
 
   /** Events of one moment run in the order they were scheduled. Returns a way to cancel. */
   after(delayMs: number, callback: () => void, owner?: Owner): () => void {
@@ -35,6 +36,11 @@ export class VirtualTime {
   /** As `after`, for a callback that settles no promise, so that the next event can follow at once. */
   quietlyAfter(delayMs: number, callback: () => void): void {
     this.insert(new Event(this.nowMs + Math.max(0, delayMs), callback, undefined, false));
+  }
+
+  /** Says the same of the event that is running. */
+  markQuiet(isQuiet: boolean): void {
+    this.isQuiet = isQuiet;
   }
 
   sleep(delayMs: number): Promise<void> {
@@ -61,15 +67,15 @@ export class VirtualTime {
       const step = () => {
         if (settled) return resolve(work);
         try {
-          for (let isQuiet = true; isQuiet; ) {
+          do {
             const event = this.takeUpTo(deadlineMs);
             if (!event) throw new Stuck(`still not done after ${limitMs} virtual ms`);
             eventsThisMoment = event.atMs > this.nowMs ? 0 : eventsThisMoment + 1;
             if (eventsThisMoment > 1e6) throw new Stuck("spinning while no time passes");
             this.nowMs = event.atMs;
+            this.isQuiet = !event.settlesPromises;
             event.callback();
-            isQuiet = !event.settlesPromises;
-          }
+          } while (this.isQuiet);
         } catch (error) {
           return reject(error);
         }

@@ -2,7 +2,7 @@ import type { Counters } from "../../src/client/telemetry.js";
 import { Records } from "../../src/store/memory/records.js";
 import type { Attempt } from "../checker/history.js";
 import type { Library } from "./library.js";
-import type { Fault, Scenario, Settings } from "./scenario.js";
+import { cellsPut, type Fault, type Scenario, type Settings } from "./scenario.js";
 import { VirtualTime } from "./virtual-time.js";
 
 export interface Violation {
@@ -24,6 +24,7 @@ export class World {
   /** The memory store, without its promises and copies. */
   readonly store = new Records((value) => value);
   readonly settings: Settings;
+  readonly cells: string[];
   readonly history = new Map<string, Attempt>();
   /** The attempts that were reported as `COMMIT_UNKNOWN`. */
   readonly unknown: Attempt[] = [];
@@ -45,6 +46,7 @@ export class World {
     traced: boolean,
   ) {
     this.settings = scenario.settings;
+    this.cells = cellsPut(scenario);
     const line = (client: string, text: string) =>
       `${this.time.nowMs.toFixed(1).padStart(8)} ${client.padEnd(3)} ${text}`;
     this.trace = traced ? (client, text) => void this.lines.push(line(client, text)) : undefined;
