@@ -8,6 +8,8 @@ export interface Runtime {
   timer(delayMs: number, kind: "foreground" | "background", callback: () => void): () => void;
   /** Calls back once everything that can run in this tick has run. */
   defer(callback: () => void): void;
+  /** Calls back sooner: once the promise that is running, and those that follow from it, have run. */
+  afterPromises(callback: () => void): void;
   /** Uniform in [0, 1). */
   random(): number;
 }
@@ -24,6 +26,7 @@ export const systemRuntime: Runtime = {
     return () => clearTimeout(timer);
   },
   defer: (callback) => void setImmediate(callback),
+  afterPromises: (callback) => process.nextTick(callback),
   random: () => Math.random(),
 };
 

@@ -9,6 +9,7 @@ import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "./con
 export const requestTimeoutMs = 10_000;
 const maxRequestsInFlight = 16;
 const minHalvedCalls = 32;
+const minSteadyCalls = 8;
 /** More than one burst of transactions takes, since that has nothing to overlap with. */
 const loneBatchesBeforeHalving = 5;
 
@@ -87,18 +88,22 @@ export class Batcher {
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
-    this.runtime.defer(this.flush);
+    this.runtime.defer(this.endTick);
   }
 
-  private readonly flush = (): void => {
+  private readonly endTick = (): void => {
     this.scheduled = false;
+    this.flush();
+  };
+
+  private flush(): void {
     while (this.inFlight.size < maxRequestsInFlight) {
       if (this.full.length === 0) this.seal();
       const batch = this.full.shift();
       if (!batch) return;
       void this.request(batch);
     }
-  };
+  }
 
   private async request(batch: Batch): Promise<void> {
     const { trailer } = this;
@@ -139,16 +144,26 @@ export class Batcher {
    */
   private deliver(calls: Call[], answers: (Answer | Error)[]): void {
     this.answered++;
-    const isLone = this.ordered && this.inFlight.size === 0 && calls.length >= minHalvedCalls;
-    this.loneBatches = isLone ? this.loneBatches + 1 : 0;
-    const early = this.loneBatches >= loneBatchesBeforeHalving ? calls.length / 2 : calls.length;
+    const isAlone = this.inFlight.size === 0;
+    const isLone = isAlone && this.ordered && calls.length >= minHalvedCalls;
+    if (isLone) this.loneBatches++;
+    else if (isAlone && calls.length < minSteadyCalls) this.loneBatches = 0;
+    const isSteady = this.loneBatches >= loneBatchesBeforeHalving;
+    if (isSteady) this.hurry();
+    const early = isSteady && isLone ? calls.length / 2 : calls.length;
     settle(calls, answers, early, "early");
-    // The first half's next batch takes two ticks to leave: one here, and one in the driver.
-    if (early < calls.length) this.afterTicks(3, () => settle(calls, answers, early, "late"));
+    // A driver sends the first half's next batch at the end of this tick.
+    if (early < calls.length) this.runtime.defer(() => this.runtime.defer(() => settle(calls, answers, early, "late")));
   }
 
-  private afterTicks(ticks: number, callback: () => void): void {
-    this.runtime.defer(ticks > 1 ? () => this.afterTicks(ticks - 1, callback) : callback);
+  /**
+   * Sends what the callers ask next as soon as they have run, or a driver would hold it behind the other half's reply.
+   * Only once a tick: a store that answers at once would otherwise keep timers and sockets from ever being served.
+   */
+  private hurry(): void {
+    if (this.scheduled) return;
+    this.schedule();
+    this.runtime.afterPromises(() => this.flush());
   }
 }
 

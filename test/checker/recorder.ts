@@ -136,5 +136,18 @@ export class Recorder {
 /** With every field, so that all attempts have one shape. */
 function newAttempt(id: string, began: number, { serializable, async }: Plan): Attempt {
   const unset = undefined;
-  return { id, began, finished: began, ended: unset, outcome: "unknown", operations: [], serializable, async, past: unset, error: unset, transaction: unset, verdicts: unset };
+  return {
+    id,
+    began,
+    finished: began,
+    ended: unset,
+    outcome: "unknown",
+    operations: [],
+    serializable,
+    async,
+    past: unset,
+    error: unset,
+    transaction: unset,
+    verdicts: unset,
+  };
 }

@@ -157,6 +157,7 @@ export class VirtualProcess implements Runtime {
   elapsedMs = (): number => this.time.nowMs;
   random = (): number => this.chance.next();
   defer = (callback: () => void): void => void this.after(0, callback);
+  afterPromises = this.defer;
   /** As in Node, a timer takes at least a millisecond. */
   timer = (delayMs: number, _kind: string, callback: () => void): (() => void) =>
     this.after(Math.max(1, delayMs), callback);

@@ -30,6 +30,10 @@ export class StoppedClock implements Runtime {
     };
   }
 
+  afterPromises(callback: () => void): void {
+    this.defer(callback);
+  }
+
   defer(callback: () => void): void {
     this.due++;
     setImmediate(() => {
