@@ -59,6 +59,8 @@ export async function processPending(session: Session, job: Job, pending: Pendin
     for await (const page of laterNotifications(session, job.registration, pending)) {
       // With no primary there is no commitTs, and nothing shows that the notification came before the run.
       const rest = page.filter(({ notification }) => notification.weak?.primary);
+      // Each page of those takes a run, and looking past it every time would make a backlog quadratic.
+      if (rest.length === 0) break;
       await removeServed(session, rest, await Promise.all(rest.map((record) => stateOf(session, job, record))), seen);
     }
   }

@@ -10,6 +10,10 @@ export type Step =
   | { kind: "delete"; cell: string }
   | { kind: "flush" }
   | { kind: "savepoint"; steps: Step[]; undo: boolean }
+  /** `steps[0]` is not awaited until the rest, which only write, are done. It must still take effect before them. */
+  | { kind: "overlap"; steps: Step[] }
+  /** Savepoints that run at once. Their steps only write and wait. */
+  | { kind: "race"; steps: (Step & { kind: "savepoint" })[] }
   | { kind: "wait"; ms: number };
 
 /** One transaction to run, as plain JSON. */
@@ -61,6 +65,8 @@ export const everyMode: Mix = {
     lock: 1,
     flush: 1,
     savepoint: 1,
+    overlap: 0.7,
+    race: 0.2,
     wait: 0.3,
   },
   serializable: 0.25,
@@ -150,7 +156,31 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
         steps: drawSteps(random, mix, { ...weights, flush: 0, savepoint: 0.2 }),
         undo: random.chance(0.5),
       };
+    case "overlap": {
+      // On one row, so that the calls meet.
+      const near = { ...mix, rows: 1, locking: 0 };
+      const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 1, lock: 1 });
+      const rest = drawSteps(random, near, { put: 3, delete: 1, flush: 2 * (weights.flush ?? 0), race: 1 });
+      return { kind, steps: [first, ...rest].map(movedTo(row())) };
+    }
+    case "race": {
+      const savepoint = () => {
+        const steps = drawSteps(random, { ...mix, rows: 1, maxWaitMs: 8 }, { put: 3, delete: 1, wait: 2 });
+        return { kind: "savepoint", steps, undo: random.chance(0.5) } as const;
+      };
+      return { kind, steps: [savepoint(), savepoint()].map(movedTo(row())) };
+    }
     case "wait":
       return { kind, ms: Math.ceil(random.next() ** 2 * mix.maxWaitMs) };
   }
+}
+
+function movedTo(row: string): <S extends Step>(step: S) => S {
+  const move = (step: Step): Step => {
+    if ("steps" in step) return { ...step, steps: step.steps.map(move) } as Step;
+    if ("cells" in step) return { kind: step.kind, cells: step.cells.map((cell) => row + cell.slice(row.length)) };
+    if ("cell" in step) return { ...step, cell: row + step.cell.slice(row.length) };
+    return "row" in step ? { ...step, row } : step;
+  };
+  return move;
 }

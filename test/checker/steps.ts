@@ -27,6 +27,12 @@ function split(cell: string): [row: string, column: string] {
   return [cell.slice(0, slash), cell.slice(slash + 1)];
 }
 
+/** As `Promise.all`, but it waits for all of them also if one fails. */
+async function allOf(tasks: Promise<unknown>[]): Promise<void> {
+  const failure = (await Promise.allSettled(tasks)).find((result) => result.status === "rejected");
+  if (failure) throw failure.reason;
+}
+
 /** Takes the steps of one attempt, and notes what they did and saw. */
 export class Steps {
   operations: Operation[] = [];
@@ -52,12 +58,8 @@ export class Steps {
       }
       case "getRow":
         return void (await this.getRow(step.row));
-      case "deleteRow": {
-        const found = await this.getRow(step.row);
-        await tx.deleteRow(lists, step.row);
-        for (const [cell] of found) this.operations.push({ kind: "write", cell, list: null });
-        return;
-      }
+      case "deleteRow":
+        return this.deleteRow(step.row, []);
       case "scan":
         return this.scan(step);
       case "lock":
@@ -76,8 +78,53 @@ export class Steps {
         return tx.flush();
       case "savepoint":
         return this.savepoint(step.steps, step.undo);
+      case "overlap":
+        return this.overlap(step.steps[0], step.steps.slice(1));
+      case "race":
+        return allOf(step.steps.map(({ steps, undo }) => this.rivalSavepoint(steps, undo)));
       case "wait":
         return sleep(step.ms);
+    }
+  }
+
+  private async takeAll(steps: Step[]): Promise<void> {
+    for (const step of steps) await this.take(step);
+  }
+
+  /** If the delete fails, so does the transaction. */
+  private async deleteRow(row: string, meanwhile: Step[]): Promise<void> {
+    const found = await this.getRow(row);
+    const deleting = this.tx.deleteRow(this.setting.lists, row);
+    for (const [cell] of found) this.operations.push({ kind: "write", cell, list: null });
+    await allOf([deleting, this.takeAll(meanwhile)]);
+  }
+
+  /** The read is noted where it was called. */
+  private async overlap(first: Step, rest: Step[]): Promise<void> {
+    if (first.kind === "deleteRow") return this.deleteRow(first.row, rest);
+    const reader = new Steps(this.id, this.tx, this.setting);
+    const mark = this.operations.length;
+    await allOf([reader.take(first), this.takeAll(rest)]).finally(() =>
+      this.operations.splice(mark, 0, ...reader.operations),
+    );
+  }
+
+  /** Its writes are noted among those of the other, and taken out again if it fails. */
+  private async rivalSavepoint(steps: Step[], undo: boolean): Promise<void> {
+    const own: Operation[] = [];
+    try {
+      await this.tx.savepoint(async () => {
+        for (const step of steps) {
+          const mark = this.operations.length;
+          const taking = this.take(step);
+          own.push(...this.operations.slice(mark));
+          await taking;
+        }
+        if (undo) throw abandoned;
+      });
+    } catch (error) {
+      for (const operation of own) this.operations.splice(this.operations.indexOf(operation), 1);
+      if (error !== abandoned) throw error;
     }
   }
 
@@ -131,7 +178,7 @@ export class Steps {
     const mark = this.operations.length;
     try {
       await this.tx.savepoint(async () => {
-        for (const step of steps) await this.take(step);
+        await this.takeAll(steps);
         if (undo) throw abandoned;
       });
     } catch (error) {

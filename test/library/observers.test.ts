@@ -334,6 +334,20 @@ scene("one run serves a cell's weak notifications, however many pages they fill"
   expect(db.stats().observerRuns).toBe(1);
 });
 
+scene("a backlog of weak notifications from transactions that wrote nothing drains in linear time", async (stage) => {
+  const scansFor = async (count: number) => {
+    const { db, wire } = await stage.another().actor({ tuning: { pageRecords: 2 } });
+    await register(db, [sumUp]);
+    for (let sent = 0; sent < count; sent++) await db.transaction((tx) => tx.notify(things, "all", "dirty"));
+    await db.startWorker([sumUp]);
+    await db.settled();
+    await db.close();
+    return wire.batches.flat().filter(({ kind }) => kind === "scan" || kind === "scanRow").length;
+  };
+
+  expect((await scansFor(400)) / (await scansFor(100))).toBeLessThan(6);
+});
+
 scene("a weak notification on a later page is not served by a run that skipped the handler", async (stage) => {
   const db = await stage.client({ tuning: { pageRecords: 2 } });
   await register(db, [sumUp]);

@@ -17,7 +17,7 @@ export async function demandLiveness(world: World, survivors: Client[], observer
     await observers.start(last.db, 8, last.process);
     await observers.checkSettled("end", last.db);
     await observers.checkLog(last.db);
-    await Promise.all(["digest", "relay", "mirror", "log"].map((name) => last.db.removeObserver(name)));
+    await Promise.all(["digest", "relay", "mirror", "log", "bells"].map((name) => last.db.removeObserver(name)));
   }
 
   // Rivals in opposite orders, with every kind of lock.
@@ -36,7 +36,7 @@ export async function demandLiveness(world: World, survivors: Client[], observer
 }
 
 /** What the observers wrote is still live. All else must go. */
-const live = /^.(mirror|relay|digest|log)/;
+const live = /^.(mirror|relay|digest|log|bell)/;
 
 async function collectAll(world: World, { db }: Client): Promise<void> {
   let leftovers: string[] = [];

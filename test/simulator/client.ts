@@ -98,6 +98,8 @@ export class Client {
           throw error;
         });
         return this.worker;
+      case "ring":
+        return observers.bells.ring(name, db, action, signal);
       case "stopWorker": {
         const { worker } = this;
         this.worker = undefined;

@@ -56,7 +56,7 @@ const leanings: ((climate: Climate, random: Random) => void)[] = [
     const { mix, actions, settings } = climate;
     Object.assign(mix, { rows: 100, columns: 2, maxSteps: 2, long: 0.02, maxWaitMs: 20 });
     Object.assign(settings, { loops: 32, retentionMs: 600_000 });
-    Object.assign(actions, { gc: 0.2, startWorker: 0, stopWorker: 0, settled: 0 });
+    Object.assign(actions, { gc: 0.2, startWorker: 0, stopWorker: 0, settled: 0, ring: 0 });
     Object.assign(climate, { clients: 2, tasks: 1000, gapMs: settings.latencyMs / 2, faultRate: 0.02 });
   },
 ];
@@ -97,6 +97,7 @@ function drawClimate(random: Random): Climate {
       startWorker: 3 * observing,
       stopWorker: observing,
       settled: 3 * observing,
+      ring: random.pick([0, 10, 60]) * observing,
     },
     faults: vary(random, { ...everyFault, "pause-before": 2, "pause-after": 2 }, "late"),
     faultRate: random.pick([0.02, 0.1, 0.2, 0.35]),
@@ -141,6 +142,8 @@ function drawAction(random: Random, { actions, mix, settings }: Climate): Action
       return { kind, keepMs: random.pick([0, 0, 0, settings.lockTtlMs]) };
     case "startWorker":
       return { kind, concurrency: random.pick([1, 4]) };
+    case "ring":
+      return { kind, row: random.pick(["x", "x", "y"]), marks: random.chance(0.5), writes: random.chance(0.3) };
     default:
       return { kind };
   }

@@ -1,5 +1,6 @@
 import type { Database, Observer, Table, WaitOptions, Worker } from "../../src/index.js";
 import { listOf } from "../checker/steps.js";
+import { Bells } from "./bells.js";
 import type { VirtualProcess } from "./virtual-time.js";
 import type { World } from "./world.js";
 
@@ -8,15 +9,17 @@ type Texts = Table<Record<string, string>>;
 /**
  * The simulator's observers. Three form a chain, which copies the lists to `mirror`, that to `relay`, and through a
  * weak notification all of that to one cell of `digest`. A fourth logs its runs in cells that no two of them share,
- * so that nothing but the ack keeps it from running twice.
+ * so that nothing but the ack keeps it from running twice. A fifth hears the bells, if any are rung.
  */
 export class Observers {
+  readonly bells: Bells;
   /** From when on, by the checker's clock, every change must be processed. */
   private registeredAt = Infinity;
   private readonly tables: Record<"lists" | "mirror" | "relay" | "digest" | "log", Texts>;
 
   constructor(private readonly world: World) {
     const { table } = world.library;
+    this.bells = new Bells(world);
     this.tables = {
       lists: table("lists"),
       mirror: table("mirror"),
@@ -44,6 +47,7 @@ export class Observers {
       await db.retryFailures();
       return world.healed ? this.checkSettled(name, db, options) : undefined;
     }
+    await this.bells.check(db, this.registeredAt, began);
     const digest = JSON.parse((await db.transaction((tx) => tx.get(tables.digest, "all", "lists"))) ?? "{}");
     const finished = world.now();
     world.trace?.("", `${name} settled, and the digest is ${JSON.stringify(digest)}`);
@@ -103,6 +107,7 @@ export class Observers {
         if (to === relay) tx.notify(digest, "all", "due");
       });
     return [
+      ...(world.scenario.tasks.some(({ action }) => action.kind === "ring") ? [this.bells.observer(begin)] : []),
       copy("mirror", lists, mirror),
       copy("relay", mirror, relay),
       observer("digest", digest, "due", async (tx) => {

@@ -302,6 +302,16 @@ export const plantedBugs: PlantedBug[] = [
     "a weak notification is seen before its transaction commits",
     ["observers/weak.ts", "if (!weak.primary)", "if (true)"],
   ),
+  bug(
+    "weak notifications that came after a run are removed",
+    "a cell is notified weakly while a run for it is under way",
+    [
+      "observers/run.ts",
+      "await removeServed(session, rest,",
+      "await removeServed(session, page, page.map(() => ({ kind: 'void' })), seen); void (",
+    ],
+    ["observers/run.ts", "rest.length === 0", "false"],
+  ),
   bug("settled trusts an empty scan", "work moves behind the scans of settled", [
     "observers/progress.ts",
     "(await progress()) === before",
@@ -324,6 +334,21 @@ export const plantedBugs: PlantedBug[] = [
     "an async owner locks a cell again after it was recovered, deleted and collected",
     ["transaction/committer.ts", "entry.held = undefined", "{}"],
   ),
+  bug("a flush overtakes an earlier read", "a read is not awaited until a later write is flushed", [
+    "transaction/attempt.ts",
+    "const earlierReads = view.callsSoFar();",
+    "const earlierReads = undefined;",
+  ]),
+  bug("a row read shows a later write", "a read is not awaited until a later write is flushed", [
+    "transaction/reads.ts",
+    "asOfNow(source, range)",
+    "source",
+  ]),
+  bug("an undo forgets a row delete that came late", "a row delete is not awaited until a later savepoint has failed", [
+    "transaction/savepoints.ts",
+    "[...earlier, { write, scope }, ...later]",
+    "later.length > 0 ? steps : [...earlier, { write, scope }]",
+  ]),
   bug("a rejection goes unhandled", "the commit point is applied, and the store then goes silent", [
     "client/client.ts",
     "return work.then(this.taskEnded",

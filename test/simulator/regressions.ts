@@ -2,12 +2,14 @@ import {
   append,
   async,
   fault,
+  flush,
   gc,
   get,
   lock,
   locking,
   once,
   outcome,
+  overlap,
   put,
   reading,
   remove,
@@ -61,4 +63,17 @@ export const regressions = {
     ],
     { ordered: false },
   ),
+
+  "a read is not awaited until a later write is flushed": script(
+    [
+      [0, "S", once(append(x), append(y))],
+      [100, "A", once(get(x), overlap(get(x), put(x), flush), overlap({ kind: "getRow", row: "ry" }, put(y)))],
+    ],
+    { ordered: true },
+  ),
+
+  "a row delete is not awaited until a later savepoint has failed": script([
+    [0, "S", once(append(x))],
+    [100, "A", once(overlap({ kind: "deleteRow", row: "rx" }, undone(put(x), wait(20))), get(x))],
+  ]),
 };

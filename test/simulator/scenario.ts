@@ -30,6 +30,8 @@ export type Action =
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
   | { kind: "startWorker"; concurrency: number }
+  /** A weak notification of a bell, which may leave a mark elsewhere and may write the bell too. */
+  | { kind: "ring"; row: string; marks: boolean; writes: boolean }
   | { kind: "stopWorker" }
   | { kind: "settled" };
 

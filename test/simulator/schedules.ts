@@ -18,6 +18,7 @@ import {
   put,
   reading,
   remove,
+  ring,
   scan,
   script,
   serializable,
@@ -374,6 +375,12 @@ export const schedules = {
   "a weak notification is seen before its transaction commits": script([
     [0, "W", startWorker, fault("slow-reply", /^put notifications .*due/, 700)],
     [100, "W", once(append(x))],
+  ]),
+
+  "a cell is notified weakly while a run for it is under way": script([
+    [0, "W", startWorker],
+    [100, "W", ring, fault("slow-request", /^put progress/, 200)],
+    [200, "A", ring],
   ]),
 
   "work moves behind the scans of settled": script(

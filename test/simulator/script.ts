@@ -32,6 +32,7 @@ export const remove = (cell: string): Step => ({ kind: "delete", cell });
 export const lock = (cell: string): Step => ({ kind: "lock", cell });
 export const wait = (ms: number): Step => ({ kind: "wait", ms });
 export const undone = (...steps: Step[]): Step => ({ kind: "savepoint", steps, undo: true });
+export const overlap = (...steps: Step[]): Step => ({ kind: "overlap", steps });
 export const flush: Step = { kind: "flush" };
 export const scan: Step = { kind: "scan", start: "r", end: "s", reverse: false };
 
@@ -51,6 +52,7 @@ export const impatientAsync = transaction({ style: "manual", timeoutMs: 50, asyn
 export const gc: Action = { kind: "gc", keepMs: 0 };
 export const outcome: Action = { kind: "outcome" };
 export const startWorker: Action = { kind: "startWorker", concurrency: 4 };
+export const ring: Action = { kind: "ring", row: "x", marks: false, writes: false };
 export const stopWorker: Action = { kind: "stopWorker" };
 export const settled: Action = { kind: "settled" };
 
