@@ -7,7 +7,7 @@ import { requestTimeoutMs, unanswered } from "../store/batcher.js";
 import type { Answers, Key, Operation, Page, Revision, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { aborted, onAbort } from "./abort.js";
-import { Guard, type Limit, Retrying } from "./calls.js";
+import { Guard, inThisContext, type Limit, Retrying } from "./calls.js";
 import type { Client } from "./client.js";
 import { type Control, decodeControl, getControl } from "./control.js";
 import { Wait } from "./wait.js";
@@ -181,7 +181,8 @@ export class Session {
 
   /** A call is cut off only by a signal or a limit of our own. */
   private caller<T>(listener: Listener<T>): Listener<T> {
-    return this.stopWatching || this.callLimit ? this.guarding(listener, this.callLimit) : listener;
+    const heard = this.client.telemetry.isHeard ? inThisContext(listener) : listener;
+    return this.stopWatching || this.callLimit ? this.guarding(heard, this.callLimit) : heard;
   }
 
   private guarding<T>(listener: Listener<T>, limit: Limit | undefined): Guard<T> {

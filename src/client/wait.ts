@@ -31,8 +31,7 @@ export class Wait {
   /** Pauses before looking again, for longer as the wait goes on. */
   forRival(what: () => string, maxPauseMs = 25): Promise<void> {
     this.checkTime(what);
-    const { waitedMs } = this;
-    const pauseMs = Math.max(1, Math.min(maxPauseMs, waitedMs / 4, this.session.timeoutMs - waitedMs));
+    const pauseMs = Math.min(maxPauseMs, Math.max(1, this.waitedMs / 4));
     return this.session.sleep(backoffMs(this.session.client.runtime, 1, pauseMs, pauseMs));
   }
 

@@ -1,3 +1,4 @@
+import { markAsUntransferable } from "node:worker_threads";
 import { PercolatorError } from "../base/errors.js";
 import { checksum, textChecksum } from "../base/hash.js";
 import { shortBytes, writeShortAscii } from "../base/short-text.js";
@@ -14,6 +15,8 @@ class Slab {
   constructor(bytes: number) {
     this.buffer = Buffer.allocUnsafeSlow(bytes);
     this.memory = this.buffer.buffer;
+    // A store that hands a value to another thread must not take the rest with it.
+    if (bytes === slabBytes) markAsUntransferable(this.memory);
   }
 }
 

@@ -180,8 +180,8 @@ export class Attempt implements Holder {
         if (releasing) await this.released(releasing);
         return undefined;
       }
-      const earlierReads = this.view.callsSoFar();
-      if (earlierReads) await earlierReads;
+      // The prewrite may replace a flushed value that a read under way has yet to find.
+      if (this.view.hasFlushed) await this.view.callsSoFar();
       const plan = this.plan();
       committer = new Committer(session, locks, plan);
       const outcome = await committer.commit();

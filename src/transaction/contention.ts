@@ -1,6 +1,5 @@
 import { hasCode } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
-import type { Client } from "../client/client.js";
 import type { Session } from "../client/session.js";
 import type { Turn } from "../client/turns.js";
 import type { Cell } from "../encoding/cell.js";
@@ -8,6 +7,7 @@ import type { Timestamp } from "../protocol/head.js";
 import type { Attempt, Rerun } from "./attempt.js";
 import { conflict, contendedCell } from "./conflict.js";
 import { awaitTurn } from "./locking-reads.js";
+import type { TransactionSettings } from "./options.js";
 
 /** A rerun queues for at most this many cells. */
 const maxContendedCells = 16;
@@ -15,6 +15,10 @@ const maxContendedCells = 16;
 const rerunsWithoutLocks = 2;
 /** A run that takes longer is not worth risking again. */
 const cheapRunMs = 20;
+/** One who keeps failing for this long waits for a lock, and must not keep others from its other cells meanwhile. */
+const stalledAfterMs = 50;
+/** With less time than this, a transaction does not count on getting a turn. */
+const minTimeoutMs = 1000;
 
 /** What the failed attempts of one transaction have taught. */
 export class Contention implements Rerun {
@@ -22,6 +26,7 @@ export class Contention implements Rerun {
   private cells: Cell[] = [];
   private turn: Turn | undefined;
   private failures = 0;
+  private firstTurnAtMs = Infinity;
   private locksFirst: boolean;
 
   /** With a limit on its runs, a transaction risks none. */
@@ -59,10 +64,12 @@ export class Contention implements Rerun {
   async awaitRerun(session: Session): Promise<void> {
     const { client } = session;
     const [cell] = this.cells;
+    if (client.runtime.elapsedMs() - this.firstTurnAtMs > stalledAfterMs) this.leave();
     if (this.failures > 1 || !cell) await session.sleep(backoffMs(client.runtime, this.failures, 2, 32));
     if (cell) {
       this.turn ??= client.turns.take(this.cells);
       await awaitTurn(session, this.turn, cell);
+      this.firstTurnAtMs = Math.min(this.firstTurnAtMs, client.runtime.elapsedMs());
     }
     client.checkOpen();
   }
@@ -73,9 +80,15 @@ export class Contention implements Rerun {
   }
 }
 
-/** Throws `CONFLICT` if another transaction of this client has its turn at a cell to write: one of the two would lose. */
-export function checkTurns({ turns }: Client, { buffer, locks }: Attempt): void {
-  if (turns.isIdle || locks.primary || buffer.size > maxContendedCells) return;
-  const taken = buffer.all().find(({ cell }) => turns.isTaken(cell));
+/**
+ * Throws `CONFLICT` if a first run that is cheap to repeat would write a cell at which another transaction of this
+ * client has its turn. One of the two would lose.
+ */
+export function checkTurns(attempt: Attempt, settings: TransactionSettings, startedMs: number): void {
+  const { turns, runtime } = attempt.session.client;
+  const { buffer, locks } = attempt;
+  if (turns.isIdle || settings.maxAttempts !== Infinity || settings.timeoutMs < minTimeoutMs) return;
+  if (locks.primary || attempt.tookLockingRead || buffer.size > maxContendedCells) return;
+  const taken = runtime.elapsedMs() - startedMs <= cheapRunMs && buffer.all().find(({ cell }) => turns.isTaken(cell));
   if (taken) throw conflict(taken.cell, "is being written by another transaction of this client");
 }

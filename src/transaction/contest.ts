@@ -12,10 +12,6 @@ import { isOutcome } from "./status.js";
 const reserveAfterMs = 30;
 /** Those who are next in line look often, so that the cell does not lie idle. */
 const nextInLinePauseMs = 3;
-/** The longest pause of the others. All look more seldom at a lock that has stood for long. */
-const usualPauseMs = 25;
-/** One who may wait asks about a lock only once it has stayed this long. */
-const askAfterMs = 8;
 
 /** What kept a lock from being placed: another lock, a reservation, or a swap that missed. */
 export type Obstacle = Lock | "reserved" | "missed";
@@ -34,7 +30,6 @@ export class Contest {
   private reserveAtMs = reserveAfterMs;
   private seenCommitTs: Timestamp | undefined;
   private metTs: Timestamp | undefined;
-  private metAtMs = 0;
 
   constructor(
     private readonly contender: Contender,
@@ -59,19 +54,15 @@ export class Contest {
   private async meet(found: StoredHead, rival: Lock): Promise<void> {
     const { contender, wait, metTs } = this;
     this.metTs = rival.startTs;
-    if (metTs !== rival.startTs) this.metAtMs = wait.waitedMs;
-    // The first head may be an old one, and most locks go within a round trip.
+    // The first head may be an old one, and most locks go within a round trip. We ask only about one that stays.
     if (metTs === undefined) return;
-    const stoodMs = wait.waitedMs - this.metAtMs;
-    const mayWait = !contender.holdsOthers || isOlder(this.lock, rival);
-    if (metTs === rival.startTs && (!mayWait || stoodMs >= askAfterMs)) {
+    if (metTs === rival.startTs) {
       contender.resolver ??= new Resolver(contender.session, "look");
       const status = await contender.resolver.resolve(found, rival, wait);
       if (isOutcome(status)) return;
-      if (status.kind !== "committing" && !mayWait) this.giveWay(found.cell, "locked");
+      if (status.kind !== "committing" && !isOlder(this.lock, rival)) this.giveWay(found.cell, "locked");
     }
-    const usualMs = this.reservation ? nextInLinePauseMs : usualPauseMs;
-    await wait.forRival(describeLock(found.cell, rival), Math.max(usualMs, Math.min(stoodMs / 4, rival.ttlMs / 8)));
+    await wait.forRival(describeLock(found.cell, rival), this.reservation ? nextInLinePauseMs : undefined);
   }
 
   private async holdBack(cell: Cell): Promise<void> {

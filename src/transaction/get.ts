@@ -30,7 +30,7 @@ export class Get implements Listener<StoredRecord | undefined> {
     const reader = view.current;
     // A store that keeps its order has given the timestamp by now, unless it failed or a refresh is checking reads.
     const stored = reader && view.stamps === this.stamps ? acceptHead(view.session, this.cell, record) : undefined;
-    const put = stored && !(stored instanceof Promise) && !view.confirmFlushed && reader?.plainPut(stored.head);
+    const put = stored && !(stored instanceof Promise) && !view.hasFlushed && reader?.plainPut(stored.head);
     if (!put) this.readInFull(stored);
     else {
       view.remember(stored);

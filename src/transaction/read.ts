@@ -56,10 +56,12 @@ export class Reader {
     private readonly role: "fresh" | "past" | "validator",
   ) {}
 
-  /** The caller checks the safe point afterwards if the cell is absent. */
-  version(stored: StoredHead): Version | Promise<Version> {
+  /** The caller checks the safe point afterwards if the cell is absent. Own locks count only if `hasFlushed`. */
+  version(stored: StoredHead, hasFlushed = false): Version | Promise<Version> {
     const lock = blockingLock(stored.head, this.ts, this.owner?.startTs);
-    return lock ? this.getPast(stored, lock).then((clear) => this.choose(clear)) : this.choose(stored);
+    return lock
+      ? this.getPast(stored, lock).then((clear) => this.choose(clear, hasFlushed))
+      : this.choose(stored, hasFlushed);
   }
 
   /** What is seen, if the head alone gives the value. */
@@ -81,9 +83,9 @@ export class Reader {
     return loadLongValue(this.session, cell, put.startTs, put.change, put.commitTs ? this.ts : put.startTs);
   }
 
-  private choose(stored: StoredHead): Version | Promise<Version> {
+  private choose(stored: StoredHead, hasFlushed: boolean): Version | Promise<Version> {
     const { cell, head } = stored;
-    const own = this.owner && lockOf(head, this.owner.startTs);
+    const own = hasFlushed && this.owner && lockOf(head, this.owner.startTs);
     if (own && own.change.kind !== "lock") return new Version(stored, own);
     if (this.role === "fresh" && mayMissAcknowledged(head, this.ts)) {
       this.session.client.telemetry.count("recoveredRestarts");

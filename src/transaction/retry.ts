@@ -30,7 +30,7 @@ export async function runTransaction<T>(
         if (contention?.cellsToLock.length) await attempt.locking.lock(contention.cellsToLock);
         runs++;
         const result = await (signal ? session.guard(Promise.resolve(body(attempt))) : body(attempt));
-        if (!contention && maxAttempts === Infinity) checkTurns(client, attempt);
+        if (!contention) checkTurns(attempt, settings, startedMs);
         await attempt.commit();
         return result;
       } catch (error) {

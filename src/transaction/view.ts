@@ -67,6 +67,10 @@ export class View implements Listener<Timestamp> {
     return this.current !== undefined || this.session.client.batcher.generation === this.generation;
   }
 
+  get hasFlushed(): boolean {
+    return this.confirmFlushed !== undefined;
+  }
+
   /** The timestamp has come. */
   resolve(ts: Timestamp): void {
     const { session, kind, reader } = this;
@@ -92,7 +96,7 @@ export class View implements Listener<Timestamp> {
   ): Promise<{ version: Version; value: Uint8Array | undefined }> {
     const { session } = this;
     const reader = this.current ?? (await this.ready);
-    const version = await reader.version(await (head ?? readHead(session, cell)));
+    const version = await reader.version(await (head ?? readHead(session, cell)), this.hasFlushed);
     if (!version.put) await session.checkSafePoint(reader.ts, () => `read ${describeCell(cell)}`);
     const value = version.put && (await reader.value(version));
     if (this.confirmFlushed) await this.confirmFlushed();
@@ -106,7 +110,7 @@ export class View implements Listener<Timestamp> {
     const { session } = this;
     const reader = this.current ?? (await this.ready);
     const page = await readHeads(session, scan);
-    const versions = await whenAll(page.heads.map((stored) => reader.version(stored)));
+    const versions = await whenAll(page.heads.map((stored) => reader.version(stored, this.hasFlushed)));
     await session.checkSafePoint(reader.ts, () => `scan table ${quote(cellOfKey(keyRange(scan).start).table)}`);
 
     const present = versions.filter((version) => version.put);

@@ -13,19 +13,21 @@ const reads = {
 
 for (const [name, read] of Object.entries(reads)) {
   for (const ending of ["flush", "commit"] as const) {
-    scene(`${name} does not show a write that was made after it, though a ${ending} follows at once`, async (stage) => {
-      const db = await bank(stage);
-      const tx = await db.begin();
-      await lockBalance(tx, "li");
-      await balance(tx, "wang");
-      await (await db.begin()).rollback();
+    for (const flushed of [undefined, 5]) {
+      const what = flushed ? "a flushed value" : "the snapshot's value";
+      scene(`${name} gives ${what}, though a write and a ${ending} follow at once`, async (stage) => {
+        const tx = await (await bank(stage)).begin();
+        if (flushed) write(tx, { wang: flushed });
+        await tx.flush();
+        await balance(tx, "wang");
 
-      const earlier = read(tx);
-      write(tx, { wang: 1 });
-      await tx[ending]();
+        const earlier = read(tx);
+        write(tx, { wang: 1 });
+        await tx[ending]();
 
-      expect(await earlier).toBe(100);
-    });
+        expect(await earlier).toBe(flushed ?? 100);
+      });
+    }
   }
 }
 

@@ -1,5 +1,5 @@
-import type { Transaction } from "percolator-kv";
-import { expect } from "vitest";
+import { open, type Transaction } from "percolator-kv";
+import { expect, test } from "vitest";
 import { balance, balanceNow, bank, write } from "../hazards/bank.js";
 import { doing } from "../hazards/calls.js";
 import { ones } from "../hazards/counting.js";
@@ -85,4 +85,19 @@ scene("long values that are read at once come in replies of bounded size", async
   const chunksInBatch = wire.batches.slice(before).map((batch) => batch.filter(doing("get", "data")).length);
   expect(chunksInBatch.reduce((sum, chunks) => sum + chunks)).toBe(4 * 17);
   expect(Math.max(...chunksInBatch)).toBeLessThanOrEqual(9);
+});
+
+test("a steady load on a store that answers at once leaves timers their turn", async () => {
+  const db = await open("memory:");
+  let hasFired = false;
+  let transfers = 0;
+  const loop = async (index: number) => {
+    for (; !hasFired && transfers < 50_000; transfers++) {
+      if (transfers === 1000) setImmediate(() => (hasFired = true));
+      await db.transaction((tx) => transfer(tx, `from ${index}`, `to ${index}`));
+    }
+  };
+  await Promise.all(Array.from({ length: 200 }, (_, index) => loop(index)));
+  await db.close();
+  expect(hasFired).toBe(true);
 });

@@ -67,7 +67,11 @@ export const regressions = {
   "a read is not awaited until a later write is flushed": script(
     [
       [0, "S", once(append(x), append(y))],
-      [100, "A", once(get(x), overlap(get(x), put(x), flush), overlap({ kind: "getRow", row: "ry" }, put(y)))],
+      [
+        100,
+        "A",
+        once(put(z), flush, get(x), overlap(get(x), put(x), flush), overlap({ kind: "getRow", row: "ry" }, put(y))),
+      ],
     ],
     { ordered: true },
   ),

@@ -34,14 +34,30 @@ export class Seat {
         if (!client.gone) this.wrecks.push(client.leave(how));
         resolve(downMs);
       };
-      const loop = async () => {
-        while (tasks[0] && !client.gone) {
+      let running = 0;
+      let isWaiting = false;
+      const startDue = () => {
+        while (tasks[0] && !client.gone && !isWaiting && running < world.settings.loops) {
           const waitMs = tasks[0].atMs - world.time.nowMs;
-          if (waitMs > 1e-6) await client.process.sleep(waitMs);
-          else await client.perform(tasks.shift() as Task, leave);
+          if (waitMs > 1e-6) {
+            isWaiting = true;
+            client.process.after(waitMs, waited);
+          } else {
+            running++;
+            void client.perform(tasks.shift() as Task, leave).then(ended);
+          }
         }
+        if (running === 0 && !tasks[0]) resolve(undefined);
       };
-      void Promise.all(Array.from({ length: world.settings.loops }, loop)).then(() => resolve(undefined));
+      const waited = () => {
+        isWaiting = false;
+        startDue();
+      };
+      const ended = () => {
+        running--;
+        startDue();
+      };
+      startDue();
     });
   }
 }

@@ -1,3 +1,5 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { setTimeout as sleep } from "node:timers/promises";
 import { memoryStore, open, type Store, type TelemetryEvent, table } from "percolator-kv";
 import { faultyStore } from "percolator-kv/testing";
@@ -28,6 +30,27 @@ test("a transaction reports each of its stages once, with the time that it took"
   const ms = Object.fromEntries(events.flatMap((e) => (e.kind === "stage" ? [[e.stage, e.durationMs]] : [])));
   for (const stage of stages) expect(ms[stage], stage).toBeGreaterThan(5);
   expect(ms.transaction).toBeGreaterThan(ms.read + ms.prewrite + ms["commit-point"]);
+});
+
+test("a subscriber runs in the context of each caller, though their calls fail in one batch", async () => {
+  const store = memoryStore();
+  let failures = 0;
+  const db = await open({
+    ...store,
+    run: (...call) => (failures-- > 0 ? Promise.reject(new Error("reset")) : store.run(...call)),
+  });
+  const snapshot = await db.snapshot();
+  const caller = new AsyncLocalStorage<string>();
+  const heardIn: unknown[] = [];
+  const listener = (event) => event.counter === "storeRetries" && heardIn.push(caller.getStore());
+  subscribe("percolator-kv", listener);
+
+  failures = 1;
+  await Promise.all(["wang", "li"].map((row) => caller.run(row, () => snapshot.get(accounts, row, "balance"))));
+
+  unsubscribe("percolator-kv", listener);
+  await db.close();
+  expect(heardIn.filter(Boolean)).toEqual(["wang", "li"]);
 });
 
 test("stats count commits, conflicts, retries, what is open and what the store was sent", async () => {

@@ -1,0 +1,111 @@
+import { expect } from "vitest";
+import { balance, bank, lockBalance, write, writing } from "../hazards/bank.js";
+import { reading } from "../hazards/calls.js";
+import { lockTtlMs, scene } from "../hazards/stage.js";
+import { codeOf, setBalances } from "../suite/site.js";
+
+scene("a rerun that is stuck on one cell does not shut its client out of its other cells", async (stage) => {
+  const importer = await writing(await bank(stage), { li: 1 });
+  await importer.flush();
+  const db = await stage.client();
+  const transfer = codeOf(setBalances(db, { wang: 70, li: 80 }));
+  await stage.sleep(200);
+
+  // Only li is locked.
+  const deposit = await codeOf(db.transaction((tx) => write(tx, { wang: 5 }), { timeoutMs: 5000 }));
+  await importer.rollback();
+  await transfer;
+
+  expect(deposit).toBe("ok");
+});
+
+scene("a holder of locks may wait for a transaction that writes none of its cells", async (stage) => {
+  const db = await bank(stage);
+  let transfer: Promise<string> | undefined;
+  const tookMs = await stage.msTaken(() =>
+    codeOf(
+      db.transaction(async (tx) => {
+        await lockBalance(tx, "zhao");
+        await lockBalance(tx, "li");
+        transfer ??= codeOf(setBalances(db, { wang: 70, li: 80 }));
+        await stage.sleep(200);
+        await setBalances(db, { wang: 5 });
+      }),
+    ),
+  );
+
+  expect({ transfer: await transfer, isQuick: tookMs < 1000 }).toEqual({ transfer: "ok", isQuick: true });
+});
+
+scene("a long run is not thrown away because a cell is locked for a moment at its end", async (stage) => {
+  const db = await bank(stage);
+  const long = codeOf(
+    db.transaction(async (tx) => {
+      const was = (await balance(tx, "wang")) as number;
+      await stage.sleep(31_000);
+      write(tx, { wang: was + 1 });
+    }),
+  );
+  await stage.sleep(30_980);
+  await db.transaction(async (tx) => {
+    await lockBalance(tx, "wang");
+    await stage.sleep(50);
+  });
+
+  expect(await long).toBe("ok");
+});
+
+scene("a transaction does not conflict with its own turn", async (stage) => {
+  const db = await bank(stage);
+  let runs = 0;
+  await db.transaction((tx) => {
+    runs++;
+    void lockBalance(tx, "wang");
+    write(tx, { wang: 1 });
+  });
+
+  expect(runs).toBe(1);
+});
+
+for (const timeoutMs of [0, 5]) {
+  scene(`a writer with timeoutMs ${timeoutMs} clears a lock that expired long ago`, async (stage) => {
+    const db = await bank(stage);
+    const dead = await stage.actor();
+    await lockBalance(await dead.db.begin(), "wang");
+    dead.process.kill();
+    await stage.sleep(10 * lockTtlMs);
+
+    const codes: string[] = [];
+    for (let tries = 0; tries < 10; tries++) {
+      codes.push(await codeOf(db.transaction((tx) => write(tx, { wang: 1 }), { timeoutMs })));
+    }
+
+    expect(codes).toContain("ok");
+  });
+}
+
+scene("a waiter goes on soon after a long lock is released", async (stage) => {
+  const db = await bank(stage);
+  let worstMs = 0;
+  for (const heldMs of [15_000, 17_000, 19_000]) {
+    const holder = await writing(await stage.client({ lockTtlMs: 60_000 }), { wang: 1 });
+    await holder.flush();
+    const waiter = setBalances(db, { wang: 2 });
+    await stage.sleep(heldMs);
+    await holder.rollback();
+    worstMs = Math.max(worstMs, await stage.msTaken(() => waiter));
+  }
+
+  expect(worstMs).toBeLessThan(500);
+});
+
+scene("a read that the caller has given up on does not hold up the commit", async (stage) => {
+  await bank(stage);
+  const { db, wire } = await stage.actor();
+  const tx = await db.begin();
+  wire.intercept(reading("li"));
+  await Promise.race([balance(tx, "li"), stage.sleep(100)]);
+  write(tx, { wang: 1 });
+
+  expect(await stage.msTaken(() => tx.commit())).toBeLessThan(1000);
+});
