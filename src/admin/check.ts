@@ -1,8 +1,8 @@
 import { hasCode } from "../base/errors.js";
 import type { Database } from "../database/database.js";
-import { corrupt, recordReader, seedOf } from "../encoding/bytes.js";
 import { describeCell, quote, space } from "../encoding/cell.js";
 import { parsePartKey } from "../encoding/keys.js";
+import { corrupt, recordReader, seedOf } from "../encoding/record.js";
 import type { Timestamp } from "../protocol/head.js";
 import { storeFailure } from "../store/batcher.js";
 import type { Key, Scan, StoredRecord } from "../store/contract.js";

@@ -1,6 +1,6 @@
 import { PercolatorError } from "../base/errors.js";
-import { corrupt, decodeJson } from "../encoding/bytes.js";
 import { controlKey } from "../encoding/keys.js";
+import { corrupt, decodeJson } from "../encoding/record.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Get, StoredRecord } from "../store/contract.js";
 

@@ -1,7 +1,7 @@
-import { corrupt } from "../encoding/bytes.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { decodeHistory, encodeHistory } from "../encoding/head-record.js";
 import { historyKey, scanHistory } from "../encoding/keys.js";
+import { corrupt } from "../encoding/record.js";
 import { type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Segment } from "../protocol/spill.js";
 import type { StoredHead } from "./heads.js";

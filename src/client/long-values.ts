@@ -1,6 +1,6 @@
-import { corrupt, encodeRecord, recordReader, seedOf } from "../encoding/bytes.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { dataKey } from "../encoding/keys.js";
+import { corrupt, encodeRecord, recordReader, seedOf } from "../encoding/record.js";
 import type { Change, Timestamp } from "../protocol/head.js";
 import type { Session } from "./session.js";
 

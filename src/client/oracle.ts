@@ -1,5 +1,5 @@
 import { type Listener, tell } from "../base/listener.js";
-import { corrupt } from "../encoding/bytes.js";
+import { corrupt } from "../encoding/record.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Batcher } from "../store/batcher.js";
 

@@ -1,4 +1,4 @@
-import { decodeHint, encodeJson } from "../encoding/bytes.js";
+import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Put, Revision, ScanRow } from "../store/contract.js";
 import type { Session } from "./session.js";
 

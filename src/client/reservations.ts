@@ -1,7 +1,7 @@
 import { bucketOf } from "../base/hash.js";
-import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import type { Cell } from "../encoding/cell.js";
 import { reservationKey } from "../encoding/keys.js";
+import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
 import type { Client } from "./client.js";

@@ -1,7 +1,7 @@
 import { PercolatorError } from "../base/errors.js";
 import { Deferred, forward, type Listener } from "../base/listener.js";
-import { encodeJson } from "../encoding/bytes.js";
 import { controlKey } from "../encoding/keys.js";
+import { encodeJson } from "../encoding/record.js";
 import type { Timestamp } from "../protocol/head.js";
 import { requestTimeoutMs, unanswered } from "../store/batcher.js";
 import type { Answers, Key, Operation, Page, Revision, Scan, ScanRow } from "../store/contract.js";

@@ -1,5 +1,6 @@
 import type { CellName, Timestamp } from "../protocol/head.js";
-import { ByteReader, ByteWriter } from "./bytes.js";
+import { ByteReader } from "./byte-reader.js";
+import { ByteWriter } from "./byte-writer.js";
 import { type Cell, cellAt } from "./cell.js";
 import { ackTable } from "./keys.js";
 

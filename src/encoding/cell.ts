@@ -2,7 +2,7 @@ import { printable } from "../base/printable.js";
 import type { CellName } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
 import { keyId } from "../store/key-range.js";
-import { seedOf } from "./bytes.js";
+import { seedOf } from "./record.js";
 
 /** Ends the table's name in a record's row. Table names hold no control characters. */
 export const tableEnd = "\x1f";

@@ -1,7 +1,9 @@
 import { type CellName, type Change, type Head, InlinePut, type Lock, type Write } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
-import { type ByteReader, ByteWriter, corrupt, recordReader, seedOf } from "./bytes.js";
+import type { ByteReader } from "./byte-reader.js";
+import { ByteWriter } from "./byte-writer.js";
 import { type Cell, describeCell } from "./cell.js";
+import { corrupt, recordReader, seedOf } from "./record.js";
 
 /** Stored: the numbers never change. */
 const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;

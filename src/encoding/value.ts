@@ -1,6 +1,8 @@
 import { types } from "node:util";
 import { invalid, PercolatorError } from "../base/errors.js";
-import { ByteReader, ByteWriter, corrupt } from "./bytes.js";
+import { ByteReader } from "./byte-reader.js";
+import { ByteWriter } from "./byte-writer.js";
+import { corrupt } from "./record.js";
 
 export const maxValueBytes = 16 * 1024 * 1024;
 export const maxValueDepth = 1000;

@@ -1,9 +1,9 @@
 import type { Registration } from "../client/control.js";
 import { readHeads } from "../client/heads.js";
 import type { Session } from "../client/session.js";
-import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import { headRow } from "../encoding/cell.js";
 import { backfillKey, scanRows } from "../encoding/keys.js";
+import { decodeHint, encodeJson } from "../encoding/record.js";
 import { holdsValue } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";

@@ -1,8 +1,8 @@
 import type { Registration } from "../client/control.js";
 import type { Session } from "../client/session.js";
-import { decodeHint, encodeJson } from "../encoding/bytes.js";
 import { type Cell, cellAt } from "../encoding/cell.js";
 import { parseNotificationKey, type Share, scanCellNotifications, scanNotifications } from "../encoding/keys.js";
+import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Key, Page, Revision } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import type { Failure, Notification } from "../transaction/notifications.js";

@@ -6,7 +6,8 @@ import type { Cell } from "../encoding/cell.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { ScanRow } from "../store/contract.js";
 import { Buffered, costOf, WriteBuffer } from "./buffer.js";
-import { type CommitPlan, Committer } from "./committer.js";
+import { planCommit } from "./commit-plan.js";
+import { Committer } from "./committer.js";
 import { rolledBack } from "./finish.js";
 import { LockingReads } from "./locking-reads.js";
 import { Locks } from "./locks.js";
@@ -18,8 +19,6 @@ import { View } from "./view.js";
 
 /** How long a failed transaction waits for its locks to go, so that the caller's next one does not meet them. */
 const releaseWaitMs = 500;
-/** The primary of an async commit lists the other cells. */
-const asyncKeyLength = 16_384;
 
 /** What an attempt after the first takes over. It commits in two phases. */
 export interface Rerun {
@@ -182,7 +181,7 @@ export class Attempt implements Holder {
       }
       // The prewrite may replace a flushed value that a read under way has yet to find.
       if (this.view.hasFlushed) await this.view.callsSoFar();
-      const plan = this.plan();
+      const plan = planCommit(this, this.settings, this.weak, this.rerun !== undefined);
       committer = new Committer(session, locks, plan);
       const outcome = await committer.commit();
       client.telemetry.count("commits");
@@ -212,24 +211,6 @@ export class Attempt implements Holder {
   private buffered(writes: readonly Buffered[]): void {
     this.buffer.checkRoom(writes, this.weakBytes);
     for (const write of writes) (this.savepoints ?? this.buffer).write(write);
-  }
-
-  private plan(): CommitPlan {
-    const { session, settings, buffer, locks } = this;
-    const mutations = buffer.all();
-    const isSerializable = settings.isolation === "serializable";
-    const mayBeAsync =
-      settings.commit === "async" &&
-      !(isSerializable || locks.primary || this.weak || this.rerun) &&
-      mutations.length <= session.client.tuning.asyncCells &&
-      mutations.reduce((length, { cell }) => length + cell.id.length, 0) <= asyncKeyLength;
-    return {
-      mutations,
-      weak: this.weak && [...this.weak.values()],
-      mode: mayBeAsync ? "async" : "two-phase",
-      validated: isSerializable ? this.view : undefined,
-      timeoutMs: settings.timeoutMs,
-    };
   }
 
   /** A step that fails may have been done in part, so it dooms the transaction. */

@@ -6,9 +6,10 @@ import { Wait } from "../client/wait.js";
 import { type Cell, describeCell, nameOf } from "../encoding/cell.js";
 import { lockOf, type Timestamp } from "../protocol/head.js";
 import { seal } from "../protocol/push.js";
+import type { CommitPlan } from "./commit-plan.js";
 import { lostLock } from "./conflict.js";
 import { commitLock, committed, type Outcome } from "./finish.js";
-import type { Locks, Mutation } from "./locks.js";
+import type { Locks } from "./locks.js";
 import { notify } from "./notifications.js";
 import { Reader } from "./read.js";
 import { outcomeOf } from "./status.js";
@@ -17,17 +18,6 @@ import type { View } from "./view.js";
 
 /** The last try to learn an outcome, after the store has already failed us for the whole timeout. */
 const lastTryMs = 200;
-
-export interface CommitPlan {
-  readonly mutations: readonly Mutation[];
-  /** Cells to notify weakly. */
-  readonly weak: readonly Cell[] | undefined;
-  readonly mode: "two-phase" | "async";
-  /** The view of a serializable transaction, whose reads must still hold at its commit. */
-  readonly validated: View | undefined;
-  /** How long to keep asking for the outcome. */
-  readonly timeoutMs: number;
-}
 
 /** Commits one transaction. It ends in one of three ways: committed, failed for good, or `COMMIT_UNKNOWN`. */
 export class Committer {

@@ -4,6 +4,7 @@ import { Wait } from "../client/wait.js";
 import type { Cell } from "../encoding/cell.js";
 import { decodeValue } from "../encoding/value.js";
 import type { StoredRecord } from "../store/contract.js";
+import type { Reader } from "./read.js";
 import type { View } from "./view.js";
 
 /** A user's read of one cell. Most find a short value and no lock, and end in the step that brings their record. */
@@ -28,14 +29,9 @@ export class Get implements Listener<StoredRecord | undefined> {
   resolve(record: StoredRecord | undefined): void {
     const { view } = this;
     const reader = view.current;
-    // A store that keeps its order has given the timestamp by now, unless it failed or a refresh is checking reads.
-    const stored = reader && view.stamps === this.stamps ? acceptHead(view.session, this.cell, record) : undefined;
-    const put = stored && !(stored instanceof Promise) && !view.hasFlushed && reader?.plainPut(stored.head);
-    if (!put) this.readInFull(stored);
-    else {
-      view.remember(stored);
-      this.end(decodeValue(put.source, put.start, put.end));
-    }
+    // The timestamp comes before the reads of its batch, unless it failed or a refresh has yet to check earlier reads.
+    if (reader && view.stamps === this.stamps) this.accept(reader, acceptHead(view.session, this.cell, record));
+    else this.readInFull(undefined);
   }
 
   reject(failure: unknown): void {
@@ -54,6 +50,15 @@ export class Get implements Listener<StoredRecord | undefined> {
         () => this.send(),
         (error) => this.fail(error),
       );
+    }
+  }
+
+  private accept(reader: Reader, stored: StoredHead | Promise<StoredHead>): void {
+    const put = stored instanceof Promise || this.view.hasFlushed ? undefined : reader.plainPut(stored.head);
+    if (!put) this.readInFull(stored);
+    else {
+      this.view.remember(stored as StoredHead);
+      this.end(decodeValue(put.source, put.start, put.end));
     }
   }
 

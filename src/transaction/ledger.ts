@@ -1,5 +1,6 @@
 import type { StoredHead } from "../client/heads.js";
-import { ByteReader, ByteWriter } from "../encoding/bytes.js";
+import { ByteReader } from "../encoding/byte-reader.js";
+import { ByteWriter } from "../encoding/byte-writer.js";
 import { type Cell, cellNamed } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import { readCellName, writeCellName } from "../encoding/head-record.js";

@@ -1,7 +1,7 @@
 import { type Control, watches } from "../client/control.js";
 import type { Session } from "../client/session.js";
-import { encodeJson } from "../encoding/bytes.js";
 import { notificationKey } from "../encoding/keys.js";
+import { encodeJson } from "../encoding/record.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 
 export interface Notification {

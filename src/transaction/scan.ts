@@ -64,11 +64,6 @@ function merged(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer | unde
   let low = keyId(start);
   let high = keyId(end);
   return () => {
-    // Until the transaction writes, no ids are needed. Then they start from the last cell that was given.
-    if (buffer.size === 0) return page.cells[index++];
-    const last = page.cells[index - 1]?.cell.id;
-    if (last !== undefined && last >= low && last < high)
-      [low, high] = scan.reverse ? [low, last] : [successor(last), high];
     for (;;) {
       const stored = page.cells[index];
       const own = buffer.first(low, high, scan.reverse);

@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { bucketOf } from "../../src/base/hash.js";
-import { encodeRecord, seedOf } from "../../src/encoding/bytes.js";
+import { encodeRecord, seedOf } from "../../src/encoding/record.js";
 
 const text = fc.string({ unit: "binary" });
 const seeded = { seed: 1, numRuns: 500 };

@@ -1,7 +1,7 @@
 import type { Database, Key } from "percolator-kv";
 import { expect } from "vitest";
-import { encodeJson } from "../../src/encoding/bytes.js";
 import { clientsRow, collectorKey, controlKey, workersRow } from "../../src/encoding/keys.js";
+import { encodeJson } from "../../src/encoding/record.js";
 import { bank, bury } from "../hazards/bank.js";
 import { chain, column, register } from "../hazards/counting.js";
 import { type Stage, scene } from "../hazards/stage.js";

@@ -155,7 +155,7 @@ export const plantedBugs: PlantedBug[] = [
     ["transaction/committer.ts", "locks.maybeAllPlaced", "false"],
   ),
   bug("async commit after a locking read", "an async commit upgrades a locking read late", [
-    "transaction/attempt.ts",
+    "transaction/commit-plan.ts",
     "|| locks.primary ||",
     "||",
   ]),

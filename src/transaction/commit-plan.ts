@@ -1,0 +1,41 @@
+import type { Cell } from "../encoding/cell.js";
+import type { WriteBuffer } from "./buffer.js";
+import type { Locks, Mutation } from "./locks.js";
+import type { TransactionSettings } from "./options.js";
+import type { View } from "./view.js";
+
+/** The primary of an async commit lists the other cells. */
+const asyncKeyLength = 16_384;
+
+export interface CommitPlan {
+  readonly mutations: readonly Mutation[];
+  /** Cells to notify weakly. */
+  readonly weak: readonly Cell[] | undefined;
+  readonly mode: "two-phase" | "async";
+  /** The view of a serializable transaction, whose reads must still hold at its commit. */
+  readonly validated: View | undefined;
+  /** How long to keep asking for the outcome. */
+  readonly timeoutMs: number;
+}
+
+export function planCommit(
+  { view, buffer, locks }: { view: View; buffer: WriteBuffer; locks: Locks },
+  settings: TransactionSettings,
+  weak: Map<string, Cell> | undefined,
+  isRerun: boolean,
+): CommitPlan {
+  const mutations = buffer.all();
+  const isSerializable = settings.isolation === "serializable";
+  const mayBeAsync =
+    settings.commit === "async" &&
+    !(isSerializable || locks.primary || weak || isRerun) &&
+    mutations.length <= view.session.client.tuning.asyncCells &&
+    mutations.reduce((length, { cell }) => length + cell.id.length, 0) <= asyncKeyLength;
+  return {
+    mutations,
+    weak: weak && [...weak.values()],
+    mode: mayBeAsync ? "async" : "two-phase",
+    validated: isSerializable ? view : undefined,
+    timeoutMs: settings.timeoutMs,
+  };
+}
