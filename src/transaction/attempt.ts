@@ -13,8 +13,9 @@ import { LockingReads } from "./locking-reads.js";
 import { Locks } from "./locks.js";
 import { notify } from "./notifications.js";
 import type { TransactionSettings } from "./options.js";
+import { RowDeletes } from "./row-deletes.js";
 import { Savepoints } from "./savepoints.js";
-import { asOfNow, scanCells } from "./scan.js";
+import { scanCells } from "./scan.js";
 import { View } from "./view.js";
 
 /** How long a failed transaction waits for its locks to go, so that the caller's next one does not meet them. */
@@ -84,12 +85,12 @@ export class Attempt implements Holder {
   }
 
   write(cell: Cell, value: Uint8Array | undefined): void {
-    this.buffered([new Buffered(cell, value, ++this.writes)]);
+    this.buffered([this.nextWrite(cell, value)]);
   }
 
   /** Buffers all of the writes or none. */
   writeAll(changes: readonly Pick<Buffered, "cell" | "value">[]): void {
-    this.buffered(changes.map(({ cell, value }) => new Buffered(cell, value, ++this.writes)));
+    this.buffered(changes.map(({ cell, value }) => this.nextWrite(cell, value)));
   }
 
   notifyWeakly(cell: Cell): void {
@@ -102,12 +103,16 @@ export class Attempt implements Holder {
   }
 
   deleteRow(row: ScanRow): Promise<void> {
+    const { session, view, buffer } = this;
     const order = ++this.writes;
-    const source = asOfNow(this, row);
+    const erase = (cell: Cell): void => this.buffered([new Buffered(cell, undefined, order)]);
+    // Also what is deleted already, since a savepoint may yet undo that.
+    for (const { cell } of buffer.within(row)) erase(cell);
+    buffer.rowDeletes ??= new RowDeletes();
+    buffer.rowDeletes.add(row.row, this.savepoints?.watchScope() ?? (() => false));
     return this.inOrder(async () => {
-      for await (const cell of scanCells(source, row, false, (found) => found.cell)) {
-        this.buffered([new Buffered(cell, undefined, order)]);
-      }
+      for await (const cell of scanCells({ session, view }, row, false, (found) => found.cell)) erase(cell);
+      buffer.rowDeletes?.end(row.row);
     });
   }
 
@@ -179,8 +184,8 @@ export class Attempt implements Holder {
         if (releasing) await this.released(releasing);
         return undefined;
       }
-      // The prewrite may replace a flushed value that a read under way has yet to find.
-      if (this.view.hasFlushed) await this.view.callsSoFar();
+      // A read under way may have yet to find a flushed value that the prewrite replaces, or may need validating.
+      if (this.view.hasFlushed || this.settings.isolation === "serializable") await this.view.callsSoFar();
       const plan = planCommit(this, this.settings, this.weak, this.rerun !== undefined);
       committer = new Committer(session, locks, plan);
       const outcome = await committer.commit();
@@ -206,6 +211,12 @@ export class Attempt implements Holder {
     const { startTs } = (await this.view.ready).owner as { startTs: Timestamp };
     const { observers } = await session.readControl();
     session.client.wake(await notify(session, observers, [...weak.values()], { startTs, primary: undefined }));
+  }
+
+  /** A large transaction copies its values, since each would otherwise keep the whole slab that it lies in alive. */
+  private nextWrite(cell: Cell, value: Uint8Array | undefined): Buffered {
+    const isLarge = this.buffer.size > this.session.client.tuning.keptHeads;
+    return new Buffered(cell, isLarge && value ? new Uint8Array(value) : value, ++this.writes);
   }
 
   private buffered(writes: readonly Buffered[]): void {

@@ -3,6 +3,11 @@ import { SortedSet } from "../base/sorted-set.js";
 import { successor } from "../base/text-order.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import type { ScanRow } from "../store/contract.js";
+import { keyId, keyRange } from "../store/key-range.js";
+import type { RowDeletes } from "./row-deletes.js";
+
+const deleted = { value: undefined };
 
 /** What a buffered cell costs in memory beside its key and value. */
 const bytesPerCell = 768;
@@ -21,6 +26,7 @@ export class Buffered {
 export class WriteBuffer {
   /** Counts the times that writes moved to the store. A scan then reads its page again. */
   flushes = 0;
+  rowDeletes: RowDeletes | undefined;
   private readonly writes = new CellMap<Buffered>();
   /** Built only if the transaction scans. */
   private sorted: SortedSet | undefined;
@@ -34,6 +40,11 @@ export class WriteBuffer {
 
   get(cell: Cell): Buffered | undefined {
     return this.writes.get(cell);
+  }
+
+  /** What a read of the cell gives, unless that is for the store to say. */
+  seen(cell: Cell): Pick<Buffered, "value"> | undefined {
+    return this.get(cell) ?? (this.rowDeletes?.cover(cell) ? deleted : undefined);
   }
 
   all(): Buffered[] {
@@ -83,14 +94,16 @@ export class WriteBuffer {
     return id === undefined ? undefined : this.writes.withId(id);
   }
 
-  /** The writes whose cell's id is in [low, high), if there are any. */
-  copy(low: string, high: string): WriteBuffer | undefined {
-    let copy: WriteBuffer | undefined;
-    for (let write = this.first(low, high, false); write; write = this.first(successor(write.cell.id), high, false)) {
-      copy ??= new WriteBuffer(this.maxBytes);
-      copy.set(write.cell, write);
+  /** The writes in a range of heads, in order. */
+  within(range: ScanRow): Buffered[] {
+    const { start, end } = keyRange(range);
+    const high = keyId(end);
+    const writes: Buffered[] = [];
+    for (let write = this.first(keyId(start), high, false); write; ) {
+      writes.push(write);
+      write = this.first(successor(write.cell.id), high, false);
     }
-    return copy;
+    return writes;
   }
 }
 

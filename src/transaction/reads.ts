@@ -4,7 +4,7 @@ import { decodeValue } from "../encoding/value.js";
 import type { Scan, ScanRow } from "../store/contract.js";
 import { Get } from "./get.js";
 import { rowRange, type ScanOptions, tableRange } from "./range.js";
-import { asOfNow, type ScanSource, scanCells } from "./scan.js";
+import { readRow, type ScanSource, scanCells } from "./scan.js";
 import { type ColumnOf, checkedCell, type Table } from "./table.js";
 
 /** One cell of a scan. Testing `column` narrows the type of `value`. */
@@ -36,7 +36,7 @@ export abstract class Reads {
     try {
       source.checkOpen();
       const cell = this.cell(table, row, column);
-      const own = source.buffer?.get(cell);
+      const own = source.buffer?.seen(cell);
       if (own) return Promise.resolve(decoded<Columns[Column]>(own.value));
       const reading = new Get(source.view, cell).result.promise as Promise<Columns[Column] | undefined>;
       return source.session.client.telemetry.time("read", reading);
@@ -48,16 +48,12 @@ export abstract class Reads {
   /** An object of the row's columns, or `undefined` if it has none. */
   getRow<Columns extends object>(table: Table<Columns>, row: string): Promise<Partial<Columns> | undefined> {
     const source = this.#source;
-    return this.call(() =>
-      source.view.track(async () => {
-        const range = rowRange(table, row, {}, source.session.client.maxKeyBytes);
-        const columns: [string, unknown][] = [];
-        for await (const found of scanCells(asOfNow(source, range), range, true, (found) => found)) {
-          columns.push([found.cell.column, decoded(found.value)]);
-        }
-        return columns.length > 0 ? (Object.fromEntries(columns) as Partial<Columns>) : undefined;
-      }),
-    );
+    return this.call(async () => {
+      const range = rowRange(table, row, {}, source.session.client.maxKeyBytes);
+      const cells = await source.view.track(readRow(source, range));
+      const columns = cells.map(({ cell, value }) => [cell.column, decoded(value)]);
+      return columns.length > 0 ? (Object.fromEntries(columns) as Partial<Columns>) : undefined;
+    });
   }
 
   /** Streams cells by row, then column. A transaction's own writes show as they are when the scan reaches them. */

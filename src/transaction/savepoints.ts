@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Cell } from "../encoding/cell.js";
 import { type Buffered, isLater, type WriteBuffer } from "./buffer.js";
+import type { IsUndone } from "./row-deletes.js";
 
 interface Scope {
   readonly savepoints: Savepoints;
@@ -62,6 +63,12 @@ export class Savepoints {
       if (--this.open === 0) this.steps = undefined;
       if (this.open === 0 && !this.anyFailed) this.stopTracking();
     }
+  }
+
+  /** For a call that takes effect over time. */
+  watchScope(): IsUndone {
+    const scope = currentScope.getStore();
+    return () => this.hasFailed(scope);
   }
 
   /** After a failure, call it when the transaction ends. */

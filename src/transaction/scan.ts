@@ -15,12 +15,6 @@ export interface ScanSource {
   readonly buffer?: WriteBuffer | undefined;
 }
 
-/** For a call that means the range as it is now: writes that the caller makes before it has ended do not show. */
-export function asOfNow({ session, view, buffer }: ScanSource, range: Scan | ScanRow): ScanSource {
-  const { start, end } = keyRange(range);
-  return { session, view, buffer: buffer?.copy(keyId(start), keyId(end)) };
-}
-
 type Found = ViewPage["cells"][number];
 
 /**
@@ -74,7 +68,19 @@ function merged(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer | unde
       if (found.cell.id === stored?.cell.id) index++;
       if (scan.reverse) high = found.cell.id;
       else low = successor(found.cell.id);
-      if (!ownFirst || own.value) return found;
+      if (ownFirst ? own.value : !buffer.rowDeletes?.cover(found.cell)) return found;
     }
   };
+}
+
+/** The columns of one row as the transaction has them now. Writes that it makes before this ends do not show. */
+export async function readRow({ session, view, buffer }: ScanSource, row: ScanRow): Promise<Found[]> {
+  const own = buffer?.within(row) ?? [];
+  const cells: Found[] = [];
+  if (!buffer?.rowDeletes?.cover({ headRow: row.row })) {
+    for await (const found of scanCells({ session, view }, row, true, (found) => found)) cells.push(found);
+  }
+  if (own.length === 0) return cells;
+  const byId = new Map([...cells, ...own].map((found) => [found.cell.id, found]));
+  return [...byId.values()].filter(({ value }) => value).sort((a, b) => (a.cell.id < b.cell.id ? -1 : 1));
 }

@@ -59,7 +59,7 @@ export class Transaction extends Reads {
     const attempt = this.#attempt;
     return this.call(() => {
       const cell = this.cell(table, row, column);
-      const reading = attempt.view.track(() => attempt.locking.read(cell, attempt.buffer.get(cell)));
+      const reading = attempt.view.track(attempt.locking.read(cell, attempt.buffer.seen(cell)));
       return attempt.session.client.telemetry.time("read", reading).then(decoded<Columns[Column]>);
     });
   }

@@ -137,11 +137,10 @@ export class View implements Listener<Timestamp> {
     this.locked.clear();
   }
 
-  /** Counts `read` among the `calls` until it ends. */
-  track<T>(read: () => Promise<T>): Promise<T> {
+  /** Counts a read among the `calls` until it ends. */
+  track<T>(reading: Promise<T>): Promise<T> {
     const { calls } = this;
-    if (!calls) return read();
-    const reading = read();
+    if (!calls) return reading;
     const leave = (): void => calls.leave();
     calls.enter();
     reading.then(leave, leave);

@@ -1,9 +1,9 @@
-import type { Transaction } from "percolator-kv";
+import { type Transaction, table } from "percolator-kv";
 import { expect } from "vitest";
-import { balance, bank, lockBalance, write } from "../hazards/bank.js";
+import { balance, balanceNow, bank, lockBalance, write } from "../hazards/bank.js";
 import { reading } from "../hazards/calls.js";
 import { scene } from "../hazards/stage.js";
-import { accounts, balances } from "../suite/site.js";
+import { accounts, balances, codeOf } from "../suite/site.js";
 
 const reads = {
   get: (tx: Transaction) => balance(tx, "wang"),
@@ -69,3 +69,79 @@ for (const [change, value] of [
     expect(await balances(db)).toEqual({ li: 50 });
   });
 }
+
+scene("a row delete covers a column whose own delete is undone before the row is read", async (stage) => {
+  const db = await bank(stage);
+  await db.transaction(async (tx) => {
+    const failing = tx.savepoint(async () => {
+      tx.delete(accounts, "wang", "balance");
+      throw new Error("undone");
+    });
+    await Promise.all([failing.catch(() => {}), tx.deleteRow(accounts, "wang")]);
+  });
+
+  expect(await balanceNow(db, "wang")).toBeUndefined();
+});
+
+scene("a row delete stands when a rival savepoint's delete of the same row is undone", async (stage) => {
+  const db = await bank(stage);
+  await db.transaction(async (tx) => {
+    const failing = tx.savepoint(async () => {
+      await tx.deleteRow(accounts, "wang");
+      await stage.sleep(40);
+      throw new Error("undone");
+    });
+    await stage.sleep(20);
+    await tx.savepoint(() => tx.deleteRow(accounts, "wang"));
+    await failing.catch(() => {});
+  });
+
+  expect(await balanceNow(db, "wang")).toBeUndefined();
+});
+
+scene("a read that is called after a row delete sees it, as a write would", async (stage) => {
+  const db = await bank(stage);
+  await db.transaction(async (tx) => {
+    const [, was] = await Promise.all([tx.deleteRow(accounts, "wang"), tx.getForUpdate(accounts, "wang", "balance")]);
+    tx.set(accounts, "wang", "balance", ((was as number | undefined) ?? 0) + 1);
+  });
+
+  expect(await balanceNow(db, "wang")).toBe(1);
+});
+
+scene("getRow sees all of a row delete that is under way", async (stage) => {
+  const wide = table<Record<string, number>>("wide");
+  const db = await stage.client();
+  const columns = Object.fromEntries(Array.from({ length: 200 }, (_, index) => [`c${index}`, 1]));
+  await db.transaction((tx) => tx.setRow(wide, "row", columns));
+  await stage.rest();
+  const tx = await db.begin();
+  const deleting = tx.deleteRow(wide, "row");
+  // Between the first page and the second.
+  await stage.sleep(stage.ordered ? 1.5 : 2.5);
+  const row = await tx.getRow(wide, "row");
+  await deleting;
+
+  expect(row).toBeUndefined();
+});
+
+scene("a serializable commit covers a read that was called before it, or the read fails", async (stage) => {
+  await bank(stage);
+  const { db, wire } = await stage.actor();
+  const first = await db.begin({ isolation: "serializable" });
+  const second = await (await stage.client()).begin({ isolation: "serializable" });
+  const wang = await balance(second, "wang");
+  write(second, { li: 0 });
+  await second.commit();
+
+  const slow = wire.intercept(reading("li"));
+  const li = balance(first, "li").catch(() => "failed");
+  await slow.arrived;
+  write(first, { wang: 0 });
+  const committing = codeOf(first.commit());
+  await stage.rest();
+  await slow.release();
+
+  // Each missed the other's write, which no serial order allows.
+  expect({ wang, li: await li, commit: await committing }).not.toEqual({ wang: 100, li: 50, commit: "ok" });
+});

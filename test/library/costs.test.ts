@@ -101,3 +101,17 @@ test("a steady load on a store that answers at once leaves timers their turn", a
   await db.close();
   expect(hasFired).toBe(true);
 });
+
+test("a large buffer holds little more memory than its values, however busy its client is", async () => {
+  const db = await open("memory:", { tuning: { keptHeads: 16 } });
+  const [large, other] = [await db.begin(), await db.begin()];
+  for (let index = 0; index < 1000; index++) {
+    write(large, { [`row ${index}`]: index });
+    other.set(things, "row", "value", "x".repeat(5000));
+  }
+  const [{ buffer }] = db.client.lease.holders.members();
+  const held = new Set<ArrayBuffer>(buffer.all().map(({ value }) => value.buffer));
+  await db.close();
+
+  expect([...held].reduce((bytes, { byteLength }) => bytes + byteLength, 0)).toBeLessThan(200_000);
+});

@@ -340,9 +340,9 @@ export const plantedBugs: PlantedBug[] = [
     "const earlierReads = undefined;",
   ]),
   bug("a row read shows a later write", "a read is not awaited until a later write is flushed", [
-    "transaction/reads.ts",
-    "asOfNow(source, range)",
-    "source",
+    "transaction/scan.ts",
+    "if (own.length === 0) return cells;",
+    "own.push(...(buffer?.within(row) ?? []));",
   ]),
   bug("an undo forgets a row delete that came late", "a row delete is not awaited until a later savepoint has failed", [
     "transaction/savepoints.ts",
