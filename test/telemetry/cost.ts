@@ -8,7 +8,7 @@ import { instrument } from "percolator-kv/otel";
 import { Telemetry } from "../../src/client/telemetry.js";
 import { Reader, registerContextManager } from "./sdk.js";
 
-const [warmUpRounds, rounds, loops, transfers] = [10, 41, 50, 20];
+const [warmUpRounds, rounds, loops, transfers] = [3, 21, 50, 20];
 const accounts = table<{ balance: number }>("accounts");
 const nothing = () => {};
 
@@ -35,6 +35,8 @@ async function compare(setups: Record<string, () => () => unknown>) {
   for (let round = -warmUpRounds; round < rounds; round++) {
     for (const { setUp, times } of results) {
       const undo = setUp();
+      // A change of setup throws optimised code away.
+      for (let warmUp = 0; warmUp < 4; warmUp++) await cpuMicroseconds();
       const time = await cpuMicroseconds();
       undo();
       if (round >= 0) times.push(time);
