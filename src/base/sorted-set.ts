@@ -46,23 +46,21 @@ export class SortedSet {
 
   /** The first run whose last key is `key` or above. */
   private runFor(key: string): number {
-    let low = 0;
-    for (let high = this.runs.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      const run = this.runs[middle] as string[];
-      if ((run[run.length - 1] as string) >= key) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return firstWhere(this.runs, (run) => (run.at(-1) as string) >= key);
   }
 }
 
 /** How many of the run's keys are below `key`. */
 function position(run: string[], key: string): number {
+  return firstWhere(run, (other) => other >= key);
+}
+
+function firstWhere<T>(items: T[], holds: (item: T) => boolean): number {
   let low = 0;
-  for (let high = run.length; low < high; ) {
+  let high = items.length;
+  while (low < high) {
     const middle = (low + high) >>> 1;
-    if ((run[middle] as string) >= key) high = middle;
+    if (holds(items[middle] as T)) high = middle;
     else low = middle + 1;
   }
   return low;

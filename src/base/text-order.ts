@@ -29,8 +29,6 @@ export function successor(text: string): string {
 
 /** The least string above all that start with `prefix`, if there is one. */
 export function prefixEnd(prefix: string): string | undefined {
-  const unit = prefix.charCodeAt(prefix.length - 1);
-  if (unit < 0xd7ff) return prefix.slice(0, -1) + String.fromCharCode(unit + 1);
   const points = Array.from(prefix, (character) => character.codePointAt(0) ?? 0);
   while (points.at(-1) === 0x10ffff) points.pop();
   const last = points.pop();

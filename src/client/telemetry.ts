@@ -123,19 +123,19 @@ export class Telemetry {
 
   count(counter: keyof Counters): void {
     this.counters[counter]++;
-    if (!events.hasSubscribers) return;
+    if (!this.isHeard) return;
     const { client, namespace } = this.source;
     events.publish({ client, namespace, kind: "count", counter } satisfies TelemetryEvent);
   }
 
   /** Reports when `work` ends, in the async context of this call, and gives it back. */
   time<T>(stage: Stage, work: Promise<T>, observer?: string): Promise<T> {
-    return events.hasSubscribers ? this.watch(stage, work, this.runtime.elapsedMs(), observer) : work;
+    return this.isHeard ? this.watch(stage, work, this.runtime.elapsedMs(), observer) : work;
   }
 
   /** As `time`, for a stage that holds others. */
   enclose<T>(stage: EnclosingStage, start: () => Promise<T>, observer?: string): Promise<T> {
-    if (!events.hasSubscribers) return start();
+    if (!this.isHeard) return start();
     const enclosure: Enclosure = { namespace: this.source.namespace, stage, observer, start };
     enclosures.publish(enclosure);
     const startedMs = this.runtime.elapsedMs();

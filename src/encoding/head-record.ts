@@ -107,7 +107,7 @@ function readWrite(reader: ByteReader): Write {
 }
 
 function writeChange(writer: ByteWriter, change: Change): void {
-  writer.byte(change.kind === "put" ? changeTag.put : changeTag[change.kind]);
+  writer.byte(changeTag[change.kind]);
   if (change.kind === "put") writer.bytes(change.source, change.start, change.end);
   if (change.kind === "put-long") for (const n of [change.sequence, change.bytes, change.chunks]) writer.uint(n);
 }

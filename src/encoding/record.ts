@@ -43,5 +43,5 @@ export function decodeJson<Body>(record: Uint8Array, what: string): Body {
 
 /** For a record that is safe to do without, so that damage to it does not stop background work for good. */
 export function decodeHint<Body>(record: Uint8Array): Body | undefined {
-  return isIntact(record) ? JSON.parse(new ByteReader(record, 0, record.length - 4).rawText()) : undefined;
+  return isIntact(record) ? decodeJson(record, "record") : undefined;
 }

@@ -63,7 +63,7 @@ export class Attempt implements Holder {
     return this.view.reader?.owner?.startTs ?? this.floorTs;
   }
 
-  /** Its locks are finished before it returns: they would outlast `close`, and the next would pile its own on top. */
+  /** A large one's locks are finished before it returns: they would outlast `close`, and the next would add to them. */
   private get isLarge(): boolean {
     return this.buffer.flushes > 0 || this.buffer.size > this.session.client.tuning.keptHeads;
   }
@@ -215,8 +215,7 @@ export class Attempt implements Holder {
 
   /** A large transaction copies its values, since each would otherwise keep the whole slab that it lies in alive. */
   private nextWrite(cell: Cell, value: Uint8Array | undefined): Buffered {
-    const isLarge = this.buffer.size > this.session.client.tuning.keptHeads;
-    return new Buffered(cell, isLarge && value ? new Uint8Array(value) : value, ++this.writes);
+    return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes);
   }
 
   private buffered(writes: readonly Buffered[]): void {

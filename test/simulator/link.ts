@@ -1,3 +1,4 @@
+import { Deferred } from "../../src/base/listener.js";
 import type { Answer, Operation, Store } from "../../src/store/contract.js";
 import { Random } from "../checker/random.js";
 import { Described, describeCall } from "./describe.js";
@@ -46,7 +47,7 @@ export class Link implements Store, Sender {
 
   run(_namespace: string, operations: readonly Operation[]): Promise<Answers> {
     if (this.cut) return Promise.reject(new this.world.library.PercolatorError("CLOSED", "The process is dead."));
-    const request = new Request(operations);
+    const request: Request = { operations, answers: operations.map(() => failure), replied: new Deferred() };
     const all = request.answers.map((_, index) => index);
     const isDown = this.world.time.nowMs < this.downUntilMs;
     const struck = !isDown && this.armed.length > 0 ? this.nextFault(operations) : undefined;
@@ -55,7 +56,7 @@ export class Link implements Store, Sender {
     else new Trip(this, request, all, true, () => this.reply(request, 0)).start(0);
     // The batcher sends from an event of its own, in which it does nothing else. A fault goes on in promises.
     this.world.time.markQuiet(!struck);
-    return request.replied;
+    return request.replied.promise;
   }
 
   tripMs(): number {
@@ -63,8 +64,8 @@ export class Link implements Store, Sender {
     return latencyMs * (0.5 + this.random.next()) * (this.random.chance(roughness) ? 5 : 1);
   }
 
-  private reply({ answers, resolve }: Request, heldMs: number): void {
-    this.process.after(heldMs + this.tripMs(), () => resolve(answers));
+  private reply({ answers, replied }: Request, heldMs: number): void {
+    this.process.after(heldMs + this.tripMs(), () => replied.resolve(answers));
   }
 
   private nextFault(operations: readonly Operation[]) {
@@ -127,17 +128,8 @@ export class Link implements Store, Sender {
   }
 }
 
-class Request implements Batch {
-  readonly answers: Answers;
-  readonly replied: Promise<Answers>;
-  resolve!: (answers: Answers) => void;
-
-  constructor(readonly operations: readonly Operation[]) {
-    this.answers = operations.map(() => failure);
-    this.replied = new Promise((resolve) => {
-      this.resolve = resolve;
-    });
-  }
+interface Request extends Batch {
+  replied: Deferred<Answers>;
 }
 
 interface Division {
