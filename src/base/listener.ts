@@ -2,8 +2,8 @@ import { ignore } from "./errors.js";
 
 /**
  * Hears how one call ended. The steps that every transaction takes are listeners, since a promise and its `await`
- * cost more than most of them do. They are classes, as is all that a transaction keeps for each cell: after one large
- * transaction V8 would allocate such literals in its old space for good, where each keeps its whole transaction alive.
+ * cost more than most of them do. They are classes, as is whatever else points back at a transaction for each cell:
+ * after one large transaction V8 would allocate such literals in its old space for good, each keeping all that alive.
  */
 export interface Listener<T> {
   resolve(value: T): void;

@@ -34,7 +34,7 @@ export class PrewriteGroup implements Claimant, Listener<Timestamp> {
     return this.claims.length > 0;
   }
 
-  /** Ends when every claim has, so that no swap is on its way while the transaction releases its locks. */
+  /** Ends only when every claim has, also if one fails, so that a release does not race the other swaps. */
   start(wantsCommitTs: boolean): Promise<Timestamp | undefined> {
     const { session, claims } = this;
     const { batcher } = session.client;
