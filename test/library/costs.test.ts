@@ -59,6 +59,29 @@ scene("the calls of one tick are one request, so 100 transactions make as many a
   expect(db.stats().storeRequests).toBe(wire.batches.length);
 });
 
+scene("a steady load on an ordered store goes in halves, and loses nothing when their calls fail", async (stage) => {
+  const { db, wire } = await stage.actor();
+  const sentAtMs: number[] = [];
+  const { run } = wire;
+  wire.run = (namespace, operations) => {
+    if (operations.length >= 16 && sentAtMs.push(stage.time.nowMs) % 20 === 0) {
+      const call = wire.intercept(doing("swap", "heads"));
+      void call.land().then(() => call.fail());
+    }
+    return run(namespace, operations);
+  };
+  const loop = async (_: unknown, index: number) => {
+    for (let count = 0; count < 30; count++) await db.transaction((tx) => transfer(tx, `a${index}`, `b${index}`));
+  };
+  await Promise.all(Array.from({ length: 64 }, loop));
+
+  // Before the first failure, only halving sends two batches at one moment.
+  const first = sentAtMs.slice(0, 19);
+  expect(new Set(first).size < first.length).toBe(stage.ordered);
+  expect(db.stats().storeRetries).toBeGreaterThan(0);
+  expect(Object.values(await balances(db))).toEqual([...Array(64).fill(-30), ...Array(64).fill(30)]);
+});
+
 scene("the newest value costs the same after 300 overwrites as after one write", async (stage) => {
   const db = await stage.client();
   await setBalances(db, { cold: 300 });
