@@ -7,7 +7,7 @@ export interface Footprint {
   reads: Map<string, List | null>;
   writes: Map<string, List | null>;
   locked: Set<string>;
-  /** By then it had its snapshot: that of its first read, unless a locking read moved it. */
+  /** By then it had its snapshot: when it was opened or first read, unless a locking read moved it. */
   pinned: number;
 }
 
@@ -27,6 +27,7 @@ export function footprintOf(attempt: Attempt, cells: readonly string[], anomalie
       report("unrepeatable-read", `read ${cell} as ${show(earlier)}, then ${show(list)}`);
   }
 
+  if (attempt.opened !== undefined) footprint.pinned = Math.min(attempt.opened, attempt.finished);
   for (const operation of attempt.operations) {
     if (operation.kind === "write") footprint.writes.set(operation.cell, operation.list);
     else if (operation.kind === "read") {

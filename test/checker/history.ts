@@ -27,6 +27,8 @@ export interface Attempt {
   id: string;
   /** Before the transaction was asked for. */
   began: number;
+  /** After it was given its snapshot, if the caller could tell and nothing could move that. */
+  opened?: number;
   /** After its last read returned, and before its commit was asked for. */
   finished: number;
   /** After the outcome was heard. A client that died has none. */
@@ -37,8 +39,12 @@ export interface Attempt {
   async?: boolean;
   /** A snapshot at a past timestamp. `began` and `finished` then enclose the moment that the timestamp was issued. */
   past?: boolean;
+  /** The attempts that a past snapshot is promised to hold, whatever real time allows. */
+  holds?: string[];
   /** The code of the error that ended it. */
   error?: string;
+  /** That error came from its commit. */
+  atCommit?: boolean;
   /** With `COMMIT_UNKNOWN`: what to pass to `db.outcome`. */
   transaction?: string;
   /** What `db.outcome` said, and when. Calls that threw are left out. */

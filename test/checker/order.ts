@@ -28,7 +28,7 @@ export function findDisorder(
   const owners: string[] = [];
   const snapshotOf = new Map<Footprint | undefined, number>();
   const commitOf = new Map<Footprint | undefined, number>();
-  const precedes = (from: number | undefined, to: number | undefined, reason: Reason) => {
+  const precedes = (from: number | undefined, to: number | undefined, reason?: Reason) => {
     if (from !== undefined && to !== undefined) graph.addEdge(from, to, reason);
   };
 
@@ -41,6 +41,10 @@ export function findDisorder(
     commitOf.set(footprint, graph.addEvent(finished, visibleFrom));
     owners.push(id);
     precedes(snapshotOf.get(footprint), commitOf.get(footprint), { kind: "own" });
+  }
+  const byId = new Map(footprints.map((footprint) => [footprint.attempt.id, footprint]));
+  for (const footprint of footprints) {
+    for (const id of footprint.attempt.holds ?? []) precedes(commitOf.get(byId.get(id)), snapshotOf.get(footprint));
   }
   for (const [cell, versions] of cells) {
     for (const { writer, next } of versions.byWriter.values()) {

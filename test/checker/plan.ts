@@ -4,7 +4,8 @@ import type { Random } from "./random.js";
 export type Step =
   | { kind: "get"; cells: string[]; meanwhile?: Step[] }
   | { kind: "getRow" | "deleteRow"; row: string }
-  | { kind: "scan"; row?: string; start: string; end: string; reverse: boolean; limit?: number; lockMidway?: string }
+  /** `midway` is taken after the first cell. */
+  | { kind: "scan"; row?: string; start: string; end: string; reverse: boolean; limit?: number; midway?: Step[] }
   | { kind: "append" | "put"; cell: string; locking?: boolean; bytes?: number }
   | { kind: "lock"; cell: string }
   | { kind: "delete"; cell: string }
@@ -27,6 +28,8 @@ export interface Plan {
   abandon?: boolean;
   /** It catches the errors of its steps and goes on to commit. */
   stubborn?: boolean;
+  /** In the end it reads this cell, and does not await that. */
+  strayRead?: string;
   timeoutMs?: number;
   maxAttempts?: number;
 }
@@ -106,7 +109,25 @@ export function drawPlan(random: Random, mix: Mix): Plan {
     async: random.chance(mix.async),
     abandon: random.chance(0.03),
     stubborn: random.chance(0.15),
+    strayRead: random.chance(0.1) ? drawCell(random, mix) : undefined,
+    maxAttempts: random.chance(0.1) ? random.integer(1, 3) : undefined,
   };
+}
+
+/** The steps and all that lie within them. */
+export function allSteps(steps: readonly Step[]): Step[] {
+  return steps.flatMap((step) => {
+    const { steps: inner, meanwhile, midway } = step as Record<string, Step[] | undefined>;
+    return [step, ...allSteps(inner ?? meanwhile ?? midway ?? [])];
+  });
+}
+
+export function takesLock(step: Step): boolean {
+  return step.kind === "lock" || (step.kind === "append" && step.locking === true);
+}
+
+function drawCell(random: Random, { rows, columns }: Mix): string {
+  return `${rowName(random.integer(0, rows - 1))}/${columnName(random.integer(0, columns - 1))}`;
 }
 
 function drawSteps(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Step[] {
@@ -115,7 +136,7 @@ function drawSteps(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): St
 
 function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Step {
   const row = () => rowName(random.integer(0, mix.rows - 1));
-  const cell = () => `${row()}/${columnName(random.integer(0, mix.columns - 1))}`;
+  const cell = () => drawCell(random, mix);
   const kind = random.weighted(weights as Mix["steps"]);
   switch (kind) {
     case "get": {
@@ -131,13 +152,15 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
     case "deleteRow":
       return { kind, row: row() };
     case "scan": {
-      const first = random.integer(0, mix.rows - 1);
+      const first = random.chance(0.3) ? 0 : random.integer(0, mix.rows - 1);
       const range = random.chance(0.25)
         ? { row: row(), start: columnName(random.integer(0, 1)), end: columnName(random.integer(1, mix.columns)) }
         : { start: rowName(first), end: rowName(first + random.integer(1, 6)) };
       const limit = random.chance(0.25) ? random.integer(1, 4) : undefined;
-      const lockMidway = weights.lock && random.chance(mix.locking) ? cell() : undefined;
-      return { kind, ...range, reverse: random.chance(0.3), limit, lockMidway };
+      const { put = 0, delete: erase = 0, deleteRow = 0, lock = 0, flush = 0, wait = 0 } = weights;
+      const others = { put, delete: erase, deleteRow, lock, flush, wait: wait + 0.1 };
+      const midway = random.chance(0.3) ? drawSteps(random, mix, others) : undefined;
+      return { kind, ...range, reverse: random.chance(0.3), limit, midway };
     }
     case "append":
     case "put": {

@@ -1,6 +1,6 @@
-import type { Database, Transaction } from "percolator-kv";
+import type { Database, ManualTransaction, Snapshot, Transaction } from "percolator-kv";
 import type { Attempt } from "./history.js";
-import type { Plan } from "./plan.js";
+import { allSteps, type Plan, takesLock } from "./plan.js";
 import { abandoned, type Setting, Steps } from "./steps.js";
 
 export interface RecorderOptions extends Setting {
@@ -10,6 +10,17 @@ export interface RecorderOptions extends Setting {
    * killed must have written it out by the time this returns.
    */
   record(attempt: Attempt): void;
+  /** Where clients share the timestamps that past snapshots are opened at. */
+  moments?: Moment[];
+}
+
+/** A timestamp, and the times between which it was issued. */
+export interface Moment {
+  ts: number;
+  began: number;
+  finished: number;
+  /** The attempt whose commitTs it is. */
+  holds: string[];
 }
 
 /** What faults and rivals may cause. Any other error is thrown on. */
@@ -26,12 +37,16 @@ export function expectedCode(error: unknown): string {
   return error === abandoned ? "abandoned" : (error as { code: string }).code;
 }
 
+const closers = ["close", Symbol.dispose, Symbol.asyncDispose] as const;
+
 /** Runs plans on one client and records them for the checker. Several may run at once. */
 export class Recorder {
-  /** The last few timestamps seen, each with the times between which it was issued. */
-  private readonly moments: { ts: number; began: number; finished: number }[] = [];
+  /** The last few timestamps seen. */
+  private readonly moments: Moment[];
 
-  constructor(private readonly options: RecorderOptions) {}
+  constructor(private readonly options: RecorderOptions) {
+    this.moments = options.moments ?? [];
+  }
 
   /** `name` is unique in the history and has no comma. Gives the last attempt, if there was any. */
   async run(name: string, plan: Plan, signal?: AbortSignal): Promise<Attempt | undefined> {
@@ -46,17 +61,20 @@ export class Recorder {
       if (attempt) this.end(attempt, "failed", attempt.error ?? "rerun");
       const id = ++runs === 1 ? name : `${name}.${runs}`;
       attempt = newAttempt(id, attempt?.finished ?? began, plan);
+      if (plan.style === "manual" && !allSteps(plan.steps).some(takesLock)) attempt.opened = now();
       return this.takeSteps(attempt, tx, plan);
     };
     try {
       if (plan.style === "retried") await db.transaction(body, options);
-      else if (plan.style === "manual") await this.runManually(await db.begin(options), body);
-      else return await this.runSnapshot(name, plan);
+      else if (plan.style === "manual") await this.runManually(name, await db.begin(options), body);
+      else return await this.runSnapshot(name, plan, signal);
       return attempt && this.end(attempt, "committed");
     } catch (error) {
       const { code = "abandoned", transaction } = error as { code?: string; transaction?: string };
-      if (attempt)
-        this.end(Object.assign(attempt, { transaction }), code === "COMMIT_UNKNOWN" ? "unknown" : "failed", code);
+      if (attempt) {
+        Object.assign(attempt, { transaction, atCommit: attempt.error === undefined });
+        this.end(attempt, code === "COMMIT_UNKNOWN" ? "unknown" : "failed", code);
+      }
       expectedCode(error);
       return attempt;
     }
@@ -74,32 +92,35 @@ export class Recorder {
     }
   }
 
-  private async runManually(tx: Awaited<ReturnType<Database["begin"]>>, body: (tx: Transaction) => Promise<void>) {
+  private async runManually(id: string, tx: ManualTransaction, body: (tx: Transaction) => Promise<void>) {
     try {
       await body(tx);
       const began = this.options.now();
       const { commitTs } = await tx.commit();
-      if (commitTs !== undefined) this.remember(commitTs, began);
+      if (commitTs !== undefined) this.remember(commitTs, began, [id]);
     } finally {
-      await tx.rollback();
+      await (tx.startTs % 2 ? tx.rollback() : tx[Symbol.asyncDispose]());
     }
   }
 
-  private async runSnapshot(id: string, plan: Plan): Promise<Attempt> {
-    const began = this.options.now();
-    const moment = plan.style === "past" ? this.moments[0] : undefined;
-    const snapshot = await this.options.db.snapshot(moment && { at: moment.ts });
-    if (!moment) this.remember(snapshot.ts, began);
-    const attempt = newAttempt(id, began, plan);
+  private async runSnapshot(id: string, plan: Plan, signal: AbortSignal | undefined): Promise<Attempt> {
+    const { db, now } = this.options;
+    const attempt = newAttempt(id, now(), plan);
+    const moment = plan.style === "past" ? this.moments[attempt.began % this.moments.length] : undefined;
+    let snapshot: Snapshot | undefined;
     let code: string | undefined;
     try {
+      snapshot = await db.snapshot({ at: moment?.ts, timeoutMs: plan.timeoutMs, signal });
+      attempt.opened = now();
+      if (!moment) this.remember(snapshot.ts, attempt.began, []);
       await this.takeSteps(attempt, snapshot as unknown as Transaction, plan, false);
     } catch (error) {
       code = expectedCode(error);
     } finally {
-      await snapshot.close();
+      await snapshot?.[closers[attempt.began % closers.length]]();
     }
-    if (moment) Object.assign(attempt, { past: true, began: moment.began, finished: moment.finished });
+    if (moment)
+      Object.assign(attempt, { past: true, began: moment.began, finished: moment.finished, holds: moment.holds });
     return this.end(attempt, code ? "failed" : "committed", code);
   }
 
@@ -109,6 +130,7 @@ export class Recorder {
     attempt.operations = steps.operations;
     try {
       for (const step of plan.steps) await (plan.stubborn ? steps.take(step).catch(expectedCode) : steps.take(step));
+      if (plan.strayRead) steps.readAstray(plan.strayRead);
       if (plan.abandon) throw abandoned;
     } catch (error) {
       attempt.outcome = "failed";
@@ -120,8 +142,8 @@ export class Recorder {
     }
   }
 
-  private remember(ts: number, began: number): void {
-    if (this.moments.push({ ts, began, finished: this.options.now() }) > 3) this.moments.shift();
+  private remember(ts: number, began: number, holds: string[]): void {
+    if (this.moments.push({ ts, began, finished: this.options.now(), holds }) > 8) this.moments.shift();
   }
 
   private end(attempt: Attempt, outcome: Attempt["outcome"], error?: string): Attempt {
@@ -139,6 +161,7 @@ function newAttempt(id: string, began: number, { serializable, async }: Plan): A
   return {
     id,
     began,
+    opened: unset,
     finished: began,
     ended: unset,
     outcome: "unknown",
@@ -146,7 +169,9 @@ function newAttempt(id: string, began: number, { serializable, async }: Plan): A
     serializable,
     async,
     past: unset,
+    holds: unset,
     error: unset,
+    atCommit: unset,
     transaction: unset,
     verdicts: unset,
   };

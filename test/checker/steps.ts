@@ -27,6 +27,10 @@ function split(cell: string): [row: string, column: string] {
   return [cell.slice(0, slash), cell.slice(slash + 1)];
 }
 
+function nextName(name: string): string {
+  return name.slice(0, -1) + String.fromCharCode(name.charCodeAt(name.length - 1) + 1);
+}
+
 /** As `Promise.all`, but it waits for all of them also if one fails. */
 async function allOf(tasks: Promise<unknown>[]): Promise<void> {
   const failure = (await Promise.allSettled(tasks)).find((result) => result.status === "rejected");
@@ -87,6 +91,13 @@ export class Steps {
     }
   }
 
+  /** It counts if it is answered. Only one that follows an answered read, since the checker dates snapshots by that. */
+  readAstray(cell: string): void {
+    if (this.operations[0]?.kind !== "read") return;
+    const note = (value: string | undefined) => this.noteRead(cell, value, false);
+    this.tx.get(this.setting.lists, ...split(cell)).then(note, () => "the transaction ended first");
+  }
+
   private async takeAll(steps: Step[]): Promise<void> {
     for (const step of steps) await this.take(step);
   }
@@ -140,7 +151,10 @@ export class Steps {
 
   private write(cell: string, before: List, bytes = 0): void {
     const list = [...before.slice(1 - maxElements), `${this.id}:${this.elements++}`];
-    this.tx.set(this.setting.lists, ...split(cell), list.join(",").padStart(bytes));
+    const [row, column] = split(cell);
+    const value = list.join(",").padStart(bytes);
+    if (this.elements % 4 === 0) this.tx.setRow(this.setting.lists, row, { [column]: value });
+    else this.tx.set(this.setting.lists, row, column, value);
     this.operations.push({ kind: "write", cell, list });
   }
 
@@ -159,19 +173,27 @@ export class Steps {
     return found;
   }
 
-  private async scan({ row, start, end, reverse, limit, lockMidway }: Step & { kind: "scan" }): Promise<void> {
+  /** With steps midway, it is noted as one scan before them and one after. */
+  private async scan({ row, start, end, reverse, limit, midway }: Step & { kind: "scan" }): Promise<void> {
+    const { lists, now } = this.setting;
     const prefix = row === undefined ? "" : `${row}/`;
-    const scan: Scan = { kind: "scan", start: prefix + start, end: prefix + end, reverse, complete: false, found: [] };
+    let scan: Scan = { kind: "scan", start: prefix + start, end: prefix + end, reverse, complete: false, found: [] };
     this.operations.push(scan);
-    const range = { start, end, reverse, limit };
-    const cells =
-      row === undefined ? this.tx.scan(this.setting.lists, range) : this.tx.scanRow(this.setting.lists, row, range);
-    for await (const { row, column, value } of cells) {
-      scan.found.push([`${row}/${column}`, listOf(value) as List]);
-      if (lockMidway && scan.found.length === 1) await this.lock(lockMidway);
+    // Rows have names of one length, and so have columns.
+    const isOneName = end === nextName(start);
+    const range = isOneName ? { prefix: start, reverse, limit } : { start, end, reverse, limit };
+    let count = 0;
+    for await (const found of row === undefined ? this.tx.scan(lists, range) : this.tx.scanRow(lists, row, range)) {
+      const cell = `${found.row}/${found.column}`;
+      scan.found.push([cell, listOf(found.value) as List]);
+      if (++count > 1 || !midway) continue;
+      scan.at = now();
+      await this.takeAll(midway);
+      scan = { ...scan, ...(reverse ? { end: cell } : { start: `${cell}\0` }), found: [], at: undefined };
+      this.operations.push(scan);
     }
-    scan.complete = scan.found.length !== limit;
-    scan.at = this.setting.now();
+    scan.complete = count !== limit;
+    scan.at = now();
   }
 
   private async savepoint(steps: Step[], undo: boolean): Promise<void> {

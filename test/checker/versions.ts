@@ -4,9 +4,9 @@ import type { Footprint } from "./footprint.js";
 /**
  * One write of a cell. It precedes another for certain if its `to` is below the other's `from`.
  *
- * Of two committed writers of a cell, one commits before the other's snapshot. So writers that read anything finish
- * in the order of their versions, and `from` and `to` are both that moment. One that read nothing may take its
- * snapshot as late as it likes, and is placed only somewhere between its commit's call and its answer.
+ * Of two committed writers of a cell, one commits before the other's snapshot. So writers that had their snapshot finish
+ * in the order of their versions, and `from` and `to` are both that moment. One that neither waited for it nor read
+ * may take it as late as it likes, and is placed only between its commit's call and its answer.
  */
 export interface Version {
   /** None for the absence that every cell starts with. */
@@ -33,7 +33,7 @@ export class Versions {
   constructor(cell: string, writers: readonly Footprint[], commits: Commits) {
     for (const writer of writers) {
       const from = writer.attempt.finished;
-      const to = writer.reads.size > 0 ? from : (commits.get(writer) ?? Infinity);
+      const to = writer.pinned < Infinity ? from : (commits.get(writer) ?? Infinity);
       this.byWriter.set(writer, { writer, from, to, next: [] });
     }
     const all = [this.initial, ...[...this.byWriter.values()].sort((a, b) => a.from - b.from)];

@@ -1,5 +1,5 @@
 import type { Tuning } from "../../src/client/tuning.js";
-import type { Plan, Step } from "../checker/plan.js";
+import { allSteps, type Plan } from "../checker/plan.js";
 
 /** Everything that decides a run. */
 export interface Scenario {
@@ -87,12 +87,6 @@ export interface Fault {
 
 /** Every cell that a scenario's transactions put. */
 export function cellsPut({ tasks }: Scenario): string[] {
-  const cells = new Set<string>();
-  const visit = (step: Step): void => {
-    if (step.kind === "append" || step.kind === "put") cells.add(step.cell);
-    else if ("steps" in step) step.steps.forEach(visit);
-    else if ("meanwhile" in step) step.meanwhile?.forEach(visit);
-  };
-  for (const { action } of tasks) if (action.kind === "transaction") action.plan.steps.forEach(visit);
-  return [...cells].sort();
+  const steps = tasks.flatMap(({ action }) => (action.kind === "transaction" ? allSteps(action.plan.steps) : []));
+  return [...new Set(steps.flatMap((step) => (step.kind === "append" || step.kind === "put" ? step.cell : [])))].sort();
 }
