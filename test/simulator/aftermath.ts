@@ -3,22 +3,30 @@ import type { Page } from "../../src/store/contract.js";
 import { readEverything, type Step } from "../checker/plan.js";
 import { Client } from "./client.js";
 import { describeAnswer } from "./describe.js";
-import type { Observers } from "./observers.js";
+import type { Run } from "./log.js";
+import type { Recipe } from "./scenario.js";
+import { collect } from "./tables.js";
+import type { Workload } from "./workload.js";
 import type { World } from "./world.js";
 
 /** Once the faults have stopped: every transaction commits, every change is processed, and nothing is left behind. */
-export async function demandLiveness(world: World, survivors: Client[], observers: Observers): Promise<void> {
+export async function demandLiveness(world: World, survivors: Client[], workload: Workload): Promise<void> {
   const { cells } = world;
-  const last = await new Client(world, "Z", observers).open(Infinity);
+  const last = await new Client(world, "Z", workload).open();
+  if (!world.disturbed && !world.uses("startWorker", "startRecipe") && world.settings.timeoutMs === undefined) {
+    const locks = await collect(world.library.listLocks(last.db));
+    if (locks.length > 0) world.violate("leftover", `with no fault, ${JSON.stringify(locks)} stayed`);
+  }
 
   await Promise.all(world.unknown.map((attempt) => last.recorder.settle(attempt)));
+  // A reader finishes what it meets, so in some runs the observers have to do without one.
+  const readsFirst = world.scenario.seed % 4 < 2;
+  if (readsFirst) await last.mustCommit("read-first", readEverything);
+  await finishObservers(world, last, survivors, workload);
+  await finishRecipes(world, last, survivors, workload);
   await last.mustCommit("read-all", readEverything);
-  if (world.scenario.tasks.some(({ action }) => action.kind === "startWorker")) {
-    await observers.start(last.db, 8, last.process);
-    await observers.checkSettled("end", last.db);
-    await observers.checkLog(last.db);
-    await Promise.all(["digest", "relay", "mirror", "log", "bells"].map((name) => last.db.removeObserver(name)));
-  }
+  if (world.uses("startWorker", "count", "enqueue", "startRecipe")) await workload.observers.removeAll(last.db);
+  await workload.backups.check(last);
 
   // Rivals in opposite orders, with every kind of lock.
   const rivals = survivors.map((client, index) => {
@@ -35,8 +43,37 @@ export async function demandLiveness(world: World, survivors: Client[], observer
   await last.close();
 }
 
-/** What the observers wrote is still live. All else must go. */
-const live = /^.(mirror|relay|digest|log|bell)/;
+async function finishObservers(world: World, last: Client, survivors: Client[], { observers, backups }: Workload) {
+  if (observers.watchers.length === 0) return;
+  let copied: Run[] | undefined;
+  if (world.settings.finalBackup) {
+    await Promise.all(survivors.map((client) => client.stopWorker("observers")));
+    await world.time.sleep(2 * world.settings.lockTtlMs);
+    copied = await backups.copyAtRest(last);
+  }
+  await observers.start(last.db, { concurrency: 8 }, last.process);
+  await observers.checkSettled("end", last.db);
+  if (!observers.watchers.includes("log")) return;
+  const runs = await observers.log.check(last.db, observers.registeredAt);
+  const [here, there] = [runs, copied ?? runs].map((all) => String(all.map((run) => [run.cell, run.value]).sort()));
+  if (here !== there) world.violate("backup", `the store had the runs ${here}, and its copy ${there}`);
+}
+
+async function finishRecipes(world: World, last: Client, survivors: Client[], workload: Workload): Promise<void> {
+  if (world.uses("index")) await workload.people.check(last.db);
+  for (const recipe of [
+    ...(world.uses("count") ? ["counter"] : []),
+    ...(world.uses("enqueue") ? ["outbox"] : []),
+  ] as Recipe[]) {
+    // Starting a worker may mend what was lost.
+    if (!survivors.some(({ workers }) => workers.has(recipe))) await workload[recipe].start(last, 8);
+    await last.db.settled();
+    await workload[recipe].check(last.db);
+  }
+}
+
+/** What the observers and the recipes wrote is still live. All else must go. */
+const live = /^.(mirror|relay|digest|log|bell|counter|outbox|people)/;
 
 async function collectAll(world: World, { db }: Client): Promise<void> {
   let leftovers: string[] = [];
@@ -50,10 +87,10 @@ async function collectAll(world: World, { db }: Client): Promise<void> {
   world.violate("leftover", `collection left ${leftovers.join(", ")}`);
 }
 
-function findLeftovers({ store }: World): string[] {
+function findLeftovers(world: World): string[] {
   const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
   const scan = { kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false } as const;
-  const { records } = store.apply(scan) as Page;
+  const { records } = world.storeOf("percolator").apply(scan) as Page;
   return records
     .filter(({ row }) => !row.startsWith(space.meta))
     .map((record) => ({ record, text: describeAnswer(scan, { records: [record], more: false }) }))

@@ -49,9 +49,9 @@ export class Bells {
     this.rings.push({ name, row, marks, began, finished, ended: world.now() });
   }
 
-  observer(begin: () => void): Observer {
+  observer(begin: () => Promise<void>): Observer {
     return this.world.library.observer("bells", this.bells, "rung", async (tx, { row }) => {
-      begin();
+      await begin();
       const at = this.world.now();
       tx.set(this.heard, row, "last", { at, marks: Object.keys((await tx.getRow(this.marks, row)) ?? {}) });
     });

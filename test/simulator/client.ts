@@ -4,11 +4,15 @@ import type { Plan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { isExpected, Recorder } from "../checker/recorder.js";
 import { describeSeen } from "./describe.js";
+import { inspect } from "./inspections.js";
 import { Link, type Victim } from "./link.js";
-import type { Observers } from "./observers.js";
-import type { Action, Task } from "./scenario.js";
+import type { Action, Recipe, Task } from "./scenario.js";
 import { VirtualProcess } from "./virtual-time.js";
+import type { Workload } from "./workload.js";
 import { addCounts, type World } from "./world.js";
+
+/** The library's default. Once the faults have stopped, nothing may take that long. */
+export const patientMs = 30_000;
 
 /** One life of a client: a process with an open database. */
 export class Client {
@@ -18,35 +22,39 @@ export class Client {
   gone = false;
   db!: Database;
   recorder!: Recorder;
-  worker: Promise<Worker> | undefined;
+  readonly workers = new Map<Recipe | "observers", Promise<Worker>>();
+  private workerEpoch = 0;
 
   constructor(
     private readonly world: World,
     readonly name: string,
-    private readonly observers: Observers,
+    private readonly workload: Workload,
   ) {
-    const seed = new Random(world.scenario.seed, ++world.processes).integer(0, 2 ** 30);
-    this.process = new VirtualProcess(world.time, seed);
+    const random = new Random(world.scenario.seed, ++world.processes);
+    this.process = new VirtualProcess(world.time, random.integer(0, 2 ** 30));
+    if (!world.healed) this.process.skewMs = (world.settings.skewMs ?? 0) * (2 * random.next() - 1);
     this.link = new Link(world, name, this.process);
   }
 
-  async open(retentionMs = this.world.settings.retentionMs): Promise<this> {
-    const { library, settings, now } = this.world;
-    const { lockTtlMs, tuning } = settings;
-    this.db = await library.open(this.link, { runtime: this.process, tuning, lockTtlMs, retentionMs });
+  async open(): Promise<this> {
+    const { library, now, moments } = this.world;
+    this.db = await this.connect();
     const record = (attempt: Attempt) => this.record(attempt);
-    this.recorder = new Recorder({
-      db: this.db,
-      lists: library.table("lists"),
-      now,
-      sleep: this.process.sleep,
-      record,
-    });
+    const { sleep } = this.process;
+    this.recorder = new Recorder({ db: this.db, lists: library.table("lists"), now, sleep, record, moments });
     return this;
   }
 
+  /** A database over this client's link. One that is opened after the faults is patient, and collects when told to. */
+  connect(namespace?: string): Promise<Database> {
+    const { library, settings, healed } = this.world;
+    const { lockTtlMs, tuning, retentionMs, timeoutMs } = settings;
+    const limits = healed ? { retentionMs: Infinity } : { retentionMs, timeoutMs };
+    return library.open(this.link, { runtime: this.process, namespace, tuning, lockTtlMs, ...limits });
+  }
+
   async close(): Promise<void> {
-    await this.db.close();
+    await this.db[this.name.length > 1 ? Symbol.asyncDispose : "close"]();
     const { storeRequests, storeOperations, open, ...counters } = this.db.stats();
     addCounts(this.world.counts, counters);
     if (open > 0 && !this.gone) this.world.violate("leftover", `${this.name} closed with ${open} transactions open`);
@@ -59,6 +67,7 @@ export class Client {
   leave(how: "crash" | "close"): Promise<void> {
     this.gone = true;
     this.link.cut = how === "crash";
+    this.link.calmAtMs = Infinity;
     this.link.heal();
     return this.close();
   }
@@ -78,36 +87,67 @@ export class Client {
   }
 
   async mustCommit(name: string, plan: Plan): Promise<void> {
-    const attempt = await this.recorder.run(name, plan);
+    const attempt = await this.recorder.run(name, { timeoutMs: patientMs, ...plan });
     if (attempt?.outcome !== "committed")
       this.world.violate("stuck", `${name} failed for no reason: ${attempt?.error}`);
   }
 
-  private act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
-    const { db, recorder, world, observers } = this;
+  async stopWorker(which: Recipe | "observers"): Promise<void> {
+    const starting = this.workers.get(which);
+    this.workers.delete(which);
+    await (await starting)?.[which === "observers" ? "close" : Symbol.asyncDispose]();
+  }
+
+  private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
+    const { db, recorder, world, process } = this;
+    const { observers, counter, outbox, people, backups, excuses } = this.workload;
     switch (action.kind) {
       case "transaction":
-        return action.mustCommit ? this.mustCommit(name, action.plan) : recorder.run(name, action.plan, signal);
+        if (action.mustCommit) return this.mustCommit(name, action.plan);
+        return excuses.watch(this, name, action.plan, signal, () => recorder.run(name, action.plan, signal));
       case "gc":
-        return db.gc({ keepMs: action.keepMs, signal });
+        return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }));
       case "outcome":
         return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));
       case "startWorker":
-        this.worker ??= observers.start(db, action.concurrency, this.process).catch((error) => {
-          this.worker = undefined;
-          throw error;
-        });
-        return this.worker;
+        // A worker does not take up an observer that was removed and registered again.
+        if (this.workerEpoch < observers.log.removals.length) void this.stopWorker("observers").catch(() => {});
+        this.workerEpoch = observers.log.removals.length;
+        return this.startWorker("observers", () => observers.start(db, action, process));
+      case "stopWorker":
+        return this.stopWorker("observers");
+      case "removeLog":
+        return observers.log.remove(db);
+      case "failures":
+        return observers.checkFailures(db, action.retry);
       case "ring":
         return observers.bells.ring(name, db, action, signal);
-      case "stopWorker": {
-        const { worker } = this;
-        this.worker = undefined;
-        return Promise.resolve(worker).then((started) => started?.close());
-      }
       case "settled":
         return observers.checkSettled(name, db, { timeoutMs: 2 * world.settings.lockTtlMs, signal });
+      case "startRecipe":
+        return this.startWorker(action.recipe, () => this.workload[action.recipe].start(this, action.concurrency));
+      case "count":
+        return counter.add(this, action, signal);
+      case "readCount":
+        return counter.read(db, action.key);
+      case "enqueue":
+        return outbox.enqueue(this, action, signal);
+      case "index":
+        return people.change(this, action, signal);
+      case "readIndex":
+        return people.check(db);
+      case "backup":
+        return backups.take(name, this, action.restore);
+      case "inspect":
+        return inspect(world, name, db, action);
     }
+  }
+
+  private startWorker(which: Recipe | "observers", start: () => Promise<Worker>): Promise<Worker> {
+    const starting = this.workers.get(which) ?? start();
+    this.workers.set(which, starting);
+    starting.catch(() => this.workers.get(which) === starting && this.workers.delete(which));
+    return starting;
   }
 
   private record(attempt: Attempt): void {

@@ -1,6 +1,6 @@
 import { type Cell, cellOfKey, space } from "../../src/encoding/cell.js";
 import { decodeHead } from "../../src/encoding/head-record.js";
-import { controlKey, parsePartKey } from "../../src/encoding/keys.js";
+import { clientsRow, controlKey, observerOfAckTable, parsePartKey } from "../../src/encoding/keys.js";
 import type { Head, Lock } from "../../src/protocol/head.js";
 import type { Answer, Key, Operation, Page, StoredRecord } from "../../src/store/contract.js";
 import type { Operation as Seen } from "../checker/history.js";
@@ -53,6 +53,23 @@ function verbsOf(pattern: RegExp): string[] {
 function verbOf(operation: Operation): string {
   if (operation.kind === "scanRow") return "scan";
   return operation.kind === "swap" && operation.expected === undefined ? "create" : operation.kind;
+}
+
+/** The kind of a call, whichever cell it is for: `swap head LOCKED secondary`. */
+export function siteOf(operation: Operation): string {
+  if (operation.kind === "increment") return "increment";
+  const { row } = operation.kind === "scan" ? operation.start : operation;
+  const verb = verbOf(operation);
+  if (row[0] === space.meta) return `${verb} ${row}`;
+  const place = row[0] + (observerOfAckTable(row.slice(1)) === undefined ? "" : " ack");
+  if (operation.kind !== "swap" || row[0] !== space.heads) return `${verb} ${place}`;
+  const { lock } = decodeHead(operation.value, cellOfKey(operation));
+  if (!lock) return `${verb} ${place}`;
+  return `${verb} ${place} LOCKED ${lock.primary ? "secondary" : "primary"} ${lock.pushed || lock.seals > 0}`;
+}
+
+export function readsLeases(operation: Operation): boolean {
+  return operation.kind === "scanRow" && operation.row === clientsRow;
 }
 
 export function describeAnswer(operation: Operation, answer: Answer | Error): string {

@@ -1,166 +1,90 @@
-import { drawPlan, everyMode, type Mix } from "../checker/plan.js";
+import { cellsOf, drawPlan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
-import { type Action, type Fault, faultKinds, type Scenario, type Settings, type Task } from "./scenario.js";
-import { drawVariation } from "./variation.js";
+import { type Climate, drawClimate, logUniform } from "./climate.js";
+import { type Action, type Fault, type Hazard, inspections, type Scenario, type Task } from "./scenario.js";
 
-/** What a seed's tasks are drawn from. */
-export interface Climate {
-  settings: Settings;
-  mix: Mix;
-  clients: number;
-  tasks: number;
-  /** The mean time between two tasks. */
-  gapMs: number;
-  actions: Record<Action["kind"], number>;
-  faults: Record<Fault["kind"], number>;
-  /** The chance that a task has a fault, and after each that it has another. */
-  faultRate: number;
-  /** The chance that a fault lasts longer than a lock and a lease do. */
-  longFaults: number;
-}
-
-/** An even seed varies the schedules, and an odd one is drawn afresh. `adjust` has the last word on what the tasks are drawn from. */
-export function drawScenario(seed: number, adjust?: (climate: Climate) => void): Scenario {
+/** The scenario of a seed. Nothing here, or in the climate, knows of any one bug or schedule. */
+export function drawScenario(seed: number): Scenario {
   const random = new Random(seed);
   const climate = drawClimate(random);
-  if (!adjust && seed % 2 === 0) return drawVariation(seed, random, climate.settings, () => drawFault(random, climate));
-  random.pick(leanings)(climate, random);
-  adjust?.(climate);
+  const hazards = Array.from({ length: climate.hazards }, () => drawHazard(random, climate));
+  const startsEarly = random.chance(0.6);
   let atMs = 0;
   const tasks = Array.from({ length: climate.tasks }, (_, index): Task => {
     atMs -= Math.log(1 - random.next()) * climate.gapMs;
-    const client = "ABCDEFGH"[random.integer(0, climate.clients - 1)] as string;
-    const action = drawAction(random, climate);
+    const client = random.pick([...climate.clients]);
+    const starter = (["startWorker", "startRecipe"] as const).find((kind) => climate.actions[kind]);
+    const drawn = random.weighted(climate.actions as Record<Action["kind"], number>);
+    const action = drawAction(random, climate, index === 0 && startsEarly ? (starter ?? drawn) : drawn);
     const faults: Fault[] = [];
     while (random.chance(climate.faultRate)) faults.push(drawFault(random, climate));
     return { name: `T${index + 1}`, client, atMs: Math.floor(atMs), seed: random.integer(0, 2 ** 30), action, faults };
   });
-  return { seed, settings: climate.settings, tasks };
+  return { seed, settings: climate.settings, hazards, tasks };
 }
 
-/** Half the climates stay as drawn. */
-const leanings: ((climate: Climate, random: Random) => void)[] = [
-  () => {},
-  () => {},
-  // Toward collection: few cells that are often deleted, and faults that outlast a lease.
-  (climate, random) => {
-    const { mix, actions, faults, settings } = climate;
-    Object.assign(mix, { rows: random.pick([2, 4, 8]), columns: 1 });
-    Object.assign(mix.steps, { delete: 12, get: 4 });
-    Object.assign(faults, { late: 3, duplicate: 5, outage: 3, "pause-before": 2, "pause-after": 2 });
-    Object.assign(climate, { clients: 5, gapMs: settings.lockTtlMs / 8, faultRate: 0.25, longFaults: 0.7 });
-    actions.gc = 20;
-  },
-  // Toward busy clients, whose transactions share batches and timestamps.
-  (climate) => {
-    const { mix, actions, settings } = climate;
-    Object.assign(mix, { rows: 100, columns: 2, maxSteps: 2, long: 0.02, maxWaitMs: 20 });
-    Object.assign(settings, { loops: 32, retentionMs: 600_000 });
-    Object.assign(actions, { gc: 0.2, startWorker: 0, stopWorker: 0, settled: 0, ring: 0 });
-    Object.assign(climate, { clients: 2, tasks: 1000, gapMs: settings.latencyMs / 2, faultRate: 0.02 });
-  },
-];
-
-/** Each seed leaves out some features and faults and stresses others, which finds more than an even mix does. */
-function vary<Name extends string>(random: Random, weights: Record<Name, number>, kept: Name): Record<Name, number> {
-  const entries = Object.entries<number>(weights);
-  const varied = entries.map(([name, weight]) => [name, weight * (name === kept ? 1 : random.pick([0, 1, 1, 3]))]);
-  return Object.fromEntries(varied);
-}
-
-function drawClimate(random: Random): Climate {
-  const settings = drawSettings(random);
-  const observing = random.chance(0.2) ? 1 : 0;
-  const everyFault = Object.fromEntries(faultKinds.map((kind) => [kind, 1])) as Climate["faults"];
-  return {
-    settings,
-    mix: {
-      rows: random.pick([2, 3, 6, 12, 24]),
-      columns: random.pick([1, 1, 2, 3]),
-      maxSteps: random.pick([2, 3, 3, 5]),
-      styles: vary(random, everyMode.styles, "manual"),
-      steps: vary(random, { ...everyMode.steps, delete: 4 }, "append"),
-      serializable: random.pick([0, 0, 0.3, 1]),
-      async: random.pick([0, 0.5, 0.5, 1]),
-      locking: random.pick([0, 0, 0.2, 0.7]),
-      longBytes: 100,
-      long: random.pick([0, 0.1, 0.5]),
-      maxWaitMs: settings.lockTtlMs * random.pick([0.1, 2]),
-    },
-    clients: random.integer(2, 5),
-    tasks: random.pick([60, 150, 300]),
-    gapMs: settings.latencyMs * random.pick([2, 6, 15]),
-    actions: {
-      transaction: 100,
-      gc: random.pick([0, 2, 8]),
-      outcome: 3,
-      startWorker: 3 * observing,
-      stopWorker: observing,
-      settled: 3 * observing,
-      ring: random.pick([0, 10, 60]) * observing,
-    },
-    faults: vary(random, { ...everyFault, "pause-before": 2, "pause-after": 2 }, "late"),
-    faultRate: random.pick([0.02, 0.1, 0.2, 0.35]),
-    longFaults: random.pick([0.05, 0.2, 0.5]),
-  };
-}
-
-function drawSettings(random: Random): Settings {
-  const ordered = random.chance(0.5);
-  const lockTtlMs = random.pick([100, 200, 400]);
-  return {
-    ordered,
-    declaredOrdered: ordered,
-    latencyMs: random.pick([1, 2, 4]),
-    roughness: random.pick([0, 0.05, 0.2]),
-    lockTtlMs,
-    retentionMs: random.pick([2 * lockTtlMs, 600_000, 600_000]),
-    tuning: {
-      pageRecords: random.pick([2, 5, 512, 512]),
-      pageBytes: random.pick([100, 1 << 20]),
-      inlineBytes: random.pick([16, 64, 2048, 2048]),
-      chunkBytes: random.pick([40, 1 << 18]),
-      headWrites: random.pick([2, 3, 6]),
-      groupCells: random.pick([1, 2, 500, 500]),
-      keptHeads: random.pick([1, 2048, 2048]),
-      keptReads: random.pick([2, 50_000, 50_000]),
-      asyncCells: random.pick([2, 64, 64]),
-      collectionPages: random.pick([1, 8]),
-    },
-    loops: random.pick([1, 2, 4]),
-  };
-}
-
-function drawAction(random: Random, { actions, mix, settings }: Climate): Action {
-  const kind = random.weighted(actions);
+function drawAction(random: Random, climate: Climate, kind: Action["kind"]): Action {
+  const { mix, settings, actions, watchers } = climate;
+  const key = () => random.pick(["x", "x", "y"]);
+  const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
+  const manner = () => ({
+    async: random.chance(mix.async),
+    serializable: random.chance(mix.serializable),
+    abandon: random.chance(0.1),
+  });
+  const concurrency = random.pick([1, 4]);
   switch (kind) {
     case "transaction": {
-      const timeoutMs = random.chance(0.3) ? random.pick([0.2, 1, 4]) * settings.lockTtlMs : undefined;
+      const timeoutMs = random.chance(climate.impatience) ? random.pick([0.1, 0.5, 2]) * settings.lockTtlMs : undefined;
       return { kind, plan: { ...drawPlan(random, mix), timeoutMs } };
     }
     case "gc":
-      return { kind, keepMs: random.pick([0, 0, 0, settings.lockTtlMs]) };
+      return { kind, keepMs: random.pick([0, 0, 0, 0, settings.lockTtlMs]) };
     case "startWorker":
-      return { kind, concurrency: random.pick([1, 4]) };
+      return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
+    case "failures":
+      return { kind, retry: random.chance(0.5) };
     case "ring":
-      return { kind, row: random.pick(["x", "x", "y"]), marks: random.chance(0.5), writes: random.chance(0.3) };
+      return { kind, row: key(), marks: random.chance(0.5), writes: random.chance(0.3) };
+    case "startRecipe":
+      return { kind, recipe: actions.count ? "counter" : "outbox", concurrency };
+    case "count":
+    case "enqueue":
+      return { kind, keys: some(key), manner: manner() };
+    case "readCount":
+      return { kind, key: key() };
+    case "index": {
+      const person = () => ({ email: random.pick(["p", "q", "r", undefined]), tags: some(key) });
+      const change = () => ({ row: random.pick(["1", "2", "3"]), person: random.chance(0.8) ? person() : undefined });
+      return { kind, changes: some(change), manner: manner() };
+    }
+    case "backup":
+      return { kind, restore: random.chance(0.4) };
+    case "inspect":
+      return { kind, what: random.pick(inspections), cell: random.pick(cellsOf(mix)) };
     default:
       return { kind };
   }
 }
 
-function drawFault(random: Random, { faults, longFaults, settings }: Climate): Fault {
-  const longestMs = random.chance(longFaults) ? 8 * settings.lockTtlMs : 20 * settings.latencyMs;
-  const ms = Math.ceil(random.next() * longestMs);
-  const on = random.chance(0.5) ? random.pick(weakSpots) : undefined;
-  return { kind: random.weighted(faults), ms, on, skip: random.integer(0, on ? 1 : 6), partial: random.chance(0.5) };
+/** It lasts for a few calls, for a few tasks, or for longer than a lock and a lease. */
+function drawFault(random: Random, { faults, settings, gapMs }: Climate): Fault {
+  const { latencyMs, lockTtlMs } = settings;
+  const scaleMs = random.pick([4 * latencyMs, 2 * gapMs, 4 * gapMs, lockTtlMs]);
+  const ms = Math.ceil(scaleMs * logUniform(random, 0.7, 7));
+  const skip = Math.floor(logUniform(random, 1, 20)) - 1;
+  return { kind: random.weighted(faults), ms, skip, partial: random.chance(0.6) };
 }
 
-/** The calls that most of the protocol's rules are about: prewrites, commits, and above all the making of a head. */
-const weakSpots = [
-  /^create head/,
-  /^create head/,
-  /^swap head \S+ \{LOCKED/,
-  /^swap head \S+ \{[^L]/,
-  /^(get|scan) head/,
-];
+function drawHazard(random: Random, climate: Climate): Hazard {
+  const { clients } = climate;
+  return {
+    fault: drawFault(random, climate),
+    salt: random.integer(0, 2 ** 30),
+    share: random.pick([0.08, 0.15, 0.3]),
+    inContext: random.chance(0.5),
+    clients: random.chance(0.5) ? clients : [...clients].filter(() => random.chance(0.5)).join(""),
+    chance: random.pick([0.1, 0.3, 1]),
+    strikes: random.pick([1, 3, 10]),
+  };
+}

@@ -1,15 +1,23 @@
+import * as crypto from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { compileFunction } from "node:vm";
 import { build } from "esbuild";
+import { Random } from "../checker/random.js";
 
-export type Library = typeof import("../../src/index.js");
+export type Library = typeof import("../../src/index.js") &
+  typeof import("../../src/recipes/index.js") &
+  typeof import("../../src/admin/index.js") & {
+    /** Makes the library's random UUIDs follow from this number. */
+    seedUuids(seed: number): void;
+  };
 
 /** Replaces text that stands exactly once in a file under src/. */
 export type Patch = [file: string, text: string, replacement: string];
 
 const source = resolve(import.meta.dirname, "../../src");
+const entries = ["index.ts", "recipes/index.ts", "admin/index.ts"];
 
 /** A copy of the production code of its own, with these patches. It throws if the text of one is gone. */
 export async function loadLibrary(patches: readonly Patch[] = []): Promise<Library> {
@@ -21,7 +29,7 @@ export async function loadLibrary(patches: readonly Patch[] = []): Promise<Libra
     patched.set(path, parts.join(replacement));
   }
   const { outputFiles } = await build({
-    entryPoints: [resolve(source, "index.ts")],
+    stdin: { contents: entries.map((entry) => `export * from "./${entry}";`).join(""), resolveDir: source },
     bundle: true,
     packages: "external",
     platform: "node",
@@ -45,6 +53,12 @@ export async function loadLibrary(patches: readonly Patch[] = []): Promise<Libra
   if (patched.size > 0) throw new Error(`The library does not import ${[...patched.keys()].join(", ")}.`);
   const module = { exports: {} };
   const evaluate = compileFunction(outputFiles[0].text, ["module", "require"], { filename: "percolator-kv" });
-  evaluate(module, createRequire(import.meta.url));
-  return module.exports as Library;
+  let random = new Random(0);
+  const seeded = { ...crypto, randomUUID: () => `${random.integer(0, 2 ** 30)}-${random.integer(0, 2 ** 30)}` };
+  const require = createRequire(import.meta.url);
+  evaluate(module, (name: string) => (name === "node:crypto" ? seeded : require(name)));
+  const seedUuids = (seed: number) => {
+    random = new Random(seed);
+  };
+  return { ...module.exports, seedUuids } as Library;
 }

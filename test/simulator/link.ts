@@ -1,10 +1,11 @@
 import { Deferred } from "../../src/base/listener.js";
 import type { Answer, Operation, Store } from "../../src/store/contract.js";
 import { Random } from "../checker/random.js";
-import { Described, describeCall } from "./describe.js";
+import { Described } from "./describe.js";
 import type { Fault } from "./scenario.js";
 import { type Batch, type Sender, Trip } from "./trip.js";
 import type { VirtualProcess } from "./virtual-time.js";
+import { Weather } from "./weather.js";
 import type { World } from "./world.js";
 
 /** The faults that befall a client rather than a call. */
@@ -22,6 +23,9 @@ export class Link implements Store, Sender {
   random = new Random(0);
   /** Its process has died. */
   cut = false;
+  /** When the last fault that struck it will have run its course. */
+  calmAtMs = -Infinity;
+  private weather: { hazards: Weather; victim: Victim } | undefined;
   private armed: { fault: Fault; skip: number; victim: Victim }[] = [];
   private downUntilMs = 0;
 
@@ -35,8 +39,15 @@ export class Link implements Store, Sender {
     this.armed.push({ fault, skip: fault.skip, victim });
   }
 
+  /** From now on the scenario's hazards strike it too. */
+  expose(victim: Victim): void {
+    const { hazards } = this.world.scenario;
+    if (hazards.length > 0) this.weather = { hazards: new Weather(this.world, this.name), victim };
+  }
+
   heal(): void {
     this.armed = [];
+    this.weather = undefined;
   }
 
   async connect() {
@@ -45,13 +56,14 @@ export class Link implements Store, Sender {
 
   async close() {}
 
-  run(_namespace: string, operations: readonly Operation[]): Promise<Answers> {
+  run(namespace: string, operations: readonly Operation[]): Promise<Answers> {
     if (this.cut) return Promise.reject(new this.world.library.PercolatorError("CLOSED", "The process is dead."));
-    const request: Request = { operations, answers: operations.map(() => failure), replied: new Deferred() };
+    const store = this.world.storeOf(namespace);
+    const request: Request = { store, operations, answers: operations.map(() => failure), replied: new Deferred() };
     const all = request.answers.map((_, index) => index);
     const isDown = this.world.time.nowMs < this.downUntilMs;
-    const struck = !isDown && this.armed.length > 0 ? this.nextFault(operations) : undefined;
-    if (struck) void this.strike(request, struck, this.divide(struck.fault, operations, all));
+    const struck = isDown ? undefined : (this.nextFault(operations) ?? this.nextHazard(operations));
+    if (struck) void this.strike(request, struck, this.divide(struck, all));
     else if (isDown) this.reply(request, 0);
     else new Trip(this, request, all, true, () => this.reply(request, 0)).start(0);
     // The batcher sends from an event of its own, in which it does nothing else. A fault goes on in promises.
@@ -68,24 +80,31 @@ export class Link implements Store, Sender {
     this.process.after(heldMs + this.tripMs(), () => replied.resolve(answers));
   }
 
-  private nextFault(operations: readonly Operation[]) {
+  private nextHazard(operations: readonly Operation[]): Strike | undefined {
+    const struck = this.weather?.hazards.strike(operations, this.random);
+    return struck && this.weather && { ...struck, victim: this.weather.victim };
+  }
+
+  private nextFault(operations: readonly Operation[]): Strike | undefined {
+    if (this.armed.length === 0) return undefined;
     const calls = operations.map((operation) => new Described(operation));
     const index = this.armed.findIndex((armed) => {
       const { on } = armed.fault;
       return (!on || calls.some((call) => call.matches(on))) && armed.skip-- <= 0;
     });
-    return index < 0 ? undefined : this.armed.splice(index, 1)[0];
+    if (index < 0) return undefined;
+    const [{ fault, victim }] = this.armed.splice(index, 1);
+    return { fault, victim, isHit: calls.map((call) => (fault.on ? call.matches(fault.on) : this.random.chance(0.4))) };
   }
 
   /** In an ordered store a fault takes the rest of the batch with it. */
-  private divide({ partial, on }: Fault, operations: readonly Operation[], all: number[]): Division {
-    if (!partial) return { spared: [], hit: all };
-    const isHit = operations.map((operation) => (on ? on.test(describeCall(operation)) : this.random.chance(0.4)));
+  private divide({ fault, isHit }: Strike, all: number[]): Division {
+    if (!fault.partial) return { spared: [], hit: all };
     if (this.world.settings.ordered && isHit.includes(true)) isHit.fill(true, isHit.indexOf(true));
     return { spared: all.filter((index) => !isHit[index]), hit: all.filter((index) => isHit[index]) };
   }
 
-  private async strike(batch: Request, { fault, victim }: { fault: Fault; victim: Victim }, { spared, hit }: Division) {
+  private async strike(batch: Request, { fault, victim }: Strike, { spared, hit }: Division) {
     const { kind, ms } = fault;
     const { world, process } = this;
     const send = (indexes: number[], delayMs: number, heard: boolean) =>
@@ -95,6 +114,7 @@ export class Link implements Store, Sender {
           : resolve(),
       );
     world.struck(this.name, fault);
+    this.calmAtMs = Math.max(this.calmAtMs, world.time.nowMs + ms);
     await send(spared, 0, true);
     if (kind === "cancel") victim.cancel();
     if (kind === "clock-ahead" || kind === "clock-back") process.skewMs += kind === "clock-ahead" ? ms : -ms;
@@ -130,6 +150,13 @@ export class Link implements Store, Sender {
 
 interface Request extends Batch {
   replied: Deferred<Answers>;
+}
+
+interface Strike {
+  fault: Fault;
+  victim: Victim;
+  /** The calls that it strikes, if it is partial. */
+  isHit: boolean[];
 }
 
 interface Division {

@@ -1,102 +1,131 @@
-import type { Database, Observer, Table, WaitOptions, Worker } from "../../src/index.js";
-import { listOf } from "../checker/steps.js";
+import type { Database, Observer, WaitOptions, Worker } from "../../src/index.js";
 import { Bells } from "./bells.js";
+import { Log } from "./log.js";
+import type { Action, Watcher } from "./scenario.js";
+import { collect, readTexts, type Texts, textsOf } from "./tables.js";
 import type { VirtualProcess } from "./virtual-time.js";
 import type { World } from "./world.js";
 
-type Texts = Table<Record<string, string>>;
+const maxAttempts = 2;
+const failsOn = "the handler fails on purpose, for ";
 
 /**
  * The simulator's observers. Three form a chain, which copies the lists to `mirror`, that to `relay`, and through a
- * weak notification all of that to one cell of `digest`. A fourth logs its runs in cells that no two of them share,
- * so that nothing but the ack keeps it from running twice. A fifth hears the bells, if any are rung.
+ * weak notification all of that to one cell of `digest`. A fourth is the log, and a fifth hears the bells.
  */
 export class Observers {
   readonly bells: Bells;
+  readonly log: Log;
+  /** All that any worker of the scenario runs. Each runs them all. */
+  readonly watchers: Watcher[];
   /** From when on, by the checker's clock, every change must be processed. */
-  private registeredAt = Infinity;
-  private readonly tables: Record<"lists" | "mirror" | "relay" | "digest" | "log", Texts>;
+  registeredAt = Infinity;
+  private readonly tables: Record<"lists" | "mirror" | "relay" | "digest", Texts>;
 
   constructor(private readonly world: World) {
     const { table } = world.library;
+    const named = world.scenario.tasks.flatMap(({ action }) => (action.kind === "startWorker" ? action.watchers : []));
+    this.watchers = [...new Set(named)];
     this.bells = new Bells(world);
-    this.tables = {
-      lists: table("lists"),
-      mirror: table("mirror"),
-      relay: table("relay"),
-      digest: table("digest"),
-      log: table("log"),
-    };
+    this.log = new Log(world);
+    this.tables = { lists: table("lists"), mirror: table("mirror"), relay: table("relay"), digest: table("digest") };
   }
 
-  async start(db: Database, concurrency: number, process: VirtualProcess): Promise<Worker> {
-    const worker = await db.startWorker(this.define(process), { concurrency, maxAttempts: 2 });
+  async start(
+    db: Database,
+    { concurrency, serializable }: Pick<Action & { kind: "startWorker" }, "concurrency" | "serializable">,
+    process: VirtualProcess,
+  ): Promise<Worker> {
+    const isolation = serializable ? "serializable" : "snapshot";
+    const worker = await db.startWorker(this.define(process), { concurrency, maxAttempts, isolation });
     this.registeredAt = Math.min(this.registeredAt, this.world.now());
     return worker;
   }
 
   /** After `settled`, each cell of the digest counts as a read of the lists that began when `settled` was called. */
   async checkSettled(name: string, db: Database, options?: WaitOptions): Promise<void> {
-    const { world, tables } = this;
+    const { world, watchers } = this;
     if (this.registeredAt === Infinity) return;
+    const began = world.now();
+    if (!(await this.settle(db, options))) return;
+    await this.bells.check(db, this.registeredAt, began);
+    if (watchers.includes("log")) await this.log.noteSettled(name, db, began);
+    if (!watchers.includes("chain")) return;
+    const digest = await this.digestOf(db);
+    world.trace?.("", `${name} settled, and the digest is ${JSON.stringify(digest)}`);
+    for (const cell of world.cells) world.noteRead(`${name}(settled ${cell})`, began, cell, digest[cell]);
+  }
+
+  /** False if a change was set aside. Once the faults have stopped, it is put back and awaited. */
+  async settle(db: Database, options?: WaitOptions): Promise<boolean> {
+    const { world } = this;
     const began = world.now();
     try {
       await db.settled(options);
+      return true;
     } catch (error) {
-      if ((error as { code?: string }).code !== "OBSERVER_FAILED") throw error;
-      await db.retryFailures();
-      return world.healed ? this.checkSettled(name, db, options) : undefined;
-    }
-    await this.bells.check(db, this.registeredAt, began);
-    const digest = JSON.parse((await db.transaction((tx) => tx.get(tables.digest, "all", "lists"))) ?? "{}");
-    const finished = world.now();
-    world.trace?.("", `${name} settled, and the digest is ${JSON.stringify(digest)}`);
-    for (const cell of world.cells) {
-      const id = `${name}(settled ${cell})`;
-      const operations = [{ kind: "read", cell, list: listOf(digest[cell]) } as const];
-      world.history.set(id, { id, began, finished, outcome: "committed", operations });
+      if ((error as { code?: string }).code !== "OBSERVER_FAILED" || !world.settings.handlerFailures) throw error;
+      await this.checkFailures(db, true, world.healed ? began : 0);
+      return world.healed && this.settle(db, options);
     }
   }
 
-  /** No two runs had one `value` or one `previous`, a cell had no more runs than changes, and one followed its last. */
-  async checkLog(db: Database): Promise<void> {
-    const { world, tables } = this;
-    const entries = await db.transaction(async (tx) => {
-      const all = [];
-      for await (const entry of tx.scan(tables.log)) all.push(entry);
-      return all;
-    });
-    const runsOf = new Map<string, number[]>();
-    const seen = new Set<string>();
-    for (const { row, column, value } of entries) {
-      const role = `${value} as \`${column}\``;
-      if (column === "cell") runsOf.set(value, [...(runsOf.get(value) ?? []), Number(row)]);
-      else if (seen.has(role)) world.violate("observer", `two runs committed with ${role}`);
-      seen.add(role);
+  /** Only a handler's own errors set a change aside, and only for the value that the cell still has at `since`. */
+  async checkFailures(db: Database, retry: boolean, since = 0): Promise<void> {
+    const { world } = this;
+    const [failures, statuses] = await Promise.all([collect(db.failures()), db.observers()]);
+    for (const { observer, table, row, column, attempts, error } of failures) {
+      const cell = `${row}/${column}`;
+      if (attempts < maxAttempts || !error.startsWith(failsOn))
+        world.violate("observer", `${observer} set ${cell} aside after ${attempts} attempts: ${error}`);
+      else if (table === "lists")
+        world.noteRead(`${observer}(failed ${world.now()})`, since, cell, error.slice(failsOn.length) || undefined);
     }
-    for (const cell of world.cells.filter((name) => name.endsWith("/a"))) {
-      const runs = runsOf.get(cell) ?? [];
-      const changes = [...world.history.values()].filter(({ outcome, operations }) => {
-        return outcome !== "failed" && operations.some((each) => each.kind === "write" && each.cell === cell);
-      });
-      if (runs.length > changes.length) world.violate("observer", `${cell} had more runs than changes`);
-      const unseenFrom = Math.max(this.registeredAt, ...runs);
-      const missed = changes.find(({ outcome, finished }) => outcome === "committed" && finished > unseenFrom);
-      if (missed) world.violate("observer", `no run followed ${missed.id}'s change of ${cell}`);
+    const twice = statuses.find(({ name }, index) => statuses.findIndex((other) => other.name === name) < index);
+    if (twice) world.violate("observer", `${twice.name} is registered twice`);
+    if (retry) await db.retryFailures();
+  }
+
+  /** In a store at rest, the chain has copied the lists. With `weak`, to its very end. */
+  async checkChain(db: Database, weak: boolean): Promise<void> {
+    if (!this.watchers.includes("chain")) return;
+    const lists = JSON.stringify(await readTexts(db, this.tables.lists));
+    const end = JSON.stringify(await (weak ? this.digestOf(db) : readTexts(db, this.tables.relay)));
+    if (end !== lists) this.world.violate("observer", `the chain made ${end} of ${lists}`);
+  }
+
+  /** Nothing waits, and each observer can be removed once. */
+  async removeAll(db: Database): Promise<void> {
+    for (const { name, backfilled, failed } of await db.observers()) {
+      if (!backfilled || failed > 0) this.world.violate("observer", `${name} is not done after settled`);
+      const answers = [await db.removeObserver(name), await db.removeObserver(name)];
+      if (String(answers) !== "true,false") this.world.violate("observer", `removing ${name} twice gave ${answers}`);
     }
   }
 
-  private define(process: VirtualProcess): Observer[] {
+  private async digestOf(db: Database): Promise<Record<string, string>> {
+    return JSON.parse((await db.transaction((tx) => tx.get(this.tables.digest, "all", "lists"))) ?? "{}");
+  }
+
+  define(process: VirtualProcess): Observer[] {
+    const { world } = this;
+    const { handlerFailures = 0, handlerMs } = world.settings;
+    const begin = async (value = "") => {
+      world.transactions++;
+      if (world.healed) return;
+      if (handlerMs) await process.sleep(process.random() ** 2 * handlerMs);
+      if (process.random() < handlerFailures) throw new Error(failsOn + value.trimStart());
+    };
+    return this.watchers.flatMap((name) => (name === "chain" ? this.chain(begin) : this[name].observer(begin)));
+  }
+
+  private chain(begin: (value?: string) => Promise<void>): Observer[] {
     const { world } = this;
     const { observer, everyColumn } = world.library;
-    const { lists, mirror, relay, digest, log } = this.tables;
-    const begin = () => {
-      world.transactions++;
-      if (!world.healed && process.random() < 0.03) throw new Error("the handler fails on purpose");
-    };
+    const { lists, mirror, relay, digest } = this.tables;
     const copy = (name: string, from: Texts, to: Texts) =>
       observer(name, from, everyColumn, async (tx, { row, column, value, previous }) => {
-        begin();
+        await begin(value);
         const [source, copied] = await Promise.all([tx.get(from, row, column), tx.get(to, row, column)]);
         if (value !== source || previous !== copied || (value !== undefined && value === previous)) {
           const facts = JSON.stringify({ value, previous, source, copied });
@@ -107,21 +136,11 @@ export class Observers {
         if (to === relay) tx.notify(digest, "all", "due");
       });
     return [
-      ...(world.scenario.tasks.some(({ action }) => action.kind === "ring") ? [this.bells.observer(begin)] : []),
       copy("mirror", lists, mirror),
       copy("relay", mirror, relay),
       observer("digest", digest, "due", async (tx) => {
-        begin();
-        const all: Record<string, string> = {};
-        for await (const { row, column, value } of tx.scan(relay)) all[`${row}/${column}`] = value.trimStart();
-        tx.set(digest, "all", "lists", JSON.stringify(all));
-      }),
-      observer("log", lists, "a", (tx, { row: changed, value, previous }) => {
-        begin();
-        const row = String(world.now());
-        tx.set(log, row, "cell", `${changed}/a`);
-        if (value !== undefined) tx.set(log, row, "value", value.trimStart());
-        if (previous !== undefined) tx.set(log, row, "previous", previous.trimStart());
+        await begin();
+        tx.set(digest, "all", "lists", JSON.stringify(await textsOf(tx, relay)));
       }),
     ];
   }

@@ -5,6 +5,7 @@ import { allSteps, type Plan } from "../checker/plan.js";
 export interface Scenario {
   seed: number;
   settings: Settings;
+  hazards: Hazard[];
   tasks: Task[];
 }
 
@@ -21,7 +22,39 @@ export interface Settings {
   tuning: Partial<Tuning>;
   /** Tasks that each client runs at once. */
   loops: number;
+  /** The clients' default, which also bounds their handlers. */
+  timeoutMs?: number;
+  /** Collectors find no lease, as if every one were late. */
+  hiddenLeases?: boolean;
+  /** The chance that the removal of a record is followed by a late duplicate of a call that once made it. */
+  echoes?: number;
+  /** Each client's clock is wrong by up to this. */
+  skewMs?: number;
+  /** The chance that a handler throws, and the longest that it takes. */
+  handlerFailures?: number;
+  handlerMs?: number;
+  /** Once the faults have stopped, the store is exported with its workers at rest, and restored. */
+  finalBackup?: boolean;
 }
+
+/** The chain of observers that ends in a digest, the one that logs its runs, or the one that hears bells. */
+export type Watcher = "chain" | "log" | "bells";
+
+export type Recipe = "counter" | "outbox";
+
+/** How a recipe's transaction is run. */
+export interface Manner {
+  async: boolean;
+  serializable: boolean;
+  abandon: boolean;
+}
+
+export interface Person {
+  email: string | undefined;
+  tags: string[];
+}
+
+export const inspections = ["check", "locks", "resolve", "tables", "cells", "history"] as const;
 
 export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
@@ -29,11 +62,23 @@ export type Action =
   | { kind: "gc"; keepMs: number }
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
-  | { kind: "startWorker"; concurrency: number }
+  | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
+  | { kind: "removeLog" }
+  /** Lists the observers and what they have set aside, and may put that back. */
+  | { kind: "failures"; retry: boolean }
   /** A weak notification of a bell, which may leave a mark elsewhere and may write the bell too. */
   | { kind: "ring"; row: string; marks: boolean; writes: boolean }
   | { kind: "stopWorker" }
-  | { kind: "settled" };
+  | { kind: "settled" }
+  | { kind: "startRecipe"; recipe: Recipe; concurrency: number }
+  | { kind: "count" | "enqueue"; keys: string[]; manner: Manner }
+  | { kind: "readCount"; key: string }
+  /** A row with no person is deleted. */
+  | { kind: "index"; changes: { row: string; person?: Person }[]; manner: Manner }
+  | { kind: "readIndex" }
+  /** An export, which may be restored into a namespace of its own. */
+  | { kind: "backup"; restore: boolean }
+  | { kind: "inspect"; what: (typeof inspections)[number]; cell: string };
 
 export interface Task {
   name: string;
@@ -83,6 +128,24 @@ export interface Fault {
   skip: number;
   /** It strikes part of the batch only: the calls that match `on`, or some at random. */
   partial?: boolean;
+}
+
+/**
+ * A fault that keeps striking some kinds of call, whichever task makes them. A hash picks the kinds, so every place
+ * in the library that calls the store is the weak spot of some runs.
+ */
+export interface Hazard {
+  fault: Fault;
+  salt: number;
+  /** Of all kinds of call. */
+  share: number;
+  /** Whether the kind of the client's previous call counts too. */
+  inContext: boolean;
+  /** The first letters of the clients that it strikes. */
+  clients: string;
+  chance: number;
+  /** How often it strikes one kind of call at most. */
+  strikes: number;
 }
 
 /** Every cell that a scenario's transactions put. */

@@ -19,7 +19,7 @@ export function script(lines: Line[], settings: Partial<Settings> = {}): Script 
     const tasks = [...lines, last].map(([atMs, client, action, ...faults], index) => {
       return { name: `T${index + 1}`, client, atMs, seed: random.integer(0, 2 ** 30), action, faults };
     });
-    return { seed, settings: { ...usual, ordered, declaredOrdered: ordered, ...settings }, tasks };
+    return { seed, settings: { ...usual, ordered, declaredOrdered: ordered, ...settings }, hazards: [], tasks };
   };
 }
 
@@ -51,7 +51,7 @@ export const impatient = transaction({ style: "manual", timeoutMs: 50 });
 export const impatientAsync = transaction({ style: "manual", timeoutMs: 50, async: true });
 export const gc: Action = { kind: "gc", keepMs: 0 };
 export const outcome: Action = { kind: "outcome" };
-export const startWorker: Action = { kind: "startWorker", concurrency: 4 };
+export const startWorker: Action = { kind: "startWorker", concurrency: 4, watchers: ["chain", "log", "bells"] };
 export const ring: Action = { kind: "ring", row: "x", marks: false, writes: false };
 export const stopWorker: Action = { kind: "stopWorker" };
 export const settled: Action = { kind: "settled" };

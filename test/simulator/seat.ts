@@ -1,6 +1,6 @@
 import { Client } from "./client.js";
-import type { Observers } from "./observers.js";
 import type { Task } from "./scenario.js";
+import type { Workload } from "./workload.js";
 import type { World } from "./world.js";
 
 /** Works through the tasks of one client. When its process dies, a new one takes the rest. */
@@ -14,7 +14,7 @@ export class Seat {
     private readonly world: World,
     private readonly name: string,
     private readonly tasks: Task[],
-    private readonly observers: Observers,
+    private readonly workload: Workload,
   ) {}
 
   async work(): Promise<void> {
@@ -27,13 +27,14 @@ export class Seat {
   private async live(): Promise<number | undefined> {
     const { world, tasks } = this;
     const name = this.lives++ === 0 ? this.name : `${this.name}${this.lives}`;
-    const client = await new Client(world, name, this.observers).open();
+    const client = await new Client(world, name, this.workload).open();
     this.client = client;
     return new Promise((resolve) => {
       const leave = (how: "crash" | "close", downMs: number) => {
         if (!client.gone) this.wrecks.push(client.leave(how));
         resolve(downMs);
       };
+      client.link.expose({ leave, cancel: () => {} });
       let running = 0;
       let isWaiting = false;
       const startDue = () => {

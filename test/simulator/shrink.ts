@@ -3,6 +3,16 @@ import type { Library } from "./library.js";
 import type { Scenario, Task } from "./scenario.js";
 import { simulate } from "./simulate.js";
 
+const optionalSettings = [
+  "timeoutMs",
+  "hiddenLeases",
+  "echoes",
+  "skewMs",
+  "handlerFailures",
+  "handlerMs",
+  "finalBackup",
+] as const;
+
 /** A smaller scenario with a violation of the same kind: fewer tasks, then fewer faults and steps. */
 export async function shrink(library: Library, scenario: Scenario, kind: string, maxRuns = 2000): Promise<Scenario> {
   let best = scenario;
@@ -23,6 +33,11 @@ export async function shrink(library: Library, scenario: Scenario, kind: string,
       for (const task of simplerTasks(best.tasks[index])) {
         if (await accept({ ...best, tasks: best.tasks.with(index, task) })) break;
       }
+    }
+    for (const hazard of best.hazards)
+      await accept({ ...best, hazards: best.hazards.filter((each) => each !== hazard) });
+    for (const name of optionalSettings) {
+      if (best.settings[name]) await accept({ ...best, settings: { ...best.settings, [name]: undefined } });
     }
     const { settings } = best;
     if (settings.roughness > 0) await accept({ ...best, settings: { ...settings, roughness: 0 } });

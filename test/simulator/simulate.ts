@@ -2,10 +2,10 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { check } from "../checker/check.js";
 import { demandLiveness } from "./aftermath.js";
 import type { Library } from "./library.js";
-import { Observers } from "./observers.js";
 import type { Scenario } from "./scenario.js";
 import { Seat } from "./seat.js";
 import { Stuck } from "./virtual-time.js";
+import { Workload } from "./workload.js";
 import { type Counts, type Violation, World } from "./world.js";
 
 export interface Result {
@@ -20,6 +20,7 @@ export interface Result {
 /** Runs one scenario: safety under faults, then liveness without. The same scenario gives the same run. */
 export async function simulate(library: Library, scenario: Scenario, traced = false): Promise<Result> {
   const world = new World(library, scenario, traced);
+  library.seedUuids(scenario.seed);
   process.on("unhandledRejection", world.fail);
   try {
     await world.time.run(play(world), limitMs(scenario));
@@ -43,7 +44,7 @@ export async function simulate(library: Library, scenario: Scenario, traced = fa
 /** Every call is bounded by a timeout of at most 30 s, and only a task with a fault should ever meet one. */
 function limitMs({ tasks }: Scenario): number {
   return (
-    120_000 +
+    300_000 +
     (tasks.at(-1)?.atMs ?? 0) +
     tasks.reduce((sum, { faults }) => sum + faults.reduce((ms, fault) => ms + fault.ms, 0), 0)
   );
@@ -51,18 +52,18 @@ function limitMs({ tasks }: Scenario): number {
 
 async function play(world: World): Promise<void> {
   const { tasks } = world.scenario;
-  const observers = new Observers(world);
+  const workload = new Workload(world);
   const names = [...new Set(tasks.map(({ client }) => client))].sort();
   const tasksOf = (name: string) => tasks.filter(({ client }) => client === name);
-  const seats = names.map((name) => new Seat(world, name, tasksOf(name), observers));
+  const seats = names.map((name) => new Seat(world, name, tasksOf(name), workload));
   await Promise.all(seats.map((seat) => seat.work()));
 
   for (const { client } of seats) client.link.heal();
-  await world.time.sleep(Math.max(0, world.calmAtMs - world.time.nowMs) + 50 * world.settings.latencyMs);
+  world.healed = true;
+  await world.time.sleep(Math.max(0, world.calmAtMs - world.time.nowMs) + 80 * world.settings.latencyMs);
   const survivors = seats.map(({ client }) => client).filter(({ gone }) => !gone);
   for (const { process } of survivors) process.skewMs = 0;
-  world.healed = true;
   world.trace?.("", "the faults stop");
-  await demandLiveness(world, survivors, observers);
+  await demandLiveness(world, survivors, workload);
   await Promise.all(seats.flatMap(({ wrecks }) => wrecks));
 }

@@ -2,9 +2,11 @@ import type { Answer, Operation, Page, Scan, ScanRow } from "../../src/store/con
 import { scanAfter } from "../../src/store/key-range.js";
 import type { Random } from "../checker/random.js";
 import { describeAnswer, describeCall } from "./describe.js";
+import type { SimulatedStore } from "./store.js";
 import type { World } from "./world.js";
 
 export interface Batch {
+  store: SimulatedStore;
   operations: readonly Operation[];
   answers: (Answer | Error)[];
 }
@@ -47,12 +49,12 @@ export class Trip {
   private readonly arrive = (): void => {
     const { world, random } = this.sender;
     const { part } = this.legs[this.landed];
-    const { operations } = this.batch;
+    const { operations, store } = this.batch;
     const first = operations[part[0]];
     const isScan = first.kind === "scan" || first.kind === "scanRow";
     if (part.length === 1 && isScan && random.chance(world.settings.roughness)) this.scanBadly(part[0], first);
     else {
-      for (const index of part) this.land(index, world.store.apply(operations[index]));
+      for (const index of part) this.land(index, store.apply(operations[index]));
       this.goOn();
     }
   };
@@ -75,7 +77,8 @@ export class Trip {
   private scanBadly(index: number, scan: Scan | ScanRow): void {
     const { world, random } = this.sender;
     const limit = random.integer(1, Math.min(scan.limit, 3));
-    const start = world.store.apply({ ...scan, limit }) as Page;
+    const { store } = this.batch;
+    const start = store.apply({ ...scan, limit }) as Page;
     const end = (page: Page) => {
       this.land(index, page);
       this.goOn();
@@ -83,7 +86,7 @@ export class Trip {
     if (!start.more || limit === scan.limit || random.chance(0.3)) end(start);
     else {
       world.time.quietlyAfter(3 * this.sender.tripMs(), () => {
-        const rest = world.store.apply({
+        const rest = store.apply({
           ...scanAfter(scan, start.records[limit - 1]),
           limit: scan.limit - limit,
         }) as Page;

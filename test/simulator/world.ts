@@ -1,12 +1,15 @@
 import type { Counters } from "../../src/client/telemetry.js";
-import { Records } from "../../src/store/memory/records.js";
 import type { Attempt } from "../checker/history.js";
+import { Random } from "../checker/random.js";
+import type { Moment } from "../checker/recorder.js";
+import { listOf } from "../checker/steps.js";
 import type { Library } from "./library.js";
-import { cellsPut, type Fault, type Scenario, type Settings } from "./scenario.js";
+import { type Action, cellsPut, type Fault, type Scenario, type Settings } from "./scenario.js";
+import { SimulatedStore } from "./store.js";
 import { VirtualTime } from "./virtual-time.js";
 
 export interface Violation {
-  /** An anomaly's kind, or `stuck`, `leftover`, `observer` or `error`. */
+  /** An anomaly's kind, or `stuck`, `needless`, `leftover`, `observer`, `recipe`, `backup`, `admin` or `error`. */
   kind: string;
   message: string;
 }
@@ -21,13 +24,14 @@ export function addCounts(total: Counts, more: Counts | Counters): void {
 /** What the clients of one run share, and all that is noted of them. */
 export class World {
   readonly time = new VirtualTime();
-  /** The memory store, without its promises and copies. */
-  readonly store = new Records((value) => value);
+  /** For what belongs to no client. */
+  readonly random: Random;
   readonly settings: Settings;
   readonly cells: string[];
   readonly history = new Map<string, Attempt>();
   /** The attempts that were reported as `COMMIT_UNKNOWN`. */
   readonly unknown: Attempt[] = [];
+  readonly moments: Moment[] = [];
   readonly violations: Violation[] = [];
   readonly counts: Counts = {};
   readonly lines: string[] = [];
@@ -37,7 +41,11 @@ export class World {
   processes = 0;
   /** When the last fault so far will have run its course. */
   calmAtMs = 0;
+  /** Whether any fault has struck, and whether any clock has been wrong. */
+  disturbed = false;
+  skewed: boolean;
   healed = false;
+  private readonly stores = new Map<string, SimulatedStore>();
   private ticks = 0;
 
   constructor(
@@ -46,6 +54,8 @@ export class World {
     traced: boolean,
   ) {
     this.settings = scenario.settings;
+    this.random = new Random(scenario.seed, -1);
+    this.skewed = Boolean(scenario.settings.skewMs);
     this.cells = cellsPut(scenario);
     const line = (client: string, text: string) =>
       `${this.time.nowMs.toFixed(1).padStart(8)} ${client.padEnd(3)} ${text}`;
@@ -54,6 +64,23 @@ export class World {
 
   /** The checker's clock. It orders also what happens in one virtual moment. */
   readonly now = (): number => ++this.ticks;
+
+  storeOf(namespace: string): SimulatedStore {
+    const store = this.stores.get(namespace) ?? new SimulatedStore(this);
+    this.stores.set(namespace, store);
+    return store;
+  }
+
+  /** Whether any task is of one of these kinds. */
+  uses(...kinds: Action["kind"][]): boolean {
+    return this.scenario.tasks.some(({ action }) => kinds.includes(action.kind));
+  }
+
+  /** Has the checker judge one cell's value as read at some moment since `began`. */
+  noteRead(id: string, began: number, cell: string, value: string | undefined): void {
+    const operations = [{ kind: "read", cell, list: listOf(value) } as const];
+    this.history.set(id, { id, began, finished: this.now(), outcome: "committed", operations });
+  }
 
   violate(kind: string, message: string): void {
     this.violations.push({ kind, message });
@@ -67,6 +94,8 @@ export class World {
 
   struck(client: string, { kind, ms, partial }: Fault): void {
     addCounts(this.counts, { [`fault ${kind}`]: 1, "fault partial": partial ? 1 : 0 });
+    this.disturbed = true;
+    this.skewed ||= kind.startsWith("clock");
     this.calmAtMs = Math.max(this.calmAtMs, this.time.nowMs + ms);
     this.trace?.(client, `FAULT ${kind} (${ms} ms)${partial ? " on part of the next batch" : ""}`);
   }

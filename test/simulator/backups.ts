@@ -1,0 +1,98 @@
+import type { Database } from "../../src/index.js";
+import type { List } from "../checker/history.js";
+import { listOf } from "../checker/steps.js";
+import type { Client } from "./client.js";
+import type { Removal, Run } from "./log.js";
+import type { Observers } from "./observers.js";
+import { collect } from "./tables.js";
+import type { World } from "./world.js";
+
+interface Backup {
+  name: string;
+  lines: string[];
+  /** The removals of the log that the backup may reflect. */
+  removals: Removal[];
+  restore: "done" | "failed" | "unknown";
+}
+
+/** Exports, each judged as a snapshot, and restores, each into a namespace of its own. */
+export class Backups {
+  private readonly restored: Backup[] = [];
+
+  constructor(
+    private readonly world: World,
+    private readonly observers: Observers,
+  ) {}
+
+  async take(name: string, client: Client, restores: boolean): Promise<void> {
+    const backup = await this.export(name, client.db);
+    if (!restores) return void (await this.world.library.verifyBackup(backup.lines));
+    this.restored.push(backup);
+    const copy = await client.connect(name);
+    try {
+      await this.world.library.restoreBackup(copy, backup.lines);
+      backup.restore = "done";
+    } catch (error) {
+      if (!client.link.cut && (error as { code?: string }).code !== "COMMIT_UNKNOWN") backup.restore = "failed";
+      throw error;
+    } finally {
+      await copy.close();
+    }
+  }
+
+  /** Once the faults have stopped, a restore has loaded all or nothing, and one that failed can be run again. */
+  async check(last: Client): Promise<void> {
+    for (const backup of this.restored.slice(-2)) await this.checkCopy(last, backup, false);
+  }
+
+  /** With no worker running, a copy owes its observers just what the store does. Gives the copy's log. */
+  async copyAtRest(last: Client): Promise<Run[]> {
+    return this.checkCopy(last, { ...(await this.export("at-rest", last.db)), restore: "failed" }, true);
+  }
+
+  private async export(name: string, db: Database): Promise<Backup> {
+    const { world } = this;
+    const holds = [...world.history.values()].filter(({ outcome }) => outcome === "committed").map(({ id }) => id);
+    const began = world.now();
+    const lines = await collect(world.library.exportBackup(db));
+    const finished = world.now();
+    const found = cellsIn(lines)
+      .filter(({ table }) => table === "lists")
+      .map(({ row, column, value }): [string, List] => [`${row}/${column}`, listOf(value) as List]);
+    const operations = [{ kind: "scan", start: "r", end: "s", reverse: false, complete: true, found } as const];
+    world.history.set(name, { id: name, began, finished, outcome: "committed", past: true, holds, operations });
+    world.trace?.("", `${name} exported ${lines.slice(1, -1).join("")}`);
+    const removals = this.observers.log.removals.map((removal) =>
+      removal.ended < began ? removal : { began: removal.began, ended: Infinity },
+    );
+    return { name, lines, removals, restore: "unknown" };
+  }
+
+  private async checkCopy(last: Client, backup: Backup, isAtRest: boolean): Promise<Run[]> {
+    const { world, observers } = this;
+    const { library } = world;
+    const copy = await last.connect(backup.name);
+    if (backup.restore !== "done") {
+      await library.restoreBackup(copy, backup.lines).catch((error) => {
+        if (backup.restore === "failed" || !/not empty/.test(error.message)) throw error;
+      });
+    }
+    const [before, after] = [backup.lines, await collect(library.exportBackup(copy))].map(cellsIn);
+    if (JSON.stringify(before) !== JSON.stringify(after))
+      world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);
+    let runs: Run[] = [];
+    if (observers.watchers.length > 0) {
+      await copy.startWorker(observers.define(last.process));
+      await copy.settled();
+      await observers.checkChain(copy, isAtRest);
+      if (isAtRest) await observers.bells.check(copy, observers.registeredAt, Infinity);
+      if (observers.watchers.includes("log")) runs = await observers.log.checkChains(copy, backup.removals);
+    }
+    await copy.close();
+    return runs;
+  }
+}
+
+function cellsIn(lines: readonly string[]): { table: string; row: string; column: string; value: string }[] {
+  return lines.map((line) => JSON.parse(line)).filter(({ kind }) => kind === "cell");
+}

@@ -1,0 +1,139 @@
+import type { Attempt } from "../checker/history.js";
+import { allSteps, type Plan, type Step, takesLock } from "../checker/plan.js";
+import type { Client } from "./client.js";
+import type { World } from "./world.js";
+
+/** A task in virtual time. */
+interface Span {
+  fromMs: number;
+  toMs: number;
+}
+
+interface Contender extends Span {
+  client: Client;
+  plan: Plan;
+  last?: Attempt;
+}
+
+/** With no fault for this long, whatever still waits is stuck. */
+const stuckMs = 10_000;
+
+/** A failure is always safe, so the checker accepts any. This demands a reason for it: a fault, a rival or a collection. */
+export class Excuses {
+  private readonly contenders: Contender[] = [];
+  private readonly collections: (Span & { keepMs: number })[] = [];
+  /** Work that a task leaves to the background is done within this. */
+  private readonly marginMs: number;
+
+  constructor(private readonly world: World) {
+    this.marginMs = world.settings.latencyMs * (world.settings.roughness > 0 ? 60 : 15);
+  }
+
+  async collecting(keepMs: number, pass: Promise<void>): Promise<void> {
+    const collection = { fromMs: this.world.time.nowMs, toMs: Infinity, keepMs };
+    this.collections.push(collection);
+    await pass;
+    collection.toMs = this.world.time.nowMs;
+  }
+
+  async watch(
+    client: Client,
+    name: string,
+    plan: Plan,
+    signal: AbortSignal | undefined,
+    run: () => Promise<Attempt | undefined>,
+  ): Promise<void> {
+    const { world } = this;
+    const own: Contender = { client, plan, fromMs: world.time.nowMs, toMs: Infinity };
+    this.contenders.push(own);
+    let abortedAt = Infinity;
+    signal?.addEventListener("abort", () => {
+      abortedAt = world.now();
+    });
+    const last = await run();
+    Object.assign(own, { toMs: world.time.nowMs, last });
+    if (!last || client.gone) return;
+    const wrote = last.operations.some(({ kind }) => kind === "write");
+    if (last.outcome === "committed" && wrote && abortedAt < last.finished)
+      world.violate("error ABORTED", `${name} committed, though its signal had aborted before`);
+    if (plan.maxAttempts && world.history.has(`${name}.${plan.maxAttempts + 1}`))
+      world.violate("needless", `${name} ran more than ${plan.maxAttempts} times`);
+    if (last.error && !this.isExcused(own, last, abortedAt < Infinity))
+      world.violate(last.error === "TIMEOUT" ? "stuck" : "needless", `${last.id} met ${last.error} for no reason`);
+  }
+
+  private isExcused(own: Contender, last: Attempt, isAborted: boolean): boolean {
+    const { settings, time, calmAtMs } = this.world;
+    switch (last.error) {
+      case "ABORTED":
+        return isAborted;
+      case "TIMEOUT":
+        return (own.plan.timeoutMs ?? settings.timeoutMs) !== undefined || time.nowMs < calmAtMs + stuckMs;
+      case "STORE_UNAVAILABLE":
+        return this.wasDisturbed(own);
+      case "COMMIT_UNKNOWN":
+      case "SNAPSHOT_TOO_OLD":
+        return this.isShaky(own) || own.plan.style === "retried" || this.mayBeCollected(own, last);
+      case "CONFLICT":
+        return this.isShaky(own) || this.mayBeCollected(own, last) || this.hasRival(own, last);
+      default:
+        return true;
+    }
+  }
+
+  private wasDisturbed({ client, fromMs }: Contender): boolean {
+    return client.link.calmAtMs + this.marginMs > fromMs;
+  }
+
+  /** Its locks or its lease may have lapsed. */
+  private isShaky(own: Contender): boolean {
+    const { settings, skewed } = this.world;
+    return skewed || settings.lockTtlMs < 3 * this.marginMs || this.wasDisturbed(own);
+  }
+
+  /** A lease protects a transaction from every pass that begins after it did, and a past one only if none came first. */
+  private mayBeCollected({ fromMs, toMs }: Contender, { past }: Attempt): boolean {
+    const { retentionMs, hiddenLeases, echoes } = this.world.settings;
+    if (toMs > retentionMs) return true;
+    return this.collections.some((pass) => {
+      if (past) return toMs >= pass.keepMs;
+      return pass.toMs + this.marginMs > fromMs && (hiddenLeases || echoes || pass.fromMs < fromMs + this.marginMs);
+    });
+  }
+
+  /** Only a plain manual transaction that fails at its commit is held to this. */
+  private hasRival(own: Contender, last: Attempt): boolean {
+    const { world, marginMs } = this;
+    const { plan } = own;
+    const others = this.contenders.filter((other) => other !== own && other.fromMs <= own.toMs);
+    // A recovered async commit may restart any snapshot, and an echo is a rival that nobody knows of.
+    if (others.some((other) => other.plan.async) || world.settings.echoes) return true;
+    if (plan.style === "snapshot" || plan.style === "past") return false;
+    if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
+    const steps = allSteps(plan.steps);
+    const held = plan.steps.flatMap((step) => (takesLock(step) && "cell" in step ? step.cell : []));
+    const cells = world.cells.filter((cell) => !held.includes(cell) && steps.some((step) => writes(step, cell)));
+    const isAnyCell = plan.serializable || steps.some((step) => "cell" in step && !world.cells.includes(step.cell));
+    const waitedMs = waitBeforeWritesMs(plan.steps);
+    return others.some((other) => {
+      const isNear = (ms: number) => other.toMs + marginMs > ms;
+      // A rerun locks what it conflicted on, and may reserve a turn.
+      if (other.plan.style === "retried" && isNear(own.fromMs)) return true;
+      const theirs = allSteps(other.plan.steps);
+      if (!isAnyCell && !cells.some((cell) => theirs.some((step) => writes(step, cell)))) return false;
+      const mayHaveWritten = other.last?.outcome !== "failed" && isNear(own.fromMs);
+      return mayHaveWritten || isNear(own.fromMs + waitedMs) || this.isShaky(other);
+    });
+  }
+}
+
+/** Or locks. */
+function writes(step: Step, cell: string): boolean {
+  return step.kind === "deleteRow" ? cell.startsWith(`${step.row}/`) : "cell" in step && step.cell === cell;
+}
+
+/** How long it surely waits before any write of its own goes to the store. */
+function waitBeforeWritesMs(steps: readonly Step[]): number {
+  if (allSteps(steps).some(({ kind }) => kind === "flush")) return 0;
+  return steps.reduce((ms, step) => ms + (step.kind === "wait" ? step.ms : 0), 0);
+}

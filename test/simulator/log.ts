@@ -1,0 +1,119 @@
+import type { Database, Observer, Table } from "../../src/index.js";
+import { collect, readTexts, type Texts } from "./tables.js";
+import type { World } from "./world.js";
+
+/** A run that committed. `at` is when its handler was called, by the checker's clock. */
+export interface Run {
+  at: number;
+  cell: string;
+  value: string | undefined;
+  previous: string | undefined;
+}
+
+export interface Removal {
+  began: number;
+  /** Infinity unless the call returned. */
+  ended: number;
+  /** It returned true. */
+  found?: boolean;
+  /** The runs that had committed right after that. */
+  runs?: Run[];
+}
+
+/**
+ * An observer that logs each run in a cell of its own, so that nothing but the ack keeps it from running twice.
+ * It is the one that gets removed and registered again.
+ */
+export class Log {
+  readonly removals: Removal[] = [];
+  private readonly lists: Texts;
+  private readonly log: Table<{ run: Run }>;
+
+  constructor(private readonly world: World) {
+    this.lists = world.library.table("lists");
+    this.log = world.library.table("log");
+  }
+
+  observer(begin: (value?: string) => Promise<void>): Observer {
+    return this.world.library.observer("log", this.lists, "a", async (tx, { row, value, previous }) => {
+      const run = {
+        at: this.world.now(),
+        cell: `${row}/a`,
+        value: value?.trimStart(),
+        previous: previous?.trimStart(),
+      };
+      await begin(value);
+      tx.set(this.log, String(run.at).padStart(8, "0"), "run", run);
+    });
+  }
+
+  async remove(db: Database): Promise<void> {
+    const removal: Removal = { began: this.world.now(), ended: Infinity };
+    this.removals.push(removal);
+    removal.found = await db.removeObserver("log");
+    removal.ended = this.world.now();
+    this.world.trace?.("", `the log's removal gave ${removal.found}`);
+    removal.runs = await this.runs(db);
+  }
+
+  async runs(db: Database): Promise<Run[]> {
+    return (await db.transaction((tx) => collect(tx.scan(this.log)))).map(({ value }) => value);
+  }
+
+  /** After `settled`, each cell's last run counts as a read that began when `settled` was called. */
+  async noteSettled(name: string, db: Database, began: number): Promise<void> {
+    if (this.removals.length > 0) return;
+    const runs = await this.runs(db);
+    if (this.removals.length > 0) return;
+    for (const cell of this.cells()) {
+      this.world.noteRead(`${name}(logged ${cell})`, began, cell, runs.findLast((run) => run.cell === cell)?.value);
+    }
+  }
+
+  /** In a store at rest: the runs of each cell form one chain from each registration on, and end at its value. */
+  async checkChains(db: Database, removals = this.removals): Promise<Run[]> {
+    const violate = (message: string) => this.world.violate("observer", message);
+    const [runs, values] = await Promise.all([this.runs(db), readTexts(db, this.lists)]);
+    for (const cell of this.cells()) {
+      let last: Run = { at: 0, cell, value: undefined, previous: undefined };
+      for (const run of runs.filter((each) => each.cell === cell)) {
+        const mayBeNew = removals.some(({ began, ended }) => began < run.at && ended > last.at);
+        const isNew = removals.some(({ began, ended }) => began > last.at && ended < run.at);
+        const fits = run.previous === undefined ? mayBeNew || !last.value : !isNew && run.previous === last.value;
+        if (!fits) violate(`the run ${JSON.stringify(run)} followed ${JSON.stringify(last)}`);
+        if (run.value && run.value === run.previous) violate(`two runs committed for ${run.value}`);
+        last = run;
+      }
+      const wasForgotten = !values[cell] && removals.some(({ ended }) => ended > last.at);
+      if (last.value !== values[cell] && !wasForgotten) violate(`no run followed the last change of ${cell}`);
+      if (values[cell] && removals.some(({ found, began }) => found && began > last.at))
+        violate(`${cell} was not new to the observer after its removal`);
+    }
+    return runs;
+  }
+
+  /** Also: no run commits after a removal, a cell has no more runs than changes, and one follows its last. */
+  async check(db: Database, registeredAt: number): Promise<Run[]> {
+    const { world, removals } = this;
+    const runs = await this.checkChains(db);
+    for (const { began, runs: known } of removals) {
+      const late = known && runs.find(({ at }) => at < began && !known.some((run) => run.at === at));
+      if (late) world.violate("observer", `the run ${JSON.stringify(late)} committed after its observer's removal`);
+    }
+    for (const cell of removals.length > 0 ? [] : this.cells()) {
+      const times = runs.filter((run) => run.cell === cell).map(({ at }) => at);
+      const changes = [...world.history.values()].filter(({ outcome, operations }) => {
+        return outcome !== "failed" && operations.some((each) => each.kind === "write" && each.cell === cell);
+      });
+      if (times.length > changes.length) world.violate("observer", `${cell} had more runs than changes`);
+      const unseenFrom = Math.max(registeredAt, ...times);
+      const missed = changes.find(({ outcome, finished }) => outcome === "committed" && finished > unseenFrom);
+      if (missed) world.violate("observer", `no run followed ${missed.id}'s change of ${cell}`);
+    }
+    return runs;
+  }
+
+  private cells(): string[] {
+    return this.world.cells.filter((cell) => cell.endsWith("/a"));
+  }
+}

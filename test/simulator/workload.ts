@@ -1,0 +1,26 @@
+import { Additions } from "./additions.js";
+import { Backups } from "./backups.js";
+import { Deliveries } from "./deliveries.js";
+import { Excuses } from "./excuses.js";
+import { Observers } from "./observers.js";
+import { People } from "./people.js";
+import type { World } from "./world.js";
+
+/** The parts of the simulated application. Each makes some of the public calls, and judges what they give. */
+export class Workload {
+  readonly observers: Observers;
+  readonly counter: Additions;
+  readonly outbox: Deliveries;
+  readonly people: People;
+  readonly backups: Backups;
+  readonly excuses: Excuses;
+
+  constructor(world: World) {
+    this.observers = new Observers(world);
+    this.counter = new Additions(world);
+    this.outbox = new Deliveries(world);
+    this.people = new People(world);
+    this.backups = new Backups(world, this.observers);
+    this.excuses = new Excuses(world);
+  }
+}
