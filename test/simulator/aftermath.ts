@@ -22,10 +22,17 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   // A reader finishes what it meets, so in some runs the observers have to do without one.
   const readsFirst = world.scenario.seed % 4 < 2;
   if (readsFirst) await last.mustCommit("read-first", readEverything);
+  const recipes = recipesOf(world);
+  for (const recipe of recipes) {
+    // Starting a worker may mend what was lost, so one that runs is left to it.
+    if (!survivors.some(({ workers }) => workers.has(recipe))) await workload[recipe].start(last, 8);
+  }
   await finishObservers(world, last, survivors, workload);
-  await finishRecipes(world, last, survivors, workload);
+  if (recipes.size > 0) await last.db.settled();
+  for (const recipe of recipes) await workload[recipe].check(last.db);
+  if (world.uses("index")) await workload.people.check(last.db);
   await last.mustCommit("read-all", readEverything);
-  if (world.uses("startWorker", "count", "enqueue", "startRecipe")) await workload.observers.removeAll(last.db);
+  if (recipes.size > 0 || world.uses("startWorker")) await workload.observers.removeAll(last.db);
   await workload.backups.check(last);
 
   // Rivals in opposite orders, with every kind of lock.
@@ -59,17 +66,11 @@ async function finishObservers(world: World, last: Client, survivors: Client[], 
   if (here !== there) world.violate("backup", `the store had the runs ${here}, and its copy ${there}`);
 }
 
-async function finishRecipes(world: World, last: Client, survivors: Client[], workload: Workload): Promise<void> {
-  if (world.uses("index")) await workload.people.check(last.db);
-  for (const recipe of [
-    ...(world.uses("count") ? ["counter"] : []),
-    ...(world.uses("enqueue") ? ["outbox"] : []),
-  ] as Recipe[]) {
-    // Starting a worker may mend what was lost.
-    if (!survivors.some(({ workers }) => workers.has(recipe))) await workload[recipe].start(last, 8);
-    await last.db.settled();
-    await workload[recipe].check(last.db);
-  }
+function recipesOf({ scenario }: World): Set<Recipe> {
+  const byKind: Record<string, Recipe> = { count: "counter", enqueue: "outbox" };
+  return new Set(
+    scenario.tasks.flatMap(({ action }) => ("recipe" in action ? action.recipe : (byKind[action.kind] ?? []))),
+  );
 }
 
 /** What the observers and the recipes wrote is still live. All else must go. */

@@ -82,6 +82,8 @@ export class Backups {
       world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);
     let runs: Run[] = [];
     if (observers.watchers.length > 0) {
+      // The recipes' workers would report to the judges of the original.
+      await Promise.all(["counter.fold", "outbox.deliver"].map((name) => copy.removeObserver(name)));
       await copy.startWorker(observers.define(last.process));
       await copy.settled();
       await observers.checkChain(copy, isAtRest);

@@ -16,6 +16,7 @@ export type Library = typeof import("../../src/index.js") &
 /** Replaces text that stands exactly once in a file under src/. */
 export type Patch = [file: string, text: string, replacement: string];
 
+/** The commands run as a bundle, which lies as deep as this file does. */
 const source = resolve(import.meta.dirname, "../../src");
 const entries = ["index.ts", "recipes/index.ts", "admin/index.ts"];
 

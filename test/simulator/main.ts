@@ -1,21 +1,10 @@
 import { randomInt } from "node:crypto";
-import { Command, InvalidArgumentError } from "commander";
-import { drawScenario } from "./draw.js";
+import { Command } from "commander";
+import { positive, seedNumber } from "./arguments.js";
 import { loadLibrary } from "./library.js";
 import { report } from "./report.js";
-import { simulate } from "./simulate.js";
+import { cpuSeconds, search } from "./search.js";
 import { addCounts, type Counts } from "./world.js";
-
-function positive(text: string): number {
-  if (!(Number(text) > 0 && Number.isFinite(Number(text))))
-    throw new InvalidArgumentError("It must be a positive number.");
-  return Number(text);
-}
-
-function seedNumber(text: string): number {
-  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("It must be a whole number of at most 9 digits.");
-  return Number(text);
-}
 
 const options = new Command("simulate")
   .description("Runs the library under faults in virtual time, one seed after another, and checks every history.")
@@ -28,27 +17,21 @@ const options = new Command("simulate")
 
 const firstSeed = options.seed ?? randomInt(900_000_000);
 const minutes = options.minutes ?? (options.transactions ? Infinity : options.seed === undefined ? 1 : 0);
-const { stackTraceLimit } = Error;
 const library = await loadLibrary();
 const counts: Counts = {};
 const startedMs = performance.now();
-const startedCpu = process.cpuUsage();
+const startedCpu = cpuSeconds();
 let transactions = 0;
 let seed = firstSeed;
 let reportedMs = startedMs;
 
 function progress(): string {
-  const { user, system } = process.cpuUsage(startedCpu);
-  const rate = Math.round(transactions / ((user + system) / 1e6)).toLocaleString("en");
+  const rate = Math.round(transactions / (cpuSeconds() - startedCpu)).toLocaleString("en");
   return `Seeds ${firstSeed} to ${seed - 1}: ${transactions.toLocaleString("en")} transactions, ${rate} per CPU-second`;
 }
 
-do {
-  const scenario = drawScenario(seed++);
-  // Faults cause many errors, and only a failed seed's are worth the time that a stack takes.
-  Error.stackTraceLimit = 0;
-  const result = await simulate(library, scenario, options.trace);
-  Error.stackTraceLimit = stackTraceLimit;
+for await (const { scenario, result } of search(library, firstSeed, options.trace)) {
+  seed++;
   if (options.trace) console.log(result.trace.join("\n"));
   if (result.violation) {
     console.log(`Seed ${scenario.seed} fails. ${result.violation.kind}: ${result.violation.message}\nShrinking…`);
@@ -63,7 +46,8 @@ do {
     reportedMs = performance.now();
     console.log(progress());
   }
-} while (performance.now() - startedMs < minutes * 60_000 && transactions < (options.transactions ?? Infinity));
+  if (performance.now() - startedMs >= minutes * 60_000 || transactions >= (options.transactions ?? Infinity)) break;
+}
 
 if (!process.exitCode) {
   for (const name of Object.keys(counts).sort())

@@ -1,0 +1,54 @@
+import { fork } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
+import { availableParallelism } from "node:os";
+import { Command } from "commander";
+import { positive, seedNumber } from "./arguments.js";
+import type { Catch, Hunt } from "./hunt.js";
+import { plantedBugs } from "./planted/index.js";
+
+/** The command fails below this share. */
+const goal = 0.95;
+
+const options = new Command("mutants")
+  .description("Plants each bug in a copy of the library, and gives the random search some time to find it.")
+  .option("--seconds <n>", "CPU-seconds for each bug", positive, 30)
+  .option("--seed <n>", "the first seed of each search (default: a random one)", seedNumber)
+  .option("--only <text>", "only the bugs with this in their name")
+  .option("--every <n>", "only every nth bug", positive, 1)
+  .parse()
+  .opts<{ seconds: number; seed?: number; only?: string; every: number }>();
+
+/** Gives `null` for a miss. A search that a bug keeps from ever returning is one too. */
+async function huntInProcess(hunt: Hunt): Promise<Catch | null> {
+  const child = fork(`${import.meta.dirname}/hunt.js`, { timeout: 60_000 + 10_000 * hunt.seconds });
+  let caught: Catch | null = null;
+  child.on("message", (message) => {
+    caught = message as Catch | null;
+  });
+  child.send(hunt);
+  const [code] = await once(child, "close");
+  if (code) throw new Error("A search broke off.");
+  return caught;
+}
+
+const { seconds, seed: firstSeed = randomInt(900_000_000), only = "", every } = options;
+const bugs = plantedBugs.filter(({ name }, index) => name.includes(only) && index % every === 0);
+const waiting = bugs.values();
+const missed: string[] = [];
+
+async function huntOneByOne(): Promise<void> {
+  for (const { name, patches } of waiting) {
+    const caught = await huntInProcess({ patches, firstSeed, seconds });
+    if (!caught) missed.push(name);
+    const how = caught ? `${caught.seconds.toFixed(1).padStart(5)} s` : " missed";
+    console.log(`${how}  ${name}${caught ? ` (seed ${caught.seed}: ${caught.kind})` : ""}`);
+  }
+}
+
+console.log(`${bugs.length} planted bugs, ${seconds} CPU-seconds each, from seed ${firstSeed}`);
+await Promise.all(Array.from({ length: availableParallelism() }, huntOneByOne));
+for (const name of missed) console.log(`missed: ${name}`);
+const found = bugs.length - missed.length;
+console.log(`found ${found} of ${bugs.length}`);
+if (!(found / bugs.length >= goal)) process.exitCode = 1;

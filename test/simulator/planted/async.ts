@@ -1,0 +1,40 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+/** Async commit. */
+export const asyncBugs: PlantedBug[] = [
+  bug(
+    "a reader passes without reading the primary again",
+    "an async commit is finished while a reader checks its locks",
+    ["transaction/status.ts", "lockOf(again.head, startTs) &&", ""],
+  ),
+  bug("the missing cell is not fenced", "an async prewrite lands after its primary has expired", [
+    "transaction/status.ts",
+    "(await fenceAt(inquiry, missing)) &&",
+    "",
+  ]),
+  bug("a snapshot ignores the mark of a recovery", "an async owner acknowledges and dies", [
+    "transaction/read.ts",
+    "mayMissAcknowledged(head, this.ts)",
+    "false",
+  ]),
+  bug("rolling forward drops the mark of a recovery", "an older snapshot meets a write that was recovered since", [
+    "transaction/status.ts",
+    "return committed(write);",
+    "return committed({ ...write, recovered: false });",
+  ]),
+  bug(
+    "an async owner gives up without fencing its primary",
+    "every async prewrite lands, and the store then goes silent",
+    ["transaction/committer.ts", "locks.maybeAllPlaced", "false"],
+  ),
+  bug("async commit after a locking read", "an async commit upgrades a locking read late", [
+    "transaction/commit-plan.ts",
+    "|| locks.primary ||",
+    "||",
+  ]),
+  bug(
+    "an owner in doubt commits the locks that it remembers",
+    "an async owner locks a cell again after it was recovered, deleted and collected",
+    ["transaction/committer.ts", "entry.held = undefined", "{}"],
+  ),
+];

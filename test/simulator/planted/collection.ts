@@ -1,0 +1,93 @@
+import type { Patch } from "../library.js";
+import { bug, type PlantedBug } from "./bug.js";
+
+/** Makes the library skip one check of the safe point. */
+const unchecked = (file: string, call: string): Patch => [
+  file,
+  `session.checkSafePoint(${call}`,
+  `session.control(${call}`,
+];
+
+/** Collection. */
+export const collectionBugs: PlantedBug[] = [
+  bug("the collector rolls back a complete async commit", "the collector meets an acknowledged async commit", [
+    "gc/sweeps.ts",
+    'new Resolver(session, "force")',
+    'new Resolver(session, "abandon")',
+  ]),
+  bug("pruning starts before the locks are resolved", "the collector meets a secondary of a committed transaction", [
+    "gc/pass.ts",
+    "{ safePoint: line }",
+    "{ safePoint: line, pruneBelow: line }",
+  ]),
+  bug(
+    "pruning goes up to another pass's safe point",
+    "one collector ends its pass over the locks while another begins",
+    ["gc/pass.ts", "{ pruneBelow: line }", "{ pruneBelow: control.safePoint }"],
+  ),
+  bug("a reader passes a secondary without reading it again", "a primary is collected while a reader asks it", [
+    "transaction/read.ts",
+    "found = await readHead(session, cell);",
+    'if (status?.kind !== "passable") found = await readHead(session, cell);',
+  ]),
+  bug(
+    "a commit does not check the safe point",
+    "a writer sleeps through a delete and its collection",
+    unchecked("transaction/committer.ts", "startTs"),
+  ),
+  bug(
+    "an absent cell is not checked against the safe point",
+    "a read sleeps through a delete and its collection",
+    unchecked("transaction/view.ts", "reader.ts, () => `read"),
+  ),
+  bug(
+    "a page is not checked against the safe point",
+    "a scan sleeps through a delete and its collection",
+    unchecked("transaction/view.ts", "reader.ts, () => `scan"),
+  ),
+  bug(
+    "history is not checked against the safe point",
+    "a read sleeps through the collection of its history",
+    unchecked("client/history.ts", "ts"),
+  ),
+  bug(
+    "a refresh is not checked against the safe point",
+    "a refresh sleeps through a delete and its collection",
+    unchecked("transaction/read-set.ts", "snapshotTs"),
+  ),
+  bug("a collected commit is called aborted", "an unanswered commit is overwritten and collected", [
+    "transaction/transaction-name.ts",
+    'outcome.kind === "committed" ||',
+    "true ||",
+  ]),
+  bug(
+    "an owner commits a lock that was put back",
+    "a late duplicate puts back the primary lock of an unanswered commit",
+    ["transaction/committer.ts", "startTs < (await session.control()).pruneBelow", "false"],
+  ),
+  bug("a lock that was put back is recovered", "a late duplicate puts back the lock of an async commit", [
+    "transaction/status.ts",
+    "lock.startTs < control.pruneBelow",
+    "false",
+  ]),
+  bug("a lock that was put back is rolled forward", "a late duplicate puts back a secondary lock", [
+    "transaction/finish.ts",
+    "outcome.commitTs > pruneBelow",
+    "true",
+  ]),
+  bug("a long value is collected while history names it", "the collector meets a long value that only history names", [
+    "gc/sweeps.ts",
+    "head.spilled > 0",
+    "false",
+  ]),
+  bug("a fence is collected too early", "the collector meets a fence whose transaction is still on its way", [
+    "protocol/prune.ts",
+    "head.fence < pruneBelow",
+    "true",
+  ]),
+  bug("the safe point is not read afterwards", "a read sleeps through a delete and its collection", [
+    "client/session.ts",
+    "this.client.batcher.ordered ?",
+    "true ?",
+  ]),
+];

@@ -1,0 +1,96 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+/** Two-phase commit and reads. */
+export const commitBugs: PlantedBug[] = [
+  bug("no conflict check", "two writers of one cell overlap", [
+    "protocol/prewrite.ts",
+    "changedSince(head, snapshotTs)",
+    "false",
+  ]),
+  bug("no fence", "a prewrite lands after its rollback", [
+    "protocol/prewrite.ts",
+    "lock.startTs <= head.fence",
+    "false",
+  ]),
+  bug("secondaries commit before the primary", "an owner dies just before its commit point", [
+    "transaction/committer.ts",
+    "if (await commitLock(",
+    "await locks.finish(session, outcome, true); if (await commitLock(",
+  ]),
+  bug(
+    "a cached range of timestamps",
+    "two clients take turns",
+    [
+      "client/oracle.ts",
+      "next(listener: Listener<Timestamp>): void {",
+      "spare = []; next(listener) { if (this.spare.length) return tell(listener, this.spare.shift()); this.fresh(listener); for (const _ of [1, 2, 3]) this.fresh({ resolve: (ts) => this.spare.push(ts), reject() {} }); } fresh(listener) {",
+    ],
+    // The library would notice a commit from the future and stop.
+    ["client/heads.ts", "ts >= now", "false"],
+  ),
+  bug("a reader ignores a lock", "an owner dies just after its commit point", [
+    "protocol/visible.ts",
+    "lock.startTs < ts &&",
+    "false &&",
+  ]),
+  bug("a reader does not read again after resolving a lock", "an owner dies just after its commit point", [
+    "transaction/read.ts",
+    "found = await readHead(session, cell);",
+    'if (status?.kind === "committed") return found; found = await readHead(session, cell);',
+  ]),
+  bug("a committed secondary is rolled back", "an owner dies just after its commit point", [
+    "transaction/status.ts",
+    "if (write) return committed(write);",
+    "if (write) return rolledBack;",
+  ]),
+  bug("an unknown outcome is reported as failed", "the commit point is applied, and the store then goes silent", [
+    "transaction/committer.ts",
+    '"COMMIT_UNKNOWN", message',
+    '"STORE_UNAVAILABLE", message',
+  ]),
+  bug("a mismatch is taken for a write that failed", "the commit point is resent, and answered with a mismatch", [
+    "transaction/committer.ts",
+    "if (!lock) return undefined;",
+    "if (!lock) return void (this.inDoubt = false);",
+  ]),
+  bug("a pushed owner keeps its commitTs", "a reader passes an owner that already has its commitTs", [
+    "transaction/committer.ts",
+    "if (lock.pushed)",
+    "if (false)",
+  ]),
+  bug(
+    "leave to pass a lock is reused at another snapshot",
+    "a client passes a lock, and meets it again after its commit",
+    [
+      "transaction/resolver.ts",
+      "this.asking ??= new Map();",
+      'this.asking ??= this.intent === "pass" ? (this.session.client.asking ??= new Map()) : new Map();',
+    ],
+    ["transaction/resolver.ts", "asking.delete(startTs)", 'this.intent === "pass" || asking.delete(startTs)'],
+  ),
+  bug(
+    "a commitTs is taken before the last lock is placed",
+    "a reader comes between a prewrite's first try and its second",
+    ["transaction/prewrite-group.ts", "claim.generation === this.generation", "true"],
+  ),
+  bug("unchanged primaries push the newest put out of the head", "unchanged primaries fill a head", [
+    "protocol/spill.ts",
+    "current ? [newest, current] : [newest]",
+    "[newest]",
+  ]),
+  bug("an owner fences the locks that it releases", "a younger transaction locks a cell and lets it go", [
+    "protocol/roll-back.ts",
+    "withLock(head, undefined)",
+    "fence(head, head.lock.startTs)",
+  ]),
+  bug("a fence blocks an upgrade", "a fence is raised under a standing lock", [
+    "protocol/prewrite.ts",
+    "if (own) {",
+    "if (own && lock.startTs > head.fence) {",
+  ]),
+  bug("a rejection goes unhandled", "the commit point is applied, and the store then goes silent", [
+    "client/client.ts",
+    "return work.then(this.taskEnded",
+    "work.then(() => {}); return work.then(this.taskEnded",
+  ]),
+];

@@ -1,0 +1,84 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+/** Observers. */
+export const observerBugs: PlantedBug[] = [
+  bug("a backfill skips locked cells", "an observer starts while a writer holds its lock", [
+    "observers/backfill.ts",
+    "head.lock ||",
+    "",
+  ]),
+  bug("a backfill is called complete after its first page", "a worker dies in the middle of a backfill", [
+    "observers/backfill.ts",
+    "if (edge)",
+    "if (false)",
+  ]),
+  bug("a notification is removed while its cell is locked", "a worker passes the lock of the writer that notified it", [
+    "observers/run.ts",
+    "!isLocked &&",
+    "",
+  ]),
+  bug("a notification is removed despite a newer write", "a writer commits between a worker's snapshot and its read", [
+    "observers/run.ts",
+    "!changedSince(head,",
+    "!void (head,",
+  ]),
+  bug("a notification is removed whatever its revision", "a writer commits while a handler runs", [
+    "observers/run.ts",
+    "session.remove(record)",
+    'session.call({ ...record, kind: "get" }).then((now) => now && session.remove({ ...record, ...now }))',
+  ]),
+  bug(
+    "a notification is removed though its run may have failed",
+    "a handler's commit is lost, and the store then goes silent",
+    [
+      "observers/run.ts",
+      "} catch (error) {",
+      '} catch (error) { if (hasCode(error, "COMMIT_UNKNOWN")) return Promise.all(records.map((record) => session.remove(record)));',
+    ],
+  ),
+  bug("the ack is ignored", "a worker dies after its commit, with the notification still there", [
+    "observers/run.ts",
+    "isProcessed(ack, now)",
+    "false",
+  ]),
+  bug("`previous` is not kept", "a writer commits while a handler runs", [
+    "observers/run.ts",
+    "decoded(ack?.value)",
+    "undefined",
+  ]),
+  bug(
+    "a deleted head is collected before its observers have run",
+    "a cell is created, deleted and collected while no worker runs",
+    ["gc/sweeps.ts", "await awaitsObserver(session, control, found)", "false"],
+  ),
+  bug("a recovery notifies nobody", "an async owner dies before it notifies", [
+    "transaction/status.ts",
+    "await notify(",
+    "void (",
+  ]),
+  bug(
+    "a weak notification does not wait for its commit",
+    "a weak notification is seen before its transaction commits",
+    ["observers/weak.ts", "if (!weak.primary)", "if (true)"],
+  ),
+  bug(
+    "weak notifications that came after a run are removed",
+    "a cell is notified weakly while a run for it is under way",
+    [
+      "observers/run.ts",
+      "await removeServed(session, rest,",
+      "await removeServed(session, page, page.map(() => ({ kind: 'void' })), seen); void (",
+    ],
+    ["observers/run.ts", "rest.length === 0", "false"],
+  ),
+  bug("settled trusts an empty scan", "work moves behind the scans of settled", [
+    "observers/progress.ts",
+    "(await progress()) === before",
+    "true",
+  ]),
+  bug(
+    "a collected ack is taken for a delete not yet processed",
+    "a processed delete and its ack are collected between a worker's two reads",
+    ["observers/run.ts", "now && !value && !ack", "false"],
+  ),
+];
