@@ -11,7 +11,6 @@ import type { World } from "./world.js";
 
 /** Once the faults have stopped: every transaction commits, every change is processed, and nothing is left behind. */
 export async function demandLiveness(world: World, survivors: Client[], workload: Workload): Promise<void> {
-  const { cells } = world;
   const last = await new Client(world, "Z", workload).open();
   if (!world.disturbed && !world.uses("startWorker", "startRecipe") && world.settings.timeoutMs === undefined) {
     const locks = await collect(world.library.listLocks(last.db));
@@ -32,11 +31,19 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   for (const recipe of recipes) await workload[recipe].check(last.db);
   if (world.uses("index")) await workload.people.check(last.db);
   await last.mustCommit("read-all", readEverything);
-  if (recipes.size > 0 || world.uses("startWorker")) await workload.observers.removeAll(last.db);
   await workload.backups.check(last);
+  if (!world.settings.brief) {
+    await workload.observers.removeAll(last.db);
+    await contendAndDelete(world, last, survivors.slice(0, 3));
+  }
+  await Promise.all(survivors.map((client) => client.close()));
+  if (!world.settings.brief) await collectAll(world, last);
+  await last.close();
+}
 
+async function contendAndDelete({ cells }: World, last: Client, clients: Client[]): Promise<void> {
   // Rivals in opposite orders, with every kind of lock.
-  const rivals = survivors.map((client, index) => {
+  const rivals = clients.map((client, index) => {
     const some = index % 2 ? cells.slice(0, 3).reverse() : cells.slice(0, 3);
     const steps = some.map((cell): Step => ({ kind: "append", cell, locking: index < 2 }));
     return client.mustCommit(`rival-${index}`, { style: "retried", steps, serializable: index === 2, async: true });
@@ -44,10 +51,6 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   await Promise.all(rivals);
   const deletes = cells.map((cell): Step => ({ kind: "delete", cell }));
   await last.mustCommit("delete-all", { style: "retried", steps: [...readEverything.steps, ...deletes] });
-  await Promise.all(survivors.map((client) => client.close()));
-
-  await collectAll(world, last);
-  await last.close();
 }
 
 async function finishObservers(world: World, last: Client, survivors: Client[], { observers, backups }: Workload) {

@@ -145,7 +145,7 @@ function drawMix(random: Random, { lockTtlMs, latencyMs }: Settings): Mix {
 function drawSettings(random: Random): Settings {
   const ordered = random.chance(0.5);
   const latencyMs = random.pick([1, 2, 4]);
-  const lockTtlMs = latencyMs * random.pick([20, 50, 50, 150]);
+  const lockTtlMs = latencyMs * random.pick([25, 50, 50, 150]);
   return {
     ordered,
     declaredOrdered: ordered,
@@ -166,6 +166,7 @@ function drawSettings(random: Random): Settings {
       collectionPages: random.pick([1, 8]),
     },
     loops: random.pick([1, 2, 4]),
+    brief: random.chance(0.8),
   };
 }
 

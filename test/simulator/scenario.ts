@@ -35,6 +35,8 @@ export interface Settings {
   handlerMs?: number;
   /** Once the faults have stopped, the store is exported with its workers at rest, and restored. */
   finalBackup?: boolean;
+  /** The run ends without the rivals and the last collection, which cost as much as all the rest. */
+  brief?: boolean;
 }
 
 /** The chain of observers that ends in a digest, the one that logs its runs, or the one that hears bells. */
