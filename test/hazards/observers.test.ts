@@ -37,6 +37,9 @@ scene("a chain adds up though workers die at every write (apache/accumulo-fluo#4
       await doomed.db.startWorker(chain);
       died = await Promise.race([death, stage.sleep(100).then(() => false)]);
       doomed.process.kill();
+      // The sweep ends at the first step past the chain's last write.
+      expect(doomed.wire.disarm()).toBe(died ? 0 : 1);
+      if (!died) expect(await column(db, "total"), "a worker that is spared finishes").toEqual({ all: input.wang });
       if ((await stage.lockedRows()).length > 0) deathsWithLocks++;
 
       const heir = await db.startWorker(chain);

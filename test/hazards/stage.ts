@@ -5,10 +5,11 @@ import { cellOfKey, type space } from "../../src/encoding/cell.js";
 import { decodeHead } from "../../src/encoding/head-record.js";
 import type { StoredRecord } from "../../src/store/contract.js";
 import { recordsIn } from "../scale/contents.js";
-import { VirtualTime } from "../simulator/virtual-time.js";
+import { Stuck, VirtualTime } from "../simulator/virtual-time.js";
 import { collect } from "../suite/site.js";
 import type { Match } from "./calls.js";
 import { Process } from "./process.js";
+import { Traps } from "./traps.js";
 import { Wire } from "./wire.js";
 
 /** The default. */
@@ -21,11 +22,19 @@ const namespace = "percolator";
 /** A test in virtual time, once on an ordered store and once on an unordered one. */
 export function scene(name: string, body: (stage: Stage) => Promise<void>) {
   for (const ordered of [true, false]) {
-    test(`${name} [${ordered ? "ordered" : "unordered"}]`, () => {
-      const stage = new Stage(ordered);
-      return stage.time.run(body(stage));
-    });
+    test(`${name} [${ordered ? "ordered" : "unordered"}]`, () => play(ordered, body));
   }
+}
+
+/** Runs `body` on a new stage. It fails if a trap that it set never fired. */
+export async function play(ordered: boolean, body: (stage: Stage) => Promise<void>) {
+  const [time, traps] = [new VirtualTime(), new Traps()];
+  await time.run(body(new Stage(ordered, time, traps))).catch((error) => {
+    // A scene that hangs is most often waiting for such a trap.
+    if (error instanceof Stuck) traps.demandAllFired(error);
+    throw error;
+  });
+  traps.demandAllFired();
 }
 
 /** A client, with the means to disturb it. */
@@ -68,19 +77,20 @@ export class Stage {
 
   constructor(
     readonly ordered: boolean,
-    readonly time = new VirtualTime(),
+    readonly time: VirtualTime,
+    private readonly traps: Traps,
   ) {}
 
   /** An empty store of the same kind, on the same clock. */
   another() {
-    return new Stage(this.ordered, this.time);
+    return new Stage(this.ordered, this.time, this.traps);
   }
 
   /** It collects only when asked to, unless it is given a retention. */
   async actor({ roundTripMs = 1, ...options }: OpenOptions & { roundTripMs?: number } = {}) {
-    const { store, time, ordered } = this;
+    const { store, time, traps, ordered } = this;
     const process = new Process(time, ++this.clients);
-    const wire = new Wire({ store, time, process, ordered, roundTripMs });
+    const wire = new Wire({ store, time, process, traps, ordered, roundTripMs });
     return new Actor(await open(wire, { retentionMs: Infinity, ...options, runtime: process }), wire, process);
   }
 

@@ -2,6 +2,7 @@ import type { Answer, Operation, Store } from "percolator-kv";
 import type { VirtualTime } from "../simulator/virtual-time.js";
 import type { Match } from "./calls.js";
 import type { Process } from "./process.js";
+import type { Traps } from "./traps.js";
 
 type Apply = (operation: Operation) => Promise<Answer | Error>;
 
@@ -55,6 +56,7 @@ export interface WireOptions {
   store: Store;
   time: VirtualTime;
   process: Process;
+  traps: Traps;
   ordered: boolean;
   roundTripMs: number;
 }
@@ -65,16 +67,24 @@ export class Wire implements Store {
   readonly batches: (readonly Operation[])[] = [];
   /** While false, every call fails without reaching the store. */
   connected = true;
-  private readonly traps: Intercepted[] = [];
+  private readonly waiting: Intercepted[] = [];
   private namespace = "";
 
   constructor(private readonly options: WireOptions) {}
 
-  /** Catches the next operation that matches. */
+  /** Catches the next operation that matches. If none does, the scene fails. */
   intercept(match: Match) {
     const trap = new Intercepted(match, this.apply);
-    this.traps.push(trap);
+    this.waiting.push(trap);
+    this.options.traps.arm(trap);
     return trap;
+  }
+
+  /** Takes back the traps that have not fired, and counts them. For a test that then asserts on what did fire. */
+  disarm() {
+    const unfired = this.waiting.splice(0);
+    for (const trap of unfired) this.options.traps.clear(trap);
+    return unfired.length;
   }
 
   connect: Store["connect"] = async (options) => {
@@ -125,8 +135,10 @@ export class Wire implements Store {
   }
 
   private caught(operation: Operation) {
-    const index = this.traps.findIndex((trap) => trap.match(operation));
+    const index = this.waiting.findIndex((trap) => trap.match(operation));
     if (index < 0) return undefined;
-    return this.traps.splice(index, 1)[0].take(operation, (callback) => this.options.time.after(0, callback));
+    const [trap] = this.waiting.splice(index, 1);
+    this.options.traps.clear(trap);
+    return trap.take(operation, (callback) => this.options.time.after(0, callback));
   }
 }

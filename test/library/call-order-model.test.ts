@@ -27,6 +27,8 @@ class Caller {
   readonly checks: Promise<unknown>[] = [];
   readonly wrong: string[] = [];
   readonly trace: string[] = [];
+  /** How many store calls have been disturbed. */
+  faults = 0;
   /** `at` is a cell's id, or a row for its delete. */
   private readonly log: { at: string; value?: string; scope: Scope | undefined }[] = [];
   private scan: { entries: AsyncIterator<{ row: string; column: string; value: string }>; left: string[] } | undefined;
@@ -135,12 +137,14 @@ class Caller {
     let left = skipped;
     const call = this.actor.wire.intercept(() => left-- <= 0);
     await call.arrived;
+    this.faults++;
     await this.stage.sleep(heldMs);
     if (how === "unheard") await call.land();
     await (how === "slow" ? call.release() : call.fail());
   }
 }
 
+/** Gives the number of faults that struck before the commit returned. */
 async function runSeed(stage: Stage, seed: number) {
   const random = new Random(seed);
   const [pageRecords, groupCells, keptHeads] = [random.integer(1, 4), random.integer(1, 3), random.integer(1, 5)];
@@ -164,17 +168,23 @@ async function runSeed(stage: Stage, seed: number) {
   }
   for (const scope of caller.open.toReversed()) await scope.end(random.chance(0.5));
   await tx.commit();
+  const { faults } = caller;
   await Promise.all(caller.checks);
   await stage.sleep(500);
+  // A fault that was drawn late may find no call left to strike.
+  actor.wire.disarm();
 
   const values = await other.transaction((reader) => Promise.all(ids.map((id) => reader.get(cells, id[0], id[1]))));
   const found = { wrong: caller.wrong, values, locked: await stage.lockedRows() };
   const wanted = { wrong: [], values: ids.map((id) => caller.now(id)), locked: [] };
   expect(found, `seed ${seed}: ${caller.trace.join("; ")}`).toEqual(wanted);
+  return faults;
 }
 
 const seeds = Number(process.env.SEEDS ?? 150);
 
 scene(`calls that overlap take effect in the order in which they were made (seeds 1 to ${seeds})`, async (stage) => {
-  for (let seed = 1; seed <= seeds; seed++) await runSeed(stage.another(), seed);
+  let faults = 0;
+  for (let seed = 1; seed <= seeds; seed++) faults += await runSeed(stage.another(), seed);
+  expect(faults).toBeGreaterThanOrEqual(seeds);
 });

@@ -44,13 +44,20 @@ async function crashAt(stage: Stage, mode: string, call: number, moment: "before
   void owner.db.transaction(body, options).then(() => {
     isAcknowledged = true;
   });
-  if (await Promise.race([death, stage.sleep(100).then(() => "survived")])) return undefined;
+  const hasSurvived = await Promise.race([death, stage.sleep(100).then(() => true)]);
 
   const read = async () => ({
     rows: await balances(survivor),
     receipt: await survivor.transaction((tx) => tx.get(things, "receipt", "text")),
   });
   const where = `${moment} write ${call}`;
+  if (hasSurvived) {
+    owner.wire.disarm();
+    expect(owner.wire.batches.flat().filter(changingData), where).toHaveLength(call - 1);
+    expect([isAcknowledged, await stage.lockedRows(), await read()], where).toEqual([true, [], all]);
+    return undefined;
+  }
+
   const first = read();
   expect(await stage.msTaken(() => first), where).toBeLessThan(lockTtlMs / 10);
   expect(isAcknowledged ? [all] : [all, nothing], where).toContainEqual(await first);

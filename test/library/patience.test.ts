@@ -1,6 +1,7 @@
+import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
 import { after, balance, balanceNow, bank, before, lockBalance, write, writing } from "../hazards/bank.js";
-import { locking, reading, unlocking } from "../hazards/calls.js";
+import { locking, type Match, reading, unlocking } from "../hazards/calls.js";
 import { countRuns, register } from "../hazards/counting.js";
 import { lockTtlMs, scene } from "../hazards/stage.js";
 import { accounts, balances, codeOf, collect, setBalances } from "../suite/site.js";
@@ -92,26 +93,28 @@ scene("an aborted signal starts nothing, and its reason is the cause", async (st
   expect(db.stats().open).toBe(0);
 });
 
-const stalls = {
-  "its function": async () => new Promise(() => {}),
-  "a rival's lock": (tx) => lockBalance(tx, "held"),
-  "a read": (tx) => balance(tx, "silent"),
-  "a prewrite": (tx) => write(tx, { silent: 1 }),
-};
-for (const [name, stall] of Object.entries(stalls)) {
+const stalls: [name: string, stall: (tx: Transaction) => unknown, unanswered?: Match][] = [
+  ["its function", () => new Promise(() => {})],
+  ["a rival's lock", (tx) => lockBalance(tx, "held")],
+  ["a read", (tx) => balance(tx, "silent"), reading("silent")],
+  ["a prewrite", (tx) => write(tx, { silent: 1 }), locking("silent")],
+];
+for (const [name, stall, unanswered] of stalls) {
   scene(`a signal ends a transaction that is stuck in ${name} at once, and frees its locks`, async (stage) => {
     const other = await bank(stage);
-    await lockBalance(await other.begin(), "held");
     const { db, wire } = await stage.actor();
-    wire.intercept(name === "a read" ? reading("silent") : locking("silent"));
+    if (unanswered) wire.intercept(unanswered);
     const cancel = new AbortController();
     const body = async (tx) => {
       write(tx, after);
       await tx.flush();
+      // The rival is the younger, or this transaction would give up its locks rather than wait.
+      await lockBalance(await other.begin(), "held");
       await stall(tx);
     };
     const outcome = codeOf(db.transaction(body, { signal: cancel.signal }));
     await stage.sleep(200);
+    expect(await stage.lockedRows()).toEqual(["held", "li", "wang"]);
 
     cancel.abort();
 
