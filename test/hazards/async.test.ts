@@ -1,8 +1,8 @@
-import { expect } from "vitest";
-import { balances, codeOf, setBalances } from "../suite/site.js";
-import { after, balanceNow, bank, before, bury, lockBalance, write, writing } from "./bank.js";
-import { locking, unlocking } from "./calls.js";
-import { lockTtlMs, scene } from "./stage.js";
+import { expect, onTestFinished } from "vitest";
+import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
+import { after, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
+import { locking, reading, unlocking } from "./calls.js";
+import { deadAfterMs, lockTtlMs, scene } from "./stage.js";
 
 scene("an owner that cannot fence its primary reports an unknown outcome (pingcap/tidb#20150)", async (stage) => {
   const other = await bank(stage);
@@ -116,4 +116,53 @@ scene("a snapshot taken between an acknowledgement and its recovery never misses
 
   expect(await balanceNow(other, "li")).toBe(80);
   expect(other.stats()).toMatchObject({ recovered: 1, recoveredRestarts: 1 });
+});
+
+scene("a recovered owner does not bring back a secondary that was deleted and collected", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const prewrite = owner.wire.intercept(locking("li"));
+  const commit = codeOf(owner.db.transaction((tx) => write(tx, after)));
+  await prewrite.land();
+  expect(await balances(other)).toEqual(after);
+  await remove(other, "li");
+  await stage.rest();
+  // Its lease lapses while its other calls still get through.
+  owner.process.skewMs = -deadAfterMs;
+  const lookAtPrimary = owner.wire.intercept(reading("wang"));
+  await stage.sleep(2100);
+  await other.gc({ keepMs: 0 });
+  expect(await stage.head("li")).toBeUndefined();
+
+  await prewrite.fail();
+  await stage.rest();
+  await lookAtPrimary.release();
+  await commit;
+  await stage.rest();
+
+  expect(await balances(other)).toEqual({ wang: 70 });
+});
+
+scene("a scan that meets a recovered write leaves no rejection unhandled", async (stage) => {
+  const other = await bank(stage);
+  await (await writing(other, { li: 1 })).flush();
+  const owner = await stage.actor({ commit: "async" });
+  const death = owner.die("before", unlocking("wang"));
+  await setBalances(owner.db, { wang: 70 });
+  await death;
+  const tx = await other.begin();
+  await balanceNow(other, "wang");
+  const unhandled: unknown[] = [];
+  const note = (error: unknown) => unhandled.push(error);
+  process.on("unhandledRejection", note);
+
+  expect(await codeOf(balancesIn(tx))).toBe("CONFLICT");
+  await tx.rollback();
+  await stage.rest();
+  // Node reports rejections only once virtual time stands still.
+  onTestFinished(async () => {
+    await new Promise(setImmediate);
+    process.off("unhandledRejection", note);
+    expect(unhandled).toEqual([]);
+  });
 });

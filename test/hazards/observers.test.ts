@@ -1,9 +1,9 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
 import { observerPrefix } from "../../src/encoding/keys.js";
-import { accounts, codeOf, collect, setBalances } from "../suite/site.js";
-import { after, balance, remove, write, writing } from "./bank.js";
-import { changingData, doing, nth, unlocking } from "./calls.js";
+import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
+import { after, balance, bank, remove, write, writing } from "./bank.js";
+import { changingData, doing, nth, reading, unlocking } from "./calls.js";
 import { add, chain, column, countRuns, ones, register, sums } from "./counting.js";
 import { scene } from "./stage.js";
 
@@ -217,4 +217,69 @@ scene("a backlog is drained a page at a time, each read once (apache/accumulo-fl
   expect(scans.every(({ limit }) => limit === 16)).toBe(true);
   expect(scans.length).toBeLessThan(160 / 16 + 15);
   expect(new Set(scans.map(({ start }) => start.row)).size).toBeGreaterThanOrEqual(160 / 16);
+});
+
+scene("a delete is not processed again by a run that straddles the collection of its ack", async (stage) => {
+  const other = await bank(stage);
+  const runs = observer("runs", accounts, "balance", async (tx, { row, value }) => {
+    if (value === undefined) tx.set(things, "deletes", row, Number((await tx.get(things, "deletes", row)) ?? 0) + 1);
+  });
+  const first = await other.startWorker([runs]);
+  await other.settled();
+  await first.close();
+  await remove(other, "li");
+  await stage.rest();
+
+  // It reads the notification, and hears of it only after another worker has done the work.
+  const slow = await stage.actor();
+  const page = slow.wire.intercept(doing("scan", "notifications"));
+  await slow.db.startWorker([runs]);
+  await page.land();
+  slow.process.freeze();
+  await stage.sleep(3100);
+  const second = await other.startWorker([runs]);
+  await other.settled();
+  await second.close();
+  const collector = await stage.actor();
+  const sweep = collector.wire.intercept(doing("scan", "heads"));
+  const collecting = collector.db.gc({ keepMs: 0 });
+  await sweep.arrived;
+
+  const ack = slow.wire.intercept((op) => reading("li")(op) && "row" in op && op.row.startsWith("h\x1e"));
+  slow.process.thaw();
+  await page.release();
+  await ack.arrived;
+  await sweep.release();
+  await collecting;
+  await ack.release();
+  await stage.rest();
+
+  expect(await other.transaction((tx) => tx.get(things, "deletes", "li"))).toBe(1);
+});
+
+scene("a new observer hears of a delete whose put it was shown by a weak notification", async (stage) => {
+  const other = await bank(stage);
+  await other.startWorker([observer("unrelated", things, "x", () => {})]);
+  const writer = await stage.actor();
+  const commitPoint = writer.wire.intercept(unlocking("wang"));
+  const removal = remove(writer.db, "wang");
+  await commitPoint.arrived;
+
+  const host = await stage.actor({ tuning: { pageRecords: 1 } });
+  const secondPage = host.wire.intercept(nth(2, doing("scan", "heads")));
+  const firstPage = host.wire.intercept(doing("scan", "heads"));
+  const copy = observer("copy", accounts, "balance", (tx, { row, value }) =>
+    value === undefined ? tx.delete(things, "copy", row) : tx.set(things, "copy", row, value),
+  );
+  await host.db.startWorker([copy]);
+  await other.transaction((tx) => tx.notify(accounts, "wang", "balance"));
+  await firstPage.release();
+  await secondPage.arrived;
+  await stage.rest();
+  await commitPoint.release();
+  await removal;
+  await secondPage.release();
+  await other.settled();
+
+  expect(await other.transaction((tx) => tx.getRow(things, "copy"))).toEqual({ li: 50 });
 });

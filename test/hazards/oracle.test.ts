@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { balances, codeOf, setBalances } from "../suite/site.js";
-import { balanceNow, bank, bury } from "./bank.js";
+import { after, balance, balanceNow, bank, bury } from "./bank.js";
+import { reading } from "./calls.js";
 import { scene } from "./stage.js";
 
 scene("a counter that goes back stops old clients and new ones (tikv/pd#4885)", async (stage) => {
@@ -29,4 +30,25 @@ scene("a counter below the safe point is refused at open", async (stage) => {
   stage.lostTimestamps = 18;
 
   expect(await codeOf(stage.client())).toBe("CORRUPT");
+});
+
+scene("a read that travelled with a timestamp that was given up on is made again", async (stage) => {
+  const other = await bank(stage);
+  const reader = await stage.actor({ timeoutMs: 2000 });
+  // Node's timers count whole milliseconds, and so can fire a fraction early.
+  const { timer } = reader.process;
+  reader.process.timer = (delayMs, kind, callback) => timer(delayMs - 0.5, kind, callback);
+  const read = reader.wire.intercept(reading("wang"));
+  const startedMs = stage.time.nowMs;
+  const total = reader.db.transaction(async (tx) => {
+    // The function computes for a while first.
+    stage.time.nowMs += 5;
+    return ((await balance(tx, "wang")) ?? 0) + ((await balance(tx, "li")) ?? 0);
+  });
+  await read.land();
+  await setBalances(other, after);
+  await stage.sleep(startedMs + 2002 - stage.time.nowMs);
+  await read.release();
+
+  expect(await total).toBe(150);
 });

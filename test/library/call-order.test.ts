@@ -1,6 +1,6 @@
 import { type Transaction, table } from "percolator-kv";
 import { expect } from "vitest";
-import { balance, balanceNow, bank, lockBalance, write } from "../hazards/bank.js";
+import { balance, balanceNow, bank, lockBalance, write, writing } from "../hazards/bank.js";
 import { reading } from "../hazards/calls.js";
 import { scene } from "../hazards/stage.js";
 import { accounts, balances, codeOf } from "../suite/site.js";
@@ -144,4 +144,56 @@ scene("a serializable commit covers a read that was called before it, or the rea
 
   // Each missed the other's write, which no serial order allows.
   expect({ wang, li: await li, commit: await committing }).not.toEqual({ wang: 100, li: 50, commit: "ok" });
+});
+
+scene("a write that follows an unawaited flush and row delete survives both", async (stage) => {
+  const db = await bank(stage);
+  await db.transaction(async (tx) => {
+    write(tx, { li: 1 });
+    const steps = [tx.flush(), tx.deleteRow(accounts, "wang")];
+    write(tx, { wang: 7 });
+    await Promise.all(steps);
+  });
+  expect(await balances(db)).toEqual({ wang: 7, li: 1 });
+});
+
+scene("a flush that waited its turn does not put an older write over a newer one", async (stage) => {
+  const db = await bank(stage);
+  await db.transaction(async (tx) => {
+    write(tx, { wang: 1 });
+    const flushes = Promise.all([tx.flush(), tx.flush()]);
+    write(tx, { wang: 2 });
+    await balance(tx, "li");
+    await tx.savepoint(() => flushes);
+  });
+  expect(await balanceNow(db, "wang")).toBe(2);
+});
+
+scene("a locking read sees the last flush, though an earlier read was answered late", async (stage) => {
+  await bank(stage);
+  const owner = await stage.actor({ tuning: { keptHeads: 2 } });
+  const tx = await writing(owner.db, { li: 1, wang: 1 });
+  await tx.flush();
+  const read = owner.wire.intercept(reading("wang"));
+  const early = balance(tx, "wang");
+  await read.land();
+  for (const writes of [{ wang: 2, a: 0 }, { b: 0 }]) {
+    write(tx, writes);
+    await tx.flush();
+  }
+  await read.release();
+  expect(await early).toBe(1);
+
+  expect(await lockBalance(tx, "wang")).toBe(2);
+});
+
+scene("a read that the caller has given up on does not hold up the commit", async (stage) => {
+  await bank(stage);
+  const { db, wire } = await stage.actor();
+  const tx = await db.begin();
+  wire.intercept(reading("li"));
+  await Promise.race([balance(tx, "li"), stage.sleep(100)]);
+  write(tx, { wang: 1 });
+
+  expect(await stage.msTaken(() => tx.commit())).toBeLessThan(1000);
 });

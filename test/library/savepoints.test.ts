@@ -103,3 +103,19 @@ scene("a conflict that is caught around a savepoint still restarts the transacti
   expect(outcomes).toEqual(["CONFLICT", "ok"]);
   expect(await balances(db)).toEqual({ wang: 7, li: 7 });
 });
+
+scene("half of a savepoint is never committed", async (stage) => {
+  const db = await bank(stage);
+  await codeOf(
+    db.transaction(async (tx) => {
+      const refused = tx.savepoint(() => Promise.reject(new Error("no funds")));
+      const transfer = tx.savepoint(async () => {
+        write(tx, { wang: 70 });
+        write(tx, { li: ((await balance(tx, "li")) ?? 0) + 30 });
+      });
+      await Promise.all([refused, transfer]).catch(() => {});
+    }),
+  );
+  const { wang, li } = await balances(db);
+  expect(wang + li).toBe(150);
+});

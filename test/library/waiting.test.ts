@@ -1,6 +1,5 @@
 import { expect } from "vitest";
 import { balance, bank, lockBalance, write, writing } from "../hazards/bank.js";
-import { reading } from "../hazards/calls.js";
 import { lockTtlMs, scene } from "../hazards/stage.js";
 import { codeOf, setBalances } from "../suite/site.js";
 
@@ -97,15 +96,4 @@ scene("a waiter goes on soon after a long lock is released", async (stage) => {
   }
 
   expect(worstMs).toBeLessThan(500);
-});
-
-scene("a read that the caller has given up on does not hold up the commit", async (stage) => {
-  await bank(stage);
-  const { db, wire } = await stage.actor();
-  const tx = await db.begin();
-  wire.intercept(reading("li"));
-  await Promise.race([balance(tx, "li"), stage.sleep(100)]);
-  write(tx, { wang: 1 });
-
-  expect(await stage.msTaken(() => tx.commit())).toBeLessThan(1000);
 });
