@@ -131,7 +131,9 @@ describe("restore", () => {
     expect(await verifyBackup([`\ufeff${String(bytes).replaceAll("\n", "\r\n")}`])).toEqual({ cells: 3, observers: 1 });
     for (let at = 0; at < bytes.length; at++) {
       await expect(verifyBackup([bytes.subarray(0, at)])).rejects.toThrow(/truncated|empty|header|damaged/);
-      await expect(verifyBackup([bytes.with(at, bytes[at] ^ 1)])).rejects.toHaveProperty("code");
+      await expect(verifyBackup([bytes.with(at, bytes[at] ^ 1)])).rejects.toMatchObject({
+        code: expect.stringMatching(/^(INVALID_ARGUMENT|FORMAT_UNSUPPORTED)$/),
+      });
     }
   });
 

@@ -137,7 +137,7 @@ scene("a recovered owner does not bring back a secondary that was deleted and co
   await prewrite.fail();
   await stage.rest();
   await lookAtPrimary.release();
-  await commit;
+  expect(await commit).toBe("ok");
   await stage.rest();
 
   expect(await balances(other)).toEqual({ wang: 70 });

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { balances, codeOf, setBalances } from "../suite/site.js";
-import { after, balance, balanceNow, bank, bury } from "./bank.js";
+import { after, balance, balanceNow, bank, before, bury } from "./bank.js";
 import { reading } from "./calls.js";
 import { scene } from "./stage.js";
 
@@ -40,15 +40,17 @@ scene("a read that travelled with a timestamp that was given up on is made again
   reader.process.timer = (delayMs, kind, callback) => timer(delayMs - 0.5, kind, callback);
   const read = reader.wire.intercept(reading("wang"));
   const startedMs = stage.time.nowMs;
-  const total = reader.db.transaction(async (tx) => {
+  const seen = reader.db.transaction(async (tx) => {
     // The function computes for a while first.
     stage.time.nowMs += 5;
-    return ((await balance(tx, "wang")) ?? 0) + ((await balance(tx, "li")) ?? 0);
+    return { wang: await balance(tx, "wang"), li: await balance(tx, "li") };
   });
   await read.land();
   await setBalances(other, after);
   await stage.sleep(startedMs + 2002 - stage.time.nowMs);
   await read.release();
 
-  expect(await total).toBe(150);
+  // On an unordered store the timestamp comes first and alone, so the snapshot stays.
+  expect(await seen).toEqual(stage.ordered ? after : before);
+  expect(reader.wire.batches.flat().filter(reading("wang"))).toHaveLength(2);
 });

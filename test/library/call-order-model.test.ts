@@ -72,10 +72,15 @@ class Caller {
           undefined,
         );
       case "get":
-        return this.expect(index, tx.get(cells, row, column), this.now(row + column));
+        return this.expect(index, tx.get(cells, row, column), this.now(row + column), true);
       case "getRow": {
         const present = columns.map((name) => [name, this.now(row + name)]).filter(([, value]) => value);
-        return this.expect(index, tx.getRow(cells, row), present.length > 0 ? Object.fromEntries(present) : undefined);
+        return this.expect(
+          index,
+          tx.getRow(cells, row),
+          present.length > 0 ? Object.fromEntries(present) : undefined,
+          true,
+        );
       }
       case "lock":
         return this.expect(index, tx.getForUpdate(cells, row, column), this.now(row + column));
@@ -98,13 +103,13 @@ class Caller {
     }
   }
 
-  private expect(index: number, call: Promise<unknown>, wanted: unknown): undefined {
+  private expect(index: number, call: Promise<unknown>, wanted: unknown, isRead = false): undefined {
     const compare = (got: unknown) => {
       const [gotText, wantedText] = [JSON.stringify(got), JSON.stringify(wanted)];
       if (gotText !== wantedText) this.wrong.push(`${index} gave ${gotText}, not ${wantedText}`);
     };
     // A read that is still under way when the transaction ends may be cut off.
-    this.checks.push(call.then(compare, (error) => error.code === "CLOSED" || compare(error.message)));
+    this.checks.push(call.then(compare, (error) => (isRead && error.code === "CLOSED") || compare(error.message)));
   }
 
   private begin(outer: Scope | undefined): undefined {
@@ -119,7 +124,15 @@ class Caller {
           return ended;
         };
       });
-    const ended = this.tx.savepoint(body).catch(() => {});
+    const ended = this.tx
+      .savepoint(body)
+      .then(
+        () => "kept",
+        (error) => error.message,
+      )
+      .then((outcome) => {
+        if (outcome !== (scope.failed ? "undo" : "kept")) this.wrong.push(`a savepoint ended with ${outcome}`);
+      });
     this.open.push(scope);
   }
 

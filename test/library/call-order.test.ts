@@ -1,7 +1,7 @@
 import { type Transaction, table } from "percolator-kv";
 import { expect } from "vitest";
 import { balance, balanceNow, bank, lockBalance, write, writing } from "../hazards/bank.js";
-import { reading } from "../hazards/calls.js";
+import { doing, nth, reading } from "../hazards/calls.js";
 import { scene } from "../hazards/stage.js";
 import { accounts, balances, codeOf } from "../suite/site.js";
 
@@ -77,7 +77,7 @@ scene("a row delete covers a column whose own delete is undone before the row is
       tx.delete(accounts, "wang", "balance");
       throw new Error("undone");
     });
-    await Promise.all([failing.catch(() => {}), tx.deleteRow(accounts, "wang")]);
+    await Promise.all([expect(failing).rejects.toThrow("undone"), tx.deleteRow(accounts, "wang")]);
   });
 
   expect(await balanceNow(db, "wang")).toBeUndefined();
@@ -93,7 +93,7 @@ scene("a row delete stands when a rival savepoint's delete of the same row is un
     });
     await stage.sleep(20);
     await tx.savepoint(() => tx.deleteRow(accounts, "wang"));
-    await failing.catch(() => {});
+    await expect(failing).rejects.toThrow("undone");
   });
 
   expect(await balanceNow(db, "wang")).toBeUndefined();
@@ -111,21 +111,23 @@ scene("a read that is called after a row delete sees it, as a write would", asyn
 
 scene("getRow sees all of a row delete that is under way", async (stage) => {
   const wide = table<Record<string, number>>("wide");
-  const db = await stage.client();
+  const { db, wire } = await stage.actor();
   const columns = Object.fromEntries(Array.from({ length: 200 }, (_, index) => [`c${index}`, 1]));
   await db.transaction((tx) => tx.setRow(wide, "row", columns));
   await stage.rest();
   const tx = await db.begin();
+  const secondPage = wire.intercept(nth(2, doing("scanRow", "heads")));
   const deleting = tx.deleteRow(wide, "row");
-  // Between the first page and the second.
-  await stage.sleep(stage.ordered ? 1.5 : 2.5);
-  const row = await tx.getRow(wide, "row");
+  await secondPage.arrived;
+  const row = tx.getRow(wide, "row");
+  await stage.rest();
+  await secondPage.release();
   await deleting;
 
-  expect(row).toBeUndefined();
+  expect(await row).toBeUndefined();
 });
 
-scene("a serializable commit covers a read that was called before it, or the read fails", async (stage) => {
+scene("a serializable commit covers a read that was called before it", async (stage) => {
   await bank(stage);
   const { db, wire } = await stage.actor();
   const first = await db.begin({ isolation: "serializable" });
@@ -135,7 +137,7 @@ scene("a serializable commit covers a read that was called before it, or the rea
   await second.commit();
 
   const slow = wire.intercept(reading("li"));
-  const li = balance(first, "li").catch(() => "failed");
+  const li = balance(first, "li");
   await slow.arrived;
   write(first, { wang: 0 });
   const committing = codeOf(first.commit());
@@ -143,7 +145,7 @@ scene("a serializable commit covers a read that was called before it, or the rea
   await slow.release();
 
   // Each missed the other's write, which no serial order allows.
-  expect({ wang, li: await li, commit: await committing }).not.toEqual({ wang: 100, li: 50, commit: "ok" });
+  expect({ wang, li: await li, commit: await committing }).toEqual({ wang: 100, li: 50, commit: "CONFLICT" });
 });
 
 scene("a write that follows an unawaited flush and row delete survives both", async (stage) => {
@@ -188,7 +190,7 @@ scene("a locking read sees the last flush, though an earlier read was answered l
 });
 
 scene("a read that the caller has given up on does not hold up the commit", async (stage) => {
-  await bank(stage);
+  const other = await bank(stage);
   const { db, wire } = await stage.actor();
   const tx = await db.begin();
   wire.intercept(reading("li"));
@@ -196,4 +198,5 @@ scene("a read that the caller has given up on does not hold up the commit", asyn
   write(tx, { wang: 1 });
 
   expect(await stage.msTaken(() => tx.commit())).toBeLessThan(1000);
+  expect(await balanceNow(other, "wang")).toBe(1);
 });

@@ -90,7 +90,9 @@ scene("ten clients do not collect much more than one does", async (stage) => {
   };
   const alone = await pagesScannedBy(1, stage.another());
   expect(alone).toBeGreaterThan(8);
-  expect(await pagesScannedBy(10, stage.another())).toBeLessThanOrEqual(1.25 * alone);
+  const together = await pagesScannedBy(10, stage.another());
+  expect(together).toBeGreaterThan(8);
+  expect(together).toBeLessThanOrEqual(1.25 * alone);
 });
 
 scene("automatic collection keeps the retention, and spares an open snapshot until it is closed", async (stage) => {

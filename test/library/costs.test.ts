@@ -93,7 +93,9 @@ scene("the newest value costs the same after 300 overwrites as after one write",
 
   expect(await cost("hot")).toEqual(await cost("cold"));
   expect((await stage.records("history")).length).toBeGreaterThan(30);
-  for (const { value } of await stage.records("heads")) expect(value.length).toBeLessThan(128);
+  const heads = await stage.records("heads");
+  expect(heads).toHaveLength(2);
+  for (const { value } of heads) expect(value.length).toBeLessThan(128);
 });
 
 scene("long values that are read at once come in replies of bounded size", async (stage) => {
@@ -121,8 +123,11 @@ test("a steady load on a store that answers at once leaves timers their turn", a
     }
   };
   await Promise.all(Array.from({ length: 200 }, (_, index) => loop(index)));
+  // Closing gives timers a turn of its own.
+  const hasFiredUnderLoad = hasFired;
   await db.close();
-  expect(hasFired).toBe(true);
+  expect(hasFiredUnderLoad).toBe(true);
+  expect(transfers).toBeLessThan(50_000);
 });
 
 test("a large buffer holds little more memory than its values, however busy its client is", async () => {
@@ -133,8 +138,10 @@ test("a large buffer holds little more memory than its values, however busy its 
     other.set(things, "row", "value", "x".repeat(5000));
   }
   const [{ buffer }] = db.client.lease.holders.members();
-  const held = new Set<ArrayBuffer>(buffer.all().map(({ value }) => value.buffer));
+  const writes = buffer.all();
+  const held = new Set<ArrayBuffer>(writes.map(({ value }) => value.buffer));
   await db.close();
 
+  expect(writes).toHaveLength(1000);
   expect([...held].reduce((bytes, { byteLength }) => bytes + byteLength, 0)).toBeLessThan(200_000);
 });

@@ -55,10 +55,15 @@ scene("a damaged head, history, data or control record gives CORRUPT", async (st
 scene("a missing history, data or control record gives CORRUPT, never absence", async (stage) => {
   const readAll = await storeWithHistory(stage);
   const control = (await stage.records("meta")).filter(({ row }) => row === controlKey.row);
-  for (const { row, column, value, revision } of [...(await stage.records("history", "data")), ...control]) {
+  const records = [...(await stage.records("history", "data")), ...control];
+  expect(records.map(({ row }) => row[0]).join("")).toBe("yddm");
+  const right = await readAll();
+
+  for (const { row, column, value, revision } of records) {
     await stage.store.run("percolator", [{ kind: "remove", row, column, expected: revision }]);
     expect(await codeOf(readAll()), row).toBe("CORRUPT");
     await put(stage, { row, column }, value);
+    expect(await readAll(), row).toEqual(right);
   }
 });
 

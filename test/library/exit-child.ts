@@ -1,4 +1,5 @@
 /** Works on the target, careless of its promises, and then closes the database or forgets to. */
+import { rejects } from "node:assert/strict";
 import { observer, open, table } from "percolator-kv";
 
 const [target, ending] = process.argv.slice(2);
@@ -16,7 +17,7 @@ const failing = db.transaction((tx) => {
   void tx.flush();
   throw new Error("mine");
 });
-await failing.catch(() => {});
+await rejects(failing, /mine/);
 
 await db.snapshot();
 await (await db.begin()).getForUpdate(cells, "held", "n");

@@ -214,11 +214,12 @@ for (const [ending, expected] of [
     const tx = await writing(owner.db, after);
     tx.notify(things, "all", "dirty");
     const commitPoint = owner.wire.intercept(unlocking("wang"));
-    void tx.commit();
+    const commit = codeOf(tx.commit());
     await stage.sleep(1500);
     expect(await stage.records("notifications")).toHaveLength(1);
 
     await (ending === "commits" ? commitPoint.release() : owner.process.kill());
+    if (ending === "commits") expect(await commit).toBe("ok");
     await db.settled();
 
     expect(await column(db, "total")).toEqual(expected);
@@ -259,6 +260,8 @@ scene("an outage during a run is not held against its handler", async (stage) =>
   await prewrite.arrived;
   worker.wire.connected = false;
   await stage.sleep(15_000);
+  expect(worker.db.stats().storeRetries).toBeGreaterThan(0);
+  expect(await column(db, "runs")).toEqual({});
   worker.wire.connected = true;
 
   await db.settled();
@@ -286,11 +289,13 @@ scene("a removed observer leaves no notification or ack, and its namesake starts
 
 scene("a worker stops running an observer that another client removes", async (stage) => {
   const [db, worker] = [await stage.client(), await stage.actor()];
+  const polls = async () => (await worker.sends(() => stage.sleep(lockTtlMs))).filter(doing("scan", "notifications"));
   await worker.db.startWorker([countRuns]);
+  expect(await polls()).not.toEqual([]);
   await db.removeObserver(countRuns.name);
   await setBalances(db, after);
   await stage.sleep(lockTtlMs);
-  expect((await worker.sends(() => stage.sleep(lockTtlMs))).filter(doing("scan", "notifications"))).toEqual([]);
+  expect(await polls()).toEqual([]);
   expect(await column(db, "runs")).toEqual({});
 });
 

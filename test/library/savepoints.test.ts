@@ -106,16 +106,20 @@ scene("a conflict that is caught around a savepoint still restarts the transacti
 
 scene("half of a savepoint is never committed", async (stage) => {
   const db = await bank(stage);
-  await codeOf(
-    db.transaction(async (tx) => {
-      const refused = tx.savepoint(() => Promise.reject(new Error("no funds")));
-      const transfer = tx.savepoint(async () => {
-        write(tx, { wang: 70 });
-        write(tx, { li: ((await balance(tx, "li")) ?? 0) + 30 });
-      });
-      await Promise.all([refused, transfer]).catch(() => {});
-    }),
-  );
-  const { wang, li } = await balances(db);
-  expect(wang + li).toBe(150);
+  const committing = db.transaction(async (tx) => {
+    const refused = tx.savepoint(() => Promise.reject(mistake));
+    const transfer = tx.savepoint(async () => {
+      write(tx, { wang: 70 });
+      write(tx, { li: ((await balance(tx, "li")) ?? 0) + 30 });
+    });
+    // The refusal ends the wait while the transfer is between its writes.
+    await expect(Promise.all([refused, transfer])).rejects.toBe(mistake);
+  });
+
+  await expect(committing).rejects.toMatchObject({
+    code: "INVALID_ARGUMENT",
+    message: expect.stringContaining("savepoint is still running"),
+  });
+  await stage.rest();
+  expect(await balances(db)).toEqual(before);
 });

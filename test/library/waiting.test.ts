@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { balance, bank, lockBalance, write, writing } from "../hazards/bank.js";
 import { lockTtlMs, scene } from "../hazards/stage.js";
-import { codeOf, setBalances } from "../suite/site.js";
+import { balances, codeOf, setBalances } from "../suite/site.js";
 
 scene("a rerun that is stuck on one cell does not shut its client out of its other cells", async (stage) => {
   const importer = await writing(await bank(stage), { li: 1 });
@@ -13,33 +13,34 @@ scene("a rerun that is stuck on one cell does not shut its client out of its oth
   // Only li is locked.
   const deposit = await codeOf(db.transaction((tx) => write(tx, { wang: 5 }), { timeoutMs: 5000 }));
   await importer.rollback();
-  await transfer;
 
-  expect(deposit).toBe("ok");
+  expect([deposit, await transfer]).toEqual(["ok", "ok"]);
+  expect(await balances(db)).toEqual({ wang: 70, li: 80 });
 });
 
 scene("a holder of locks may wait for a transaction that writes none of its cells", async (stage) => {
   const db = await bank(stage);
   let transfer: Promise<string> | undefined;
   const tookMs = await stage.msTaken(() =>
-    codeOf(
-      db.transaction(async (tx) => {
-        await lockBalance(tx, "zhao");
-        await lockBalance(tx, "li");
-        transfer ??= codeOf(setBalances(db, { wang: 70, li: 80 }));
-        await stage.sleep(200);
-        await setBalances(db, { wang: 5 });
-      }),
-    ),
+    db.transaction(async (tx) => {
+      await lockBalance(tx, "zhao");
+      await lockBalance(tx, "li");
+      transfer ??= codeOf(setBalances(db, { wang: 70, li: 80 }));
+      await stage.sleep(200);
+      await setBalances(db, { wang: 5 });
+    }),
   );
 
   expect({ transfer: await transfer, isQuick: tookMs < 1000 }).toEqual({ transfer: "ok", isQuick: true });
+  expect(await balances(db)).toEqual({ wang: 70, li: 80 });
 });
 
 scene("a long run is not thrown away because a cell is locked for a moment at its end", async (stage) => {
   const db = await bank(stage);
+  let runs = 0;
   const long = codeOf(
     db.transaction(async (tx) => {
+      runs++;
       const was = (await balance(tx, "wang")) as number;
       await stage.sleep(31_000);
       write(tx, { wang: was + 1 });
@@ -51,19 +52,22 @@ scene("a long run is not thrown away because a cell is locked for a moment at it
     await stage.sleep(50);
   });
 
-  expect(await long).toBe("ok");
+  expect([await long, runs]).toEqual(["ok", 1]);
+  expect(await balances(db)).toEqual({ wang: 101, li: 50 });
 });
 
 scene("a transaction does not conflict with its own turn", async (stage) => {
   const db = await bank(stage);
   let runs = 0;
+  let locked: Promise<unknown> | undefined;
   await db.transaction((tx) => {
     runs++;
-    void lockBalance(tx, "wang");
+    locked = lockBalance(tx, "wang");
     write(tx, { wang: 1 });
   });
 
-  expect(runs).toBe(1);
+  expect([runs, await locked]).toEqual([1, 100]);
+  expect(await balances(db)).toEqual({ wang: 1, li: 50 });
 });
 
 for (const timeoutMs of [0, 5]) {
@@ -74,12 +78,8 @@ for (const timeoutMs of [0, 5]) {
     dead.process.kill();
     await stage.sleep(10 * lockTtlMs);
 
-    const codes: string[] = [];
-    for (let tries = 0; tries < 10; tries++) {
-      codes.push(await codeOf(db.transaction((tx) => write(tx, { wang: 1 }), { timeoutMs })));
-    }
-
-    expect(codes).toContain("ok");
+    expect(await codeOf(db.transaction((tx) => write(tx, { wang: 1 }), { timeoutMs }))).toBe("ok");
+    expect(await balances(db)).toEqual({ wang: 1, li: 50 });
   });
 }
 
@@ -90,7 +90,7 @@ scene("a waiter goes on soon after a long lock is released", async (stage) => {
     const holder = await writing(await stage.client({ lockTtlMs: 60_000 }), { wang: 1 });
     await holder.flush();
     const waiter = setBalances(db, { wang: 2 });
-    await stage.sleep(heldMs);
+    expect(await Promise.race([waiter, stage.sleep(heldMs).then(() => "waiting")])).toBe("waiting");
     await holder.rollback();
     worstMs = Math.max(worstMs, await stage.msTaken(() => waiter));
   }

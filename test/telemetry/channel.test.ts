@@ -80,9 +80,9 @@ test("stats count commits, conflicts, retries, what is open and what the store w
 });
 
 test.each([
-  [1, { rolledBack: 2, rolledForward: 0 }],
-  [2, { rolledBack: 0, rolledForward: 1 }],
-])("stats count the locks of a client that died after call %i of its commit", async (call, counts) => {
+  [1, "CLOSED", { rolledBack: 2, rolledForward: 0 }],
+  [2, "COMMIT_UNKNOWN", { rolledBack: 0, rolledForward: 1 }],
+])("stats count the locks of a client that died after call %i of its commit", async (call, code, counts) => {
   const store = memoryStore();
   const link = faultyStore(store);
   await using doomed = await open(link, { lockTtlMs: 200 });
@@ -90,7 +90,8 @@ test.each([
     for (const row of ["wang", "li"]) tx.set(accounts, row, "balance", (await tx.get(accounts, row, "balance")) ?? 1);
     link.crashAt(call, "after");
   });
-  await expect(dying).rejects.toThrow();
+  await expect(dying).rejects.toMatchObject({ code });
+  expect(link.crashed).toBe(true);
   await using db = await open(store);
   for (const row of ["li", "wang"]) await db.transaction((tx) => tx.set(accounts, row, "balance", 2));
   expect(db.stats()).toMatchObject(counts);

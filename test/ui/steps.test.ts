@@ -101,11 +101,13 @@ test.each([1, 2, 3])("whatever is pressed, the money adds up and every step has 
   const random = seededRandom(seed);
   const pick = <T>(choices: readonly T[]) => choices[Math.floor(random() * choices.length)];
   const scene = await Scene.open();
+  const endings = new Set<string>();
   for (let presses = 0; presses < 300; presses++) {
     const action = random() < 0.03 ? "crash" : pick(["start", "step", "step", "step"] as const);
     const { log, actors } = await (random() < 0.02 ? scene.expire() : scene.act(pick(roles), action));
     expect(log.at(-1)?.text ?? "").not.toMatch(/undefined|Gave up/);
-    for (const { state, status } of Object.values(actors))
-      if (state === "done") expect(status).toMatch(/: 150 in all|committed at \d|CONFLICT/);
+    for (const { state, status } of Object.values(actors)) if (state === "done") endings.add(status);
   }
+  for (const ending of endings) expect(ending).toMatch(/: 150 in all|committed at \d|CONFLICT/);
+  for (const kind of [/150 in all/, /committed at/]) expect([...endings]).toContainEqual(expect.stringMatching(kind));
 });
