@@ -8,10 +8,13 @@ import { reservationKey } from "../../src/encoding/keys.js";
 import { balanceNow, lockBalance, remove, write, writing } from "../hazards/bank.js";
 import { doing, locking, nth, unlocking } from "../hazards/calls.js";
 import { type Actor, Stage } from "../hazards/stage.js";
+import { Traps } from "../hazards/traps.js";
+import { VirtualTime } from "../simulator/virtual-time.js";
 import { codeOf, setBalances, things } from "../suite/site.js";
 import { everyType, latecomer, long, watcher } from "./format-contents.js";
 
-const stage = new Stage(false);
+const traps = new Traps();
+const stage = new Stage(false, new VirtualTime(), traps);
 const tuning = { inlineBytes: 256, chunkBytes: 256, pageRecords: 2 };
 const actor = () => stage.actor({ tuning, timeoutMs: 1000 });
 
@@ -92,6 +95,7 @@ async function dump() {
   await leaveObserverWork();
   const transaction = await leaveLocks();
   await leaveReservation();
+  traps.demandAllFired();
   const records = await stage.records("data", "heads", "meta", "notifications", "history");
   const [counter] = await stage.store.run("percolator", [{ kind: "increment", amount: 1 }]);
   const lines = records.map(({ row, column, value }) => [row, column, Buffer.from(value).toString("base64")]);
