@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { promisify } from "node:util";
+import { trappedHooks } from "../hazards/traps.js";
 
 const require = createRequire(import.meta.url);
 const { v2, admin } = require("@google-cloud/bigtable/build/protos/protos.js").google.bigtable;
@@ -65,7 +66,7 @@ function inPieces(cells) {
 export async function startBigtableService(emulatorHost: string) {
   const Client = grpc.makeGenericClientConstructor(methods, "Bigtable");
   const emulator = new Client(emulatorHost, grpc.credentials.createInsecure());
-  const hooks: Record<string, (reply: () => Promise<unknown>) => Promise<unknown>> = {};
+  const hooks = trappedHooks<[reply: () => Promise<unknown>], Promise<unknown>>();
   const requests: { name: string; request: object }[] = [];
 
   async function usualReply(name: string, { request, metadata }) {

@@ -93,6 +93,7 @@ describe.runIf(hasBigtable())("on the emulator", () => {
       const refusals = [status("NOT_FOUND"), status("FAILED_PRECONDITION")];
       service.hooks.CheckAndMutateRow = (reply) => (refusals.length ? Promise.reject(refusals.pop()) : reply());
       expect(await (await connected()).probe.increment()).toBe(1);
+      expect(refusals).toEqual([]);
     });
 
     test("with `create: false`, or without the right to, the error says what to create", async () => {

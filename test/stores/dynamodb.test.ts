@@ -4,6 +4,7 @@ import { open, table } from "percolator-kv";
 import { dynamodbStore } from "percolator-kv/dynamodb";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { everything, key, numberedKeys, Probe, wholeRow } from "../../src/testing/conformance/probe.js";
+import { trappedHooks } from "../hazards/traps.js";
 import { startDynamo } from "../servers/dynamodb.js";
 import { describeStore } from "../suite/index.js";
 
@@ -27,7 +28,7 @@ function setUp(table = randomUUID()) {
   const client = new DynamoDBClient();
   onTestFinished(() => client.destroy());
   const sent: { name: string; input: object }[] = [];
-  const hooks: Record<string, (reply: () => Promise<object>, input: object) => Promise<object>> = {};
+  const hooks = trappedHooks<[reply: () => Promise<object>, input: object], Promise<object>>();
   client.middlewareStack.add(
     (next, context) => async (args) => {
       const name = context.commandName.replace("Command", "");
@@ -66,6 +67,7 @@ describe("first use", () => {
     let misses = 3;
     hooks.DescribeTable = (reply) => (misses-- > 0 ? Promise.reject(exception("ResourceNotFound")) : reply());
     await store.connect(options);
+    expect(misses, "every miss was met, and then the table").toBeLessThan(0);
     expect(await probe.increment()).toBe(1);
   });
 
@@ -214,6 +216,9 @@ describe("what the service does and the emulator does not", () => {
     await Promise.all([addOne(), addOne(), addOne()]);
     const read = (tx) => Promise.all(["a", "b"].map((row) => tx.get(counts, row, "n")));
     expect(await db.transaction(read)).toEqual([3, 3]);
+    expect(requests, "enough for some to be throttled").toBeGreaterThan(9);
+    // The transactions delete nothing. Closing removes the client's lease.
+    await db.close();
   });
 });
 
