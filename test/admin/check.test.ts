@@ -66,25 +66,34 @@ test("writers and the collector cause no false alarm", async () => {
   const store = memoryStore();
   const writer = await client(store);
   // With no lease of the checker's to hold it back, the collector takes whatever the checker is about to read.
-  const slow = faultyStore(store, { seed: 1, maxDelayMs: 2 });
-  const run = (namespace, batch) =>
-    slow.run(
-      namespace,
-      batch.map((each) => (each.row === "mclients" ? { ...each, row: "mhidden" } : each)),
-    );
-  const checker = await client({ ...slow, run });
+  const slow = faultyStore(store, { seed: 1, faultRate: 1, faults: ["delay"], maxDelayMs: 2 });
+  let divertedLeases = 0;
+  const divert = (operation) => {
+    if (operation.row !== "mclients") return operation;
+    if (operation.kind === "put") divertedLeases++;
+    return { ...operation, row: "mhidden" };
+  };
+  const checker = await client({ ...slow, run: (namespace, batch) => slow.run(namespace, batch.map(divert)) });
   let isChecking = true;
   const repeat = async (step: (n: number) => Promise<unknown>) => {
     for (let n = 0; isChecking; n++) await Promise.all([step(n), new Promise((resolve) => setTimeout(resolve, 1))]);
   };
-  const write = (n: number) =>
-    writer.transaction((tx) => (n % 7 === 0 ? tx.delete(t, "r", `${n % 3}`) : tx.set(t, "r", `${n % 3}`, long(n))));
+  // Each round has a ration, since a writer that adds records as fast as the checker reads them keeps it from ending.
+  let writesLeft = 0;
+  const write = async (n: number) => {
+    if (writesLeft-- <= 0) return;
+    const column = `${n % 3}`;
+    await writer.transaction((tx) => (n % 7 === 0 ? tx.delete(t, "r", column) : tx.set(t, "r", column, long(n))));
+  };
   const busy = Promise.all([repeat(write), repeat(() => writer.gc({ keepMs: 10 }))]);
   try {
-    for (let round = 0; round < 10 || writer.stats().collectedHistory < 50; round++)
+    for (let round = 0; round < 10 || writer.stats().collectedHistory < 50; round++) {
+      writesLeft = 150;
       expect((await check(checker)).messages).toEqual([]);
+    }
   } finally {
     isChecking = false;
     await busy;
   }
+  expect(divertedLeases).toBeGreaterThan(0);
 });
