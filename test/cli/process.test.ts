@@ -30,9 +30,9 @@ test("as a process, it uses ./percolator-data, and ends quietly when its reader 
 test("as a process, it rolls an import back on SIGINT", async () => {
   const { child, ended } = start("import", "u", "-", "--key", "id");
   child.stdin.on("error", () => {}).write(rows);
-  const locks = async () => (await percolator(["locks", "--json", "--store", store])).out;
-  await expect.poll(locks, { timeout: 30_000, interval: 300 }).not.toBe("");
+  const locks = () => percolator(["locks", "--json", "--store", store]);
+  await expect.poll(async () => (await locks()).out, { timeout: 30_000, interval: 300 }).not.toBe("");
   child.kill("SIGINT");
   expect(await ended).toEqual({ code: 130, err: expect.stringContaining("Interrupted. Nothing was changed.") });
-  expect(await locks()).toBe("");
+  expect(await locks()).toMatchObject({ code: 0, out: "" });
 });

@@ -22,7 +22,14 @@ function site() {
   const namespace = `n${++namespaces}`;
   const within = (surroundings: Surroundings, ...args: string[]) =>
     percolator([...args, "--store", folder, "--namespace", namespace], surroundings);
-  return { namespace, within, cli: (...args: string[]) => within({}, ...args), open: () => open(store, { namespace }) };
+  const cli = (...args: string[]) => within({}, ...args);
+  /** The output of a command that must succeed. One that fails prints none, which would pass for an empty list. */
+  const ok = async (...args: string[]) => {
+    const result = await cli(...args);
+    expect(result, args.join(" ")).toMatchObject({ code: 0 });
+    return result.out;
+  };
+  return { namespace, within, cli, ok, open: () => open(store, { namespace }) };
 }
 
 const failing = (code: string) =>
@@ -30,24 +37,24 @@ const failing = (code: string) =>
 
 describe("cells", () => {
   test("set, get, history and delete", async () => {
-    const { cli } = site();
+    const { cli, ok } = site();
     expect(await cli("set", "t", "r", "c", "-5")).toEqual({ code: 0, out: "", err: "" });
-    await cli("set", "t", "r", "c", '{"a":{"$bigint":"12345678901234567890"}}');
-    await cli("set", "t", "r", "d", "007", "--text");
-    expect((await cli("get", "t", "r", "d")).out).toBe('"007"\n');
-    expect((await cli("get", "t", "r")).out).toBe('{"c":{"a":{"$bigint":"12345678901234567890"}},"d":"007"}\n');
-    expect((await cli("delete", "t", "r", "c")).out).toBe("Deleted 1 cell.\n");
+    await ok("set", "t", "r", "c", '{"a":{"$bigint":"12345678901234567890"}}');
+    await ok("set", "t", "r", "d", "007", "--text");
+    expect(await ok("get", "t", "r", "d")).toBe('"007"\n');
+    expect(await ok("get", "t", "r")).toBe('{"c":{"a":{"$bigint":"12345678901234567890"}},"d":"007"}\n');
+    expect(await ok("delete", "t", "r", "c")).toBe("Deleted 1 cell.\n");
     expect(await cli("get", "t", "r", "c")).toMatchObject({ code: 1, out: "" });
-    expect(jsonLines((await cli("history", "t", "r", "c", "--json")).out)).toMatchObject([
+    expect(jsonLines(await ok("history", "t", "r", "c", "--json"))).toMatchObject([
       { change: "delete" },
       { change: "put", value: { a: { $bigint: "12345678901234567890" } } },
       { change: "put", value: -5 },
     ]);
-    expect((await cli("history", "t", "r", "c", "--limit", "1")).out).toMatch(/^COMMIT.*\n\d+\t\d+\tdelete\t\n$/);
+    expect(await ok("history", "t", "r", "c", "--limit", "1")).toMatch(/^COMMIT.*\n\d+\t\d+\tdelete\t\n$/);
     expect((await cli("delete", "t", "r")).code).toBe(2);
-    expect((await cli("tables")).out).toBe("t\n");
-    expect((await cli("delete", "t", "r", "--row", "--json")).out).toBe('{"deleted":1}\n');
-    expect((await cli("tables")).out).toBe("");
+    expect(await ok("tables")).toBe("t\n");
+    expect(await ok("delete", "t", "r", "--row", "--json")).toBe('{"deleted":1}\n');
+    expect(await ok("tables")).toBe("");
   });
 
   test.each(["007", "wang", "12345678901234567890", '{"$date":"yesterday"}'])(
@@ -60,19 +67,17 @@ describe("cells", () => {
   );
 
   test("scan takes bounds", async () => {
-    const { cli } = site();
-    await cli("import", "t", file("id,v\na1,1\na2,2\nb1,3\n"), "--key", "id");
-    expect((await cli("scan", "t", "--prefix", "a", "--reverse", "--limit", "2")).out).toBe(
-      'a2\tv\t"2"\na2\tid\t"a2"\n',
-    );
+    const { cli, ok } = site();
+    await ok("import", "t", file("id,v\na1,1\na2,2\nb1,3\n"), "--key", "id");
+    expect(await ok("scan", "t", "--prefix", "a", "--reverse", "--limit", "2")).toBe('a2\tv\t"2"\na2\tid\t"a2"\n');
     const inRow = await cli("scan", "t", "--row", "b1", "--start", "j", "--json");
     expect(jsonLines(inRow.out)).toEqual([{ row: "b1", column: "v", value: "3" }]);
   });
 
   test("control characters do not reach the terminal", async () => {
-    const { cli } = site();
+    const { cli, ok } = site();
     const name = "a\x1b[2J\x9b\x7f\u202e\t\n";
-    await cli("set", "t", name, name, name, "--text");
+    await ok("set", "t", name, name, name, "--text");
     const commands = [
       ["scan", "t"],
       ["get", "t", name],
@@ -86,14 +91,14 @@ describe("cells", () => {
       expect(out + err).toMatch(/u009b\\+u007f\\+u202e/);
       expect((out + err).replace(/[\t\n]/g, "")).not.toMatch(/[\p{Cc}\u202e]/u);
     }
-    expect(jsonLines((await cli("scan", "t", "--json")).out)).toEqual([{ row: name, column: name, value: name }]);
+    expect(jsonLines(await ok("scan", "t", "--json"))).toEqual([{ row: name, column: name, value: name }]);
   });
 });
 
 describe("every verb", () => {
   test("takes the shared options before or after it, and the store from the environment", async () => {
-    const { cli, namespace } = site();
-    await cli("set", "t", "r", "c", "1");
+    const { ok, namespace } = site();
+    await ok("set", "t", "r", "c", "1");
     const before = await percolator(["--json", "--store", folder, "--namespace", namespace, "tables"], {
       env: { PERCOLATOR_STORE: path() },
     });
@@ -153,8 +158,8 @@ describe("every verb", () => {
   });
 
   test("is quiet on a closed pipe, and loud on a full disk", async () => {
-    const { cli, within } = site();
-    await cli("set", "t", "r", "c", "1");
+    const { ok, within } = site();
+    await ok("set", "t", "r", "c", "1");
     expect(await within({ stdout: failing("EPIPE") }, "scan", "t")).toMatchObject({ code: 0, err: "" });
     expect(await within({ stdout: failing("ENOSPC") }, "export")).toMatchObject({
       code: 6,
@@ -184,13 +189,13 @@ describe("import", () => {
   const many = `id,v\n${Array.from({ length: 600 }, (_, n) => `${n},${"x".repeat(600)}\n`).join("")}`;
 
   test("replaces values and counts them, unless told not to", async () => {
-    const { cli } = site();
-    await cli("import", "t", file("id,a,b\n1,x,y\n2,x,y\n"), "--key", "id");
+    const { cli, ok } = site();
+    await ok("import", "t", file("id,a,b\n1,x,y\n2,x,y\n"), "--key", "id");
     const update = file('{"id":"1","a":"x"}\n{"id":"2","a":5,"__proto__":1}\n');
     const refused = await cli("import", "t", update, "--key", "id", "--no-overwrite");
     expect(refused).toMatchObject({ code: 2, err: expect.stringMatching(/Line 2: .*"a".* already has another value/) });
-    expect((await cli("import", "t", update, "--key", "id", "--json")).out).toBe('{"rows":2,"cells":5,"replaced":1}\n');
-    expect((await cli("get", "t", "2")).out).toBe('{"__proto__":1,"a":5,"b":"y","id":"2"}\n');
+    expect(await ok("import", "t", update, "--key", "id", "--json")).toBe('{"rows":2,"cells":5,"replaced":1}\n');
+    expect(await ok("get", "t", "2")).toBe('{"__proto__":1,"a":5,"b":"y","id":"2"}\n');
   });
 
   test("a refused file leaves no store behind", async () => {
@@ -203,33 +208,33 @@ describe("import", () => {
   });
 
   test("a fault after rows were flushed changes nothing", async () => {
-    const { cli, within } = site();
-    await cli("set", "t", "0", "v", "1");
+    const { ok, within } = site();
+    await ok("set", "t", "0", "v", "1");
     const stdin = Readable.from([many, `${"k".repeat(20_000)},x\n`]);
     expect(await within({ stdin }, "import", "t", "-", "--key", "id")).toMatchObject({
       code: 2,
       err: expect.stringContaining("Line 602: The table, row and column"),
     });
-    expect((await cli("locks", "--json")).out).toBe("");
-    expect((await cli("scan", "t")).out).toBe("0\tv\t1\n");
+    expect(await ok("locks", "--json")).toBe("");
+    expect(await ok("scan", "t")).toBe("0\tv\t1\n");
   });
 
   test("Ctrl-C rolls back", async () => {
-    const { cli, within } = site();
+    const { ok, within } = site();
     const [stdin, interrupt] = [new PassThrough(), new AbortController()];
     const importing = within({ stdin, interrupt: interrupt.signal }, "import", "t", "-", "--key", "id");
     stdin.write(many);
-    await expect.poll(async () => (await cli("locks", "--json")).out, { timeout: 20_000 }).not.toBe("");
+    await expect.poll(() => ok("locks", "--json"), { timeout: 20_000 }).not.toBe("");
     interrupt.abort();
     expect((await importing).code).toBe(130);
-    expect((await cli("locks", "--json")).out + (await cli("tables")).out).toBe("");
+    expect((await ok("locks", "--json")) + (await ok("tables"))).toBe("");
   });
 });
 
 describe("upkeep", () => {
   test("export and restore, from a file or a pipe", async () => {
     const source = site();
-    await source.cli("set", "t", "r", "c", '{"$set":[1]}');
+    await source.ok("set", "t", "r", "c", '{"$set":[1]}');
     const { out: backup } = await source.cli("export");
     const [first, second] = [site(), site()];
     expect((await first.cli("restore", file(backup))).out).toBe("Restored 1 cell and 0 observers.\n");
@@ -242,25 +247,25 @@ describe("upkeep", () => {
   });
 
   test("locks lists and resolves what a dead client left", async () => {
-    const { cli, namespace } = site();
+    const { ok, namespace } = site();
     const dying = faultyStore(store);
     const tx = await (await open(dying, { namespace, lockTtlMs: 200 })).begin();
     tx.setRow(t, "r", { a: 1, b: 2 });
     await tx.flush();
     dying.crash();
-    expect((await cli("locks")).out).toMatch(/^TABLE.*\nt\tr\ta\tput.*\(this cell\)\nt\tr\tb\tput.*\tt r a\n$/);
-    expect((await cli("tables")).out).toBe("");
-    await expect.poll(async () => (await cli("locks", "--resolve")).out, { timeout: 20_000 }).toContain("left 0");
-    expect((await cli("locks", "--json")).out).toBe("");
+    expect(await ok("locks")).toMatch(/^TABLE.*\nt\tr\ta\tput.*\(this cell\)\nt\tr\tb\tput.*\tt r a\n$/);
+    expect(await ok("tables")).toBe("");
+    await expect.poll(() => ok("locks", "--resolve"), { timeout: 20_000 }).toContain("left 0");
+    expect(await ok("locks", "--json")).toBe("");
   });
 
   test("gc collects only as asked, and check finds damage", async () => {
-    const { cli, namespace } = site();
-    for (const value of ["1", "2"]) await cli("set", "t", "r", "c", value);
-    const versions = async () => jsonLines((await cli("history", "t", "r", "c", "--json")).out).length;
-    await cli("gc");
+    const { cli, ok, namespace } = site();
+    for (const value of ["1", "2"]) await ok("set", "t", "r", "c", value);
+    const versions = async () => jsonLines(await ok("history", "t", "r", "c", "--json")).length;
+    await ok("gc");
     expect(await versions()).toBe(2);
-    await cli("gc", "--keep", "0");
+    await ok("gc", "--keep", "0");
     expect(await versions()).toBe(1);
     expect(await cli("check")).toMatchObject({ code: 0, out: expect.stringContaining("settings: 0 faults") });
     await store.run(namespace, [{ kind: "put", row: "ht\x1fr", column: "c", value: Buffer.from("scribble") }]);
@@ -269,30 +274,31 @@ describe("upkeep", () => {
   });
 
   test("observers shows the backlog and failures, retries and removes", async () => {
-    const { cli, open } = site();
+    const { cli, ok, open } = site();
     const db = await open();
     await db.startWorker([observer("o", t, "c", () => Promise.reject(new Error("no\x1b")))], { maxAttempts: 1 });
     await db.transaction((tx) => tx.set(t, "r", "c", 1));
     await expect(db.settled()).rejects.toMatchObject({ code: "OBSERVER_FAILED" });
     await db.close();
-    expect((await cli("observers", "--failures")).out).toMatch(/\no\tt\tr\tc\t1\t.*\tno\\u001b\n$/);
-    expect((await cli("observers", "--retry", "--json")).out).toBe('{"retried":1}\n');
-    expect(jsonLines((await cli("observers", "--json")).out)).toMatchObject([{ name: "o", backlog: 1, failed: 0 }]);
+    expect(await ok("observers", "--failures")).toMatch(/\no\tt\tr\tc\t1\t.*\tno\\u001b\n$/);
+    expect(await ok("observers", "--retry", "--json")).toBe('{"retried":1}\n');
+    expect(jsonLines(await ok("observers", "--json"))).toMatchObject([{ name: "o", backlog: 1, failed: 0 }]);
     expect((await cli("observers", "--remove")).code).toBe(2);
     expect((await cli("observers", "o", "--remove")).code).toBe(0);
     expect((await cli("observers", "o")).code).toBe(1);
   });
 
   test("outcome settles a commit that was reported as unknown", async () => {
-    const { cli, namespace } = site();
+    const { ok, namespace } = site();
     const dying = faultyStore(store);
     const tx = await (await open(dying, { namespace, retentionMs: Infinity, lockTtlMs: 60_000 })).begin();
     tx.set(t, "r", "c", 1);
     await tx.flush();
     dying.crashAt(2, "after");
-    const { transaction } = await tx.commit().catch((error) => error);
+    const { code, transaction } = await tx.commit().catch((error) => error);
+    expect(code).toBe("COMMIT_UNKNOWN");
     const settled = await percolator(["--store", folder, "--namespace", namespace, "outcome", "--", transaction]);
-    expect([settled.out, (await cli("get", "t", "r", "c")).out]).toEqual(["committed\n", "1\n"]);
+    expect([settled.out, await ok("get", "t", "r", "c")]).toEqual(["committed\n", "1\n"]);
   });
 
   test("ui serves until it is interrupted, with no store unless one is named", async () => {

@@ -43,7 +43,9 @@ test("links and their words follow the canonical page, and deleting every page l
   expect(await links("tea.html")).toEqual([{ from: "home.html", text: "hot drink" }]);
 
   await sync({ "t.html": body });
-  expect([await find("green drink"), await links("t.html")]).toEqual([["t.html"], await links("tea.html")]);
+  expect(await find("green drink")).toEqual(["t.html"]);
+  for (const page of ["t.html", "tea.html"])
+    expect(await links(page)).toEqual([{ from: "home.html", text: "hot drink" }]);
   await sync({ "t.html": null, "tea.html": "black leaves" });
   expect([await find("green drink"), await find("black"), await links("tea.html")]).toEqual([
     ["tea-print.html"],

@@ -78,6 +78,7 @@ test("very long links and words get short keys that stay distinct", () => {
   const { links, words } = read(`<a href="/${one}"></a><a href="/${two}"></a>${"𐐀".repeat(5000)}`);
   expect([...links.keys()]).toEqual([pageName(one), pageName(two)]);
   expect([...words.keys()]).toEqual([...new Set(wordsOf("𐐀".repeat(5000)))]);
+  expect(words.size).toBe(2);
   for (const key of [...links.keys(), ...words.keys()]) expect(Buffer.byteLength(key)).toBeLessThanOrEqual(400);
 });
 

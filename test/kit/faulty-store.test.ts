@@ -114,6 +114,7 @@ test.each([false, true])("a client rides out every fault, with reorder %s (seed 
   const db = await open(store, { lockTtlMs: 200 });
   await Promise.all(Array.from({ length: 10 }, () => transfer(db, "wang", "li")));
   await store.heal();
+  expect(db.stats().storeRetries).toBeGreaterThan(0);
   expect(await balances(db)).toEqual({ wang: -10, li: 10 });
   await db.close();
 });

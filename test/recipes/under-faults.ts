@@ -1,6 +1,6 @@
 import { type Database, memoryStore, open, PercolatorError } from "percolator-kv";
 import { faultyStore } from "percolator-kv/testing";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { seededRandom } from "../../src/testing/seeded-random.js";
 
 export const seeds = process.env.SEED ? [Number(process.env.SEED)] : [1, 2];
@@ -23,6 +23,8 @@ export async function faultySite(seed: number) {
   const store = memoryStore();
   const random = seededRandom(seed);
   const below = (limit: number) => Math.floor(random() * limit);
+  let retriedCalls = 0;
+  onTestFinished(() => expect(retriedCalls, "calls that met a fault and were sent again").toBeGreaterThan(0));
 
   /** Runs `step` again and again on a new client until that crashes, `lives` times over. */
   async function crashing(lives: number, step: (db: Database, first: boolean) => Promise<unknown>) {
@@ -37,6 +39,7 @@ export async function faultySite(seed: number) {
       }
       await faulty.heal();
       await db.close();
+      retriedCalls += db.stats().storeRetries;
     }
   }
 

@@ -18,6 +18,7 @@ export function testCrashes(newSite: NewSite) {
       const site = newSite();
       const survivor = await site.client();
       const seen = new Set<string>();
+      const struckCommits = new Set<string>();
 
       /** Resolves to whether the commit made that many calls. */
       async function crashAt(call: number, moment: "before" | "midway" | "after") {
@@ -30,6 +31,10 @@ export function testCrashes(newSite: NewSite) {
           () => undefined,
           (error) => error,
         );
+        if (error) {
+          expect(store.crashed, `${moment} call ${call} failed with no crash: ${error}`).toBe(true);
+          struckCommits.add(moment);
+        }
         await db.close();
         const unknown = error?.code === "COMMIT_UNKNOWN";
         const outcome = unknown ? await survivor.outcome(error.transaction as string) : error ? "aborted" : "committed";
@@ -45,6 +50,7 @@ export function testCrashes(newSite: NewSite) {
       for (let call = 1, crashed = [true]; crashed.includes(true); call++) {
         crashed = await Promise.all([crashAt(call, "before"), crashAt(call, "midway"), crashAt(call, "after")]);
       }
+      expect([...struckCommits].sort()).toEqual(["after", "before", "midway"]);
       expect([...seen]).toEqual(expect.arrayContaining(["committed", "unknown, committed", "unknown, aborted"]));
     },
   );

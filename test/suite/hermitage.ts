@@ -71,6 +71,7 @@ const anomalies: Record<string, (scene: Scene) => Promise<void>> = {
 
   async "PMP: a repeated scan meets no phantom"({ t1, t2 }) {
     const first = await balancesIn(t1);
+    expect(first).toEqual({ x: 10, y: 20 });
     set(t2, "z", 30);
     t2.delete(accounts, "x", "balance");
     await t2.commit();

@@ -46,7 +46,9 @@ export function testModes(newSite: NewSite) {
     const { commitTs } = await tx.commit();
     store.crash();
     expect(commitTs).toBeUndefined();
-    expect(await balances(await site.client())).toEqual({ wang: 1, li: 1 });
+    const survivor = await site.client();
+    expect(await balances(survivor)).toEqual({ wang: 1, li: 1 });
+    expect(survivor.stats().recovered, "the client died before it could finish").toBe(1);
   });
 
   test("getForUpdate reads the newest value, and keeps out writers but not readers", async () => {
@@ -60,7 +62,7 @@ export function testModes(newSite: NewSite) {
 
     const rival = await other.begin({ timeoutMs: 100 });
     rival.set(accounts, "absent", "balance", 1);
-    expect(await codeOf(rival.commit())).toMatch(/CONFLICT|TIMEOUT/);
+    expect(await codeOf(rival.commit())).toBe("TIMEOUT");
     tx.set(accounts, "wang", "balance", 6);
     await tx.commit();
     expect(await balances(other)).toEqual({ wang: 6 });

@@ -118,7 +118,7 @@ describe.skipIf(!hasProgram("chromium", "apt-get install chromium"))("in Chromiu
     await db.transaction((tx) => tx.set(pages, markup, markup, markup));
     const failing = observer("failing", pages, markup, () => Promise.reject(new Error(markup)));
     await db.startWorker([failing], { maxAttempts: 1 });
-    await expect(db.settled()).rejects.toThrow();
+    await expect(db.settled()).rejects.toMatchObject({ code: "OBSERVER_FAILED" });
     await using holder = await db.begin();
     await holder.getForUpdate(pages, markup, markup);
 
