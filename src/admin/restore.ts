@@ -5,7 +5,8 @@ import type { Database } from "../database/database.js";
 import { ackCell, encodeAck } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { encodeValue } from "../encoding/value.js";
-import { register, registrations, unregister } from "../observers/registry.js";
+import { register, registrations } from "../observers/registry.js";
+import { unregister } from "../observers/removal.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { notify } from "../transaction/notifications.js";
 import { checkOptions, defaultSettings } from "../transaction/options.js";
@@ -63,7 +64,7 @@ export async function restoreBackup(
 async function undoRegistrations(session: Session, loader: Loader, before: readonly Registration[]): Promise<void> {
   const added = [...loader.observers.values()].filter(({ id }) => !before.some((known) => known.id === id));
   if (added.length === 0 || (await isUsedByOthers(session, loader.attempt.oldestTs))) return;
-  for (const { name } of added) await unregister(session, name);
+  for (const { id } of added) await unregister(session, id);
 }
 
 /** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */

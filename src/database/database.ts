@@ -6,7 +6,7 @@ import type { Collector } from "../gc/collector.js";
 import type { Observer } from "../observers/observer.js";
 import type { ObserverFailure, ObserverStatus } from "../observers/progress.js";
 import { awaitSettled, listFailures, observerStatuses, retryFailures } from "../observers/progress.js";
-import { unregister } from "../observers/registry.js";
+import { removeObserver } from "../observers/removal.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
@@ -140,9 +140,9 @@ export class Database implements AsyncDisposable {
     return this.#inSession(undefined, (session) => retryFailures(session, observer));
   }
 
-  /** Removes an observer with its notifications and acks. Gives false if there was none of that name. */
+  /** Removes an observer with its notifications and acks. No run of it commits afterwards. False if there was none. */
   removeObserver(name: string): Promise<boolean> {
-    return this.#inSession(undefined, (session) => unregister(session, name));
+    return this.#inSession(undefined, (session) => removeObserver(session, name));
   }
 
   /** What this client has done since it was opened. */

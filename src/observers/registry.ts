@@ -2,7 +2,6 @@ import { invalid, PercolatorError } from "../base/errors.js";
 import type { Control, Registration } from "../client/control.js";
 import type { Session } from "../client/session.js";
 import { quote } from "../encoding/cell.js";
-import { observerPrefix, scanRows } from "../encoding/keys.js";
 import type { Observer } from "./observer.js";
 
 /** Every client reads the registry with its commits, so it stays small. */
@@ -41,18 +40,4 @@ export async function registrations(session: Session, name?: string): Promise<re
   const named = observers.filter((observer) => name === undefined || observer.name === name);
   if (name !== undefined && named.length === 0) throw invalid(`There is no observer named ${quote(String(name))}.`);
   return named;
-}
-
-/** Its notifications go now. The collector takes its acks, and whatever is left if this is cut short. */
-export async function unregister(session: Session, name: string): Promise<boolean> {
-  const id = (await registrations(session)).find((observer) => observer.name === name)?.id;
-  if (id === undefined) return false;
-  await session.updateControl(({ observers }) => {
-    const others = observers.filter((observer) => observer.id !== id);
-    return others.length < observers.length ? { observers: others } : undefined;
-  });
-  for await (const records of session.pages(scanRows(observerPrefix(id), session.client.tuning.pageRecords, true))) {
-    await Promise.all(records.map((record) => session.remove(record)));
-  }
-  return true;
 }

@@ -1,4 +1,4 @@
-import { hasCode, messageOf } from "../base/errors.js";
+import { hasCode, messageOf, PercolatorError } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
 import { isRegistered, type Registration } from "../client/control.js";
 import { readHead } from "../client/heads.js";
@@ -128,6 +128,10 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   if (!seen.ran) return;
 
   attempt.write(ackAt, now && encodeAck(now));
+  // A removal that comes after this check finds the ack locked, and ends the run before it returns.
+  attempt.precondition = (control) => {
+    if (!isRegistered(control, id)) throw new PercolatorError("CONFLICT", "The observer was removed during its run.");
+  };
   const change = { row: cell.row, column: cell.column, value: decoded(value), previous: decoded(ack?.value) };
   await job.handler(new Transaction(attempt), change);
 }

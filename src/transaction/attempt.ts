@@ -6,7 +6,7 @@ import type { Cell } from "../encoding/cell.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { ScanRow } from "../store/contract.js";
 import { Buffered, costOf, WriteBuffer } from "./buffer.js";
-import { planCommit } from "./commit-plan.js";
+import { type Precondition, planCommit } from "./commit-plan.js";
 import { Committer } from "./committer.js";
 import { rolledBack } from "./finish.js";
 import { LockingReads } from "./locking-reads.js";
@@ -33,6 +33,8 @@ export class Attempt implements Holder {
   readonly view: View;
   readonly buffer: WriteBuffer;
   readonly locks: Locks;
+  /** Only for a commit in two phases, since others may complete an async one. */
+  precondition: Precondition | undefined;
   private lockingReads: LockingReads | undefined;
   private savepoints: Savepoints | undefined;
   private weak: Map<string, Cell> | undefined;

@@ -1,3 +1,4 @@
+import type { Control } from "../client/control.js";
 import type { Cell } from "../encoding/cell.js";
 import type { WriteBuffer } from "./buffer.js";
 import type { Locks, Mutation } from "./locks.js";
@@ -7,6 +8,9 @@ import type { View } from "./view.js";
 /** The primary of an async commit lists the other cells. */
 const asyncKeyLength = 16_384;
 
+/** Throws unless the transaction may commit under this control record, which was read with all its locks in place. */
+export type Precondition = (control: Control) => void;
+
 export interface CommitPlan {
   readonly mutations: readonly Mutation[];
   /** Cells to notify weakly. */
@@ -14,12 +18,20 @@ export interface CommitPlan {
   readonly mode: "two-phase" | "async";
   /** The view of a serializable transaction, whose reads must still hold at its commit. */
   readonly validated: View | undefined;
+  readonly precondition: Precondition | undefined;
   /** How long to keep asking for the outcome. */
   readonly timeoutMs: number;
 }
 
+interface Parts {
+  readonly view: View;
+  readonly buffer: WriteBuffer;
+  readonly locks: Locks;
+  readonly precondition: Precondition | undefined;
+}
+
 export function planCommit(
-  { view, buffer, locks }: { view: View; buffer: WriteBuffer; locks: Locks },
+  { view, buffer, locks, precondition }: Parts,
   settings: TransactionSettings,
   weak: Map<string, Cell> | undefined,
   isRerun: boolean,
@@ -36,6 +48,7 @@ export function planCommit(
     weak: weak && [...weak.values()],
     mode: mayBeAsync ? "async" : "two-phase",
     validated: isSerializable ? view : undefined,
+    precondition,
     timeoutMs: settings.timeoutMs,
   };
 }

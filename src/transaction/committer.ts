@@ -126,6 +126,7 @@ export class Committer {
     if (commitTs instanceof Promise || control instanceof Promise || control.observers.length > 0 || plan.validated) {
       return this.prepare(commitTs, control);
     }
+    plan.precondition?.(control);
     this.commitTs = commitTs;
     return undefined;
   }
@@ -133,7 +134,8 @@ export class Committer {
   private async prepare(takingTs: Timestamp | Promise<Timestamp>, checking: Control | Promise<Control>): Promise<void> {
     const control = await checking;
     const commitTs = await takingTs;
-    const { validated } = this.plan;
+    const { validated, precondition } = this.plan;
+    precondition?.(control);
     if (validated) await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));
     if (!this.notified && control.observers.length > 0) this.notified = await this.notifyAll(control);
     this.commitTs = commitTs;

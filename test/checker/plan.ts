@@ -46,6 +46,7 @@ export interface Mix {
   serializable: number;
   async: number;
   locking: number;
+  abandon: number;
   /** The size of a long value, and how often one is written. */
   longBytes: number;
   long: number;
@@ -75,6 +76,7 @@ export const everyMode: Mix = {
   serializable: 0.25,
   async: 0.4,
   locking: 0.15,
+  abandon: 0.03,
   longBytes: 2000,
   long: 0.1,
   maxWaitMs: 20,
@@ -107,7 +109,7 @@ export function drawPlan(random: Random, mix: Mix): Plan {
     steps: drawSteps(random, mix, mix.steps),
     serializable: random.chance(mix.serializable),
     async: random.chance(mix.async),
-    abandon: random.chance(0.03),
+    abandon: random.chance(mix.abandon),
     stubborn: random.chance(0.15),
     strayRead: random.chance(0.1) ? drawCell(random, mix) : undefined,
     maxAttempts: random.chance(0.1) ? random.integer(1, 3) : undefined,
@@ -183,7 +185,7 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
       // On one row, so that the calls meet.
       const near = { ...mix, rows: 1, locking: 0 };
       const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 1, lock: 1 });
-      const rest = drawSteps(random, near, { put: 3, delete: 1, flush: 2 * (weights.flush ?? 0), race: 1 });
+      const rest = drawSteps(random, near, { put: 3, delete: 1, flush: weights.flush ? 2 : 0, race: 1 });
       return { kind, steps: [first, ...rest].map(movedTo(row())) };
     }
     case "race": {

@@ -101,11 +101,14 @@ export class Client {
   private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
     const { db, recorder, world, process } = this;
     const { observers, counter, outbox, people, backups, excuses } = this.workload;
+    const transact = (id: string, plan: Plan) =>
+      excuses.watch(this, id, plan, signal, () => recorder.run(id, plan, signal));
     switch (action.kind) {
       case "transaction":
         if (action.mustCommit) return this.mustCommit(name, action.plan);
-        return excuses.watch(this, name, action.plan, signal, () => recorder.run(name, action.plan, signal));
+        return transact(name, action.plan);
       case "gc":
+        for (const [index, plan] of action.churn?.entries() ?? []) await transact(`${name}-${index}`, plan);
         return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }));
       case "outcome":
         return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));

@@ -55,17 +55,18 @@ function verbOf(operation: Operation): string {
   return operation.kind === "swap" && operation.expected === undefined ? "create" : operation.kind;
 }
 
-/** The kind of a call, whichever cell it is for: `swap head LOCKED secondary`. */
+/** The kind of a call, whichever cell it is for: `head write swap cell`. */
 export function siteOf(operation: Operation): string {
   if (operation.kind === "increment") return "increment";
   const { row } = operation.kind === "scan" ? operation.start : operation;
   const verb = verbOf(operation);
-  if (row[0] === space.meta) return `${verb} ${row}`;
-  const place = row[0] + (observerOfAckTable(row.slice(1)) === undefined ? "" : " ack");
-  if (operation.kind !== "swap" || row[0] !== space.heads) return `${verb} ${place}`;
-  const { lock } = decodeHead(operation.value, cellOfKey(operation));
-  if (!lock) return `${verb} ${place}`;
-  return `${verb} ${place} LOCKED ${lock.primary ? "secondary" : "primary"} ${lock.pushed || lock.seals > 0}`;
+  if (row[0] === space.meta) return `meta ${verb} ${row}`;
+  const access = verb === "get" || verb === "scan" ? "read" : "write";
+  if (row[0] !== space.heads) return `other ${access} ${verb} ${row[0]}`;
+  const table = observerOfAckTable(row.slice(1)) === undefined ? "cell" : "ack";
+  const lock = operation.kind === "swap" && decodeHead(operation.value, cellOfKey(operation)).lock;
+  if (!lock) return `head ${access} ${verb} ${table}`;
+  return `head lock ${verb} ${table} ${lock.primary ? "secondary" : "primary"} ${lock.pushed || lock.seals > 0}`;
 }
 
 export function readsLeases(operation: Operation): boolean {

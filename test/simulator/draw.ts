@@ -1,29 +1,35 @@
-import { cellsOf, drawPlan } from "../checker/plan.js";
+import { cellsOf } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { type Climate, drawClimate, logUniform } from "./climate.js";
+import { drawAudit, drawChurn, drawTransaction, fill } from "./plans.js";
 import { type Action, type Fault, type Hazard, inspections, type Scenario, type Task } from "./scenario.js";
+import { applyThemes } from "./themes.js";
 
-/** The scenario of a seed. Nothing here, or in the climate, knows of any one bug or schedule. */
+/** The scenario of a seed. Nothing that goes into it knows of any one bug or schedule. */
 export function drawScenario(seed: number): Scenario {
   const random = new Random(seed);
   const climate = drawClimate(random);
+  const themes = applyThemes(climate, random);
   const hazards = Array.from({ length: climate.hazards }, () => drawHazard(random, climate));
-  const startsEarly = random.chance(0.6);
+  const actions = Array.from({ length: climate.tasks }, () =>
+    drawAction(random, climate, random.weighted(climate.actions as Record<Action["kind"], number>)),
+  );
+  const starter = (["startWorker", "startRecipe"] as const).find((kind) => climate.actions[kind]);
+  if (starter) actions.splice(random.pick([0, 0, 2, 5]), 0, drawAction(random, climate, starter));
+  if (climate.mix.rows <= 4 && random.chance(0.6)) actions.unshift({ kind: "transaction", plan: fill(climate) });
   let atMs = 0;
-  const tasks = Array.from({ length: climate.tasks }, (_, index): Task => {
-    atMs -= Math.log(1 - random.next()) * climate.gapMs;
-    const client = random.pick([...climate.clients]);
-    const starter = (["startWorker", "startRecipe"] as const).find((kind) => climate.actions[kind]);
-    const drawn = random.weighted(climate.actions as Record<Action["kind"], number>);
-    const action = drawAction(random, climate, index === 0 && startsEarly ? (starter ?? drawn) : drawn);
+  const tasks = actions.map((action, index): Task => {
+    atMs += 2 * random.next() * climate.gapMs;
+    const { clients } = climate;
+    const client = clients[random.chance(0.7) ? index % clients.length : random.integer(0, clients.length - 1)];
     const faults: Fault[] = [];
-    while (random.chance(climate.faultRate)) faults.push(drawFault(random, climate));
+    while (faults.length < 3 && random.chance(climate.faultRate)) faults.push(drawFault(random, climate));
     return { name: `T${index + 1}`, client, atMs: Math.floor(atMs), seed: random.integer(0, 2 ** 30), action, faults };
   });
-  return { seed, settings: climate.settings, hazards, tasks };
+  return { seed, themes, settings: climate.settings, hazards, tasks };
 }
 
-function drawAction(random: Random, climate: Climate, kind: Action["kind"]): Action {
+function drawAction(random: Random, climate: Climate, kind: keyof Climate["actions"]): Action {
   const { mix, settings, actions, watchers } = climate;
   const key = () => random.pick(["x", "x", "y"]);
   const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
@@ -34,12 +40,14 @@ function drawAction(random: Random, climate: Climate, kind: Action["kind"]): Act
   });
   const concurrency = random.pick([1, 4]);
   switch (kind) {
-    case "transaction": {
-      const timeoutMs = random.chance(climate.impatience) ? random.pick([0.1, 0.5, 2]) * settings.lockTtlMs : undefined;
-      return { kind, plan: { ...drawPlan(random, mix), timeoutMs } };
+    case "transaction":
+      return { kind, plan: drawTransaction(random, climate) };
+    case "audit":
+      return { kind: "transaction", plan: drawAudit(random, climate) };
+    case "gc": {
+      const churn = random.chance(climate.churn) ? drawChurn(random, climate) : undefined;
+      return { kind, keepMs: random.chance(0.1) ? settings.lockTtlMs : 0, churn };
     }
-    case "gc":
-      return { kind, keepMs: random.pick([0, 0, 0, 0, settings.lockTtlMs]) };
     case "startWorker":
       return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
     case "failures":
@@ -67,13 +75,26 @@ function drawAction(random: Random, climate: Climate, kind: Action["kind"]): Act
   }
 }
 
-/** It lasts for a few calls, for a few tasks, or for longer than a lock and a lease. */
+/** The kinds of call that a fault may wait for, and the most of them that it lets pass. */
+const aims: [site: string | undefined, skip: number][] = [
+  [undefined, 10],
+  [undefined, 20],
+  ["head lock", 0],
+  ["head lock", 2],
+  ["head write", 0],
+  ["head write", 1],
+  ["head read", 1],
+  ["head read", 4],
+  ["other", 3],
+];
+
+/** It lasts for a few calls, for a few tasks, or for longer than a lock. */
 function drawFault(random: Random, { faults, settings, gapMs }: Climate): Fault {
   const { latencyMs, lockTtlMs } = settings;
-  const scaleMs = random.pick([4 * latencyMs, 2 * gapMs, 4 * gapMs, lockTtlMs]);
-  const ms = Math.ceil(scaleMs * logUniform(random, 0.7, 7));
-  const skip = Math.floor(logUniform(random, 1, 20)) - 1;
-  return { kind: random.weighted(faults), ms, skip, partial: random.chance(0.6) };
+  const scaleMs = random.pick([4 * latencyMs, gapMs, 2 * gapMs, 4 * gapMs, Math.min(lockTtlMs, 8 * gapMs)]);
+  const ms = Math.ceil(scaleMs * logUniform(random, 1, 5));
+  const [site, skip] = random.pick(aims);
+  return { kind: random.weighted(faults), ms, site, skip: random.integer(0, skip), partial: random.chance(0.7) };
 }
 
 function drawHazard(random: Random, climate: Climate): Hazard {

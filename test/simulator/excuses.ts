@@ -106,9 +106,9 @@ export class Excuses {
     const { world, marginMs } = this;
     const { plan } = own;
     const others = this.contenders.filter((other) => other !== own && other.fromMs <= own.toMs);
-    // A recovered async commit may restart any snapshot, and an echo is a rival that nobody knows of.
-    if (others.some((other) => other.plan.async) || world.settings.echoes) return true;
-    if (plan.style === "snapshot" || plan.style === "past") return false;
+    // An echo is a rival that nobody knows of, and a recovered async commit may fail any read.
+    if (world.settings.echoes) return true;
+    if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
     if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const steps = allSteps(plan.steps);
     const held = plan.steps.flatMap((step) => (takesLock(step) && "cell" in step ? step.cell : []));

@@ -1,7 +1,7 @@
 import { Deferred } from "../../src/base/listener.js";
 import type { Answer, Operation, Store } from "../../src/store/contract.js";
 import { Random } from "../checker/random.js";
-import { Described } from "./describe.js";
+import { Described, siteOf } from "./describe.js";
 import type { Fault } from "./scenario.js";
 import { type Batch, type Sender, Trip } from "./trip.js";
 import type { VirtualProcess } from "./virtual-time.js";
@@ -88,13 +88,19 @@ export class Link implements Store, Sender {
   private nextFault(operations: readonly Operation[]): Strike | undefined {
     if (this.armed.length === 0) return undefined;
     const calls = operations.map((operation) => new Described(operation));
-    const index = this.armed.findIndex((armed) => {
-      const { on } = armed.fault;
-      return (!on || calls.some((call) => call.matches(on))) && armed.skip-- <= 0;
-    });
+    let sites: string[] | undefined;
+    const matches = ({ on, site }: Fault): boolean[] => {
+      if (!site) return calls.map((call) => !on || call.matches(on));
+      sites ??= operations.map(siteOf);
+      return sites.map((each) => each.startsWith(site));
+    };
+    const index = this.armed.findIndex((armed) => matches(armed.fault).includes(true) && armed.skip-- <= 0);
     if (index < 0) return undefined;
     const [{ fault, victim }] = this.armed.splice(index, 1);
-    return { fault, victim, isHit: calls.map((call) => (fault.on ? call.matches(fault.on) : this.random.chance(0.4))) };
+    const isHit = matches(fault);
+    if (fault.on) return { fault, victim, isHit };
+    const one = this.random.pick(isHit.flatMap((isMatch, at) => (isMatch ? at : [])));
+    return { fault, victim, isHit: isHit.map((isMatch, at) => at === one || (isMatch && this.random.chance(0.25))) };
   }
 
   /** In an ordered store a fault takes the rest of the batch with it. */
@@ -121,9 +127,10 @@ export class Link implements Store, Sender {
     if (kind === "pause-before" || kind === "pause-after") process.pause(ms);
     if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", ms);
     if (kind === "close") victim.leave("close", ms);
-    if (kind === "outage") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
+    if (kind === "outage" || kind === "blackout") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
     switch (kind) {
       case "lost-request":
+      case "blackout":
       case "crash-before":
         break;
       case "lost-reply":

@@ -4,6 +4,8 @@ import { allSteps, type Plan } from "../checker/plan.js";
 /** Everything that decides a run. */
 export interface Scenario {
   seed: number;
+  /** What it was drawn to stress. */
+  themes: string[];
   settings: Settings;
   hazards: Hazard[];
   tasks: Task[];
@@ -61,7 +63,8 @@ export const inspections = ["check", "locks", "resolve", "tables", "cells", "his
 export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
   | { kind: "transaction"; plan: Plan; mustCommit?: boolean }
-  | { kind: "gc"; keepMs: number }
+  /** The client first runs `churn`, which makes garbage. */
+  | { kind: "gc"; keepMs: number; churn?: Plan[] }
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
@@ -106,6 +109,8 @@ export const faultKinds = [
   "slow-reply",
   /** Lands without an answer, and the store is then out of reach for `ms`. */
   "outage",
+  /** The same, but it does not land. */
+  "blackout",
   /** The client freezes for `ms`, with the call not yet out or with the answer not yet in. */
   "pause-before",
   "pause-after",
@@ -126,6 +131,8 @@ export interface Fault {
   ms: number;
   /** Which batches count: those with a call that reads like this in the trace. Without it, all do. */
   on?: RegExp;
+  /** Or those with a call whose kind starts like this. */
+  site?: string;
   /** How many of them it lets pass first. */
   skip: number;
   /** It strikes part of the batch only: the calls that match `on`, or some at random. */
@@ -150,8 +157,13 @@ export interface Hazard {
   strikes: number;
 }
 
+function plansOf(action: Action): Plan[] {
+  if (action.kind === "gc") return action.churn ?? [];
+  return action.kind === "transaction" ? [action.plan] : [];
+}
+
 /** Every cell that a scenario's transactions put. */
 export function cellsPut({ tasks }: Scenario): string[] {
-  const steps = tasks.flatMap(({ action }) => (action.kind === "transaction" ? allSteps(action.plan.steps) : []));
+  const steps = tasks.flatMap(({ action }) => plansOf(action).flatMap((plan) => allSteps(plan.steps)));
   return [...new Set(steps.flatMap((step) => (step.kind === "append" || step.kind === "put" ? step.cell : [])))].sort();
 }

@@ -19,7 +19,13 @@ export function script(lines: Line[], settings: Partial<Settings> = {}): Script 
     const tasks = [...lines, last].map(([atMs, client, action, ...faults], index) => {
       return { name: `T${index + 1}`, client, atMs, seed: random.integer(0, 2 ** 30), action, faults };
     });
-    return { seed, settings: { ...usual, ordered, declaredOrdered: ordered, ...settings }, hazards: [], tasks };
+    return {
+      seed,
+      themes: [],
+      settings: { ...usual, ordered, declaredOrdered: ordered, ...settings },
+      hazards: [],
+      tasks,
+    };
   };
 }
 

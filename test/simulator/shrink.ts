@@ -48,8 +48,11 @@ export async function shrink(library: Library, scenario: Scenario, kind: string,
 
 function* simplerTasks(task: Task): Generator<Task> {
   for (const faults of withoutOne(task.faults)) yield { ...task, faults };
-  if (task.action.kind !== "transaction") return;
-  for (const plan of simplerPlans(task.action.plan)) yield { ...task, action: { kind: "transaction", plan } };
+  const { action } = task;
+  if (action.kind === "gc")
+    for (const churn of withoutOne(action.churn ?? [])) yield { ...task, action: { ...action, churn } };
+  if (action.kind !== "transaction") return;
+  for (const plan of simplerPlans(action.plan)) yield { ...task, action: { kind: "transaction", plan } };
 }
 
 function* simplerPlans(plan: Plan): Generator<Plan> {
