@@ -33,7 +33,7 @@ export class Claim implements Listener<StoredHead | undefined> {
   constructor(
     private readonly claimant: Claimant,
     readonly entry: LedgerEntry,
-    readonly lock: Lock,
+    public lock: Lock,
     private readonly mustHold: boolean,
     private found: StoredHead,
   ) {
@@ -97,6 +97,8 @@ export class Claim implements Listener<StoredHead | undefined> {
       .overcome(this.found, obstacle)
       .then((found) => {
         this.found = found;
+        // Dated from before the wait, the lock could have expired by the time that it stands.
+        this.lock = { ...this.lock, wallMs: this.claimant.session.client.runtime.wallMs() };
         this.try();
       })
       .catch((error) => this.reject(error));

@@ -185,12 +185,17 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
       // On one row, so that the calls meet.
       const near = { ...mix, rows: 1, locking: 0 };
       const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 1, lock: 1 });
-      const rest = drawSteps(random, near, { put: 3, delete: 1, flush: weights.flush ? 2 : 0, race: 1 });
+      const rest = drawSteps(random, { ...near, maxSteps: 2 }, { put: 3, delete: 1, race: 1.5 });
+      if (weights.flush && random.chance(0.6)) rest.push({ kind: "flush" });
       return { kind, steps: [first, ...rest].map(movedTo(row())) };
     }
     case "race": {
       const savepoint = () => {
-        const steps = drawSteps(random, { ...mix, rows: 1, maxWaitMs: 8 }, { put: 3, delete: 1, wait: 2 });
+        const steps = drawSteps(
+          random,
+          { ...mix, rows: 1, maxSteps: 3, maxWaitMs: 40 },
+          { put: 3, delete: 1, wait: 2 },
+        );
         return { kind: "savepoint", steps, undo: random.chance(0.5) } as const;
       };
       return { kind, steps: [savepoint(), savepoint()].map(movedTo(row())) };

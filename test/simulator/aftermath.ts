@@ -63,6 +63,9 @@ async function finishObservers(world: World, last: Client, survivors: Client[], 
   }
   await observers.start(last.db, { concurrency: 8 }, last.process);
   await observers.checkSettled("end", last.db);
+  // An async commit that was never acknowledged notifies once someone completes it.
+  await last.mustCommit("read-settled", readEverything);
+  await observers.settle(last.db);
   if (!observers.watchers.includes("log")) return;
   const runs = await observers.log.check(last.db, observers.registeredAt);
   const [here, there] = [runs, copied ?? runs].map((all) => String(all.map((run) => [run.cell, run.value]).sort()));

@@ -75,7 +75,7 @@ export class Client {
   perform({ name, seed, action, faults }: Task, leave: Victim["leave"]): Promise<unknown> {
     const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
     this.link.random = new Random(seed);
-    for (const fault of faults) this.link.arm(fault, { leave, cancel: () => abort?.abort() });
+    this.link.arm(faults, { leave, cancel: () => abort?.abort() });
     this.world.trace?.(
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,

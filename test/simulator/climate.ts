@@ -11,32 +11,38 @@ export interface Climate {
   mix: Mix;
   /** Their names. */
   clients: string;
-  tasks: number;
-  /** The mean time between two tasks. */
+  /** A run is a few scenes, each of a few tasks. What holds a task up ends within its scene. */
+  scenes: number;
+  sceneTasks: number;
+  /** The usual time between two tasks of a scene, and the chance that locks expire in between. */
   gapMs: number;
+  lulls: number;
   /** An audit is a snapshot that reads again and again. */
   actions: Partial<Record<Action["kind"] | "audit", number>>;
   watchers: Watcher[];
   faults: Record<Fault["kind"], number>;
-  /** The chance that a task has a fault, and after each that it has another. */
+  /** The chance that a task has a fault. The first of a scene is likelier to. */
   faultRate: number;
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that a `gc` has churn. */
   impatience: number;
   waiting: number;
   churn: number;
+  /** The chance that a transaction is drawn from all kinds of step, and not one step for each of a few cells. */
+  freedom: number;
 }
 
 /** Holding one call or one client back is what makes races, so those faults weigh most. */
 const faultWeights = {
   ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.5])) as Climate["faults"]),
   "slow-request": 6,
-  "pause-before": 4,
-  "pause-after": 1.5,
+  crawl: 5,
+  "pause-before": 5,
+  "pause-after": 1,
   "slow-reply": 1.5,
   "crash-before": 1.5,
-  outage: 1.5,
-  blackout: 1,
+  outage: 2,
+  blackout: 1.5,
   resent: 1,
   "clock-ahead": 0.2,
   "clock-back": 0.2,
@@ -45,27 +51,26 @@ const faultWeights = {
 /** Small transactions over two or three cells, mostly one after another, of which many are held up. */
 export function drawClimate(random: Random): Climate {
   const latencyMs = random.pick([1, 2, 4]);
-  const gapMs = latencyMs * random.pick([6, 12, 12, 25]);
+  const gapMs = latencyMs * random.pick([8, 16, 16, 30]);
   const settings = drawSettings(random, latencyMs);
   return {
     settings,
     mix: drawMix(random, gapMs),
-    clients: "ABCDEFGH".slice(0, random.pick([2, 3, 5, 8, 8])),
-    tasks: random.pick([12, 20, 30]),
+    clients: "ABCDEFGH".slice(0, random.pick([3, 5, 6, 6])),
+    scenes: 4,
+    sceneTasks: random.pick([3, 4, 6]),
     gapMs,
-    actions: { transaction: 100, audit: random.pick([0, 20, 50]), outcome: random.pick([0, 0, 10]) },
+    lulls: random.pick([0, 0.2, 0.4]),
+    actions: { transaction: 100, audit: random.pick([20, 50, 90]), outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
-    faultRate: random.pick([0.2, 0.35, 0.5]),
-    hazards: random.pick([0, 0, 1, 3]),
+    faultRate: random.pick([0.2, 0.45, 0.7]),
+    hazards: random.pick([0, 0, 0, 0, 2]),
     impatience: random.pick([0, 0, 0, 0.5]),
-    waiting: random.pick([0.1, 0.3, 0.6]),
-    churn: random.pick([0, 0.5, 1]),
+    waiting: random.pick([0.1, 0.2, 0.5]),
+    churn: random.pick([0, 0.5, 0.8]),
+    freedom: random.pick([0, 0.1, 0.6]),
   };
-}
-
-export function logUniform(random: Random, least: number, most: number): number {
-  return least * (most / least) ** random.next();
 }
 
 /** Leaves some out, and stresses others. */
@@ -80,15 +85,15 @@ function drawMix(random: Random, gapMs: number): Mix {
   const plain = { get: 4, scan: 1, append: 8, put: 5, delete: 3, lock: 2, flush: 1 };
   const rare = { getRow: 0.2, deleteRow: 0.2, savepoint: 0, overlap: 0, race: 0, wait: 0 };
   return {
-    rows: random.pick([2, 2, 3, 3, 4]),
+    rows: random.pick([2, 2, 3]),
     columns: 1,
     maxSteps: random.pick([2, 3, 3, 4]),
-    styles: vary(random, { manual: 6, retried: 2, snapshot: 1, past: 0.3 }, "manual"),
+    styles: vary(random, { manual: 6, retried: 2, snapshot: 0.3, past: 0.1 }, "manual"),
     steps: vary(random, { ...plain, ...rare }, random.pick(["append", "put"])),
     serializable: random.pick([0, 0, 0, 0.3, 1]),
     async: random.pick([0, 0.5, 1]),
-    locking: random.pick([0, 0, 0, 0.2, 0.6]),
-    abandon: random.pick([0, 0.05, 0.3]),
+    locking: random.pick([0, 0, 0, 0, 0.4]),
+    abandon: random.pick([0, 0, 0.05, 0.3]),
     longBytes: 100,
     long: random.pick([0, 0, 0.5]),
     maxWaitMs: 4 * gapMs,
@@ -97,7 +102,7 @@ function drawMix(random: Random, gapMs: number): Mix {
 
 function drawSettings(random: Random, latencyMs: number): Settings {
   const ordered = random.chance(0.45);
-  const lockTtlMs = latencyMs * random.pick([25, 50, 50, 300]);
+  const lockTtlMs = latencyMs * random.pick([50, 50, 120, 400]);
   return {
     ordered,
     declaredOrdered: ordered,

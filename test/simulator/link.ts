@@ -28,6 +28,7 @@ export class Link implements Store, Sender {
   private weather: { hazards: Weather; victim: Victim } | undefined;
   private armed: { fault: Fault; skip: number; victim: Victim }[] = [];
   private downUntilMs = 0;
+  private crawl = { untilMs: 0, stepMs: 0 };
 
   constructor(
     readonly world: World,
@@ -35,8 +36,10 @@ export class Link implements Store, Sender {
     private readonly process: VirtualProcess,
   ) {}
 
-  arm(fault: Fault, victim: Victim): void {
-    this.armed.push({ fault, skip: fault.skip, victim });
+  /** The faults of a task that starts now. */
+  arm(faults: readonly Fault[], victim: Victim): void {
+    const kept = this.armed.filter(({ fault }) => !fault.site);
+    this.armed = [...kept, ...faults.map((fault) => ({ fault, skip: fault.skip, victim }))];
   }
 
   /** From now on the scenario's hazards strike it too. */
@@ -76,6 +79,12 @@ export class Link implements Store, Sender {
     return latencyMs * (0.5 + this.random.next()) * (this.random.chance(roughness) ? 5 : 1);
   }
 
+  outboundMs(): number {
+    const { untilMs, stepMs } = this.crawl;
+    const leftMs = untilMs - this.world.time.nowMs;
+    return this.tripMs() + (leftMs > 0 ? Math.min(leftMs, this.random.next() ** 2 * stepMs) : 0);
+  }
+
   private reply({ answers, replied }: Request, heldMs: number): void {
     this.process.after(heldMs + this.tripMs(), () => replied.resolve(answers));
   }
@@ -89,18 +98,18 @@ export class Link implements Store, Sender {
     if (this.armed.length === 0) return undefined;
     const calls = operations.map((operation) => new Described(operation));
     let sites: string[] | undefined;
-    const matches = ({ on, site }: Fault): boolean[] => {
-      if (!site) return calls.map((call) => !on || call.matches(on));
-      sites ??= operations.map(siteOf);
-      return sites.map((each) => each.startsWith(site));
-    };
-    const index = this.armed.findIndex((armed) => matches(armed.fault).includes(true) && armed.skip-- <= 0);
-    if (index < 0) return undefined;
-    const [{ fault, victim }] = this.armed.splice(index, 1);
-    const isHit = matches(fault);
-    if (fault.on) return { fault, victim, isHit };
-    const one = this.random.pick(isHit.flatMap((isMatch, at) => (isMatch ? at : [])));
-    return { fault, victim, isHit: isHit.map((isMatch, at) => at === one || (isMatch && this.random.chance(0.25))) };
+    for (const [index, armed] of this.armed.entries()) {
+      const { on, site } = armed.fault;
+      let isHit: boolean[];
+      if (site) {
+        sites ??= operations.map(siteOf);
+        isHit = sites.map((each) => site.test(each) && armed.skip-- === 0);
+      } else isHit = calls.map((call) => !on || call.matches(on));
+      if (!isHit.includes(true) || (!site && armed.skip-- > 0)) continue;
+      this.armed.splice(index, 1);
+      return { ...armed, isHit };
+    }
+    return undefined;
   }
 
   /** In an ordered store a fault takes the rest of the batch with it. */
@@ -128,6 +137,8 @@ export class Link implements Store, Sender {
     if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", ms);
     if (kind === "close") victim.leave("close", ms);
     if (kind === "outage" || kind === "blackout") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
+    if (kind === "crawl")
+      this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.15, 0.4, 1]) };
     switch (kind) {
       case "lost-request":
       case "blackout":

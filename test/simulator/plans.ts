@@ -1,47 +1,75 @@
-import { cellsOf, drawPlan, type Plan, type Step } from "../checker/plan.js";
+import { cellsOf, drawPlan, type Mix, type Plan, type Step } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
-import { type Climate, logUniform } from "./climate.js";
+import type { Climate } from "./climate.js";
 
 const scanAll: Step = { kind: "scan", start: "r", end: "s", reverse: false };
 
-/** Long enough for a few other tasks. */
-function drawWait(random: Random, { gapMs }: Climate): Step {
-  return { kind: "wait", ms: Math.ceil(gapMs * logUniform(random, 1, 10)) };
+export function drawTransaction(random: Random, climate: Climate, holdMs: () => number): Plan {
+  const { mix, gapMs } = climate;
+  const plan = drawPlan(random, mix);
+  const writes = plan.style === "manual" || plan.style === "retried";
+  const isFree = !writes || random.chance(climate.freedom);
+  const steps = isFree ? plan.steps : drawPlainSteps(random, mix);
+  if (random.chance(climate.waiting)) {
+    const at = random.integer(1, steps.length);
+    steps.splice(at, 0, { kind: "wait", ms: holdMs() });
+    if (writes && random.chance(0.3)) steps.push(...drawPlainSteps(random, mix).slice(0, 1));
+  }
+  // What it sees in the end shows whether its own writes took effect.
+  if (isFree && random.chance(0.4)) steps.push(scanAll);
+  const timeoutMs = random.chance(climate.impatience) ? random.pick([0.5, 2]) * gapMs : undefined;
+  return { ...plan, steps, timeoutMs };
 }
 
-export function drawTransaction(random: Random, climate: Climate): Plan {
-  const plan = drawPlan(random, climate.mix);
-  const { steps } = plan;
-  while (random.chance(climate.waiting) && steps.length < 6)
-    steps.splice(random.integer(steps.length > 1 ? 1 : 0, steps.length), 0, drawWait(random, climate));
-  const timeoutMs = random.chance(climate.impatience) ? random.pick([0.5, 2]) * climate.gapMs : undefined;
-  return { ...plan, timeoutMs };
+/** One step for each of a few cells. */
+function drawPlainSteps(random: Random, mix: Mix): Step[] {
+  const { get, append, put, delete: erase, lock } = mix.steps;
+  const weights = { get: get / 2, append, put, delete: erase, lock };
+  return someCells(random, mix, random.pick([1, 2, 2, 3])).map((cell): Step => {
+    const kind = random.weighted(weights);
+    if (kind === "get") return { kind, cells: [cell] };
+    if (kind === "lock" || kind === "delete") return { kind, cell };
+    const bytes = random.chance(mix.long) ? mix.longBytes : undefined;
+    return { kind, cell, bytes, locking: kind === "append" && random.chance(mix.locking) };
+  });
 }
 
-/** A snapshot that reads the cells now or later, at once or one by one, and goes on after an error. */
-export function drawAudit(random: Random, climate: Climate): Plan {
-  const cells = cellsOf(climate.mix);
-  const read = (): Step =>
-    random.pick<Step>([
-      scanAll,
-      { kind: "get", cells },
-      ...[0, 1].map((): Step => ({ kind: "get", cells: [random.pick(cells)] })),
-    ]);
-  const steps = Array.from({ length: random.pick([1, 2, 4]) }, () => [drawWait(random, climate), read()]).flat();
-  const style = random.chance(0.1) ? "past" : "snapshot";
-  return { style, stubborn: true, steps: random.chance(0.6) ? [...steps.slice(1), scanAll] : steps };
+/** In any order. */
+function someCells(random: Random, mix: Mix, most: number): string[] {
+  const cells = cellsOf(mix);
+  const taken = Array.from({ length: Math.min(most, cells.length) });
+  return taken.map(() => cells.splice(random.integer(0, cells.length - 1), 1)[0]);
+}
+
+/** A snapshot that reads some cells now and some later, and goes on after an error. */
+export function drawAudit(random: Random, { mix }: Climate, holdMs: () => number): Plan {
+  const one = (): Step => ({ kind: "get", cells: someCells(random, mix, 1) });
+  const all = () => random.pick<Step>([scanAll, { kind: "get", cells: someCells(random, mix, 4) }]);
+  const wait = (share = 1): Step => ({ kind: "wait", ms: Math.ceil(share * holdMs()) });
+  const steps = random.pick([
+    () => [one()],
+    () => [all()],
+    () => [one(), all()],
+    () => [one(), wait(), all()],
+    () => [all(), wait(), all()],
+    () => [wait(), one(), all()],
+    () => [0.5, 0.2, 0.2, 0.2].flatMap((share) => [wait(share), one()]),
+  ])();
+  return { style: random.chance(0.07) ? "past" : "snapshot", stubborn: true, steps };
 }
 
 /** Writes every cell, so that a run does not spend its time on absent ones. */
 export function fill({ mix }: Climate): Plan {
-  return { style: "manual", steps: cellsOf(mix).map((cell) => ({ kind: "put", cell })) };
+  const bytes = mix.long > 0 ? mix.longBytes : undefined;
+  return { style: "manual", steps: cellsOf(mix).map((cell) => ({ kind: "put", cell, bytes })) };
 }
 
 /** Deletes some cells, or overwrites them a few times. */
 export function drawChurn(random: Random, { mix }: Climate): Plan[] {
-  const all = cellsOf(mix).slice(0, 4);
-  const cells = random.chance(0.4) ? all : [random.pick(all)];
-  const kind = random.pick(["delete", "put"]);
-  const plan: Plan = { style: "retried", steps: cells.map((cell) => ({ kind, cell })) };
-  return Array(kind === "put" ? random.integer(1, 3) : 1).fill(plan);
+  const times = random.pick([0, 0, 1, 2]);
+  const cells = someCells(random, mix, random.pick([1, 1, 3]));
+  const steps = cells.map(
+    (cell): Step => ({ kind: times > 0 || (cell !== cells[0] && random.chance(0.5)) ? "put" : "delete", cell }),
+  );
+  return Array(times || 1).fill({ style: "retried", steps });
 }

@@ -107,6 +107,8 @@ export const faultKinds = [
   "resent",
   "slow-request",
   "slow-reply",
+  /** For `ms`, each call of the client is slow, so that others get between any two of them. */
+  "crawl",
   /** Lands without an answer, and the store is then out of reach for `ms`. */
   "outage",
   /** The same, but it does not land. */
@@ -131,8 +133,8 @@ export interface Fault {
   ms: number;
   /** Which batches count: those with a call that reads like this in the trace. Without it, all do. */
   on?: RegExp;
-  /** Or those with a call whose kind starts like this. */
-  site?: string;
+  /** Or else single calls count, those whose kind reads like this, and only until the client's next task. */
+  site?: RegExp;
   /** How many of them it lets pass first. */
   skip: number;
   /** It strikes part of the batch only: the calls that match `on`, or some at random. */

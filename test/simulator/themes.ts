@@ -11,9 +11,10 @@ const themes = {
   /** So few faults that a failure has to be explained by rivals. */
   calm(climate, random) {
     const { mix, settings } = climate;
-    Object.assign(climate, { faultRate: random.pick([0, 0.2]), hazards: 0, impatience: 0 });
+    Object.assign(climate, { faultRate: random.pick([0, 0.2]), hazards: 0, impatience: 0, waiting: 0.5 });
     Object.assign(settings, { roughness: 0, skewMs: undefined, lockTtlMs: settings.latencyMs * 50 });
-    Object.assign(mix.steps, { lock: random.pick([2, 6]) });
+    Object.assign(mix, { locking: random.pick([0, 0.5]), abandon: random.pick([0, 0.4]), serializable: 0 });
+    mix.steps.lock = 4;
     mix.styles.retried *= random.pick([0, 0, 1]);
   },
 
@@ -24,7 +25,8 @@ const themes = {
     settings.hiddenLeases = random.chance(0.8);
     settings.echoes = random.pick([0, 0, 0.5]);
     if (random.chance(0.1)) settings.retentionMs = settings.lockTtlMs * random.pick([1, 4]);
-    climate.gapMs = Math.max(climate.gapMs, 12 * settings.latencyMs);
+    climate.gapMs = Math.max(climate.gapMs, 16 * settings.latencyMs);
+    climate.sceneTasks++;
   },
 
   /** A later write hides a notification that was lost, so some runs have many cells. */
@@ -40,7 +42,7 @@ const themes = {
       ["chain", "log"],
     ]);
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
-    Object.assign(climate, { clients: climate.clients.slice(0, 5), tasks: Math.min(climate.tasks, 20) });
+    Object.assign(climate, { scenes: random.pick([1, 2, 3]), sceneTasks: 6, hazards: random.pick([0, 1, 3]) });
     Object.assign(mix, { rows: random.pick([2, 6, 20]), serializable: mix.serializable / 4 });
     actions.audit = 0;
     actions.stopWorker = random.pick([0, 5, 20]);
@@ -63,10 +65,10 @@ const themes = {
     mix.steps = vary(random, { ...steps, savepoint: 3, overlap: 5, race: 1, wait: 1 }, "append");
     Object.assign(mix, {
       rows: random.pick([1, 2, 3]),
-      columns: random.pick([1, 2, 3]),
+      columns: random.pick([1, 1, 2, 3]),
       maxSteps: random.pick([3, 6]),
     });
-    Object.assign(climate, { tasks: 12, gapMs: 3 * climate.gapMs, faultRate: random.pick([0, 0.3]) });
+    Object.assign(climate, { scenes: 3, sceneTasks: 3, gapMs: 2 * climate.gapMs, freedom: 1, waiting: 0.1 });
     actions.audit = 5;
   },
 
@@ -75,7 +77,7 @@ const themes = {
     const recipes = [{ count: 60, readCount: 25 }, { enqueue: 80 }, { index: 80, readIndex: 15 }];
     Object.assign(actions, random.pick(recipes), { transaction: 0, audit: 0 });
     actions.startRecipe = actions.index ? 0 : random.pick([3, 15]);
-    climate.tasks = 12;
+    Object.assign(climate, { scenes: 2, sceneTasks: 6 });
   },
 
   operations({ actions }, random) {
@@ -87,7 +89,14 @@ const themes = {
     const { mix, settings } = climate;
     Object.assign(mix, { rows: random.pick([2, 4, 20]), maxSteps: 2 });
     mix.styles.retried = 6;
-    Object.assign(climate, { clients: "AB", tasks: 40, gapMs: settings.latencyMs, faultRate: 0.05, waiting: 0.05 });
+    Object.assign(climate, {
+      clients: "AB",
+      scenes: 1,
+      sceneTasks: 40,
+      gapMs: settings.latencyMs,
+      lulls: 0,
+      faultRate: 0.05,
+    });
     settings.loops = 32;
   },
 } satisfies Record<string, Theme>;

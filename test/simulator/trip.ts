@@ -17,6 +17,7 @@ export interface Sender {
   readonly name: string;
   readonly random: Random;
   tripMs(): number;
+  outboundMs(): number;
 }
 
 /** Calls that reach the store at one moment. */
@@ -97,14 +98,14 @@ export class Trip {
 }
 
 function inOrder(sender: Sender, indexes: number[]): Leg[] {
-  const afterMs = sender.tripMs();
+  const afterMs = sender.outboundMs();
   if (!sender.random.chance(2 * sender.world.settings.roughness)) return [{ afterMs, part: indexes }];
-  return indexes.map((index, at) => ({ afterMs: afterMs * (1 + at / 2), part: [index] }));
+  return indexes.map((index, at) => ({ afterMs: afterMs + at * sender.world.settings.latencyMs, part: [index] }));
 }
 
 /** As to three shards, which do not keep the order of their calls either. */
 function inAnyOrder(sender: Sender, indexes: number[]): Leg[] {
-  if (indexes.length === 1) return [{ afterMs: sender.tripMs(), part: indexes }];
+  if (indexes.length === 1) return [{ afterMs: sender.outboundMs(), part: indexes }];
   const { random } = sender;
   const shards: (Leg | undefined)[] = [undefined, undefined, undefined];
   const legs: Leg[] = [];
@@ -113,7 +114,7 @@ function inAnyOrder(sender: Sender, indexes: number[]): Leg[] {
     const leg = shards[shard];
     if (leg) swapLast(leg.part, random.integer(0, leg.part.push(index) - 1));
     else {
-      shards[shard] = { afterMs: sender.tripMs(), part: [index] };
+      shards[shard] = { afterMs: sender.outboundMs(), part: [index] };
       insertByTime(legs, shards[shard]);
     }
   }

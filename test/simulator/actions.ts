@@ -1,0 +1,57 @@
+import { cellsOf } from "../checker/plan.js";
+import type { Random } from "../checker/random.js";
+import type { Climate } from "./climate.js";
+import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
+import { type Action, inspections } from "./scenario.js";
+
+/** `holdMs` draws how long a transaction may wait between its steps. */
+export function drawAction(
+  random: Random,
+  climate: Climate,
+  holdMs: () => number,
+  kind = random.weighted(climate.actions as Required<Climate["actions"]>),
+): Action {
+  const { mix, settings, actions, watchers } = climate;
+  const key = () => random.pick(["x", "x", "y"]);
+  const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
+  const manner = () => ({
+    async: random.chance(mix.async),
+    serializable: random.chance(mix.serializable),
+    abandon: random.chance(0.1),
+  });
+  const concurrency = random.pick([1, 4]);
+  switch (kind) {
+    case "transaction":
+      return { kind, plan: drawTransaction(random, climate, holdMs) };
+    case "audit":
+      return { kind: "transaction", plan: drawAudit(random, climate, holdMs) };
+    case "gc": {
+      const churn = random.chance(climate.churn) ? drawChurn(random, climate) : undefined;
+      return { kind, keepMs: random.chance(0.1) ? settings.lockTtlMs : 0, churn };
+    }
+    case "startWorker":
+      return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
+    case "failures":
+      return { kind, retry: random.chance(0.5) };
+    case "ring":
+      return { kind, row: key(), marks: random.chance(0.5), writes: random.chance(0.3) };
+    case "startRecipe":
+      return { kind, recipe: actions.count ? "counter" : "outbox", concurrency };
+    case "count":
+    case "enqueue":
+      return { kind, keys: some(key), manner: manner() };
+    case "readCount":
+      return { kind, key: key() };
+    case "index": {
+      const person = () => ({ email: random.pick(["p", "q", "r", undefined]), tags: some(key) });
+      const change = () => ({ row: random.pick(["1", "2", "3"]), person: random.chance(0.8) ? person() : undefined });
+      return { kind, changes: some(change), manner: manner() };
+    }
+    case "backup":
+      return { kind, restore: random.chance(0.4) };
+    case "inspect":
+      return { kind, what: random.pick(inspections), cell: random.pick(cellsOf(mix)) };
+    default:
+      return { kind };
+  }
+}

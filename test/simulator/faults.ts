@@ -1,0 +1,55 @@
+import type { Random } from "../checker/random.js";
+import type { Climate } from "./climate.js";
+import type { Action, Fault, Hazard } from "./scenario.js";
+
+/** Which calls a fault counts, and the most of them that it lets pass. */
+type Aim = [site: RegExp, skip: number];
+
+const headWrites = /^head (lock|write)/;
+const headReads = /^head read/;
+const anyCall = /./;
+const ownWork = /^(head|other|increment)/;
+
+const aims = {
+  writer: [
+    [headWrites, 3],
+    [headWrites, 3],
+    [/^head lock/, 1],
+    [/^head write/, 1],
+    [ownWork, 10],
+    [anyCall, 16],
+  ],
+  reader: [
+    [headReads, 1],
+    [headReads, 3],
+    [ownWork, 6],
+  ],
+  other: [
+    [anyCall, 4],
+    [anyCall, 25],
+    [ownWork, 5],
+    [ownWork, 15],
+    [headWrites, 4],
+  ],
+} satisfies Record<string, Aim[]>;
+
+export function drawFault(random: Random, { faults }: Climate, action: Action, ms: number): Fault {
+  const isReader = "plan" in action && ["snapshot", "past"].includes(action.plan.style);
+  const [site, skip] = random.pick<Aim>(isReader ? aims.reader : "plan" in action ? aims.writer : aims.other);
+  // Of all that can befall a reader, only delay tells.
+  const kind = isReader && random.chance(0.7) ? random.pick(["slow-request", "crawl"]) : random.weighted(faults);
+  return { kind, ms, site, skip: random.integer(0, kind === "crawl" ? skip >> 1 : skip), partial: random.chance(0.75) };
+}
+
+export function drawHazard(random: Random, { clients, faults, gapMs }: Climate): Hazard {
+  const ms = Math.ceil(gapMs * random.pick([0.5, 2, 5]));
+  return {
+    fault: { kind: random.weighted(faults), ms, skip: 0, partial: random.chance(0.75) },
+    salt: random.integer(0, 2 ** 30),
+    share: random.pick([0.08, 0.15, 0.3]),
+    inContext: random.chance(0.5),
+    clients: random.chance(0.5) ? clients : [...clients].filter(() => random.chance(0.5)).join(""),
+    chance: random.pick([0.3, 1]),
+    strikes: random.pick([1, 3, 10]),
+  };
+}
