@@ -38,6 +38,7 @@ export interface Plan {
 export interface Mix {
   /** At most 10,000. */
   rows: number;
+  firstRow?: number;
   /** At most 26. */
   columns: number;
   maxSteps: number;
@@ -82,13 +83,17 @@ export const everyMode: Mix = {
   maxWaitMs: 20,
 };
 
-const rowName = (index: number) => `r${String(index).padStart(4, "0")}`;
+export function rowName({ firstRow = 0 }: Mix, index: number): string {
+  return `r${String(firstRow + index).padStart(4, "0")}`;
+}
+
 const columnName = (index: number) => String.fromCharCode(97 + index);
 
-export function cellsOf({ rows, columns }: Mix): string[] {
+export function cellsOf(mix: Mix): string[] {
+  const { rows, columns } = mix;
   return Array.from(
     { length: rows * columns },
-    (_, at) => `${rowName(Math.floor(at / columns))}/${columnName(at % columns)}`,
+    (_, at) => `${rowName(mix, Math.floor(at / columns))}/${columnName(at % columns)}`,
   );
 }
 
@@ -128,8 +133,9 @@ export function takesLock(step: Step): boolean {
   return step.kind === "lock" || (step.kind === "append" && step.locking === true);
 }
 
-function drawCell(random: Random, { rows, columns }: Mix): string {
-  return `${rowName(random.integer(0, rows - 1))}/${columnName(random.integer(0, columns - 1))}`;
+function drawCell(random: Random, mix: Mix): string {
+  const { rows, columns } = mix;
+  return `${rowName(mix, random.integer(0, rows - 1))}/${columnName(random.integer(0, columns - 1))}`;
 }
 
 function drawSteps(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Step[] {
@@ -137,7 +143,7 @@ function drawSteps(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): St
 }
 
 function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Step {
-  const row = () => rowName(random.integer(0, mix.rows - 1));
+  const row = () => rowName(mix, random.integer(0, mix.rows - 1));
   const cell = () => drawCell(random, mix);
   const kind = random.weighted(weights as Mix["steps"]);
   switch (kind) {
@@ -157,7 +163,7 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
       const first = random.chance(0.3) ? 0 : random.integer(0, mix.rows - 1);
       const range = random.chance(0.25)
         ? { row: row(), start: columnName(random.integer(0, 1)), end: columnName(random.integer(1, mix.columns)) }
-        : { start: rowName(first), end: rowName(first + random.integer(1, 6)) };
+        : { start: rowName(mix, first), end: rowName(mix, first + random.integer(1, 6)) };
       const limit = random.chance(0.25) ? random.integer(1, 4) : undefined;
       const { put = 0, delete: erase = 0, deleteRow = 0, lock = 0, flush = 0, wait = 0 } = weights;
       const others = { put, delete: erase, deleteRow, lock, flush, wait: wait + 0.1 };

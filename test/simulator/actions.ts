@@ -1,16 +1,11 @@
 import { cellsOf } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
-import type { Climate } from "./climate.js";
+import type { Climate, Role } from "./climate.js";
 import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
 import { type Action, inspections } from "./scenario.js";
 
 /** `holdMs` draws how long a transaction may wait between its steps. */
-export function drawAction(
-  random: Random,
-  climate: Climate,
-  holdMs: () => number,
-  kind = random.weighted(climate.actions as Required<Climate["actions"]>),
-): Action {
+export function drawAction(random: Random, climate: Climate, holdMs: () => number, kind: Role, isLead = false): Action {
   const { mix, settings, actions, watchers } = climate;
   const key = () => random.pick(["x", "x", "y"]);
   const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
@@ -22,7 +17,7 @@ export function drawAction(
   const concurrency = random.pick([1, 4]);
   switch (kind) {
     case "transaction":
-      return { kind, plan: drawTransaction(random, climate, holdMs) };
+      return { kind, plan: drawTransaction(random, climate, holdMs, isLead) };
     case "audit":
       return { kind: "transaction", plan: drawAudit(random, climate, holdMs) };
     case "gc": {

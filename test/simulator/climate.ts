@@ -2,6 +2,9 @@ import type { Mix } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import { type Action, type Fault, faultKinds, type Settings, type Watcher } from "./scenario.js";
 
+/** An audit is a snapshot that reads again and again. */
+export type Role = Action["kind"] | "audit";
+
 /**
  * What one run's tasks are drawn from. Each run leaves out most features and faults and stresses the rest, since a bug
  * needs a few things to coincide, and everything else gets in their way.
@@ -11,17 +14,19 @@ export interface Climate {
   mix: Mix;
   /** Their names. */
   clients: string;
-  /** A run is a few scenes, each of a few tasks. What holds a task up ends within its scene. */
   scenes: number;
-  sceneTasks: number;
+  freshCells: boolean;
+  /** Beside its lead, each scene has these tasks, up to `extras` drawn from `actions`, and by this chance onlookers. */
+  staples: Role[];
+  extras: number;
+  onlookers: number;
   /** The usual time between two tasks of a scene, and the chance that locks expire in between. */
   gapMs: number;
   lulls: number;
-  /** An audit is a snapshot that reads again and again. */
-  actions: Partial<Record<Action["kind"] | "audit", number>>;
+  actions: Partial<Record<Role, number>>;
   watchers: Watcher[];
   faults: Record<Fault["kind"], number>;
-  /** The chance that a task has a fault. The first of a scene is likelier to. */
+  /** The chance that a task has a fault. At 0, the lead has none either. */
   faultRate: number;
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that a `gc` has churn. */
@@ -31,6 +36,9 @@ export interface Climate {
   /** The chance that a transaction is drawn from all kinds of step, and not one step for each of a few cells. */
   freedom: number;
 }
+
+/** Most workers run on clients of their own. */
+export const workerClients = "VW";
 
 /** Holding one call or one client back is what makes races, so those faults weigh most. */
 const faultWeights = {
@@ -56,19 +64,22 @@ export function drawClimate(random: Random): Climate {
   return {
     settings,
     mix: drawMix(random, gapMs),
-    clients: "ABCDEFGH".slice(0, random.pick([3, 5, 6, 6])),
+    clients: "ABCDEFGH".slice(0, random.pick([3, 5, 5])),
     scenes: 4,
-    sceneTasks: random.pick([3, 4, 6]),
+    freshCells: random.chance(0.75),
+    staples: [],
+    extras: random.pick([2, 3, 4]),
+    onlookers: random.pick([0, 0.5, 1]),
     gapMs,
     lulls: random.pick([0, 0.2, 0.4]),
-    actions: { transaction: 100, audit: random.pick([20, 50, 90]), outcome: random.pick([0, 0, 10]) },
+    actions: { transaction: 100, audit: random.pick([20, 50]), outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
-    faultRate: random.pick([0.2, 0.45, 0.7]),
+    faultRate: random.pick([0.1, 0.3, 0.6]),
     hazards: random.pick([0, 0, 0, 0, 2]),
     impatience: random.pick([0, 0, 0, 0.5]),
-    waiting: random.pick([0.1, 0.2, 0.5]),
-    churn: random.pick([0, 0.5, 0.8]),
+    waiting: random.pick([0, 0.2, 0.7]),
+    churn: random.pick([0.2, 0.7, 1]),
     freedom: random.pick([0, 0.1, 0.6]),
   };
 }
@@ -92,7 +103,7 @@ function drawMix(random: Random, gapMs: number): Mix {
     steps: vary(random, { ...plain, ...rare }, random.pick(["append", "put"])),
     serializable: random.pick([0, 0, 0, 0.3, 1]),
     async: random.pick([0, 0.5, 1]),
-    locking: random.pick([0, 0, 0, 0, 0.4]),
+    locking: random.pick([0, 0, 0, 0, 0.7]),
     abandon: random.pick([0, 0, 0.05, 0.3]),
     longBytes: 100,
     long: random.pick([0, 0, 0.5]),
@@ -102,7 +113,7 @@ function drawMix(random: Random, gapMs: number): Mix {
 
 function drawSettings(random: Random, latencyMs: number): Settings {
   const ordered = random.chance(0.45);
-  const lockTtlMs = latencyMs * random.pick([50, 50, 120, 400]);
+  const lockTtlMs = latencyMs * random.pick([50, 50, 50, 400]);
   return {
     ordered,
     declaredOrdered: ordered,
@@ -111,7 +122,7 @@ function drawSettings(random: Random, latencyMs: number): Settings {
     lockTtlMs,
     retentionMs: Infinity,
     tuning: {
-      pageRecords: random.pick([1, 2, 512, 512, 512, 512]),
+      pageRecords: random.chance(0.15) ? random.integer(1, 3) : 512,
       pageBytes: random.pick([100, 1 << 20]),
       inlineBytes: random.pick([16, 64, 64, 2048]),
       chunkBytes: random.pick([40, 1 << 18]),
@@ -122,7 +133,7 @@ function drawSettings(random: Random, latencyMs: number): Settings {
       asyncCells: random.pick([2, 64, 64, 64]),
       collectionPages: random.pick([1, 8]),
     },
-    loops: random.pick([1, 2, 4]),
+    loops: 4,
     brief: random.chance(0.9),
     skewMs: random.chance(0.05) ? lockTtlMs * random.pick([0.5, 5, 100]) : undefined,
   };

@@ -1,5 +1,5 @@
 import type { Random } from "../checker/random.js";
-import type { Climate } from "./climate.js";
+import { type Climate, workerClients } from "./climate.js";
 import type { Action, Fault, Hazard } from "./scenario.js";
 
 /** Which calls a fault counts, and the most of them that it lets pass. */
@@ -24,6 +24,14 @@ const aims = {
     [headReads, 3],
     [ownWork, 6],
   ],
+  worker: [
+    [/^head (lock|write).* ack/, 1],
+    [/^head write/, 1],
+    [headReads, 3],
+    [/^other/, 4],
+    [ownWork, 15],
+    [anyCall, 4],
+  ],
   other: [
     [anyCall, 4],
     [anyCall, 25],
@@ -35,13 +43,18 @@ const aims = {
 
 export function drawFault(random: Random, { faults }: Climate, action: Action, ms: number): Fault {
   const isReader = "plan" in action && ["snapshot", "past"].includes(action.plan.style);
-  const [site, skip] = random.pick<Aim>(isReader ? aims.reader : "plan" in action ? aims.writer : aims.other);
-  // Of all that can befall a reader, only delay tells.
-  const kind = isReader && random.chance(0.7) ? random.pick(["slow-request", "crawl"]) : random.weighted(faults);
+  const others = action.kind.startsWith("start") ? aims.worker : aims.other;
+  const [site, skip] = random.pick<Aim>(isReader ? aims.reader : "plan" in action ? aims.writer : others);
+  // Of all that can befall those who only look or tidy up, delay tells most.
+  const isPassive = isReader || ["gc", "settled", "inspect"].includes(action.kind);
+  const kind =
+    isPassive && random.chance(0.75) ? random.pick(["slow-request", "crawl", "crawl"]) : random.weighted(faults);
   return { kind, ms, site, skip: random.integer(0, kind === "crawl" ? skip >> 1 : skip), partial: random.chance(0.75) };
 }
 
-export function drawHazard(random: Random, { clients, faults, gapMs }: Climate): Hazard {
+export function drawHazard(random: Random, climate: Climate): Hazard {
+  const { faults, gapMs } = climate;
+  const clients = climate.clients + workerClients;
   const ms = Math.ceil(gapMs * random.pick([0.5, 2, 5]));
   return {
     fault: { kind: random.weighted(faults), ms, skip: 0, partial: random.chance(0.75) },

@@ -38,7 +38,7 @@ export class Link implements Store, Sender {
 
   /** The faults of a task that starts now. */
   arm(faults: readonly Fault[], victim: Victim): void {
-    const kept = this.armed.filter(({ fault }) => !fault.site);
+    const kept = this.armed.filter(({ fault }) => !fault.site || fault.kind === "crawl");
     this.armed = [...kept, ...faults.map((fault) => ({ fault, skip: fault.skip, victim }))];
   }
 

@@ -1,31 +1,35 @@
-import { cellsOf, drawPlan, type Mix, type Plan, type Step } from "../checker/plan.js";
+import { cellsOf, drawPlan, type Mix, type Plan, rowName, type Step } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import type { Climate } from "./climate.js";
 
-const scanAll: Step = { kind: "scan", start: "r", end: "s", reverse: false };
+function scanAll(mix: Mix): Step {
+  return { kind: "scan", start: rowName(mix, 0), end: rowName(mix, mix.rows), reverse: false };
+}
 
-export function drawTransaction(random: Random, climate: Climate, holdMs: () => number): Plan {
+export function drawTransaction(random: Random, climate: Climate, holdMs: () => number, isLead: boolean): Plan {
   const { mix, gapMs } = climate;
   const plan = drawPlan(random, mix);
   const writes = plan.style === "manual" || plan.style === "retried";
   const isFree = !writes || random.chance(climate.freedom);
-  const steps = isFree ? plan.steps : drawPlainSteps(random, mix);
-  if (random.chance(climate.waiting)) {
-    const at = random.integer(1, steps.length);
-    steps.splice(at, 0, { kind: "wait", ms: holdMs() });
-    if (writes && random.chance(0.3)) steps.push(...drawPlainSteps(random, mix).slice(0, 1));
+  const steps = isFree ? plan.steps : drawPlainSteps(random, mix, random.pick(isLead ? [1, 2, 2, 2, 3] : [1, 1, 2]));
+  if (random.chance(isLead ? climate.waiting : climate.waiting / 2)) {
+    const wait: Step = { kind: "wait", ms: holdMs() };
+    const cells = someCells(random, mix, 1);
+    const read: Step = writes && random.chance(0.3) ? { kind: "lock", cell: cells[0] } : { kind: "get", cells };
+    if (random.chance(0.5)) steps.splice(0, random.integer(0, steps.length - 1), read, wait);
+    else steps.splice(random.integer(1, steps.length), 0, wait);
   }
   // What it sees in the end shows whether its own writes took effect.
-  if (isFree && random.chance(0.4)) steps.push(scanAll);
+  if (isFree && random.chance(0.4)) steps.push(scanAll(mix));
   const timeoutMs = random.chance(climate.impatience) ? random.pick([0.5, 2]) * gapMs : undefined;
   return { ...plan, steps, timeoutMs };
 }
 
 /** One step for each of a few cells. */
-function drawPlainSteps(random: Random, mix: Mix): Step[] {
+function drawPlainSteps(random: Random, mix: Mix, count: number): Step[] {
   const { get, append, put, delete: erase, lock } = mix.steps;
-  const weights = { get: get / 2, append, put, delete: erase, lock };
-  return someCells(random, mix, random.pick([1, 2, 2, 3])).map((cell): Step => {
+  const weights = { get: get / 3, append, put, delete: erase, lock };
+  return someCells(random, mix, count).map((cell): Step => {
     const kind = random.weighted(weights);
     if (kind === "get") return { kind, cells: [cell] };
     if (kind === "lock" || kind === "delete") return { kind, cell };
@@ -44,7 +48,7 @@ function someCells(random: Random, mix: Mix, most: number): string[] {
 /** A snapshot that reads some cells now and some later, and goes on after an error. */
 export function drawAudit(random: Random, { mix }: Climate, holdMs: () => number): Plan {
   const one = (): Step => ({ kind: "get", cells: someCells(random, mix, 1) });
-  const all = () => random.pick<Step>([scanAll, { kind: "get", cells: someCells(random, mix, 4) }]);
+  const all = () => random.pick<Step>([scanAll(mix), { kind: "get", cells: someCells(random, mix, 4) }]);
   const wait = (share = 1): Step => ({ kind: "wait", ms: Math.ceil(share * holdMs()) });
   const steps = random.pick([
     () => [one()],
@@ -67,7 +71,7 @@ export function fill({ mix }: Climate): Plan {
 /** Deletes some cells, or overwrites them a few times. */
 export function drawChurn(random: Random, { mix }: Climate): Plan[] {
   const times = random.pick([0, 0, 1, 2]);
-  const cells = someCells(random, mix, random.pick([1, 1, 3]));
+  const cells = someCells(random, mix, random.pick([1, 3]));
   const steps = cells.map(
     (cell): Step => ({ kind: times > 0 || (cell !== cells[0] && random.chance(0.5)) ? "put" : "delete", cell }),
   );

@@ -20,16 +20,16 @@ const themes = {
 
   collection(climate, random) {
     const { actions, settings, mix } = climate;
-    actions.gc = random.pick([20, 40]);
+    actions.gc = random.pick([0, 0, 40]);
+    climate.staples.push("gc");
+    climate.extras = random.pick([1, 2, 3]);
     mix.steps.delete = random.pick([1, 3, 6]);
-    settings.hiddenLeases = random.chance(0.8);
-    settings.echoes = random.pick([0, 0, 0.5]);
+    settings.hiddenLeases = random.chance(0.75);
+    settings.echoes = random.pick([0, 0, 1]);
     if (random.chance(0.1)) settings.retentionMs = settings.lockTtlMs * random.pick([1, 4]);
     climate.gapMs = Math.max(climate.gapMs, 16 * settings.latencyMs);
-    climate.sceneTasks++;
   },
 
-  /** A later write hides a notification that was lost, so some runs have many cells. */
   observers(climate, random) {
     const { actions, settings, mix } = climate;
     climate.watchers = random.pick<Watcher[]>([
@@ -42,16 +42,22 @@ const themes = {
       ["chain", "log"],
     ]);
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
-    Object.assign(climate, { scenes: random.pick([1, 2, 3]), sceneTasks: 6, hazards: random.pick([0, 1, 3]) });
-    Object.assign(mix, { rows: random.pick([2, 6, 20]), serializable: mix.serializable / 4 });
+    Object.assign(climate, {
+      scenes: random.pick([1, 2, 3]),
+      extras: 4,
+      onlookers: 0,
+      hazards: random.pick([0, 0, 2]),
+    });
+    mix.serializable /= 4;
+    climate.staples.push(random.pick(["startWorker", "startWorker", "settled"]));
+    slowDown(climate, 10 / settings.latencyMs);
     actions.audit = 0;
     actions.stopWorker = random.pick([0, 5, 20]);
     actions.settled = random.pick([0, 10, 40]);
     actions.failures = random.pick([0, 0, 10]);
     actions.ring = 300 * has("bells");
     actions.removeLog = random.pick([0, 0, 0, 20]) * has("log");
-    actions.startWorker = random.pick([5, 20]) + actions.removeLog;
-    settings.lockTtlMs = Math.max(settings.lockTtlMs, 50 * settings.latencyMs);
+    actions.startWorker = random.pick([5, 30]) + actions.removeLog;
     settings.handlerFailures = random.pick([0, 0, 0, 0.6]);
     settings.handlerMs = climate.gapMs * random.pick([0, 0, 3]);
     settings.finalBackup = random.chance(0.1);
@@ -68,7 +74,7 @@ const themes = {
       columns: random.pick([1, 1, 2, 3]),
       maxSteps: random.pick([3, 6]),
     });
-    Object.assign(climate, { scenes: 3, sceneTasks: 3, gapMs: 2 * climate.gapMs, freedom: 1, waiting: 0.1 });
+    Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, gapMs: 2 * climate.gapMs, freedom: 1, waiting: 0.1 });
     actions.audit = 5;
   },
 
@@ -77,7 +83,7 @@ const themes = {
     const recipes = [{ count: 60, readCount: 25 }, { enqueue: 80 }, { index: 80, readIndex: 15 }];
     Object.assign(actions, random.pick(recipes), { transaction: 0, audit: 0 });
     actions.startRecipe = actions.index ? 0 : random.pick([3, 15]);
-    Object.assign(climate, { scenes: 2, sceneTasks: 6 });
+    Object.assign(climate, { scenes: 2, extras: 8, onlookers: 0 });
   },
 
   operations({ actions }, random) {
@@ -92,7 +98,7 @@ const themes = {
     Object.assign(climate, {
       clients: "AB",
       scenes: 1,
-      sceneTasks: 40,
+      extras: 60,
       gapMs: settings.latencyMs,
       lulls: 0,
       faultRate: 0.05,
@@ -100,6 +106,13 @@ const themes = {
     settings.loops = 32;
   },
 } satisfies Record<string, Theme>;
+
+/** An idle worker looks for work every few hundred milliseconds, which must be about as long as a task takes. */
+function slowDown(climate: Climate, factor: number): void {
+  climate.gapMs *= factor;
+  climate.settings.latencyMs *= factor;
+  climate.settings.lockTtlMs *= factor;
+}
 
 const weights: Record<keyof typeof themes, number> = {
   commits: 22,
@@ -114,7 +127,7 @@ const weights: Record<keyof typeof themes, number> = {
 
 /** Mostly one theme, and now and then another on top. Gives their names. */
 export function applyThemes(climate: Climate, random: Random): string[] {
-  const names = [random.weighted(weights)];
+  const names = [(process.env.THEME as "calm") ?? random.weighted(weights)];
   const isAdded = (name: string) => random.chance(name === "operations" || name === "observers" ? 0.5 : 0.08);
   if (isAdded(names[0])) names.push(random.pick(["collection", "collection", "observers", "operations"]));
   const chosen = [...new Set(names)];
