@@ -20,10 +20,10 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return { kind, plan: drawTransaction(random, climate, holdMs, isLead) };
     case "audit":
       return { kind: "transaction", plan: drawAudit(random, climate, holdMs) };
-    case "gc": {
-      const churn = random.chance(climate.churn) ? drawChurn(random, climate) : undefined;
-      return { kind, keepMs: random.chance(0.1) ? settings.lockTtlMs : 0, churn };
-    }
+    case "churn":
+      return { kind: "transaction", plan: drawChurn(random, climate), twice: random.chance(0.25) };
+    case "gc":
+      return { kind, keepMs: random.chance(0.05) ? settings.lockTtlMs : 0 };
     case "startWorker":
       return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
     case "failures":

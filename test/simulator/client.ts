@@ -106,9 +106,9 @@ export class Client {
     switch (action.kind) {
       case "transaction":
         if (action.mustCommit) return this.mustCommit(name, action.plan);
+        if (action.twice) await transact(`${name}-0`, action.plan);
         return transact(name, action.plan);
       case "gc":
-        for (const [index, plan] of action.churn?.entries() ?? []) await transact(`${name}-${index}`, plan);
         return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }));
       case "outcome":
         return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));

@@ -2,8 +2,8 @@ import type { Mix } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import { type Action, type Fault, faultKinds, type Settings, type Watcher } from "./scenario.js";
 
-/** An audit is a snapshot that reads again and again. */
-export type Role = Action["kind"] | "audit";
+/** An audit is a snapshot that reads again and again, and churn makes garbage. */
+export type Role = Action["kind"] | "audit" | "churn";
 
 /**
  * What one run's tasks are drawn from. Each run leaves out most features and faults and stresses the rest, since a bug
@@ -29,7 +29,7 @@ export interface Climate {
   /** The chance that a task has a fault. At 0, the lead has none either. */
   faultRate: number;
   hazards: number;
-  /** The chances that a transaction has a short timeout, that it waits for other tasks, and that a `gc` has churn. */
+  /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
   waiting: number;
   churn: number;
@@ -58,28 +58,28 @@ const faultWeights = {
 
 /** Small transactions over two or three cells, mostly one after another, of which many are held up. */
 export function drawClimate(random: Random): Climate {
-  const latencyMs = random.pick([1, 2, 4]);
-  const gapMs = latencyMs * random.pick([8, 16, 16, 30]);
-  const settings = drawSettings(random, latencyMs);
+  const gapMs = random.pick([25, 50, 100]);
+  // Mostly a task is over long before the next one starts.
+  const settings = drawSettings(random, gapMs / random.pick([10, 100, 100, 100]), gapMs);
   return {
     settings,
     mix: drawMix(random, gapMs),
-    clients: "ABCDEFGH".slice(0, random.pick([3, 5, 5])),
+    clients: "ABCDE",
     scenes: 4,
     freshCells: random.chance(0.75),
     staples: [],
     extras: random.pick([2, 3, 4]),
     onlookers: random.pick([0, 0.5, 1]),
     gapMs,
-    lulls: random.pick([0, 0.2, 0.4]),
+    lulls: settings.lockTtlMs > 10 * gapMs ? 0 : 0.6,
     actions: { transaction: 100, audit: random.pick([20, 50]), outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
     faultRate: random.pick([0.1, 0.3, 0.6]),
-    hazards: random.pick([0, 0, 0, 0, 2]),
+    hazards: random.chance(0.1) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
     waiting: random.pick([0, 0.2, 0.7]),
-    churn: random.pick([0.2, 0.7, 1]),
+    churn: random.pick([0.3, 0.8, 1]),
     freedom: random.pick([0, 0.1, 0.6]),
   };
 }
@@ -111,9 +111,9 @@ function drawMix(random: Random, gapMs: number): Mix {
   };
 }
 
-function drawSettings(random: Random, latencyMs: number): Settings {
+function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
   const ordered = random.chance(0.45);
-  const lockTtlMs = latencyMs * random.pick([50, 50, 50, 400]);
+  const lockTtlMs = Math.max(gapMs * random.pick([1.5, 1.5, 1.5, 12]), 50 * latencyMs);
   return {
     ordered,
     declaredOrdered: ordered,

@@ -26,7 +26,7 @@ export class Excuses {
   private readonly marginMs: number;
 
   constructor(private readonly world: World) {
-    this.marginMs = world.settings.latencyMs * (world.settings.roughness > 0 ? 60 : 15);
+    this.marginMs = world.settings.latencyMs * (world.settings.roughness > 0 ? 60 : 15) + 2;
   }
 
   async collecting(keepMs: number, pass: Promise<void>): Promise<void> {

@@ -41,7 +41,7 @@ const aims = {
   ],
 } satisfies Record<string, Aim[]>;
 
-export function drawFault(random: Random, { faults }: Climate, action: Action, ms: number): Fault {
+export function drawFault(random: Random, { faults, gapMs }: Climate, action: Action, untilMs: number): Fault {
   const isReader = "plan" in action && ["snapshot", "past"].includes(action.plan.style);
   const others = action.kind.startsWith("start") ? aims.worker : aims.other;
   const [site, skip] = random.pick<Aim>(isReader ? aims.reader : "plan" in action ? aims.writer : others);
@@ -49,7 +49,15 @@ export function drawFault(random: Random, { faults }: Climate, action: Action, m
   const isPassive = isReader || ["gc", "settled", "inspect"].includes(action.kind);
   const kind =
     isPassive && random.chance(0.75) ? random.pick(["slow-request", "crawl", "crawl"]) : random.weighted(faults);
-  return { kind, ms, site, skip: random.integer(0, kind === "crawl" ? skip >> 1 : skip), partial: random.chance(0.75) };
+  const ms = Math.ceil(gapMs * random.next());
+  return {
+    kind,
+    ms,
+    untilMs,
+    site,
+    skip: random.integer(0, kind === "crawl" ? skip >> 1 : skip),
+    partial: random.chance(0.75),
+  };
 }
 
 export function drawHazard(random: Random, climate: Climate): Hazard {

@@ -120,15 +120,16 @@ export class Link implements Store, Sender {
   }
 
   private async strike(batch: Request, { fault, victim }: Strike, { spared, hit }: Division) {
-    const { kind, ms } = fault;
     const { world, process } = this;
+    const { kind, untilMs = 0 } = fault;
+    const ms = Math.max(fault.ms, Math.ceil(untilMs - world.time.nowMs));
     const send = (indexes: number[], delayMs: number, heard: boolean) =>
       new Promise<void>((resolve) =>
         indexes.length > 0
           ? new Trip(this, batch, indexes, heard, () => world.time.after(0, resolve)).start(delayMs)
           : resolve(),
       );
-    world.struck(this.name, fault);
+    world.struck(this.name, { ...fault, ms });
     this.calmAtMs = Math.max(this.calmAtMs, world.time.nowMs + ms);
     await send(spared, 0, true);
     if (kind === "cancel") victim.cancel();
@@ -138,7 +139,7 @@ export class Link implements Store, Sender {
     if (kind === "close") victim.leave("close", ms);
     if (kind === "outage" || kind === "blackout") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
     if (kind === "crawl")
-      this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.15, 0.4, 1]) };
+      this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.2, 0.5, 1.5]) };
     switch (kind) {
       case "lost-request":
       case "blackout":

@@ -68,12 +68,8 @@ export function fill({ mix }: Climate): Plan {
   return { style: "manual", steps: cellsOf(mix).map((cell) => ({ kind: "put", cell, bytes })) };
 }
 
-/** Deletes some cells, or overwrites them a few times. */
-export function drawChurn(random: Random, { mix }: Climate): Plan[] {
-  const times = random.pick([0, 0, 1, 2]);
+/** Makes garbage: it deletes or overwrites some cells. */
+export function drawChurn(random: Random, { mix }: Climate): Plan {
   const cells = someCells(random, mix, random.pick([1, 3]));
-  const steps = cells.map(
-    (cell): Step => ({ kind: times > 0 || (cell !== cells[0] && random.chance(0.5)) ? "put" : "delete", cell }),
-  );
-  return Array(times || 1).fill({ style: "retried", steps });
+  return { style: "retried", steps: cells.map((cell) => ({ kind: random.chance(0.6) ? "delete" : "put", cell })) };
 }

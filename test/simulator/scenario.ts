@@ -62,9 +62,8 @@ export const inspections = ["check", "locks", "resolve", "tables", "cells", "his
 
 export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
-  | { kind: "transaction"; plan: Plan; mustCommit?: boolean }
-  /** The client first runs `churn`, which makes garbage. */
-  | { kind: "gc"; keepMs: number; churn?: Plan[] }
+  | { kind: "transaction"; plan: Plan; mustCommit?: boolean; twice?: boolean }
+  | { kind: "gc"; keepMs: number }
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
@@ -131,6 +130,8 @@ export const faultKinds = [
 export interface Fault {
   kind: (typeof faultKinds)[number];
   ms: number;
+  /** It lasts until then, if that is longer. */
+  untilMs?: number;
   /** Which batches count: those with a call that reads like this in the trace. Without it, all do. */
   on?: RegExp;
   /** Or else single calls count, those whose kind reads like this, and only until the client's next task. */
@@ -159,13 +160,8 @@ export interface Hazard {
   strikes: number;
 }
 
-function plansOf(action: Action): Plan[] {
-  if (action.kind === "gc") return action.churn ?? [];
-  return action.kind === "transaction" ? [action.plan] : [];
-}
-
 /** Every cell that a scenario's transactions put. */
 export function cellsPut({ tasks }: Scenario): string[] {
-  const steps = tasks.flatMap(({ action }) => plansOf(action).flatMap((plan) => allSteps(plan.steps)));
+  const steps = tasks.flatMap(({ action }) => (action.kind === "transaction" ? allSteps(action.plan.steps) : []));
   return [...new Set(steps.flatMap((step) => (step.kind === "append" || step.kind === "put" ? step.cell : [])))].sort();
 }

@@ -49,8 +49,7 @@ export async function shrink(library: Library, scenario: Scenario, kind: string,
 function* simplerTasks(task: Task): Generator<Task> {
   for (const faults of withoutOne(task.faults)) yield { ...task, faults };
   const { action } = task;
-  if (action.kind === "gc")
-    for (const churn of withoutOne(action.churn ?? [])) yield { ...task, action: { ...action, churn } };
+
   if (action.kind !== "transaction") return;
   for (const plan of simplerPlans(action.plan)) yield { ...task, action: { kind: "transaction", plan } };
 }

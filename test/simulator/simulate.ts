@@ -60,7 +60,7 @@ async function play(world: World): Promise<void> {
 
   for (const { client } of seats) client.link.heal();
   world.healed = true;
-  await world.time.sleep(Math.max(0, world.calmAtMs - world.time.nowMs) + 80 * world.settings.latencyMs);
+  await world.time.sleep(Math.max(0, world.calmAtMs - world.time.nowMs) + 80 * world.settings.latencyMs + 50);
   const survivors = seats.map(({ client }) => client).filter(({ gone }) => !gone);
   for (const { process } of survivors) process.skewMs = 0;
   world.trace?.("", "the faults stop");

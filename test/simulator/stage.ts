@@ -9,8 +9,8 @@ import type { Action, Fault, Task } from "./scenario.js";
 const onlooker = "R";
 
 /**
- * Lays out a run's tasks, scene by scene. As in a priority-based scheduler, the tasks of a scene run mostly one after
- * another, and some are held back at one call. Each hold ends beside a later task of the scene, or after the last.
+ * Lays out a run's tasks, scene by scene. As in a priority-based scheduler, the tasks of a scene run one after
+ * another, and some are held back at one call. Each hold ends between two later tasks of the scene, or after the last.
  */
 export class Stage {
   readonly tasks: Task[] = [];
@@ -20,7 +20,7 @@ export class Stage {
     private readonly random: Random,
     private climate: Climate,
   ) {
-    this.nowMs = 12 * climate.settings.latencyMs;
+    this.nowMs = climate.gapMs;
   }
 
   addScene(scene: number): void {
@@ -29,36 +29,36 @@ export class Stage {
     const { climate } = this;
     const { clients, gapMs, faultRate } = climate;
     const { roles, lead } = this.cast();
-    const starts = this.pace(roles);
-    const holdFrom = (index: number) => () => {
-      const last = roles.length;
-      const endMs = starts[random.chance(0.4) ? last : random.integer(index + 1, last)];
-      return Math.ceil(endMs - starts[index] + gapMs * (2 * random.next() - 0.5));
-    };
+    const starts = this.pace(roles, lead);
     for (const [index, role] of roles.entries()) {
-      const holdMs = () => Math.max(1, holdFrom(index)());
-      const action = drawAction(random, climate, holdMs, role, index === lead);
+      const releaseMs = () => {
+        const next = random.chance(0.4)
+          ? roles.length
+          : random.integer(Math.min(index + 2, roles.length), roles.length);
+        return starts[next] - gapMs * 0.4 * random.next();
+      };
+      const action = drawAction(random, climate, () => Math.ceil(releaseMs() - starts[index]), role, index === lead);
       const waits = "plan" in action && action.plan.steps.some(({ kind }) => kind === "wait");
       const isHeld = index === lead && faultRate > 0 && !waits ? random.chance(0.95) : random.chance(faultRate);
-      const count = isHeld ? (random.chance(faultRate / 2) ? 2 : 1) : 0;
-      const faults = Array.from({ length: count }, () => drawFault(random, climate, action, holdMs()));
+      const count = isHeld && role !== "churn" ? (random.chance(faultRate / 2) ? 2 : 1) : 0;
+      const faults = Array.from({ length: count }, () => drawFault(random, climate, action, releaseMs()));
       const isWorker = ["startWorker", "stopWorker"].includes(role) && random.chance(0.8);
-      const own = random.chance(0.85) ? clients[index % clients.length] : random.pick([...clients]);
+      const own = random.chance(0.9) ? clients[index % clients.length] : random.pick([...clients]);
       this.add(starts[index], isWorker ? random.pick([...workerClients]) : own, action, faults);
     }
     if (random.chance(climate.onlookers)) this.addOnlookers(starts.slice(lead));
-    this.nowMs += 2 * gapMs;
+    this.nowMs += gapMs;
   }
 
   /** Gives the scene its cells, and perhaps their first values and a worker. */
   private prepare(scene: number): void {
     const { random, climate } = this;
-    const { mix, actions, clients, settings } = climate;
+    const { mix, actions, clients, gapMs } = climate;
     // On cells of its own, what a scene leaves wrong is still there at the end.
     if (climate.freshCells) this.climate = { ...climate, mix: { ...mix, firstRow: scene * mix.rows } };
     const before = (client: string, action: Action) => {
       this.add(this.nowMs, client, action, []);
-      this.nowMs += 16 * settings.latencyMs;
+      this.nowMs += gapMs;
     };
     if (mix.rows <= 4 && random.chance(0.55)) before(clients[0], { kind: "transaction", plan: fill(this.climate) });
     const starter = (["startWorker", "startRecipe"] as const).find((kind) => actions[kind]);
@@ -69,27 +69,28 @@ export class Stage {
       );
   }
 
-  /** The lead is a transaction that is nearly always held. What the climate wants in every scene tends to come late. */
+  /** The lead is a transaction that is nearly always held. What the climate wants in every scene tends to come last. */
   private cast(): { roles: Role[]; lead: number } {
     const { random, climate } = this;
     const draw = () => random.weighted(climate.actions as Record<Role, number>);
-    const roles = Array.from({ length: random.integer(1, climate.extras) }, draw);
-    for (const role of climate.staples)
-      roles.splice(random.chance(0.6) ? roles.length : random.integer(0, roles.length), 0, role);
+    const roles = Array.from({ length: random.integer(climate.staples.length > 0 ? 0 : 1, climate.extras) }, draw);
+    const at = random.chance(0.6) ? roles.length : random.integer(0, roles.length);
+    roles.splice(at, 0, ...climate.staples.filter((role) => role !== "churn" || random.chance(climate.churn)));
     const lead = random.chance(0.75) ? 0 : 1;
     roles.splice(lead, 0, climate.actions.transaction ? "transaction" : draw());
     return { roles, lead };
   }
 
   /** When each task starts, and when the last will have ended. */
-  private pace(roles: readonly Role[]): number[] {
+  private pace(roles: readonly Role[], lead: number): number[] {
     const { random } = this;
     const { gapMs, lulls, settings } = this.climate;
     const starts = [this.nowMs];
-    for (const role of roles) {
-      const lullMs = random.chance(lulls) ? 1.1 * settings.lockTtlMs : 0;
-      const workMs = role === "gc" ? 70 * settings.latencyMs : 0;
-      this.nowMs += gapMs * (0.5 + random.next()) + lullMs + workMs;
+    for (const [index, role] of roles.entries()) {
+      const isLull = random.chance(index === lead ? lulls : lulls / 4);
+      // A collection waits for the leases that it finds to be renewed.
+      const waitMs = role === "gc" && !settings.hiddenLeases ? settings.lockTtlMs / 2 : 0;
+      this.nowMs += gapMs * (0.75 + random.next() / 2) + (isLull ? settings.lockTtlMs : 0) + waitMs;
       starts.push(this.nowMs);
     }
     return starts;
@@ -98,15 +99,14 @@ export class Stage {
   /** Snapshots are cheap, so several look on at once, from a client that often crawls. */
   private addOnlookers(starts: readonly number[]): void {
     const { random, climate } = this;
-    const endMs = starts[starts.length - 1];
+    const untilMs = starts[starts.length - 1];
     const times = Array.from({ length: random.integer(2, 4) }, () => {
       const index = Math.min(random.integer(0, starts.length - 2), random.integer(0, starts.length - 2));
       return starts[index] + random.next() * (starts[index + 1] - starts[index]);
     });
     for (const [index, atMs] of times.sort((a, b) => a - b).entries()) {
-      const holdMs = () => Math.ceil(random.next() * (endMs - atMs) + random.next() * climate.gapMs);
-      const ms = Math.ceil(endMs - atMs + climate.gapMs);
-      const crawl: Fault = { kind: "crawl", ms, site: /^head/, skip: 0 };
+      const holdMs = () => Math.ceil(Math.sqrt(random.next()) * (untilMs - atMs));
+      const crawl: Fault = { kind: "crawl", ms: 0, untilMs, site: /^head/, skip: 0 };
       const faults = index === 0 && climate.faultRate > 0 && random.chance(0.7) ? [crawl] : [];
       this.add(atMs, onlooker, drawAction(random, climate, holdMs, "audit"), faults);
     }

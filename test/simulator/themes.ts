@@ -12,7 +12,7 @@ const themes = {
   calm(climate, random) {
     const { mix, settings } = climate;
     Object.assign(climate, { faultRate: random.pick([0, 0.2]), hazards: 0, impatience: 0, waiting: 0.5 });
-    Object.assign(settings, { roughness: 0, skewMs: undefined, lockTtlMs: settings.latencyMs * 50 });
+    Object.assign(settings, { roughness: 0, skewMs: undefined });
     Object.assign(mix, { locking: random.pick([0, 0.5]), abandon: random.pick([0, 0.4]), serializable: 0 });
     mix.steps.lock = 4;
     mix.styles.retried *= random.pick([0, 0, 1]);
@@ -21,13 +21,12 @@ const themes = {
   collection(climate, random) {
     const { actions, settings, mix } = climate;
     actions.gc = random.pick([0, 0, 40]);
-    climate.staples.push("gc");
-    climate.extras = random.pick([1, 2, 3]);
+    climate.staples.push("churn", "gc");
+    climate.extras = random.pick([1, 2]);
     mix.steps.delete = random.pick([1, 3, 6]);
     settings.hiddenLeases = random.chance(0.75);
     settings.echoes = random.pick([0, 0, 1]);
     if (random.chance(0.1)) settings.retentionMs = settings.lockTtlMs * random.pick([1, 4]);
-    climate.gapMs = Math.max(climate.gapMs, 16 * settings.latencyMs);
   },
 
   observers(climate, random) {
@@ -50,7 +49,7 @@ const themes = {
     });
     mix.serializable /= 4;
     climate.staples.push(random.pick(["startWorker", "startWorker", "settled"]));
-    slowDown(climate, 10 / settings.latencyMs);
+    slowDown(climate, 250 / climate.gapMs);
     actions.audit = 0;
     actions.stopWorker = random.pick([0, 5, 20]);
     actions.settled = random.pick([0, 10, 40]);
@@ -74,7 +73,7 @@ const themes = {
       columns: random.pick([1, 1, 2, 3]),
       maxSteps: random.pick([3, 6]),
     });
-    Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, gapMs: 2 * climate.gapMs, freedom: 1, waiting: 0.1 });
+    Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1 });
     actions.audit = 5;
   },
 
@@ -99,7 +98,7 @@ const themes = {
       clients: "AB",
       scenes: 1,
       extras: 60,
-      gapMs: settings.latencyMs,
+      gapMs: 2 * settings.latencyMs,
       lulls: 0,
       faultRate: 0.05,
     });
