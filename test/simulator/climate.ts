@@ -17,6 +17,7 @@ export interface Climate {
   scenes: number;
   freshCells: boolean;
   /** Beside its lead, each scene has these tasks, up to `extras` drawn from `actions`, and by this chance onlookers. */
+  openers: Role[];
   staples: Role[];
   extras: number;
   onlookers: number;
@@ -49,7 +50,7 @@ const faultWeights = {
   "pause-after": 1,
   "slow-reply": 1.5,
   "crash-before": 1.5,
-  outage: 2,
+  outage: 3,
   blackout: 1.5,
   resent: 1,
   "clock-ahead": 0.2,
@@ -60,27 +61,28 @@ const faultWeights = {
 export function drawClimate(random: Random): Climate {
   const gapMs = random.pick([25, 50, 100]);
   // Mostly a task is over long before the next one starts.
-  const settings = drawSettings(random, gapMs / random.pick([10, 100, 100, 100]), gapMs);
+  const settings = drawSettings(random, gapMs / (random.chance(0.12) ? 10 : 100), gapMs);
   return {
     settings,
     mix: drawMix(random, gapMs),
     clients: "ABCDE",
     scenes: 4,
     freshCells: random.chance(0.75),
+    openers: [],
     staples: [],
     extras: random.pick([2, 3, 4]),
-    onlookers: random.pick([0, 0.5, 1]),
+    onlookers: random.pick([0, 1]),
     gapMs,
     lulls: settings.lockTtlMs > 10 * gapMs ? 0 : 0.6,
     actions: { transaction: 100, audit: random.pick([20, 50]), outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
-    faultRate: random.pick([0.1, 0.3, 0.6]),
-    hazards: random.chance(0.1) ? 2 : 0,
+    faultRate: random.pick([0.1, 0.1, 0.4, 0.8]),
+    hazards: random.chance(0.06) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
-    waiting: random.pick([0, 0.2, 0.7]),
+    waiting: random.pick([0, 0.1, 0.7]),
     churn: random.pick([0.3, 0.8, 1]),
-    freedom: random.pick([0, 0.1, 0.6]),
+    freedom: random.pick([0, 0, 0.1, 0.5]),
   };
 }
 
@@ -96,12 +98,12 @@ function drawMix(random: Random, gapMs: number): Mix {
   const plain = { get: 4, scan: 1, append: 8, put: 5, delete: 3, lock: 2, flush: 1 };
   const rare = { getRow: 0.2, deleteRow: 0.2, savepoint: 0, overlap: 0, race: 0, wait: 0 };
   return {
-    rows: random.pick([2, 2, 3]),
+    rows: random.pick([2, 3]),
     columns: 1,
     maxSteps: random.pick([2, 3, 3, 4]),
     styles: vary(random, { manual: 6, retried: 2, snapshot: 0.3, past: 0.1 }, "manual"),
     steps: vary(random, { ...plain, ...rare }, random.pick(["append", "put"])),
-    serializable: random.pick([0, 0, 0, 0.3, 1]),
+    serializable: random.chance(0.2) ? random.pick([0.5, 1]) : 0,
     async: random.pick([0, 0.5, 1]),
     locking: random.pick([0, 0, 0, 0, 0.7]),
     abandon: random.pick([0, 0, 0.05, 0.3]),
@@ -113,7 +115,7 @@ function drawMix(random: Random, gapMs: number): Mix {
 
 function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
   const ordered = random.chance(0.45);
-  const lockTtlMs = Math.max(gapMs * random.pick([1.5, 1.5, 1.5, 12]), 50 * latencyMs);
+  const lockTtlMs = Math.max(gapMs * random.pick([1.5, 1.5, 12]), 50 * latencyMs);
   return {
     ordered,
     declaredOrdered: ordered,

@@ -20,9 +20,9 @@ const aims = {
     [anyCall, 16],
   ],
   reader: [
-    [headReads, 1],
-    [headReads, 3],
-    [ownWork, 6],
+    [headReads, 2],
+    [headReads, 2],
+    [ownWork, 5],
   ],
   worker: [
     [/^head (lock|write).* ack/, 1],
@@ -34,10 +34,12 @@ const aims = {
   ],
   other: [
     [anyCall, 4],
-    [anyCall, 25],
-    [ownWork, 5],
-    [ownWork, 15],
-    [headWrites, 4],
+    [anyCall, 12],
+    [ownWork, 1],
+    [ownWork, 4],
+    [ownWork, 12],
+    [/^other/, 2],
+    [headWrites, 3],
   ],
 } satisfies Record<string, Aim[]>;
 
@@ -48,13 +50,14 @@ export function drawFault(random: Random, { faults, gapMs }: Climate, action: Ac
   // Of all that can befall those who only look or tidy up, delay tells most.
   const isPassive = isReader || ["gc", "settled", "inspect"].includes(action.kind);
   const kind =
-    isPassive && random.chance(0.75) ? random.pick(["slow-request", "crawl", "crawl"]) : random.weighted(faults);
+    isPassive && random.chance(0.75) ? random.pick(["slow-request", "slow-request", "crawl"]) : random.weighted(faults);
   const ms = Math.ceil(gapMs * random.next());
   return {
     kind,
     ms,
     untilMs,
     site,
+    rereads: random.chance(0.25),
     skip: random.integer(0, kind === "crawl" ? skip >> 1 : skip),
     partial: random.chance(0.75),
   };

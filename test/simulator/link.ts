@@ -26,7 +26,7 @@ export class Link implements Store, Sender {
   /** When the last fault that struck it will have run its course. */
   calmAtMs = -Infinity;
   private weather: { hazards: Weather; victim: Victim } | undefined;
-  private armed: { fault: Fault; skip: number; victim: Victim }[] = [];
+  private armed: Armed[] = [];
   private downUntilMs = 0;
   private crawl = { untilMs: 0, stepMs: 0 };
 
@@ -38,8 +38,8 @@ export class Link implements Store, Sender {
 
   /** The faults of a task that starts now. */
   arm(faults: readonly Fault[], victim: Victim): void {
-    const kept = this.armed.filter(({ fault }) => !fault.site || fault.kind === "crawl");
-    this.armed = [...kept, ...faults.map((fault) => ({ fault, skip: fault.skip, victim }))];
+    const kept = this.armed.filter(({ fault }) => !fault.site);
+    this.armed = [...kept, ...faults.map((fault) => ({ fault, skip: fault.skip, victim, reads: new Set<string>() }))];
   }
 
   /** From now on the scenario's hazards strike it too. */
@@ -103,7 +103,7 @@ export class Link implements Store, Sender {
       let isHit: boolean[];
       if (site) {
         sites ??= operations.map(siteOf);
-        isHit = sites.map((each) => site.test(each) && armed.skip-- === 0);
+        isHit = sites.map((each, at) => site.test(each) && !isReread(armed, operations[at]) && armed.skip-- === 0);
       } else isHit = calls.map((call) => !on || call.matches(on));
       if (!isHit.includes(true) || (!site && armed.skip-- > 0)) continue;
       this.armed.splice(index, 1);
@@ -169,6 +169,21 @@ export class Link implements Store, Sender {
 
 interface Request extends Batch {
   replied: Deferred<Answers>;
+}
+
+interface Armed {
+  fault: Fault;
+  victim: Victim;
+  skip: number;
+  /** The records whose reads it has let pass. */
+  reads: Set<string>;
+}
+
+/** Polling would otherwise use up what a fault lets pass. */
+function isReread({ fault, reads }: Armed, operation: Operation): boolean {
+  if (operation.kind !== "get" || fault.rereads) return false;
+  const { size } = reads;
+  return reads.add(`${operation.row}/${operation.column}`).size === size;
 }
 
 interface Strike {

@@ -11,7 +11,7 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   const plan = drawPlan(random, mix);
   const writes = plan.style === "manual" || plan.style === "retried";
   const isFree = !writes || random.chance(climate.freedom);
-  const steps = isFree ? plan.steps : drawPlainSteps(random, mix, random.pick(isLead ? [1, 2, 2, 2, 3] : [1, 1, 2]));
+  const steps = isFree ? plan.steps : drawPlainSteps(random, mix, random.pick(isLead ? [1, 2, 2, 3, 3] : [1, 2]));
   if (random.chance(isLead ? climate.waiting : climate.waiting / 2)) {
     const wait: Step = { kind: "wait", ms: holdMs() };
     const cells = someCells(random, mix, 1);
@@ -51,6 +51,8 @@ export function drawAudit(random: Random, { mix }: Climate, holdMs: () => number
   const all = () => random.pick<Step>([scanAll(mix), { kind: "get", cells: someCells(random, mix, 4) }]);
   const wait = (share = 1): Step => ({ kind: "wait", ms: Math.ceil(share * holdMs()) });
   const steps = random.pick([
+    () => [one()],
+    () => [one()],
     () => [one()],
     () => [all()],
     () => [one(), all()],

@@ -136,6 +136,8 @@ export interface Fault {
   on?: RegExp;
   /** Or else single calls count, those whose kind reads like this, and only until the client's next task. */
   site?: RegExp;
+  /** Whether a second read of a record counts too. */
+  rereads?: boolean;
   /** How many of them it lets pass first. */
   skip: number;
   /** It strikes part of the batch only: the calls that match `on`, or some at random. */

@@ -5,8 +5,8 @@ import { drawFault } from "./faults.js";
 import { fill } from "./plans.js";
 import type { Action, Fault, Task } from "./scenario.js";
 
-/** The client whose snapshots look on. */
-const onlooker = "R";
+/** The clients whose snapshots look on. */
+const onlookers = "PQRS";
 
 /**
  * Lays out a run's tasks, scene by scene. As in a priority-based scheduler, the tasks of a scene run one after
@@ -31,15 +31,10 @@ export class Stage {
     const { roles, lead } = this.cast();
     const starts = this.pace(roles, lead);
     for (const [index, role] of roles.entries()) {
-      const releaseMs = () => {
-        const next = random.chance(0.4)
-          ? roles.length
-          : random.integer(Math.min(index + 2, roles.length), roles.length);
-        return starts[next] - gapMs * 0.4 * random.next();
-      };
+      const releaseMs = () => this.drawRelease(starts, index);
       const action = drawAction(random, climate, () => Math.ceil(releaseMs() - starts[index]), role, index === lead);
-      const waits = "plan" in action && action.plan.steps.some(({ kind }) => kind === "wait");
-      const isHeld = index === lead && faultRate > 0 && !waits ? random.chance(0.95) : random.chance(faultRate);
+      const chance = index === lead || role === "settled" ? Math.min(0.95, 10 * faultRate) : faultRate;
+      const isHeld = random.chance(waits(action) ? faultRate / 2 : chance);
       const count = isHeld && role !== "churn" ? (random.chance(faultRate / 2) ? 2 : 1) : 0;
       const faults = Array.from({ length: count }, () => drawFault(random, climate, action, releaseMs()));
       const isWorker = ["startWorker", "stopWorker"].includes(role) && random.chance(0.8);
@@ -53,14 +48,14 @@ export class Stage {
   /** Gives the scene its cells, and perhaps their first values and a worker. */
   private prepare(scene: number): void {
     const { random, climate } = this;
-    const { mix, actions, clients, gapMs } = climate;
+    const { mix, actions, gapMs } = climate;
     // On cells of its own, what a scene leaves wrong is still there at the end.
     if (climate.freshCells) this.climate = { ...climate, mix: { ...mix, firstRow: scene * mix.rows } };
     const before = (client: string, action: Action) => {
       this.add(this.nowMs, client, action, []);
       this.nowMs += gapMs;
     };
-    if (mix.rows <= 4 && random.chance(0.55)) before(clients[0], { kind: "transaction", plan: fill(this.climate) });
+    if (mix.rows <= 4 && random.chance(0.55)) before(onlookers[0], { kind: "transaction", plan: fill(this.climate) });
     const starter = (["startWorker", "startRecipe"] as const).find((kind) => actions[kind]);
     if (starter && scene === 0 && random.chance(0.7))
       before(
@@ -76,9 +71,9 @@ export class Stage {
     const roles = Array.from({ length: random.integer(climate.staples.length > 0 ? 0 : 1, climate.extras) }, draw);
     const at = random.chance(0.6) ? roles.length : random.integer(0, roles.length);
     roles.splice(at, 0, ...climate.staples.filter((role) => role !== "churn" || random.chance(climate.churn)));
-    const lead = random.chance(0.75) ? 0 : 1;
+    const lead = random.chance(0.85) ? 0 : 1;
     roles.splice(lead, 0, climate.actions.transaction ? "transaction" : draw());
-    return { roles, lead };
+    return { roles: [...climate.openers, ...roles], lead: lead + climate.openers.length };
   }
 
   /** When each task starts, and when the last will have ended. */
@@ -96,20 +91,26 @@ export class Stage {
     return starts;
   }
 
-  /** Snapshots are cheap, so several look on at once, from a client that often crawls. */
+  /** Snapshots are cheap, so several look on at once. Most begin early, and are held at one of their reads. */
   private addOnlookers(starts: readonly number[]): void {
     const { random, climate } = this;
-    const untilMs = starts[starts.length - 1];
-    const times = Array.from({ length: random.integer(2, 4) }, () => {
-      const index = Math.min(random.integer(0, starts.length - 2), random.integer(0, starts.length - 2));
-      return starts[index] + random.next() * (starts[index + 1] - starts[index]);
-    });
-    for (const [index, atMs] of times.sort((a, b) => a - b).entries()) {
-      const holdMs = () => Math.ceil(Math.sqrt(random.next()) * (untilMs - atMs));
-      const crawl: Fault = { kind: "crawl", ms: 0, untilMs, site: /^head/, skip: 0 };
-      const faults = index === 0 && climate.faultRate > 0 && random.chance(0.7) ? [crawl] : [];
-      this.add(atMs, onlooker, drawAction(random, climate, holdMs, "audit"), faults);
+    const last = starts.length - 1;
+    for (const client of onlookers.slice(0, random.integer(2, onlookers.length))) {
+      const index = Math.min(random.integer(0, last - 1), random.integer(0, last - 1));
+      const atMs = starts[index] + (0.3 + 0.7 * random.next()) * (starts[index + 1] - starts[index]);
+      const releaseMs = () => this.drawRelease(starts, index);
+      const action = drawAction(random, climate, () => Math.max(1, Math.ceil(releaseMs() - atMs)), "audit");
+      const isHeld = climate.faultRate > 0 && !waits(action) && random.chance(0.85);
+      this.add(atMs, client, action, isHeld ? [drawFault(random, climate, action, releaseMs())] : []);
     }
+  }
+
+  /** When a hold of the task at `index` ends. */
+  private drawRelease(starts: readonly number[], index: number): number {
+    const { random } = this;
+    const last = starts.length - 1;
+    const next = random.chance(0.4) ? last : random.integer(Math.min(index + 2, last), last);
+    return starts[next] - this.climate.gapMs * 0.4 * random.next();
   }
 
   private add(atMs: number, client: string, action: Action, faults: Fault[]): void {
@@ -117,4 +118,8 @@ export class Stage {
     const name = `T${tasks.length + 1}`;
     tasks.push({ name, client, atMs: Math.floor(atMs), seed: random.integer(0, 2 ** 30), action, faults });
   }
+}
+
+function waits(action: Action): boolean {
+  return "plan" in action && action.plan.steps.some(({ kind }) => kind === "wait");
 }

@@ -19,10 +19,10 @@ const themes = {
   },
 
   collection(climate, random) {
-    const { actions, settings, mix } = climate;
-    actions.gc = random.pick([0, 0, 40]);
+    const { settings, mix } = climate;
+    if (random.chance(0.15)) Object.assign(climate, { openers: ["gc"], faultRate: 0.9, churn: 0.2 });
     climate.staples.push("churn", "gc");
-    climate.extras = random.pick([1, 2]);
+    climate.extras = random.pick([0, 1, 2]);
     mix.steps.delete = random.pick([1, 3, 6]);
     settings.hiddenLeases = random.chance(0.75);
     settings.echoes = random.pick([0, 0, 1]);
@@ -43,12 +43,13 @@ const themes = {
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
     Object.assign(climate, {
       scenes: random.pick([1, 2, 3]),
-      extras: 4,
+      extras: 2,
       onlookers: 0,
-      hazards: random.pick([0, 0, 2]),
+      hazards: random.pick([0, 0, 0, 2]),
     });
     mix.serializable /= 4;
-    climate.staples.push(random.pick(["startWorker", "startWorker", "settled"]));
+    climate.staples.push(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
+    if (random.chance(0.4)) climate.openers.push("startWorker");
     slowDown(climate, 250 / climate.gapMs);
     actions.audit = 0;
     actions.stopWorker = random.pick([0, 5, 20]);
@@ -58,16 +59,16 @@ const themes = {
     actions.removeLog = random.pick([0, 0, 0, 20]) * has("log");
     actions.startWorker = random.pick([5, 30]) + actions.removeLog;
     settings.handlerFailures = random.pick([0, 0, 0, 0.6]);
-    settings.handlerMs = climate.gapMs * random.pick([0, 0, 3]);
+    settings.handlerMs = climate.gapMs * random.pick([0, 2]);
     settings.finalBackup = random.chance(0.1);
-    if (random.chance(0.3)) settings.timeoutMs = climate.gapMs * random.pick([1, 3]);
+    if (random.chance(0.4)) settings.timeoutMs = climate.gapMs * random.pick([0.3, 1]);
   },
 
   /** Long transactions, whose calls overlap and nest. */
   intricacy(climate, random) {
     const { mix, actions } = climate;
     const steps = { get: 4, getRow: 1, scan: 3, append: 4, put: 3, delete: 2, deleteRow: 1, lock: 3, flush: 3 };
-    mix.steps = vary(random, { ...steps, savepoint: 3, overlap: 5, race: 1, wait: 1 }, "append");
+    mix.steps = vary(random, { ...steps, savepoint: 3, overlap: 9, race: 1, wait: 1 }, "append");
     Object.assign(mix, {
       rows: random.pick([1, 2, 3]),
       columns: random.pick([1, 1, 2, 3]),
