@@ -29,6 +29,11 @@ export interface Climate {
   faults: Record<Fault["kind"], number>;
   /** The chance that a task has a fault. At 0, the lead has none either. */
   faultRate: number;
+  /** The same for the lead, and for the start of a worker, if they are higher. */
+  leadFaults: number;
+  starterFaults: number;
+  /** Faults of a transaction strike its writes, and hold it for long. */
+  isAimed: boolean;
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
@@ -43,15 +48,15 @@ export const workerClients = "VW";
 
 /** Holding one call or one client back is what makes races, so those faults weigh most. */
 const faultWeights = {
-  ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.5])) as Climate["faults"]),
-  "slow-request": 6,
-  crawl: 5,
+  ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.3])) as Climate["faults"]),
+  "slow-request": 5,
+  crawl: 2,
   "pause-before": 5,
   "pause-after": 1,
-  "slow-reply": 1.5,
+  "slow-reply": 1,
   "crash-before": 1.5,
   outage: 3,
-  blackout: 1.5,
+  blackout: 2,
   resent: 1,
   "clock-ahead": 0.2,
   "clock-back": 0.2,
@@ -59,29 +64,32 @@ const faultWeights = {
 
 /** Small transactions over two or three cells, mostly one after another, of which many are held up. */
 export function drawClimate(random: Random): Climate {
-  const gapMs = random.pick([25, 50, 100]);
+  const gapMs = random.pick([40, 100]);
   // Mostly a task is over long before the next one starts.
-  const settings = drawSettings(random, gapMs / (random.chance(0.12) ? 10 : 100), gapMs);
+  const settings = drawSettings(random, gapMs / (random.chance(0.06) ? 10 : 200), gapMs);
   return {
     settings,
     mix: drawMix(random, gapMs),
     clients: "ABCDE",
-    scenes: 4,
+    scenes: 5,
     freshCells: random.chance(0.75),
     openers: [],
     staples: [],
     extras: random.pick([2, 3, 4]),
     onlookers: random.pick([0, 1]),
     gapMs,
-    lulls: settings.lockTtlMs > 10 * gapMs ? 0 : 0.6,
+    lulls: 0.4,
     actions: { transaction: 100, audit: random.pick([20, 50]), outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
     faultRate: random.pick([0.1, 0.1, 0.4, 0.8]),
-    hazards: random.chance(0.06) ? 2 : 0,
+    leadFaults: 0.95,
+    starterFaults: 0,
+    isAimed: false,
+    hazards: random.chance(0.3) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
     waiting: random.pick([0, 0.1, 0.7]),
-    churn: random.pick([0.3, 0.8, 1]),
+    churn: random.pick([0.6, 1]),
     freedom: random.pick([0, 0, 0.1, 0.5]),
   };
 }
@@ -115,7 +123,7 @@ function drawMix(random: Random, gapMs: number): Mix {
 
 function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
   const ordered = random.chance(0.45);
-  const lockTtlMs = Math.max(gapMs * random.pick([1.5, 1.5, 12]), 50 * latencyMs);
+  const lockTtlMs = Math.max(gapMs * random.pick([2, 8, 8]), 50 * latencyMs);
   return {
     ordered,
     declaredOrdered: ordered,

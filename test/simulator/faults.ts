@@ -19,13 +19,21 @@ const aims = {
     [ownWork, 10],
     [anyCall, 16],
   ],
+  aimed: [
+    [/^head lock/, 1],
+    [/^head lock.*secondary/, 0],
+    [/^head write/, 0],
+    [/^head write/, 1],
+    [/^head write/, 2],
+  ],
   reader: [
     [headReads, 2],
     [headReads, 2],
     [ownWork, 5],
   ],
   worker: [
-    [/^head (lock|write).* ack/, 1],
+    [/^head lock.* ack/, 0],
+    [/^head write/, 0],
     [/^head write/, 1],
     [headReads, 3],
     [/^other/, 4],
@@ -43,15 +51,18 @@ const aims = {
   ],
 } satisfies Record<string, Aim[]>;
 
-export function drawFault(random: Random, { faults, gapMs }: Climate, action: Action, untilMs: number): Fault {
+export function drawFault(random: Random, { faults, gapMs, isAimed }: Climate, action: Action, untilMs: number): Fault {
   const isReader = "plan" in action && ["snapshot", "past"].includes(action.plan.style);
   const others = action.kind.startsWith("start") ? aims.worker : aims.other;
-  const [site, skip] = random.pick<Aim>(isReader ? aims.reader : "plan" in action ? aims.writer : others);
+  const [site, skip] = random.pick<Aim>(
+    isReader ? aims.reader : "plan" in action ? aims[isAimed ? "aimed" : "writer"] : others,
+  );
   // Of all that can befall those who only look or tidy up, delay tells most.
   const isPassive = isReader || ["gc", "settled", "inspect"].includes(action.kind);
   const kind =
     isPassive && random.chance(0.75) ? random.pick(["slow-request", "slow-request", "crawl"]) : random.weighted(faults);
-  const ms = Math.ceil(gapMs * random.next());
+  // A worker may come to its call long after its task began.
+  const ms = Math.ceil(gapMs * random.next() * (others === aims.worker ? 5 : 1));
   return {
     kind,
     ms,
@@ -59,7 +70,7 @@ export function drawFault(random: Random, { faults, gapMs }: Climate, action: Ac
     site,
     rereads: random.chance(0.25),
     skip: random.integer(0, kind === "crawl" ? skip >> 1 : skip),
-    partial: random.chance(0.75),
+    partial: random.chance(0.8),
   };
 }
 

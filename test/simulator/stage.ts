@@ -33,7 +33,9 @@ export class Stage {
     for (const [index, role] of roles.entries()) {
       const releaseMs = () => this.drawRelease(starts, index);
       const action = drawAction(random, climate, () => Math.ceil(releaseMs() - starts[index]), role, index === lead);
-      const chance = index === lead || role === "settled" ? Math.min(0.95, 10 * faultRate) : faultRate;
+      const least =
+        index === lead ? climate.leadFaults : { settled: 0.8, startWorker: climate.starterFaults }[role as string];
+      const chance = faultRate && Math.max(faultRate, least ?? 0);
       const isHeld = random.chance(waits(action) ? faultRate / 2 : chance);
       const count = isHeld && role !== "churn" ? (random.chance(faultRate / 2) ? 2 : 1) : 0;
       const faults = Array.from({ length: count }, () => drawFault(random, climate, action, releaseMs()));
@@ -55,7 +57,7 @@ export class Stage {
       this.add(this.nowMs, client, action, []);
       this.nowMs += gapMs;
     };
-    if (mix.rows <= 4 && random.chance(0.55)) before(onlookers[0], { kind: "transaction", plan: fill(this.climate) });
+    if (mix.rows <= 4 && random.chance(0.65)) before(onlookers[0], { kind: "transaction", plan: fill(this.climate) });
     const starter = (["startWorker", "startRecipe"] as const).find((kind) => actions[kind]);
     if (starter && scene === 0 && random.chance(0.7))
       before(
@@ -82,7 +84,7 @@ export class Stage {
     const { gapMs, lulls, settings } = this.climate;
     const starts = [this.nowMs];
     for (const [index, role] of roles.entries()) {
-      const isLull = random.chance(index === lead ? lulls : lulls / 4);
+      const isLull = random.chance(index === lead ? lulls : lulls / 6);
       // A collection waits for the leases that it finds to be renewed.
       const waitMs = role === "gc" && !settings.hiddenLeases ? settings.lockTtlMs / 2 : 0;
       this.nowMs += gapMs * (0.75 + random.next() / 2) + (isLull ? settings.lockTtlMs : 0) + waitMs;
@@ -109,7 +111,7 @@ export class Stage {
   private drawRelease(starts: readonly number[], index: number): number {
     const { random } = this;
     const last = starts.length - 1;
-    const next = random.chance(0.4) ? last : random.integer(Math.min(index + 2, last), last);
+    const next = random.chance(0.55) ? last : random.integer(Math.min(index + 2, last), last);
     return starts[next] - this.climate.gapMs * 0.4 * random.next();
   }
 

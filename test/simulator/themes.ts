@@ -4,77 +4,104 @@ import type { Watcher } from "./scenario.js";
 
 type Theme = (climate: Climate, random: Random) => void;
 
-/** Each turns a climate toward one part of the library. */
+/** Each turns a climate toward one part of the library, or one kind of race. */
 const themes = {
-  commits() {},
+  /** A plain commit stops between two of its writes, and others meet what it has left. */
+  ambush(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(mix, { serializable: 0, locking: 0, abandon: 0, async: 0.5 });
+    Object.assign(mix, { styles: { manual: 5, retried: 1, snapshot: 0, past: 0 } });
+    Object.assign(mix.steps, { append: 3, put: 3, delete: 1, get: 0, lock: 0 });
+    Object.assign(settings.tuning, { groupCells: 500, asyncCells: 64 });
+    Object.assign(climate, { waiting: 0, freedom: 0, hazards: 0, isAimed: true, onlookers: random.pick([0.3, 1]) });
+    Object.assign(climate, { faultRate: random.pick([0.1, 0.1, 0.5]), extras: 2 });
+  },
+
+  /** A transaction waits between its steps while others go on. */
+  sleepers(climate, random) {
+    const { mix } = climate;
+    Object.assign(mix, { rows: 2, locking: random.pick([0, 0.7]) });
+    Object.assign(mix.steps, { get: 6, lock: random.pick([0, 4]) });
+    Object.assign(climate, { waiting: 1, faultRate: random.pick([0.1, 0.1, 0.6]), extras: 2, hazards: 0 });
+  },
+
+  /** Whatever was drawn. */
+  medley() {},
 
   /** So few faults that a failure has to be explained by rivals. */
   calm(climate, random) {
     const { mix, settings } = climate;
-    Object.assign(climate, { faultRate: random.pick([0, 0.2]), hazards: 0, impatience: 0, waiting: 0.5 });
+    Object.assign(climate, { faultRate: random.pick([0, 0.3]), hazards: 0, impatience: 0, onlookers: 0 });
     Object.assign(settings, { roughness: 0, skewMs: undefined });
-    Object.assign(mix, { locking: random.pick([0, 0.5]), abandon: random.pick([0, 0.4]), serializable: 0 });
-    mix.steps.lock = 4;
+    Object.assign(mix, { abandon: random.pick([0, 0.4]), serializable: 0 });
     mix.styles.retried *= random.pick([0, 0, 1]);
   },
 
   collection(climate, random) {
-    const { settings, mix } = climate;
-    if (random.chance(0.15)) Object.assign(climate, { openers: ["gc"], faultRate: 0.9, churn: 0.2 });
+    const { settings } = climate;
     climate.staples.push("churn", "gc");
-    climate.extras = random.pick([0, 1, 2]);
-    mix.steps.delete = random.pick([1, 3, 6]);
-    settings.hiddenLeases = random.chance(0.75);
+    climate.extras = random.pick([0, 0, 1, 2]);
+    if (random.chance(0.12)) Object.assign(climate, { openers: ["gc"], faultRate: 0.9, churn: 0.2, onlookers: 0 });
+    if (random.chance(0.04)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
+    else settings.hiddenLeases = random.chance(0.75);
     settings.echoes = random.pick([0, 0, 1]);
-    if (random.chance(0.1)) settings.retentionMs = settings.lockTtlMs * random.pick([1, 4]);
   },
 
   observers(climate, random) {
-    const { actions, settings, mix } = climate;
-    climate.watchers = random.pick<Watcher[]>([
-      ["log"],
-      ["log"],
-      ["log"],
-      ["log"],
-      ["chain"],
-      ["bells"],
-      ["chain", "log"],
-    ]);
+    const { actions, settings } = climate;
+    climate.watchers = random.pick<Watcher[]>([["log"], ["log"], ["log"], ["chain"], ["bells"], ["chain", "log"]]);
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
-    Object.assign(climate, {
-      scenes: random.pick([1, 2, 3]),
-      extras: 2,
-      onlookers: 0,
-      hazards: random.pick([0, 0, 0, 2]),
+    Object.assign(climate, { scenes: random.pick([1, 2, 3]), extras: Math.min(climate.extras, 2), onlookers: 0 });
+    Object.assign(actions, {
+      audit: 10,
+      stopWorker: random.pick([0, 20]),
+      settled: 20,
+      failures: random.pick([0, 10]),
     });
-    mix.serializable /= 4;
-    climate.staples.push(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
-    if (random.chance(0.4)) climate.openers.push("startWorker");
-    slowDown(climate, 250 / climate.gapMs);
-    actions.audit = 0;
-    actions.stopWorker = random.pick([0, 5, 20]);
-    actions.settled = random.pick([0, 10, 40]);
-    actions.failures = random.pick([0, 0, 10]);
     actions.ring = 300 * has("bells");
-    actions.removeLog = random.pick([0, 0, 0, 20]) * has("log");
-    actions.startWorker = random.pick([5, 30]) + actions.removeLog;
+    actions.startWorker = 20;
+    climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
+    if (has("bells")) climate.openers.push("ring");
+    // An idle worker looks for work every few hundred milliseconds, which must be about the time between two tasks.
+    const factor = 250 / climate.gapMs;
+    climate.gapMs *= factor;
+    settings.latencyMs *= factor;
+    settings.lockTtlMs = Math.max(climate.gapMs * random.pick([2, 4]), 50 * settings.latencyMs);
     settings.handlerFailures = random.pick([0, 0, 0, 0.6]);
     settings.handlerMs = climate.gapMs * random.pick([0, 2]);
-    settings.finalBackup = random.chance(0.1);
-    if (random.chance(0.4)) settings.timeoutMs = climate.gapMs * random.pick([0.3, 1]);
+    settings.finalBackup = random.chance(0.08);
+  },
+
+  /** It is the worker that is held, or gives up. */
+  workers(climate, random) {
+    Object.assign(climate, { leadFaults: 0.1, lulls: 0.1, scenes: 3, freshCells: true, starterFaults: 0.95 });
+    climate.openers.unshift("startWorker");
+    if (random.chance(0.6)) climate.settings.timeoutMs = climate.gapMs / 2;
+  },
+
+  /** An observer is removed and registered again. */
+  removal(climate, random) {
+    Object.assign(climate, { watchers: ["log"], staples: [], leadFaults: 0.3, extras: 3, starterFaults: 0.6 });
+    Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
+    climate.openers = random.pick([["startWorker"], ["removeLog", "startWorker", "startWorker"]]);
+    climate.staples.push("removeLog");
   },
 
   /** Long transactions, whose calls overlap and nest. */
   intricacy(climate, random) {
     const { mix, actions } = climate;
-    const steps = { get: 4, getRow: 1, scan: 3, append: 4, put: 3, delete: 2, deleteRow: 1, lock: 3, flush: 3 };
-    mix.steps = vary(random, { ...steps, savepoint: 3, overlap: 9, race: 1, wait: 1 }, "append");
+    const steps = { get: 3, getRow: 1, scan: 3, append: 3, put: 3, delete: 2, deleteRow: 1, lock: 3, flush: 3 };
+    mix.steps = vary(
+      random,
+      { ...steps, savepoint: 3, overlap: 5, race: 1, wait: 1 },
+      random.pick(["overlap", "append"]),
+    );
     Object.assign(mix, {
       rows: random.pick([1, 2, 3]),
       columns: random.pick([1, 1, 2, 3]),
       maxSteps: random.pick([3, 6]),
     });
-    Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1 });
+    Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1, leadFaults: 0.5 });
     actions.audit = 5;
   },
 
@@ -83,11 +110,12 @@ const themes = {
     const recipes = [{ count: 60, readCount: 25 }, { enqueue: 80 }, { index: 80, readIndex: 15 }];
     Object.assign(actions, random.pick(recipes), { transaction: 0, audit: 0 });
     actions.startRecipe = actions.index ? 0 : random.pick([3, 15]);
-    Object.assign(climate, { scenes: 2, extras: 8, onlookers: 0 });
+    Object.assign(climate, { scenes: 2, extras: 6, onlookers: 0 });
   },
 
-  operations({ actions }, random) {
-    Object.assign(actions, random.pick([{ backup: 25 }, { backup: 25 }, { inspect: 50 }]));
+  operations(climate, random) {
+    climate.staples.unshift(random.pick(["backup", "backup", "inspect"]));
+    climate.scenes = Math.min(climate.scenes, 2);
   },
 
   /** Many transactions at once on few clients, so that they share batches and timestamps, and queue for cells. */
@@ -95,42 +123,40 @@ const themes = {
     const { mix, settings } = climate;
     Object.assign(mix, { rows: random.pick([2, 4, 20]), maxSteps: 2 });
     mix.styles.retried = 6;
-    Object.assign(climate, {
-      clients: "AB",
-      scenes: 1,
-      extras: 60,
-      gapMs: 2 * settings.latencyMs,
-      lulls: 0,
-      faultRate: 0.05,
-    });
+    Object.assign(climate, { clients: random.pick(["AB", "ABCDE"]), scenes: 1, extras: 50, lulls: 0, faultRate: 0.1 });
+    climate.gapMs = settings.latencyMs * random.pick([2, 8]);
     settings.loops = 32;
   },
 } satisfies Record<string, Theme>;
 
-/** An idle worker looks for work every few hundred milliseconds, which must be about as long as a task takes. */
-function slowDown(climate: Climate, factor: number): void {
-  climate.gapMs *= factor;
-  climate.settings.latencyMs *= factor;
-  climate.settings.lockTtlMs *= factor;
-}
-
-const weights: Record<keyof typeof themes, number> = {
-  commits: 22,
-  calm: 7,
-  collection: 40,
-  observers: 16,
-  intricacy: 8,
-  recipes: 2,
-  operations: 3,
+/** Themes that are applied together, and how often. */
+const programme = {
+  ambush: 14,
+  "ambush collection": 30,
+  "sleepers collection": 10,
+  "sleepers calm": 4,
+  sleepers: 2,
+  medley: 5,
+  collection: 4,
+  intricacy: 7,
   crowds: 2,
+  "ambush observers": 5,
+  "ambush observers workers": 5,
+  "ambush observers removal": 2,
+  "ambush collection observers": 2,
+  "collection observers workers": 1,
+  observers: 1,
+  "ambush operations": 1,
+  "ambush collection operations": 1,
+  "ambush observers operations": 1.5,
+  "observers removal operations": 0.3,
+  recipes: 2,
+  "recipes collection": 0.3,
 };
 
-/** Mostly one theme, and now and then another on top. Gives their names. */
+/** Gives their names. */
 export function applyThemes(climate: Climate, random: Random): string[] {
-  const names = [(process.env.THEME as "calm") ?? random.weighted(weights)];
-  const isAdded = (name: string) => random.chance(name === "operations" || name === "observers" ? 0.5 : 0.08);
-  if (isAdded(names[0])) names.push(random.pick(["collection", "collection", "observers", "operations"]));
-  const chosen = [...new Set(names)];
-  for (const name of chosen) themes[name](climate, random);
-  return chosen;
+  const names = (process.env.THEME ?? random.weighted(programme)).split(" ") as (keyof typeof themes)[];
+  for (const name of names) themes[name](climate, random);
+  return names;
 }
