@@ -21,6 +21,14 @@ export interface Climate {
   staples: Role[];
   extras: number;
   onlookers: number;
+  onlooker: Role;
+  /** The chances that a scene's cells have values, and that a worker runs from the start. */
+  filled: number;
+  started: number;
+  /** The clients that run workers. */
+  workers: string;
+  /** Every plain transaction uses the first cell, and one other. */
+  hasHub: boolean;
   /** The usual time between two tasks of a scene, and the chance that locks expire in between. */
   gapMs: number;
   lulls: number;
@@ -43,9 +51,6 @@ export interface Climate {
   freedom: number;
 }
 
-/** Most workers run on clients of their own. */
-export const workerClients = "VW";
-
 /** Holding one call or one client back is what makes races, so those faults weigh most. */
 const faultWeights = {
   ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.3])) as Climate["faults"]),
@@ -64,7 +69,7 @@ const faultWeights = {
 
 /** Small transactions over two or three cells, mostly one after another, of which many are held up. */
 export function drawClimate(random: Random): Climate {
-  const gapMs = random.pick([40, 100]);
+  const gapMs = random.pick([30, 30, 60]);
   // Mostly a task is over long before the next one starts.
   const settings = drawSettings(random, gapMs / (random.chance(0.06) ? 10 : 200), gapMs);
   return {
@@ -73,6 +78,11 @@ export function drawClimate(random: Random): Climate {
     clients: "ABCDE",
     scenes: 5,
     freshCells: random.chance(0.75),
+    onlooker: "audit",
+    filled: 0.65,
+    started: 0.5,
+    workers: "VW",
+    hasHub: false,
     openers: [],
     staples: [],
     extras: random.pick([2, 3, 4]),

@@ -1,5 +1,5 @@
 import type { Random } from "../checker/random.js";
-import { type Climate, workerClients } from "./climate.js";
+import type { Climate } from "./climate.js";
 import type { Action, Fault, Hazard } from "./scenario.js";
 
 /** Which calls a fault counts, and the most of them that it lets pass. */
@@ -40,6 +40,11 @@ const aims = {
     [ownWork, 15],
     [anyCall, 4],
   ],
+  settled: [
+    [/^other/, 0],
+    [/^other/, 2],
+    [anyCall, 8],
+  ],
   other: [
     [anyCall, 4],
     [anyCall, 12],
@@ -53,7 +58,7 @@ const aims = {
 
 export function drawFault(random: Random, { faults, gapMs, isAimed }: Climate, action: Action, untilMs: number): Fault {
   const isReader = "plan" in action && ["snapshot", "past"].includes(action.plan.style);
-  const others = action.kind.startsWith("start") ? aims.worker : aims.other;
+  const others = action.kind.startsWith("start") ? aims.worker : action.kind === "settled" ? aims.settled : aims.other;
   const [site, skip] = random.pick<Aim>(
     isReader ? aims.reader : "plan" in action ? aims[isAimed ? "aimed" : "writer"] : others,
   );
@@ -76,7 +81,7 @@ export function drawFault(random: Random, { faults, gapMs, isAimed }: Climate, a
 
 export function drawHazard(random: Random, climate: Climate): Hazard {
   const { faults, gapMs } = climate;
-  const clients = climate.clients + workerClients;
+  const clients = climate.clients + climate.workers;
   const ms = Math.ceil(gapMs * random.pick([0.5, 2, 5]));
   return {
     fault: { kind: random.weighted(faults), ms, skip: 0, partial: random.chance(0.75) },

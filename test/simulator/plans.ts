@@ -11,7 +11,7 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   const plan = drawPlan(random, mix);
   const writes = plan.style === "manual" || plan.style === "retried";
   const isFree = !writes || random.chance(climate.freedom);
-  const steps = isFree ? plan.steps : drawPlainSteps(random, mix, random.pick(isLead ? [1, 2, 2, 3, 3] : [1, 2]));
+  const steps = isFree ? plan.steps : drawPlainSteps(random, mix, drawCells(random, climate, isLead));
   if (random.chance(isLead ? climate.waiting : climate.waiting / 2)) {
     const wait: Step = { kind: "wait", ms: holdMs() };
     const cells = someCells(random, mix, 1);
@@ -25,11 +25,17 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   return { ...plan, steps, timeoutMs };
 }
 
+function drawCells(random: Random, { mix, hasHub }: Climate, isLead: boolean): string[] {
+  if (!hasHub) return someCells(random, mix, random.pick(isLead ? [1, 2, 2, 3, 3] : [1, 2]));
+  const [hub, ...others] = cellsOf(mix);
+  return random.chance(0.6) ? [hub, random.pick(others)] : [random.pick(others), hub];
+}
+
 /** One step for each of a few cells. */
-function drawPlainSteps(random: Random, mix: Mix, count: number): Step[] {
+function drawPlainSteps(random: Random, mix: Mix, cells: string[]): Step[] {
   const { get, append, put, delete: erase, lock } = mix.steps;
   const weights = { get: get / 3, append, put, delete: erase, lock };
-  return someCells(random, mix, count).map((cell): Step => {
+  return cells.map((cell): Step => {
     const kind = random.weighted(weights);
     if (kind === "get") return { kind, cells: [cell] };
     if (kind === "lock" || kind === "delete") return { kind, cell };
@@ -64,14 +70,19 @@ export function drawAudit(random: Random, { mix }: Climate, holdMs: () => number
   return { style: random.chance(0.07) ? "past" : "snapshot", stubborn: true, steps };
 }
 
-/** Writes every cell, so that a run does not spend its time on absent ones. */
+/** Writes the first few cells, so that a run does not spend its time on absent ones. */
 export function fill({ mix }: Climate): Plan {
   const bytes = mix.long > 0 ? mix.longBytes : undefined;
-  return { style: "manual", steps: cellsOf(mix).map((cell) => ({ kind: "put", cell, bytes })) };
+  return {
+    style: "manual",
+    steps: cellsOf(mix)
+      .slice(0, 4)
+      .map((cell) => ({ kind: "put", cell, bytes })),
+  };
 }
 
 /** Makes garbage: it deletes or overwrites some cells. */
 export function drawChurn(random: Random, { mix }: Climate): Plan {
   const cells = someCells(random, mix, random.pick([1, 3, 3]));
-  return { style: "retried", steps: cells.map((cell) => ({ kind: random.chance(0.6) ? "delete" : "put", cell })) };
+  return { style: "retried", steps: cells.map((cell) => ({ kind: random.chance(0.55) ? "delete" : "put", cell })) };
 }

@@ -1,11 +1,11 @@
 import type { Random } from "../checker/random.js";
 import { drawAction } from "./actions.js";
-import { type Climate, type Role, workerClients } from "./climate.js";
+import type { Climate, Role } from "./climate.js";
 import { drawFault } from "./faults.js";
 import { fill } from "./plans.js";
 import type { Action, Fault, Task } from "./scenario.js";
 
-/** The clients whose snapshots look on. */
+/** The clients that look on. */
 const onlookers = "PQRS";
 
 /**
@@ -39,9 +39,9 @@ export class Stage {
       const isHeld = random.chance(waits(action) ? faultRate / 2 : chance);
       const count = isHeld && role !== "churn" ? (random.chance(faultRate / 2) ? 2 : 1) : 0;
       const faults = Array.from({ length: count }, () => drawFault(random, climate, action, releaseMs()));
-      const isWorker = ["startWorker", "stopWorker"].includes(role) && random.chance(0.8);
+      const isWorker = ["startWorker", "stopWorker"].includes(role) && random.chance(0.92);
       const own = random.chance(0.9) ? clients[index % clients.length] : random.pick([...clients]);
-      this.add(starts[index], isWorker ? random.pick([...workerClients]) : own, action, faults);
+      this.add(starts[index], isWorker ? random.pick([...climate.workers]) : own, action, faults);
     }
     if (random.chance(climate.onlookers)) this.addOnlookers(starts.slice(lead));
     this.nowMs += gapMs;
@@ -57,11 +57,11 @@ export class Stage {
       this.add(this.nowMs, client, action, []);
       this.nowMs += gapMs;
     };
-    if (mix.rows <= 4 && random.chance(0.65)) before(onlookers[0], { kind: "transaction", plan: fill(this.climate) });
+    if (random.chance(climate.filled)) before(onlookers[0], { kind: "transaction", plan: fill(this.climate) });
     const starter = (["startWorker", "startRecipe"] as const).find((kind) => actions[kind]);
-    if (starter && scene === 0 && random.chance(0.7))
+    if (starter && scene === 0 && random.chance(climate.started))
       before(
-        workerClients[0],
+        climate.workers[0],
         drawAction(random, climate, () => 0, starter),
       );
   }
@@ -93,7 +93,7 @@ export class Stage {
     return starts;
   }
 
-  /** Snapshots are cheap, so several look on at once. Most begin early, and are held at one of their reads. */
+  /** Looking is cheap, so several look on at once. Most begin early, and are held at one of their reads. */
   private addOnlookers(starts: readonly number[]): void {
     const { random, climate } = this;
     const last = starts.length - 1;
@@ -101,7 +101,7 @@ export class Stage {
       const index = Math.min(random.integer(0, last - 1), random.integer(0, last - 1));
       const atMs = starts[index] + (0.3 + 0.7 * random.next()) * (starts[index + 1] - starts[index]);
       const releaseMs = () => this.drawRelease(starts, index);
-      const action = drawAction(random, climate, () => Math.max(1, Math.ceil(releaseMs() - atMs)), "audit");
+      const action = drawAction(random, climate, () => Math.max(1, Math.ceil(releaseMs() - atMs)), climate.onlooker);
       const isHeld = climate.faultRate > 0 && !waits(action) && random.chance(0.85);
       this.add(atMs, client, action, isHeld ? [drawFault(random, climate, action, releaseMs())] : []);
     }

@@ -25,6 +25,18 @@ const themes = {
     Object.assign(climate, { waiting: 1, faultRate: random.pick([0.1, 0.1, 0.6]), extras: 2, hazards: 0 });
   },
 
+  /** One cell takes part in every commit, and its history grows while the other cells keep their locks. */
+  hub(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(mix, { rows: 30, async: random.pick([0, 0.5]) });
+    mix.steps.lock = random.pick([0, 10, 10]);
+    settings.tuning = { ...settings.tuning, headWrites: random.pick([2, 2, 3]) };
+    const faults = { ...climate.faults, "crash-before": 30 };
+    Object.assign(climate, { hasHub: true, scenes: 1, extras: 40, faults, faultRate: 0.3, onlookers: 0, filled: 1 });
+    Object.assign(climate.actions, { audit: 0 });
+    settings.lockTtlMs = Math.max(climate.gapMs / 2, 50 * settings.latencyMs);
+  },
+
   /** Whatever was drawn. */
   medley() {},
 
@@ -51,7 +63,13 @@ const themes = {
     const { actions, settings } = climate;
     climate.watchers = random.pick<Watcher[]>([["log"], ["log"], ["log"], ["chain"], ["bells"], ["chain", "log"]]);
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
-    Object.assign(climate, { scenes: random.pick([1, 2, 3]), extras: Math.min(climate.extras, 2), onlookers: 0 });
+    Object.assign(climate, {
+      scenes: random.pick([1, 1, 2]),
+      extras: Math.min(climate.extras, 2),
+      filled: 0.3,
+      started: 0.4,
+    });
+    Object.assign(climate, { onlooker: "settled", onlookers: has("chain") / 2 });
     Object.assign(actions, {
       audit: 10,
       stopWorker: random.pick([0, 20]),
@@ -59,7 +77,7 @@ const themes = {
       failures: random.pick([0, 10]),
     });
     actions.ring = 300 * has("bells");
-    actions.startWorker = 20;
+    actions.startWorker = 10;
     climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
     if (has("bells")) climate.openers.push("ring");
     // An idle worker looks for work every few hundred milliseconds, which must be about the time between two tasks.
@@ -75,8 +93,14 @@ const themes = {
   /** It is the worker that is held, or gives up. */
   workers(climate, random) {
     Object.assign(climate, { leadFaults: 0.1, lulls: 0.1, scenes: 3, freshCells: true, starterFaults: 0.95 });
+    Object.assign(climate, { filled: 0, started: 1, workers: random.pick(["V", "V", "VW"]), extras: 1 });
+    climate.staples = climate.staples.filter((role) => role !== "startWorker");
+    climate.mix.rows = 2;
     climate.openers.unshift("startWorker");
-    if (random.chance(0.6)) climate.settings.timeoutMs = climate.gapMs / 2;
+    if (random.chance(0.5)) {
+      climate.settings.timeoutMs = climate.gapMs / 2;
+      Object.assign(climate.faults, { outage: 8, blackout: 8 });
+    }
   },
 
   /** An observer is removed and registered again. */
@@ -131,20 +155,21 @@ const themes = {
 
 /** Themes that are applied together, and how often. */
 const programme = {
-  ambush: 14,
+  ambush: 12,
+  "ambush hub": 4,
   "ambush collection": 30,
-  "sleepers collection": 10,
+  "sleepers collection": 12,
   "sleepers calm": 4,
   sleepers: 2,
   medley: 5,
   collection: 4,
   intricacy: 7,
   crowds: 2,
-  "ambush observers": 5,
+  "ambush observers": 7,
   "ambush observers workers": 5,
   "ambush observers removal": 2,
   "ambush collection observers": 2,
-  "collection observers workers": 1,
+  "ambush collection observers workers": 1,
   observers: 1,
   "ambush operations": 1,
   "ambush collection operations": 1,
