@@ -28,6 +28,8 @@ export interface Doomable {
   doom(error: unknown): void;
 }
 
+type ControlChange = Partial<Control> | undefined;
+
 export function backgroundSession(client: Client): Session {
   return new Session(client, { timeoutMs: Math.max(client.lockTtlMs, minCallMs), background: true });
 }
@@ -142,12 +144,12 @@ export class Session {
   }
 
   /** Applies `change` until it has nothing left to do, which also covers a swap whose answer was lost. */
-  async updateControl(change: (control: Control) => Partial<Control> | undefined): Promise<Control> {
+  async updateControl(change: (control: Control) => ControlChange | Promise<ControlChange>): Promise<Control> {
     for (const wait = new Wait(this); ; wait.lostRace(() => "the control record")) {
       const record = await this.call(getControl);
       this.client.control.accept(record);
       const control = decodeControl(record);
-      const changes = change(control);
+      const changes = await change(control);
       if (!changes) return control;
       const value = encodeJson({ ...control, ...changes, version: control.version + 1 });
       await this.call({ kind: "swap", ...controlKey, expected: record?.revision, value });

@@ -11,20 +11,23 @@ type Watch = Pick<Observer, "name" | "table" | "column">;
 
 /** From then on, every client's writes notify these observers. Gives their registrations, in the same order. */
 export async function register(session: Session, observers: readonly Watch[]): Promise<Registration[]> {
-  const ids = await Promise.all(observers.map(async () => (await session.timestamp()).toString(36)));
-  const control = await session.updateControl((current) => {
-    const added = observers
-      .map(({ name, table, column }, index) => ({ id: ids[index] as string, name, table, column, backfilled: false }))
-      .filter((observer) => !matchingRegistration(current, observer));
+  const control = await session.updateControl(async (current) => {
+    const missing = observers.filter((observer) => !matchingRegistration(current, observer));
+    if (missing.length === 0) return undefined;
+    // New for each try: an earlier one may have been applied unheard, and its observer removed since.
+    const added = await Promise.all(missing.map((observer) => newRegistration(session, observer)));
     const all = [...current.observers, ...added];
-    if (Buffer.byteLength(JSON.stringify(all)) <= maxRegistryBytes)
-      return added.length > 0 ? { observers: all } : undefined;
+    if (Buffer.byteLength(JSON.stringify(all)) <= maxRegistryBytes) return { observers: all };
     throw new PercolatorError(
       "LIMIT_EXCEEDED",
       `The names of all observers and their columns exceed ${maxRegistryBytes} bytes.`,
     );
   });
   return observers.map((observer) => matchingRegistration(control, observer) as Registration);
+}
+
+async function newRegistration(session: Session, { name, table, column }: Watch): Promise<Registration> {
+  return { id: (await session.timestamp()).toString(36), name, table, column, backfilled: false };
 }
 
 function matchingRegistration(control: Control, { name, table, column }: Watch): Registration | undefined {

@@ -3,6 +3,7 @@ import { historyAt } from "../client/history.js";
 import { loadLongValue } from "../client/long-values.js";
 import type { Session } from "../client/session.js";
 import { Wait } from "../client/wait.js";
+import { describeCell } from "../encoding/cell.js";
 import {
   type Change,
   type Head,
@@ -95,7 +96,17 @@ export class Reader {
     }
     const found = visible(head, this.ts);
     if (found.kind !== "in-history") return new Version(stored, found.kind === "write" ? found.write : undefined);
-    return historyAt(this.session, cell, this.ts).then((write) => new Version(stored, write));
+    return this.fromHistory(stored);
+  }
+
+  private async fromHistory(stored: StoredHead): Promise<Version> {
+    const { session, ts } = this;
+    const { cell, head } = stored;
+    const write = await historyAt(session, cell, ts);
+    // History can outlast the pruning of the head, which takes the mark of a recovery with it.
+    if (this.role === "fresh" && head.recovered > ts)
+      await session.checkSafePoint(ts, () => `read ${describeCell(cell)}`);
+    return new Version(stored, write);
   }
 
   /** Only this lock matters. One that is placed after it will take its commitTs after our timestamp was taken. */

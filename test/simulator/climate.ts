@@ -40,8 +40,8 @@ export interface Climate {
   /** The same for the lead, and for the start of a worker, if they are higher. */
   leadFaults: number;
   starterFaults: number;
-  /** Faults of a transaction strike its writes, and hold it for long. */
-  isAimed: boolean;
+  /** Where the faults of a transaction strike. */
+  aim: "anywhere" | "writes" | "pastCommit";
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
@@ -95,7 +95,7 @@ export function drawClimate(random: Random): Climate {
     faultRate: random.pick([0.1, 0.1, 0.4, 0.8]),
     leadFaults: 0.95,
     starterFaults: 0,
-    isAimed: false,
+    aim: "anywhere",
     hazards: random.chance(0.3) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
     waiting: random.pick([0, 0.1, 0.7]),

@@ -2,8 +2,8 @@ import type { Random } from "../checker/random.js";
 import type { Climate } from "./climate.js";
 import type { Action, Fault, Hazard } from "./scenario.js";
 
-/** Which calls a fault counts, and the most of them that it lets pass. */
-type Aim = [site: RegExp, skip: number];
+/** Which calls a fault counts, and the most and the fewest of them that it lets pass. */
+type Aim = [site: RegExp, most: number, fewest?: number];
 
 const headWrites = /^head (lock|write)/;
 const headReads = /^head read/;
@@ -11,7 +11,7 @@ const anyCall = /./;
 const ownWork = /^(head|other|increment)/;
 
 const aims = {
-  writer: [
+  anywhere: [
     [headWrites, 3],
     [headWrites, 3],
     [/^head lock/, 1],
@@ -19,7 +19,8 @@ const aims = {
     [ownWork, 10],
     [anyCall, 16],
   ],
-  aimed: [
+  pastCommit: [[/^head write/, 1, 1]],
+  writes: [
     [/^head lock/, 1],
     [/^head lock.*secondary/, 0],
     [/^head write/, 0],
@@ -56,12 +57,10 @@ const aims = {
   ],
 } satisfies Record<string, Aim[]>;
 
-export function drawFault(random: Random, { faults, gapMs, isAimed }: Climate, action: Action, untilMs: number): Fault {
+export function drawFault(random: Random, { faults, gapMs, aim }: Climate, action: Action, untilMs: number): Fault {
   const isReader = "plan" in action && ["snapshot", "past"].includes(action.plan.style);
   const others = action.kind.startsWith("start") ? aims.worker : action.kind === "settled" ? aims.settled : aims.other;
-  const [site, skip] = random.pick<Aim>(
-    isReader ? aims.reader : "plan" in action ? aims[isAimed ? "aimed" : "writer"] : others,
-  );
+  const [site, most, fewest = 0] = random.pick<Aim>(isReader ? aims.reader : "plan" in action ? aims[aim] : others);
   // Of all that can befall those who only look or tidy up, delay tells most.
   const isPassive = isReader || ["gc", "settled", "inspect"].includes(action.kind);
   const kind =
@@ -74,7 +73,7 @@ export function drawFault(random: Random, { faults, gapMs, isAimed }: Climate, a
     untilMs,
     site,
     rereads: random.chance(0.25),
-    skip: random.integer(0, kind === "crawl" ? skip >> 1 : skip),
+    skip: random.integer(fewest, kind === "crawl" ? most >> 1 : most),
     partial: random.chance(0.8),
   };
 }

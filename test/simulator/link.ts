@@ -135,8 +135,8 @@ export class Link implements Store, Sender {
     if (kind === "cancel") victim.cancel();
     if (kind === "clock-ahead" || kind === "clock-back") process.skewMs += kind === "clock-ahead" ? ms : -ms;
     if (kind === "pause-before" || kind === "pause-after") process.pause(ms);
-    if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", ms);
-    if (kind === "close") victim.leave("close", ms);
+    if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", fault.ms);
+    if (kind === "close") victim.leave("close", fault.ms);
     if (kind === "outage" || kind === "blackout") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
     if (kind === "crawl")
       this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.2, 0.5, 1.5]) };

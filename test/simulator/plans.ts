@@ -11,7 +11,7 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   const plan = drawPlan(random, mix);
   const writes = plan.style === "manual" || plan.style === "retried";
   const isFree = !writes || random.chance(climate.freedom);
-  const steps = isFree ? plan.steps : drawPlainSteps(random, mix, drawCells(random, climate, isLead));
+  const steps = isFree ? plan.steps : drawPlainSteps(random, climate, drawCells(random, climate, isLead));
   if (random.chance(isLead ? climate.waiting : climate.waiting / 2)) {
     const wait: Step = { kind: "wait", ms: holdMs() };
     const cells = someCells(random, mix, 1);
@@ -32,11 +32,11 @@ function drawCells(random: Random, { mix, hasHub }: Climate, isLead: boolean): s
 }
 
 /** One step for each of a few cells. */
-function drawPlainSteps(random: Random, mix: Mix, cells: string[]): Step[] {
+function drawPlainSteps(random: Random, { mix, hasHub }: Climate, cells: string[]): Step[] {
   const { get, append, put, delete: erase, lock } = mix.steps;
   const weights = { get: get / 3, append, put, delete: erase, lock };
   return cells.map((cell): Step => {
-    const kind = random.weighted(weights);
+    const kind = random.weighted(hasHub && cell !== cellsOf(mix)[0] ? ({ put: 1 } as typeof weights) : weights);
     if (kind === "get") return { kind, cells: [cell] };
     if (kind === "lock" || kind === "delete") return { kind, cell };
     const bytes = random.chance(mix.long) ? mix.longBytes : undefined;

@@ -13,7 +13,7 @@ const themes = {
     Object.assign(mix, { styles: { manual: 5, retried: 1, snapshot: 0, past: 0 } });
     Object.assign(mix.steps, { append: 3, put: 3, delete: 1, get: 0, lock: 0 });
     Object.assign(settings.tuning, { groupCells: 500, asyncCells: 64 });
-    Object.assign(climate, { waiting: 0, freedom: 0, hazards: 0, isAimed: true, onlookers: random.pick([0.3, 1]) });
+    Object.assign(climate, { waiting: 0, freedom: 0, hazards: 0, aim: "writes", onlookers: random.pick([0.3, 1]) });
     Object.assign(climate, { faultRate: random.pick([0.1, 0.1, 0.5]), extras: 2 });
   },
 
@@ -32,7 +32,8 @@ const themes = {
     mix.steps.lock = random.pick([0, 10, 10]);
     settings.tuning = { ...settings.tuning, headWrites: random.pick([2, 2, 3]) };
     const faults = { ...climate.faults, "crash-before": 30 };
-    Object.assign(climate, { hasHub: true, scenes: 1, extras: 40, faults, faultRate: 0.3, onlookers: 0, filled: 1 });
+    Object.assign(climate, { hasHub: true, scenes: 1, extras: 30, faults, faultRate: 0.4, onlookers: 0, filled: 1 });
+    climate.aim = random.pick(["writes", "pastCommit", "pastCommit"]);
     Object.assign(climate.actions, { audit: 0 });
     settings.lockTtlMs = Math.max(climate.gapMs / 2, 50 * settings.latencyMs);
   },
@@ -156,7 +157,7 @@ const themes = {
 /** Themes that are applied together, and how often. */
 const programme = {
   ambush: 12,
-  "ambush hub": 4,
+  "ambush hub": 3,
   "ambush collection": 30,
   "sleepers collection": 12,
   "sleepers calm": 4,
