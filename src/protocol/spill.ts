@@ -25,6 +25,8 @@ export function spill(head: Head, limits: HeadLimits): { segment: Segment; head:
   const current = newest.change.kind === "lock" ? writeAt(older, Infinity) : undefined;
   const { lock, fence, oldest, recovered } = head;
   const writes = current ? [newest, current] : [newest];
+  // If nothing leaves the head, an earlier segment may have this one's key, and hold commit records that it lacks.
+  if (writes.length === head.writes.length) return undefined;
   return {
     segment: { until: newest.commitTs, writes: older },
     head: { lock, writes, fence, oldest, spilled: older[0].commitTs, recovered },

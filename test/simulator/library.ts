@@ -20,8 +20,8 @@ export type Patch = [file: string, text: string, replacement: string];
 const source = resolve(import.meta.dirname, "../../src");
 const entries = ["index.ts", "recipes/index.ts", "admin/index.ts"];
 
-/** A copy of the production code of its own, with these patches. It throws if the text of one is gone. */
-export async function loadLibrary(patches: readonly Patch[] = []): Promise<Library> {
+/** The patched files, by path. It throws if the text of a patch is gone. */
+export function patchedSources(patches: readonly Patch[]): Map<string, string> {
   const patched = new Map<string, string>();
   for (const [file, text, replacement] of patches) {
     const path = resolve(source, file);
@@ -29,6 +29,12 @@ export async function loadLibrary(patches: readonly Patch[] = []): Promise<Libra
     if (parts.length !== 2) throw new Error(`Update this patch: src/${file} has ${parts.length - 1} of \`${text}\`.`);
     patched.set(path, parts.join(replacement));
   }
+  return patched;
+}
+
+/** A copy of the production code of its own, with these patches. */
+export async function loadLibrary(patches: readonly Patch[] = []): Promise<Library> {
+  const patched = patchedSources(patches);
   const { outputFiles } = await build({
     stdin: { contents: entries.map((entry) => `export * from "./${entry}";`).join(""), resolveDir: source },
     bundle: true,

@@ -36,7 +36,7 @@ function drawPlainSteps(random: Random, { mix, hasHub }: Climate, cells: string[
   const { get, append, put, delete: erase, lock } = mix.steps;
   const weights = { get: get / 3, append, put, delete: erase, lock };
   return cells.map((cell): Step => {
-    const kind = random.weighted(hasHub && cell !== cellsOf(mix)[0] ? ({ put: 1 } as typeof weights) : weights);
+    const kind = random.weighted(hasHub && cell !== cellsOf(mix)[0] ? ({ append: 1 } as typeof weights) : weights);
     if (kind === "get") return { kind, cells: [cell] };
     if (kind === "lock" || kind === "delete") return { kind, cell };
     const bytes = random.chance(mix.long) ? mix.longBytes : undefined;

@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { drawScenario } from "./draw.js";
-import { type Library, loadLibrary } from "./library.js";
-import { plantedBugs } from "./planted-bugs.js";
+import { type Library, loadLibrary, patchedSources } from "./library.js";
+import { plantedBugs } from "./planted/index.js";
 import { report } from "./report.js";
 import type { Scenario } from "./scenario.js";
 import { schedules } from "./schedules.js";
@@ -16,10 +17,17 @@ async function search(library: Library, scenarioOf: (seed: number) => Scenario) 
   throw new Error("No seed showed the bug.");
 }
 
-test.each(plantedBugs)("catches: $name", async ({ patches, schedule }) => {
-  const { violation } = await search(await loadLibrary(patches), schedules[schedule]);
+test.each(plantedBugs.filter(({ proof }) => proof in schedules))("is real: $name", async ({ patches, proof }) => {
+  const { violation } = await search(await loadLibrary(patches), schedules[proof as keyof typeof schedules]);
   // That would be a patch that no longer fits the code around it.
   expect(violation.kind, violation.message).not.toBe("error");
+});
+
+test("every other bug still fits the code, and has a test of its own", () => {
+  for (const { name, patches, proof } of plantedBugs.filter((each) => !(each.proof in schedules))) {
+    expect(patchedSources(patches).size, name).toBeGreaterThan(0);
+    expect(existsSync(proof), proof).toBe(true);
+  }
 });
 
 test("catches a store that falsely declares itself ordered", async () => {
@@ -32,13 +40,9 @@ test("catches a store that falsely declares itself ordered", async () => {
 
 test("a random seed finds a bug unaided, and the report shrinks it to a few tasks", async () => {
   const library = await loadLibrary(plantedBugs[0].patches);
-  const { scenario, violation } = await search(library, (seed) =>
-    drawScenario(seed, (climate) => {
-      climate.tasks = 16;
-    }),
-  );
+  const { scenario, violation } = await search(library, drawScenario);
   const text = await report(library, scenario, violation);
-  expect(text).toMatch(new RegExp(`Seed ${scenario.seed}, shrunk from 16 tasks to [1-6] with [0-2] faults`));
+  expect(text).toMatch(new RegExp(`Seed ${scenario.seed}, shrunk from \\d+ tasks to [1-6] with [0-2] faults`));
   expect(text).toMatch(/head r\d+\/\w \{LOCKED \d+ .*→ ok/);
   expect(text).toContain(`\n${violation.kind}: `);
 });

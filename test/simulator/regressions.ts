@@ -1,4 +1,6 @@
+import type { Action } from "./scenario.js";
 import {
+  abandoning,
   append,
   async,
   fault,
@@ -13,15 +15,20 @@ import {
   put,
   reading,
   remove,
+  removeLog,
   retried,
   script,
   startWorker,
+  surely,
   undone,
+  unlocking,
   wait,
   x,
   y,
   z,
 } from "./script.js";
+
+const logOnly: Action = { kind: "startWorker", concurrency: 1, watchers: ["log"] };
 
 /** Schedules that the library, or the recorder, once got wrong. */
 export const regressions = {
@@ -79,5 +86,52 @@ export const regressions = {
   "a row delete is not awaited until a later savepoint has failed": script([
     [0, "S", once(append(x))],
     [100, "A", once(overlap({ kind: "deleteRow", row: "rx" }, undone(put(x), wait(20))), get(x))],
+  ]),
+
+  "an observer is removed before the reply to its registration comes": script([
+    [0, "S", once(append(x))],
+    [100, "W", startWorker, fault("slow-reply", /^swap control/, 1200)],
+    [200, "V", startWorker],
+    [500, "B", removeLog],
+  ]),
+
+  "an observer is removed before its run has locked the ack": script([
+    [0, "S", once(append(x))],
+    [100, "W", logOnly, fault("slow-request", /^create head ·/, 100)],
+    [150, "B", removeLog],
+  ]),
+
+  "an observer is removed before its run reaches the commit point": script([
+    [0, "S", once(append(x))],
+    [100, "W", logOnly, fault("slow-request", /^swap head ·\w+\/rx\/a \{put/, 100)],
+    [150, "B", removeLog],
+  ]),
+
+  "a snapshot reads history that outlasts the mark of a recovery": script(
+    [
+      [0, "S", once(append(x))],
+      [100, "A", async(append(x)), fault("crash-before", unlocking(x))],
+      [150, "B", once(wait(400), get(x))],
+      [200, "C", retried(append(x))],
+      [400, "C", gc, fault("slow-request", /^scan history/, 300)],
+    ],
+    { tuning: { headWrites: 2 }, hiddenLeases: true },
+  ),
+
+  "a head spills twice behind one unchanged primary": script(
+    [
+      [0, "S", once(append(x))],
+      [50, "A", once(lock(x), append(y)), fault("crash-before", unlocking(y))],
+      [100, "B", once(lock(x), append(z))],
+      [150, "B", once(lock(z), lock(x), append(z))],
+      [200, "B", once(append(x))],
+    ],
+    { tuning: { headWrites: 2 } },
+  ),
+
+  "a lock is placed after a longer wait than it lives": script([
+    [0, "A", abandoning(lock(x), wait(400))],
+    [50, "B", surely(lock(x), wait(60), append(x))],
+    [420, "C", abandoning(lock(x))],
   ]),
 };

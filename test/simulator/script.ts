@@ -59,6 +59,7 @@ export const gc: Action = { kind: "gc", keepMs: 0 };
 export const outcome: Action = { kind: "outcome" };
 export const startWorker: Action = { kind: "startWorker", concurrency: 4, watchers: ["chain", "log", "bells"] };
 export const ring: Action = { kind: "ring", row: "x", marks: false, writes: false };
+export const removeLog: Action = { kind: "removeLog" };
 export const stopWorker: Action = { kind: "stopWorker" };
 export const settled: Action = { kind: "settled" };
 

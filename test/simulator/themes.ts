@@ -28,7 +28,7 @@ const themes = {
   /** One cell takes part in every commit, and its history grows while the other cells keep their locks. */
   hub(climate, random) {
     const { mix, settings } = climate;
-    Object.assign(mix, { rows: 30, async: random.pick([0, 0.5]) });
+    Object.assign(mix, { rows: 30, locking: random.pick([0, 0.7, 0.7]), async: random.pick([0, 0.5]) });
     mix.steps.lock = random.pick([0, 10, 10]);
     settings.tuning = { ...settings.tuning, headWrites: random.pick([2, 2, 3]) };
     const faults = { ...climate.faults, "crash-before": 30 };

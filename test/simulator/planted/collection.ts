@@ -90,4 +90,9 @@ export const collectionBugs: PlantedBug[] = [
     "this.client.batcher.ordered ?",
     "true ?",
   ]),
+  bug(
+    "history is trusted after the mark of a recovery was pruned",
+    "a snapshot reads history that outlasts the mark of a recovery",
+    ["transaction/read.ts", 'this.role === "fresh" && head.recovered > ts', "false"],
+  ),
 ];

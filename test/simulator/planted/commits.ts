@@ -93,4 +93,14 @@ export const commitBugs: PlantedBug[] = [
     "return work.then(this.taskEnded",
     "work.then(() => {}); return work.then(this.taskEnded",
   ]),
+  bug("a spill overwrites a segment with a shorter one", "a head spills twice behind one unchanged primary", [
+    "protocol/spill.ts",
+    "writes.length === head.writes.length",
+    "false",
+  ]),
+  bug("a lock is dated from before its wait", "a lock is placed after a longer wait than it lives", [
+    "transaction/claim.ts",
+    "this.lock = {",
+    "this.unused = {",
+  ]),
 ];

@@ -81,4 +81,23 @@ export const observerBugs: PlantedBug[] = [
     "a processed delete and its ack are collected between a worker's two reads",
     ["observers/run.ts", "now && !value && !ack", "false"],
   ),
+  bug(
+    "a registration is tried again under its old id",
+    "an observer is removed before the reply to its registration comes",
+    [
+      "observers/registry.ts",
+      "(await session.timestamp()).toString(36)",
+      "((session.ids ??= {})[name] ??= (await session.timestamp()).toString(36))",
+    ],
+  ),
+  bug("a run commits without checking its registration", "an observer is removed before its run has locked the ack", [
+    "observers/run.ts",
+    "attempt.precondition =",
+    "attempt.unused =",
+  ]),
+  bug("a removal leaves the runs under way alone", "an observer is removed before its run reaches the commit point", [
+    "observers/removal.ts",
+    "head.lock && !isLive(cell)",
+    "false",
+  ]),
 ];
