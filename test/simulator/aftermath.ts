@@ -12,7 +12,7 @@ import type { World } from "./world.js";
 /** Once the faults have stopped: every transaction commits, every change is processed, and nothing is left behind. */
 export async function demandLiveness(world: World, survivors: Client[], workload: Workload): Promise<void> {
   const last = await new Client(world, "Z", workload).open();
-  if (!world.disturbed && !world.uses("startWorker", "startRecipe") && world.settings.timeoutMs === undefined) {
+  if (isCalm(world)) {
     const locks = await collect(world.library.listLocks(last.db));
     if (locks.length > 0) world.violate("leftover", `with no fault, ${JSON.stringify(locks)} stayed`);
   }
@@ -39,6 +39,12 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   await Promise.all(survivors.map((client) => client.close()));
   if (!world.settings.brief) await collectAll(world, last);
   await last.close();
+}
+
+/** With a short timeout, a transaction that fails does not wait for its other prewrites, and its release may miss one. */
+function isCalm(world: World): boolean {
+  const isImpatient = world.scenario.tasks.some(({ action }) => "plan" in action && action.plan.timeoutMs);
+  return !(world.disturbed || isImpatient || world.settings.timeoutMs || world.uses("startWorker", "startRecipe"));
 }
 
 async function contendAndDelete({ cells }: World, last: Client, clients: Client[]): Promise<void> {

@@ -18,6 +18,8 @@ export interface Removal {
   found?: boolean;
   /** The runs that had committed right after that. */
   runs?: Run[];
+  /** Or else the times of those that had not. */
+  undecided?: number[];
 }
 
 /**
@@ -53,7 +55,17 @@ export class Log {
     removal.found = await db.removeObserver("log");
     removal.ended = this.world.now();
     this.world.trace?.("", `the log's removal gave ${removal.found}`);
-    removal.runs = await this.runs(db);
+    if (this.world.random.chance(0.3)) removal.runs = await this.runs(db);
+    else removal.undecided = await this.undecided(db);
+  }
+
+  /** A read would push these runs, and make them look at the registry again. */
+  private async undecided(db: Database): Promise<number[]> {
+    const locks = await collect(this.world.library.listLocks(db));
+    const open = locks.filter(({ primary }) => !primary).map(({ startTs }) => startTs);
+    return locks
+      .filter(({ table, startTs }) => table === "log" && open.includes(startTs))
+      .map(({ row }) => Number(row));
   }
 
   async runs(db: Database): Promise<Run[]> {
@@ -96,8 +108,9 @@ export class Log {
   async check(db: Database, registeredAt: number): Promise<Run[]> {
     const { world, removals } = this;
     const runs = await this.checkChains(db);
-    for (const { began, runs: known } of removals) {
-      const late = known && runs.find(({ at }) => at < began && !known.some((run) => run.at === at));
+    for (const { began, runs: known, undecided } of removals) {
+      const wasOpen = (at: number) => (known ? !known.some((run) => run.at === at) : undecided?.includes(at));
+      const late = runs.find(({ at }) => at < began && wasOpen(at));
       if (late) world.violate("observer", `the run ${JSON.stringify(late)} committed after its observer's removal`);
     }
     for (const cell of removals.length > 0 ? [] : this.cells()) {

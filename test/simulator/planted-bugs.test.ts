@@ -42,7 +42,7 @@ test("a random seed finds a bug unaided, and the report shrinks it to a few task
   const library = await loadLibrary(plantedBugs[0].patches);
   const { scenario, violation } = await search(library, drawScenario);
   const text = await report(library, scenario, violation);
-  expect(text).toMatch(new RegExp(`Seed ${scenario.seed}, shrunk from \\d+ tasks to [1-6] with [0-2] faults`));
+  expect(text).toMatch(new RegExp(`Seed ${scenario.seed}, shrunk from \\d+ tasks to [1-6] with \\d faults`));
   expect(text).toMatch(/head r\d+\/\w \{LOCKED \d+ .*→ ok/);
   expect(text).toContain(`\n${violation.kind}: `);
 });

@@ -388,7 +388,7 @@ export const schedules = {
       [0, "W", startWorker],
       [100, "W", stopWorker],
       [150, "A", once(append("rx/b"))],
-      [200, "B", settled, { kind: "slow-request", ms: 80, skip: 1, partial: true }],
+      [200, "B", settled, { kind: "slow-request", ms: 80, site: /^other/, skip: 0, partial: true }],
       [210, "W", startWorker, fault("slow-request", /^get head relay/, 200)],
     ],
     unordered,

@@ -30,7 +30,7 @@ describe("a schedule goes right", () => {
 test("random seeds show no violation, and with the schedules reach every fault and rare branch", async () => {
   let transactions = 0;
   // A change to the library reshuffles every run, so the search goes on for as long as anything is missing.
-  for (let seed = 1; transactions < (missed().length > 0 ? 100_000 : 6000); seed++) {
+  for (let seed = 1; transactions < (missed().length > 0 ? 100_000 : 15_000); seed++) {
     transactions += await expectNoViolation(drawScenario(seed));
   }
   expect(counts).toHaveProperty("droppedLocks");
@@ -39,7 +39,7 @@ test("random seeds show no violation, and with the schedules reach every fault a
 
 test("one seed gives one run, also in another process", async () => {
   let seed = 1;
-  while (drawScenario(seed).tasks.length > 100) seed += 2;
+  while (!drawScenario(seed).tasks.some(({ action }) => action.kind === "count")) seed++;
   const command = ["--import", "tsx", `${import.meta.dirname}/main.ts`, "--seed", String(seed), "--trace"];
   const { stdout } = await promisify(execFile)(process.execPath, command, { maxBuffer: 2 ** 28 });
   const { trace } = await simulate(library, drawScenario(seed), true);
