@@ -190,8 +190,8 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
     case "overlap": {
       // On one row, so that the calls meet.
       const near = { ...mix, rows: 1, locking: 0 };
-      const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 1, lock: 1 });
-      const rest = drawSteps(random, { ...near, maxSteps: 2 }, { put: 3, delete: 1, race: 1.5 });
+      const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 2, lock: 1 });
+      const rest = drawSteps(random, { ...near, maxSteps: 2 }, { put: 3, delete: 1, race: 3 });
       if (weights.flush && random.chance(0.6)) rest.push({ kind: "flush" });
       return { kind, steps: [first, ...rest].map(movedTo(row())) };
     }

@@ -29,9 +29,10 @@ export interface Climate {
   workers: string;
   /** Every plain transaction uses the first cell, and one other. */
   hasHub: boolean;
-  /** The usual time between two tasks of a scene, and the chance that locks expire in between. */
+  /** The usual time between two tasks of a scene, and the chance that locks expire after the lead, or after another. */
   gapMs: number;
   lulls: number;
+  laterLulls: number;
   actions: Partial<Record<Role, number>>;
   watchers: Watcher[];
   faults: Record<Fault["kind"], number>;
@@ -41,11 +42,13 @@ export interface Climate {
   leadFaults: number;
   starterFaults: number;
   /** Where the faults of a transaction strike. */
-  aim: "anywhere" | "writes" | "pastCommit";
+  aim: "anywhere" | "writes" | "pastCommit" | "notices";
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
   waiting: number;
+  /** The chance that one who waits has locked a cell first. */
+  holding: number;
   churn: number;
   /** The chance that a transaction is drawn from all kinds of step, and not one step for each of a few cells. */
   freedom: number;
@@ -89,6 +92,7 @@ export function drawClimate(random: Random): Climate {
     onlookers: random.pick([0, 1]),
     gapMs,
     lulls: 0.4,
+    laterLulls: 0.06,
     actions: { transaction: 100, audit: random.pick([20, 50]), outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
@@ -99,6 +103,7 @@ export function drawClimate(random: Random): Climate {
     hazards: random.chance(0.3) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
     waiting: random.pick([0, 0.1, 0.7]),
+    holding: 0.15,
     churn: random.pick([0.6, 1]),
     freedom: random.pick([0, 0, 0.1, 0.5]),
   };
@@ -146,7 +151,7 @@ function drawSettings(random: Random, latencyMs: number, gapMs: number): Setting
       pageBytes: random.pick([100, 1 << 20]),
       inlineBytes: random.pick([16, 64, 64, 2048]),
       chunkBytes: random.pick([40, 1 << 18]),
-      headWrites: random.pick([2, 2, 3, 6]),
+      headWrites: random.pick([2, 2, 2, 3, 6]),
       groupCells: random.pick([1, 2, 500, 500, 500]),
       keptHeads: random.pick([1, 2048, 2048]),
       keptReads: random.pick([1, 2, 50_000, 50_000]),

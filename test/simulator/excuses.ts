@@ -111,10 +111,14 @@ export class Excuses {
     if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
     if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const steps = allSteps(plan.steps);
-    const held = plan.steps.flatMap((step) => (takesLock(step) && "cell" in step ? step.cell : []));
+    const flushed = plan.steps.findLastIndex(({ kind }) => kind === "flush");
+    const isHeld = (step: Step, index: number) => takesLock(step) || index < flushed;
+    const held = plan.steps.flatMap((step, index) => ("cell" in step && isHeld(step, index) ? step.cell : []));
     const cells = world.cells.filter((cell) => !held.includes(cell) && steps.some((step) => writes(step, cell)));
-    const isAnyCell = plan.serializable || steps.some((step) => "cell" in step && !world.cells.includes(step.cell));
+    const isAnyCell =
+      plan.serializable || steps.some((step) => step.kind === "delete" && !world.cells.includes(step.cell));
     const waitedMs = waitBeforeWritesMs(plan.steps);
+    if (!isAnyCell && cells.length === 0) return false;
     return others.some((other) => {
       const isNear = (ms: number) => other.toMs + marginMs > ms;
       // A rerun locks what it conflicted on, and may reserve a turn.

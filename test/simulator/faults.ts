@@ -10,6 +10,14 @@ const headReads = /^head read/;
 const anyCall = /./;
 const ownWork = /^(head|other|increment)/;
 
+const writes: Aim[] = [
+  [/^head lock/, 1],
+  [/^head lock.*secondary/, 0],
+  [/^head write/, 0],
+  [/^head write/, 1],
+  [/^head write/, 2],
+];
+
 const aims = {
   anywhere: [
     [headWrites, 3],
@@ -19,34 +27,34 @@ const aims = {
     [ownWork, 10],
     [anyCall, 16],
   ],
+  writes,
   pastCommit: [[/^head write/, 1, 1]],
-  writes: [
-    [/^head lock/, 1],
-    [/^head lock.*secondary/, 0],
-    [/^head write/, 0],
-    [/^head write/, 1],
-    [/^head write/, 2],
-  ],
-  reader: [
+  notices: [...writes, [/^head write/, 0], [/^other write/, 0], [/^other write/, 1]],
+  reads: [
     [headReads, 2],
     [headReads, 2],
     [ownWork, 5],
   ],
-  worker: [
+  runs: [
     [/^head lock.* ack/, 0],
     [/^head write/, 0],
     [/^head write/, 1],
+    [headReads, 1],
     [headReads, 3],
-    [/^other/, 4],
+    [/^other write/, 1],
     [ownWork, 15],
-    [anyCall, 4],
   ],
-  settled: [
+  registry: [
+    [/^meta swap mcontrol/, 0],
+    [/^meta (swap|get) mcontrol/, 3],
+    [ownWork, 2],
+  ],
+  backlog: [
     [/^other/, 0],
     [/^other/, 2],
     [anyCall, 8],
   ],
-  other: [
+  upkeep: [
     [anyCall, 4],
     [anyCall, 12],
     [ownWork, 1],
@@ -57,25 +65,41 @@ const aims = {
   ],
 } satisfies Record<string, Aim[]>;
 
-export function drawFault(random: Random, { faults, gapMs, aim }: Climate, action: Action, untilMs: number): Fault {
-  const isReader = "plan" in action && ["snapshot", "past"].includes(action.plan.style);
-  const others = action.kind.startsWith("start") ? aims.worker : action.kind === "settled" ? aims.settled : aims.other;
-  const [site, most, fewest = 0] = random.pick<Aim>(isReader ? aims.reader : "plan" in action ? aims[aim] : others);
+function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof typeof aims {
+  switch (action.kind) {
+    case "transaction":
+      return action.plan.style === "snapshot" || action.plan.style === "past" ? "reads" : aim;
+    case "startWorker":
+    case "startRecipe":
+      return random.chance(actions.removeLog ? 0.6 : 0.1) ? "registry" : "runs";
+    case "removeLog":
+      return "registry";
+    case "settled":
+      return "backlog";
+    case "ring":
+    case "count":
+    case "enqueue":
+    case "index":
+      return "notices";
+    default:
+      return "upkeep";
+  }
+}
+
+export function drawFault(random: Random, climate: Climate, action: Action, untilMs: number): Fault {
+  const aim = aimOf(random, climate, action);
+  const [site, most, fewest = 0] = random.pick<Aim>(aims[aim]);
   // Of all that can befall those who only look or tidy up, delay tells most.
-  const isPassive = isReader || ["gc", "settled", "inspect"].includes(action.kind);
-  const kind =
-    isPassive && random.chance(0.75) ? random.pick(["slow-request", "slow-request", "crawl"]) : random.weighted(faults);
+  const isDelay = ["reads", "backlog", "upkeep", "registry"].includes(aim) && random.chance(0.8);
+  const delays =
+    aim === "registry"
+      ? (["slow-request", "slow-reply"] as const)
+      : (["slow-request", "slow-request", "crawl"] as const);
+  const kind = isDelay ? random.pick(delays) : random.weighted(climate.faults);
   // A worker may come to its call long after its task began.
-  const ms = Math.ceil(gapMs * random.next() * (others === aims.worker ? 5 : 1));
-  return {
-    kind,
-    ms,
-    untilMs,
-    site,
-    rereads: random.chance(0.25),
-    skip: random.integer(fewest, kind === "crawl" ? most >> 1 : most),
-    partial: random.chance(0.8),
-  };
+  const ms = Math.ceil(climate.gapMs * random.next() * (aim === "runs" ? 5 : 1));
+  const skip = random.integer(fewest, kind === "crawl" ? most >> 1 : most);
+  return { kind, ms, untilMs, site, rereads: random.chance(0.25), skip, partial: random.chance(0.8) };
 }
 
 export function drawHazard(random: Random, climate: Climate): Hazard {

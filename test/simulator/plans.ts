@@ -15,8 +15,11 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   if (random.chance(isLead ? climate.waiting : climate.waiting / 2)) {
     const wait: Step = { kind: "wait", ms: holdMs() };
     const cells = someCells(random, mix, 1);
-    const read: Step = writes && random.chance(0.3) ? { kind: "lock", cell: cells[0] } : { kind: "get", cells };
-    if (random.chance(0.5)) steps.splice(0, random.integer(0, steps.length - 1), read, wait);
+    const [cell] = cells;
+    if (writes && random.chance(climate.holding)) {
+      const first = random.pick<Step[]>([[{ kind: "lock", cell }], [{ kind: "append", cell }, { kind: "flush" }]]);
+      steps.splice(0, random.chance(0.6) ? steps.length : 0, ...first, wait, { kind: "append", cell });
+    } else if (random.chance(0.6)) steps.splice(0, random.integer(0, steps.length - 1), { kind: "get", cells }, wait);
     else steps.splice(random.integer(1, steps.length), 0, wait);
   }
   // What it sees in the end shows whether its own writes took effect.

@@ -34,14 +34,21 @@ export class Stage {
       const releaseMs = () => this.drawRelease(starts, index);
       const action = drawAction(random, climate, () => Math.ceil(releaseMs() - starts[index]), role, index === lead);
       const least =
-        index === lead ? climate.leadFaults : { settled: 0.8, startWorker: climate.starterFaults }[role as string];
+        index === lead
+          ? climate.leadFaults
+          : { settled: 0.8, removeLog: 0.3, startWorker: climate.starterFaults }[role as string];
       const chance = faultRate && Math.max(faultRate, least ?? 0);
       const isHeld = random.chance(waits(action) ? faultRate / 2 : chance);
       const count = isHeld && role !== "churn" ? (random.chance(faultRate / 2) ? 2 : 1) : 0;
       const faults = Array.from({ length: count }, () => drawFault(random, climate, action, releaseMs()));
       const isWorker = ["startWorker", "stopWorker"].includes(role) && random.chance(0.92);
       const own = random.chance(0.9) ? clients[index % clients.length] : random.pick([...clients]);
-      this.add(starts[index], isWorker ? random.pick([...climate.workers]) : own, action, faults);
+      this.add(
+        starts[index],
+        isWorker ? climate.workers[this.tasks.length % climate.workers.length] : own,
+        action,
+        faults,
+      );
     }
     if (random.chance(climate.onlookers)) this.addOnlookers(starts.slice(lead));
     this.nowMs += gapMs;
@@ -81,10 +88,10 @@ export class Stage {
   /** When each task starts, and when the last will have ended. */
   private pace(roles: readonly Role[], lead: number): number[] {
     const { random } = this;
-    const { gapMs, lulls, settings } = this.climate;
+    const { gapMs, lulls, laterLulls, settings } = this.climate;
     const starts = [this.nowMs];
     for (const [index, role] of roles.entries()) {
-      const isLull = random.chance(index === lead ? lulls : lulls / 6);
+      const isLull = random.chance(index === lead ? lulls : laterLulls);
       // A collection waits for the leases that it finds to be renewed.
       const waitMs = role === "gc" && !settings.hiddenLeases ? settings.lockTtlMs / 2 : 0;
       this.nowMs += gapMs * (0.75 + random.next() / 2) + (isLull ? settings.lockTtlMs : 0) + waitMs;

@@ -25,6 +25,19 @@ const themes = {
     Object.assign(climate, { waiting: 1, faultRate: random.pick([0.1, 0.1, 0.6]), extras: 2, hazards: 0 });
   },
 
+  /** A transaction keeps a lock for longer than that lives unrenewed, and others queue behind it. */
+  holders(climate, random) {
+    const { settings, mix } = climate;
+    Object.assign(climate, { waiting: 1, holding: 1, extras: 4, laterLulls: 0.4, onlookers: 0, faultRate: 0 });
+    Object.assign(settings, {
+      roughness: 0,
+      skewMs: undefined,
+      lockTtlMs: Math.max(climate.gapMs, 60 * settings.latencyMs),
+    });
+    Object.assign(mix, { rows: 2, locking: random.pick([0, 0.5]) });
+    climate.faultRate = random.pick([0, 0.6, 0.6]);
+  },
+
   /** One cell takes part in every commit, and its history grows while the other cells keep their locks. */
   hub(climate, random) {
     const { mix, settings } = climate;
@@ -57,7 +70,7 @@ const themes = {
     if (random.chance(0.12)) Object.assign(climate, { openers: ["gc"], faultRate: 0.9, churn: 0.2, onlookers: 0 });
     if (random.chance(0.04)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
     else settings.hiddenLeases = random.chance(0.75);
-    settings.echoes = random.pick([0, 0, 1]);
+    settings.echoes = random.pick([0, 1]);
   },
 
   observers(climate, random) {
@@ -79,6 +92,7 @@ const themes = {
     });
     actions.ring = 300 * has("bells");
     actions.startWorker = 10;
+    if (climate.aim === "writes") climate.aim = "notices";
     climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
     if (has("bells")) climate.openers.push("ring");
     // An idle worker looks for work every few hundred milliseconds, which must be about the time between two tasks.
@@ -93,7 +107,13 @@ const themes = {
 
   /** It is the worker that is held, or gives up. */
   workers(climate, random) {
-    Object.assign(climate, { leadFaults: 0.1, lulls: 0.1, scenes: 3, freshCells: true, starterFaults: 0.95 });
+    Object.assign(climate, {
+      leadFaults: random.pick([0.1, 0.9]),
+      lulls: 0.1,
+      scenes: 3,
+      freshCells: true,
+      starterFaults: 0.95,
+    });
     Object.assign(climate, { filled: 0, started: 1, workers: random.pick(["V", "V", "VW"]), extras: 1 });
     climate.staples = climate.staples.filter((role) => role !== "startWorker");
     climate.mix.rows = 2;
@@ -106,9 +126,16 @@ const themes = {
 
   /** An observer is removed and registered again. */
   removal(climate, random) {
-    Object.assign(climate, { watchers: ["log"], staples: [], leadFaults: 0.3, extras: 3, starterFaults: 0.6 });
+    Object.assign(climate, {
+      watchers: ["log"],
+      staples: [],
+      leadFaults: 0.2,
+      extras: 1,
+      starterFaults: 0.6,
+      onlookers: 0,
+    });
     Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
-    climate.openers = random.pick([["startWorker"], ["removeLog", "startWorker", "startWorker"]]);
+    Object.assign(climate, { started: 0, openers: random.pick([["startWorker"], ["startWorker", "startWorker"]]) });
     climate.staples.push("removeLog");
   },
 
@@ -159,16 +186,17 @@ const programme = {
   ambush: 12,
   "ambush hub": 3,
   "ambush collection": 30,
-  "sleepers collection": 12,
-  "sleepers calm": 4,
-  sleepers: 2,
-  medley: 5,
-  collection: 4,
-  intricacy: 7,
-  crowds: 2,
+  "sleepers collection": 9,
+  "sleepers calm": 2,
+  "ambush holders": 5,
+  sleepers: 1.5,
+  medley: 3,
+  collection: 2,
+  intricacy: 9,
+  crowds: 3,
   "ambush observers": 7,
   "ambush observers workers": 5,
-  "ambush observers removal": 2,
+  "ambush observers removal": 3,
   "ambush collection observers": 2,
   "ambush collection observers workers": 1,
   observers: 1,
