@@ -15,6 +15,7 @@ export interface Climate {
   /** Their names. */
   clients: string;
   scenes: number;
+  plots: number;
   freshCells: boolean;
   /** Beside its lead, each scene has these tasks, up to `extras` drawn from `actions`, and by this chance onlookers. */
   openers: Role[];
@@ -38,9 +39,9 @@ export interface Climate {
   faults: Record<Fault["kind"], number>;
   /** The chance that a task has a fault. At 0, the lead has none either. */
   faultRate: number;
-  /** The same for the lead, and for the start of a worker, if they are higher. */
+  /** The same for the lead, and for some roles. */
   leadFaults: number;
-  starterFaults: number;
+  roleFaults: Partial<Record<Role, number>>;
   /** Where the faults of a transaction strike. */
   aim: "anywhere" | "writes" | "pastCommit" | "notices";
   hazards: number;
@@ -53,6 +54,10 @@ export interface Climate {
   /** The chance that a transaction is drawn from all kinds of step, and not one step for each of a few cells. */
   freedom: number;
 }
+
+/** The clients of each plot's lead, and those that look on. */
+export const leads = "LMNO";
+export const onlookers = "PQR";
 
 /** Holding one call or one client back is what makes races, so those faults weigh most. */
 const faultWeights = {
@@ -78,9 +83,10 @@ export function drawClimate(random: Random): Climate {
   return {
     settings,
     mix: drawMix(random, gapMs),
-    clients: "ABCDE",
-    scenes: 5,
-    freshCells: random.chance(0.75),
+    clients: "ABCD",
+    scenes: 6,
+    plots: 1,
+    freshCells: random.chance(0.85),
     onlooker: "audit",
     filled: 0.65,
     started: 0.5,
@@ -98,13 +104,13 @@ export function drawClimate(random: Random): Climate {
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
     faultRate: random.pick([0.1, 0.1, 0.4, 0.8]),
     leadFaults: 0.95,
-    starterFaults: 0,
+    roleFaults: { churn: 0, settled: 0.8 },
     aim: "anywhere",
     hazards: random.chance(0.3) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
     waiting: random.pick([0, 0.1, 0.7]),
     holding: 0.15,
-    churn: random.pick([0.6, 1]),
+    churn: random.pick([0.6, 0.9]),
     freedom: random.pick([0, 0, 0.1, 0.5]),
   };
 }

@@ -101,7 +101,7 @@ export class Excuses {
     });
   }
 
-  /** Only a plain manual transaction that fails at its commit is held to this. */
+  /** Only a manual transaction is held to this, at its commit or if it has locked all that it uses. */
   private hasRival(own: Contender, last: Attempt): boolean {
     const { world, marginMs } = this;
     const { plan } = own;
@@ -109,8 +109,9 @@ export class Excuses {
     // An echo is a rival that nobody knows of, and a recovered async commit may fail any read.
     if (world.settings.echoes) return true;
     if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
-    if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const steps = allSteps(plan.steps);
+    if (plan.style === "manual" && locksItsOnlyCell(plan)) return others.some((other) => other.plan.async);
+    if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const flushed = plan.steps.findLastIndex(({ kind }) => kind === "flush");
     const isHeld = (step: Step, index: number) => takesLock(step) || index < flushed;
     const held = plan.steps.flatMap((step, index) => ("cell" in step && isHeld(step, index) ? step.cell : []));
@@ -129,6 +130,12 @@ export class Excuses {
       return mayHaveWritten || isNear(own.fromMs + waitedMs) || this.isShaky(other);
     });
   }
+}
+
+function locksItsOnlyCell({ steps: [first, ...rest], strayRead }: Plan): boolean {
+  const isOnIt = (step: Step) =>
+    step.kind === "wait" || ("cell" in step && "cell" in first && step.cell === first.cell);
+  return takesLock(first) && rest.every(isOnIt) && !strayRead;
 }
 
 /** Or locks. */

@@ -1,5 +1,5 @@
 import type { Random } from "../checker/random.js";
-import type { Climate } from "./climate.js";
+import { type Climate, leads, onlookers } from "./climate.js";
 import type { Action, Fault, Hazard } from "./scenario.js";
 
 /** Which calls a fault counts, and the most and the fewest of them that it lets pass. */
@@ -104,7 +104,7 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
 
 export function drawHazard(random: Random, climate: Climate): Hazard {
   const { faults, gapMs } = climate;
-  const clients = climate.clients + climate.workers;
+  const clients = [climate.clients, climate.workers, leads, onlookers].join("");
   const ms = Math.ceil(gapMs * random.pick([0.5, 2, 5]));
   return {
     fault: { kind: random.weighted(faults), ms, skip: 0, partial: random.chance(0.75) },

@@ -86,6 +86,6 @@ export function fill({ mix }: Climate): Plan {
 
 /** Makes garbage: it deletes or overwrites some cells. */
 export function drawChurn(random: Random, { mix }: Climate): Plan {
-  const cells = someCells(random, mix, random.pick([1, 3, 3]));
+  const cells = someCells(random, mix, random.pick([1, 3]));
   return { style: "retried", steps: cells.map((cell) => ({ kind: random.chance(0.55) ? "delete" : "put", cell })) };
 }

@@ -28,7 +28,7 @@ const themes = {
   /** A transaction keeps a lock for longer than that lives unrenewed, and others queue behind it. */
   holders(climate, random) {
     const { settings, mix } = climate;
-    Object.assign(climate, { waiting: 1, holding: 1, extras: 4, laterLulls: 0.4, onlookers: 0, faultRate: 0 });
+    Object.assign(climate, { waiting: 1, holding: 1, extras: 4, laterLulls: 0.4, onlookers: 0 });
     Object.assign(settings, {
       roughness: 0,
       skewMs: undefined,
@@ -36,17 +36,18 @@ const themes = {
     });
     Object.assign(mix, { rows: 2, locking: random.pick([0, 0.5]) });
     climate.faultRate = random.pick([0, 0.6, 0.6]);
+    mix.async = random.pick([0, 0, 0.5]);
   },
 
   /** One cell takes part in every commit, and its history grows while the other cells keep their locks. */
   hub(climate, random) {
     const { mix, settings } = climate;
-    Object.assign(mix, { rows: 30, locking: random.pick([0, 0.7, 0.7]), async: random.pick([0, 0.5]) });
-    mix.steps.lock = random.pick([0, 10, 10]);
-    settings.tuning = { ...settings.tuning, headWrites: random.pick([2, 2, 3]) };
+    Object.assign(mix, { rows: 30, locking: 0.6, async: random.pick([0, 0.5]) });
+    mix.steps.lock = random.pick([0, 10, 10, 10]);
+    settings.tuning = { ...settings.tuning, headWrites: random.pick([2, 2, 2, 3]) };
     const faults = { ...climate.faults, "crash-before": 30 };
     Object.assign(climate, { hasHub: true, scenes: 1, extras: 30, faults, faultRate: 0.4, onlookers: 0, filled: 1 });
-    climate.aim = random.pick(["writes", "pastCommit", "pastCommit"]);
+    climate.aim = random.pick(["writes", "pastCommit", "pastCommit", "pastCommit"]);
     Object.assign(climate.actions, { audit: 0 });
     settings.lockTtlMs = Math.max(climate.gapMs / 2, 50 * settings.latencyMs);
   },
@@ -66,8 +67,11 @@ const themes = {
   collection(climate, random) {
     const { settings } = climate;
     climate.staples.push("churn", "gc");
-    climate.extras = random.pick([0, 0, 1, 2]);
-    if (random.chance(0.12)) Object.assign(climate, { openers: ["gc"], faultRate: 0.9, churn: 0.2, onlookers: 0 });
+    Object.assign(climate, { extras: random.pick([0, 0, 1]), plots: 3, scenes: 3 });
+    climate.roleFaults.gc = 0.2;
+    // Two passes that overlap.
+    if (random.chance(0.15))
+      Object.assign(climate, { openers: ["gc"], roleFaults: { gc: 1 }, churn: 0.1, onlookers: 0, plots: 4 });
     if (random.chance(0.04)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
     else settings.hiddenLeases = random.chance(0.75);
     settings.echoes = random.pick([0, 1]);
@@ -79,11 +83,12 @@ const themes = {
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
     Object.assign(climate, {
       scenes: random.pick([1, 1, 2]),
+      plots: has("chain") ? 1 : 3,
       extras: Math.min(climate.extras, 2),
       filled: 0.3,
       started: 0.4,
     });
-    Object.assign(climate, { onlooker: "settled", onlookers: has("chain") / 2 });
+    Object.assign(climate, { onlooker: "settled", onlookers: has("chain") });
     Object.assign(actions, {
       audit: 10,
       stopWorker: random.pick([0, 20]),
@@ -112,8 +117,8 @@ const themes = {
       lulls: 0.1,
       scenes: 3,
       freshCells: true,
-      starterFaults: 0.95,
     });
+    Object.assign(climate, { plots: 1, roleFaults: { ...climate.roleFaults, startWorker: 0.95 } });
     Object.assign(climate, { filled: 0, started: 1, workers: random.pick(["V", "V", "VW"]), extras: 1 });
     climate.staples = climate.staples.filter((role) => role !== "startWorker");
     climate.mix.rows = 2;
@@ -131,9 +136,10 @@ const themes = {
       staples: [],
       leadFaults: 0.2,
       extras: 1,
-      starterFaults: 0.6,
       onlookers: 0,
+      plots: 1,
     });
+    Object.assign(climate.roleFaults, { startWorker: 0.6, removeLog: 0.3 });
     Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
     Object.assign(climate, { started: 0, openers: random.pick([["startWorker"], ["startWorker", "startWorker"]]) });
     climate.staples.push("removeLog");
@@ -167,15 +173,25 @@ const themes = {
 
   operations(climate, random) {
     climate.staples.unshift(random.pick(["backup", "backup", "inspect"]));
-    climate.scenes = Math.min(climate.scenes, 2);
+    Object.assign(climate, { scenes: Math.min(climate.scenes, 2), plots: 2 });
+    climate.roleFaults.backup = 0.7;
   },
 
   /** Many transactions at once on few clients, so that they share batches and timestamps, and queue for cells. */
   crowds(climate, random) {
     const { mix, settings } = climate;
     Object.assign(mix, { rows: random.pick([2, 4, 20]), maxSteps: 2 });
-    mix.styles.retried = 6;
-    Object.assign(climate, { clients: random.pick(["AB", "ABCDE"]), scenes: 1, extras: 50, lulls: 0, faultRate: 0.1 });
+    mix.styles.retried = random.pick([0, 6]);
+    mix.steps.lock = random.pick([0, 6]);
+    climate.actions.audit = 60;
+    Object.assign(climate, {
+      clients: random.pick(["AB", "ABCDE"]),
+      scenes: 2,
+      extras: 40,
+      laterLulls: 0,
+      lulls: 0,
+      faultRate: 0.1,
+    });
     climate.gapMs = settings.latencyMs * random.pick([2, 8]);
     settings.loops = 32;
   },
@@ -185,8 +201,8 @@ const themes = {
 const programme = {
   ambush: 12,
   "ambush hub": 3,
-  "ambush collection": 30,
-  "sleepers collection": 9,
+  "ambush collection": 24,
+  "sleepers collection": 7,
   "sleepers calm": 2,
   "ambush holders": 5,
   sleepers: 1.5,
