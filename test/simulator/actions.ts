@@ -6,7 +6,7 @@ import { type Action, inspections } from "./scenario.js";
 
 /** `holdMs` draws how long a transaction may wait between its steps. */
 export function drawAction(random: Random, climate: Climate, holdMs: () => number, kind: Role, isLead = false): Action {
-  const { mix, settings, actions, watchers } = climate;
+  const { mix, actions, watchers } = climate;
   const key = () => random.pick(["x", "x", "y"]);
   const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
   const manner = () => ({
@@ -23,7 +23,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     case "churn":
       return { kind: "transaction", plan: drawChurn(random, climate), twice: random.chance(0.25) };
     case "gc":
-      return { kind, keepMs: random.chance(0.05) ? settings.lockTtlMs : 0 };
+      return { kind, keepMs: random.chance(0.07) ? random.pick([2, 8]) * climate.gapMs : 0 };
     case "startWorker":
       return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
     case "failures":

@@ -50,6 +50,8 @@ export interface Climate {
   waiting: number;
   /** The chance that one who waits has locked a cell first. */
   holding: number;
+  /** The chance that a plain transaction begins by reading other cells. */
+  reading: number;
   churn: number;
   /** The chance that a transaction is drawn from all kinds of step, and not one step for each of a few cells. */
   freedom: number;
@@ -110,6 +112,7 @@ export function drawClimate(random: Random): Climate {
     impatience: random.pick([0, 0, 0, 0.5]),
     waiting: random.pick([0, 0.1, 0.7]),
     holding: 0.15,
+    reading: 0,
     churn: random.pick([0.6, 0.9]),
     freedom: random.pick([0, 0, 0.1, 0.5]),
   };

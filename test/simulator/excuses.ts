@@ -92,11 +92,13 @@ export class Excuses {
   }
 
   /** A lease protects a transaction from every pass that begins after it did, and a past one only if none came first. */
-  private mayBeCollected({ fromMs, toMs }: Contender, { past }: Attempt): boolean {
+  private mayBeCollected({ fromMs, toMs }: Contender, { past, began }: Attempt): boolean {
     const { retentionMs, hiddenLeases, echoes } = this.world.settings;
-    if (toMs > retentionMs) return true;
+    // Wall clocks count whole milliseconds.
+    const takenMs = this.world.msAt(began) - 1;
+    if (toMs - takenMs > retentionMs && (past || echoes || retentionMs < 2 * this.marginMs)) return true;
     return this.collections.some((pass) => {
-      if (past) return toMs >= pass.keepMs;
+      if (past) return Math.min(toMs, pass.toMs) - pass.keepMs >= takenMs;
       return pass.toMs + this.marginMs > fromMs && (hiddenLeases || echoes || pass.fromMs < fromMs + this.marginMs);
     });
   }

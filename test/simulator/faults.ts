@@ -46,8 +46,14 @@ const aims = {
   ],
   registry: [
     [/^meta swap mcontrol/, 0],
+    [/^meta swap mcontrol/, 0],
     [/^meta (swap|get) mcontrol/, 3],
     [ownWork, 2],
+  ],
+  restore: [
+    [headWrites, 2],
+    [headWrites, 12],
+    [/^meta swap mcontrol/, 1],
   ],
   backlog: [
     [/^other/, 0],
@@ -74,6 +80,8 @@ function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof
       return random.chance(actions.removeLog ? 0.6 : 0.1) ? "registry" : "runs";
     case "removeLog":
       return "registry";
+    case "backup":
+      return action.restore && random.chance(0.6) ? "restore" : "upkeep";
     case "settled":
       return "backlog";
     case "ring":

@@ -12,6 +12,7 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   const writes = plan.style === "manual" || plan.style === "retried";
   const isFree = !writes || random.chance(climate.freedom);
   const steps = isFree ? plan.steps : drawPlainSteps(random, climate, drawCells(random, climate, isLead));
+  if (!isFree && random.chance(climate.reading)) steps.unshift(drawRead(random, mix));
   if (random.chance(isLead ? climate.waiting : climate.waiting / 2)) {
     const wait: Step = { kind: "wait", ms: holdMs() };
     const cells = someCells(random, mix, 1);
@@ -28,8 +29,12 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   return { ...plan, steps, timeoutMs };
 }
 
-function drawCells(random: Random, { mix, hasHub }: Climate, isLead: boolean): string[] {
-  if (!hasHub) return someCells(random, mix, random.pick(isLead ? [1, 2, 2, 3, 3] : [1, 2]));
+function drawRead(random: Random, mix: Mix): Step {
+  return random.chance(0.3) ? scanAll(mix) : { kind: "get", cells: someCells(random, mix, random.pick([1, 3])) };
+}
+
+function drawCells(random: Random, { mix, hasHub, reading }: Climate, isLead: boolean): string[] {
+  if (!hasHub) return someCells(random, mix, random.pick(isLead && !reading ? [1, 2, 2, 3, 3] : [1, 1, 2]));
   const [hub, ...others] = cellsOf(mix);
   return random.chance(0.6) ? [hub, random.pick(others)] : [random.pick(others), hub];
 }

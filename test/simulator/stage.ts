@@ -71,7 +71,7 @@ export class Stage {
     const { random, climate } = this;
     const { openers, staples } = climate;
     const draw = () => random.weighted(climate.actions as Record<Role, number>);
-    const roles = Array.from({ length: random.integer(staples.length > 0 ? 0 : 1, climate.extras) }, draw);
+    const roles = Array.from({ length: random.integer(climate.extras >> 1, climate.extras) }, draw);
     roles.splice(random.chance(0.7) ? roles.length : random.integer(0, roles.length), 0, ...staples);
     const lead = random.chance(0.9) ? 0 : 1;
     roles.splice(lead, 0, climate.actions.transaction ? "transaction" : draw());

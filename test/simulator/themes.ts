@@ -52,6 +52,31 @@ const themes = {
     settings.lockTtlMs = Math.max(climate.gapMs / 2, 50 * settings.latencyMs);
   },
 
+  /** Serializable transactions write one cell on the strength of others. */
+  skew(climate, random) {
+    const { mix } = climate;
+    Object.assign(mix, { serializable: random.pick([0.7, 1]), async: 0.3 });
+    Object.assign(climate, { reading: 1, onlookers: 0, filled: 0.5, faultRate: random.pick([0.1, 0.6]) });
+    Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), actions: { transaction: 1 } });
+  },
+
+  /** Locks are taken before the commit. */
+  pessimism(climate) {
+    Object.assign(climate.mix, { locking: 0.6, abandon: 0.1 });
+    Object.assign(climate.mix.steps, { lock: 3, get: 4, flush: 4 });
+    Object.assign(climate, { freedom: 0.4, reading: 0.3 });
+  },
+
+  /** Calls fail or come twice, clocks jump, and callers give up. */
+  mishaps(climate, random) {
+    const calls = { "lost-request": 1, "lost-reply": 2, late: 2, duplicate: 2, resent: 2, outage: 3, blackout: 2 };
+    const clients = { cancel: 3, close: 3, "crash-after": 1, "clock-ahead": 0.5, "clock-back": 0.5 };
+    Object.assign(climate, { faults: vary(random, { ...calls, ...clients }, "late"), faultRate: 0.7, impatience: 0.5 });
+    Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), onlookers: 0.2 });
+    climate.actions.outcome = 50;
+    climate.settings.brief = random.chance(0.7);
+  },
+
   /** Whatever was drawn. */
   medley() {},
 
@@ -72,14 +97,22 @@ const themes = {
     // Two passes that overlap.
     if (random.chance(0.15))
       Object.assign(climate, { openers: ["gc"], roleFaults: { gc: 1 }, churn: 0.1, onlookers: 0, plots: 4 });
-    if (random.chance(0.04)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
+    if (random.chance(0.05)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
     else settings.hiddenLeases = random.chance(0.75);
     settings.echoes = random.pick([0, 1]);
   },
 
   observers(climate, random) {
     const { actions, settings } = climate;
-    climate.watchers = random.pick<Watcher[]>([["log"], ["log"], ["log"], ["chain"], ["bells"], ["chain", "log"]]);
+    climate.watchers = random.pick<Watcher[]>([
+      ["log"],
+      ["log"],
+      ["log"],
+      ["chain"],
+      ["chain"],
+      ["bells"],
+      ["chain", "log"],
+    ]);
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
     Object.assign(climate, {
       scenes: random.pick([1, 1, 2]),
@@ -106,8 +139,8 @@ const themes = {
     settings.latencyMs *= factor;
     settings.lockTtlMs = Math.max(climate.gapMs * random.pick([2, 4]), 50 * settings.latencyMs);
     settings.handlerFailures = random.pick([0, 0, 0, 0.6]);
-    settings.handlerMs = climate.gapMs * random.pick([0, 2]);
-    settings.finalBackup = random.chance(0.08);
+    settings.handlerMs = climate.gapMs * random.pick([0, 2, 2 * has("chain")]);
+    settings.finalBackup = random.chance(0.1);
   },
 
   /** It is the worker that is held, or gives up. */
@@ -141,7 +174,7 @@ const themes = {
     });
     Object.assign(climate.roleFaults, { startWorker: 0.6, removeLog: 0.3 });
     Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
-    Object.assign(climate, { started: 0, openers: random.pick([["startWorker"], ["startWorker", "startWorker"]]) });
+    Object.assign(climate, { started: 0, filled: 0.8, openers: Array(random.pick([1, 2, 2])).fill("startWorker") });
     climate.staples.push("removeLog");
   },
 
@@ -161,6 +194,7 @@ const themes = {
     });
     Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1, leadFaults: 0.5 });
     actions.audit = 5;
+    climate.settings.tuning = { ...climate.settings.tuning, pageRecords: random.pick([1, 2, 512]) };
   },
 
   recipes(climate, random) {
@@ -199,20 +233,25 @@ const themes = {
 
 /** Themes that are applied together, and how often. */
 const programme = {
-  ambush: 12,
+  ambush: 7,
+  "ambush skew": 3,
+  "sleepers skew collection": 1,
+  "ambush pessimism": 2.5,
+  "ambush mishaps": 2.5,
+  "ambush mishaps collection": 1,
   "ambush hub": 3,
-  "ambush collection": 24,
+  "ambush collection": 27,
   "sleepers collection": 7,
   "sleepers calm": 2,
   "ambush holders": 5,
   sleepers: 1.5,
-  medley: 3,
-  collection: 2,
+  medley: 2,
+  collection: 1,
   intricacy: 9,
   crowds: 3,
-  "ambush observers": 7,
-  "ambush observers workers": 5,
-  "ambush observers removal": 3,
+  "ambush observers": 5,
+  "ambush observers workers": 4,
+  "ambush observers removal": 4,
   "ambush collection observers": 2,
   "ambush collection observers workers": 1,
   observers: 1,
@@ -220,7 +259,7 @@ const programme = {
   "ambush collection operations": 1,
   "ambush observers operations": 1.5,
   "observers removal operations": 0.3,
-  recipes: 2,
+  recipes: 3.5,
   "recipes collection": 0.3,
 };
 

@@ -46,7 +46,7 @@ export class World {
   skewed: boolean;
   healed = false;
   private readonly stores = new Map<string, SimulatedStore>();
-  private ticks = 0;
+  private readonly ticks: number[] = [];
 
   constructor(
     readonly library: Library,
@@ -63,7 +63,12 @@ export class World {
   }
 
   /** The checker's clock. It orders also what happens in one virtual moment. */
-  readonly now = (): number => ++this.ticks;
+  readonly now = (): number => this.ticks.push(this.time.nowMs);
+
+  /** The virtual time of one of its readings. */
+  msAt(tick: number): number {
+    return this.ticks[tick - 1];
+  }
 
   storeOf(namespace: string): SimulatedStore {
     const store = this.stores.get(namespace) ?? new SimulatedStore(this);
