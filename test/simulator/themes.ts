@@ -265,7 +265,7 @@ const programme = {
 
 /** Gives their names. */
 export function applyThemes(climate: Climate, random: Random): string[] {
-  const names = (process.env.THEME ?? random.weighted(programme)).split(" ") as (keyof typeof themes)[];
+  const names = random.weighted(programme).split(" ") as (keyof typeof themes)[];
   for (const name of names) themes[name](climate, random);
   return names;
 }

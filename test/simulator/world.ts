@@ -81,8 +81,14 @@ export class World {
     return this.scenario.tasks.some(({ action }) => kinds.includes(action.kind));
   }
 
-  /** Has the checker judge one cell's value as read at some moment since `began`. */
-  noteRead(id: string, began: number, cell: string, value: string | undefined): void {
+  /** Has the checker judge a value that must reflect every write of its cell that was acknowledged before `since`. */
+  noteRead(id: string, since: number, cell: string, value: string | undefined): void {
+    let began = since;
+    for (const { async, outcome, finished, ended = Infinity, operations: done } of this.history.values()) {
+      // An async commit takes its place in the order before it notifies, and so before it is acknowledged.
+      const isOpen = async && (ended > since || outcome === "unknown");
+      if (isOpen && done.some((each) => each.kind === "write" && each.cell === cell)) began = Math.min(began, finished);
+    }
     const operations = [{ kind: "read", cell, list: listOf(value) } as const];
     this.history.set(id, { id, began, finished: this.now(), outcome: "committed", operations });
   }
