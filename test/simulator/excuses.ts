@@ -112,7 +112,10 @@ export class Excuses {
     if (world.settings.echoes) return true;
     if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
     const steps = allSteps(plan.steps);
-    if (plan.style === "manual" && locksItsOnlyCell(plan)) return others.some((other) => other.plan.async);
+    if (plan.style === "manual" && locksItsOnlyCell(plan)) {
+      // Until it has the lock, the forced rollback of a younger rival may close the cell to it.
+      return others.some((other) => other.plan.async || (last.operations.length === 0 && this.isShaky(other)));
+    }
     if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const flushed = plan.steps.findLastIndex(({ kind }) => kind === "flush");
     const isHeld = (step: Step, index: number) => takesLock(step) || index < flushed;

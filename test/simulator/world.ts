@@ -84,9 +84,9 @@ export class World {
   /** Has the checker judge a value that must reflect every write of its cell that was acknowledged before `since`. */
   noteRead(id: string, since: number, cell: string, value: string | undefined): void {
     let began = since;
-    for (const { async, outcome, finished, ended = Infinity, operations: done } of this.history.values()) {
-      // An async commit takes its place in the order before it notifies, and so before it is acknowledged.
-      const isOpen = async && (ended > since || outcome === "unknown");
+    for (const { outcome, finished, ended = Infinity, operations: done } of this.history.values()) {
+      // A commit takes its place in the order before it notifies, and so before it is acknowledged.
+      const isOpen = outcome === "unknown" || (outcome === "committed" && ended > since);
       if (isOpen && done.some((each) => each.kind === "write" && each.cell === cell)) began = Math.min(began, finished);
     }
     const operations = [{ kind: "read", cell, list: listOf(value) } as const];
