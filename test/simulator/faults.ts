@@ -37,6 +37,8 @@ const aims = {
   ],
   runs: [
     [/^head lock.* ack/, 0],
+    [/^head lock.* ack/, 0],
+    [/^head write/, 0],
     [/^head write/, 0],
     [/^head write/, 1],
     [headReads, 1],
@@ -77,7 +79,7 @@ function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof
       return action.plan.style === "snapshot" || action.plan.style === "past" ? "reads" : aim;
     case "startWorker":
     case "startRecipe":
-      return random.chance(actions.removeLog ? 0.6 : 0.1) ? "registry" : "runs";
+      return random.chance(actions.removeLog ? 0.5 : 0.1) ? "registry" : "runs";
     case "removeLog":
       return "registry";
     case "backup":

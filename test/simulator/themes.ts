@@ -172,7 +172,7 @@ const themes = {
       onlookers: 0,
       plots: 1,
     });
-    Object.assign(climate.roleFaults, { startWorker: 0.6, removeLog: 0.3 });
+    Object.assign(climate.roleFaults, { startWorker: 0.75, removeLog: 0.2 });
     Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
     Object.assign(climate, { started: 0, filled: 0.8, openers: Array(random.pick([1, 2, 2])).fill("startWorker") });
     climate.staples.push("removeLog");
@@ -251,7 +251,7 @@ const programme = {
   crowds: 3,
   "ambush observers": 5,
   "ambush observers workers": 4,
-  "ambush observers removal": 4,
+  "ambush observers removal": 5,
   "ambush collection observers": 2,
   "ambush collection observers workers": 1,
   observers: 1,
