@@ -2,7 +2,8 @@ import type { Random } from "./random.js";
 
 /** Cells are named "row/column". `start` and `end` are rows, or with `row` columns. */
 export type Step =
-  | { kind: "get"; cells: string[]; meanwhile?: Step[] }
+  /** `meanwhile` is taken `lagMs` after the reads were asked for, whether or not they have been answered. */
+  | { kind: "get"; cells: string[]; meanwhile?: Step[]; lagMs?: number }
   | { kind: "getRow" | "deleteRow"; row: string }
   /** `midway` is taken after the first cell. */
   | { kind: "scan"; row?: string; start: string; end: string; reverse: boolean; limit?: number; midway?: Step[] }
@@ -190,8 +191,10 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
     case "overlap": {
       // On one row, so that the calls meet.
       const near = { ...mix, rows: 1, locking: 0 };
-      const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 2, lock: 1 });
+      const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 2, lock: 1, flush: weights.flush ? 2 : 0 });
       const rest = drawSteps(random, { ...near, maxSteps: 2 }, { put: 3, delete: 1, race: 3 });
+      // By then the first call is on its way to the store.
+      if (random.chance(0.4)) rest.unshift({ kind: "wait", ms: 0 });
       if (weights.flush && random.chance(0.6)) rest.push({ kind: "flush" });
       return { kind, steps: [first, ...rest].map(movedTo(row())) };
     }

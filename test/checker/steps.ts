@@ -55,7 +55,9 @@ export class Steps {
       case "get": {
         const reading = Promise.all(step.cells.map((cell) => tx.get(lists, ...split(cell))));
         // All must end before the next step, also if one fails.
-        if (step.meanwhile) await Promise.allSettled([reading, ...step.meanwhile.map((each) => this.take(each))]);
+        if (step.lagMs) await Promise.all([sleep(step.lagMs), void reading.catch(() => "it is awaited below")]);
+        const others = step.meanwhile?.map((each) => this.take(each));
+        if (others) await allOf([reading, ...others]);
         const values = await reading;
         for (const [index, cell] of step.cells.entries()) this.noteRead(cell, values[index], false);
         return;

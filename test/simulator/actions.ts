@@ -29,7 +29,13 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     case "failures":
       return { kind, retry: random.chance(0.5) };
     case "ring":
-      return { kind, row: key(), marks: random.chance(0.5), writes: random.chance(0.3) };
+      return {
+        kind,
+        row: random.pick(["x", "y", "z"]),
+        marks: random.chance(0.5),
+        writes: random.chance(0.2),
+        scribbles: random.chance(0.5),
+      };
     case "startRecipe":
       return { kind, recipe: actions.count ? "counter" : "outbox", concurrency };
     case "count":
@@ -43,7 +49,11 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return { kind, changes: some(change), manner: manner() };
     }
     case "backup":
-      return { kind, restore: random.chance(0.4) };
+      return {
+        kind,
+        restore: random.chance(watchers.length > 0 ? 0.9 : 0.4),
+        afterMs: random.chance(0.3) ? climate.gapMs / 2 : undefined,
+      };
     case "inspect":
       return { kind, what: random.pick(inspections), cell: random.pick(cellsOf(mix)) };
     default:

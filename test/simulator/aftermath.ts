@@ -3,6 +3,7 @@ import type { Page } from "../../src/store/contract.js";
 import { readEverything, type Step } from "../checker/plan.js";
 import { Client } from "./client.js";
 import { describeAnswer } from "./describe.js";
+import { inspect } from "./inspections.js";
 import type { Run } from "./log.js";
 import type { Recipe } from "./scenario.js";
 import { collect } from "./tables.js";
@@ -32,6 +33,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   if (world.uses("index")) await workload.people.check(last.db);
   await last.mustCommit("read-all", readEverything);
   await workload.backups.check(last);
+  if (world.settings.checked) await inspect(world, "end", last.db, { kind: "inspect", what: "check", cell: "" });
   if (!world.settings.brief) {
     await workload.observers.removeAll(last.db);
     await contendAndDelete(world, last, survivors.slice(0, 3));

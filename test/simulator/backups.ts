@@ -4,12 +4,14 @@ import { listOf } from "../checker/steps.js";
 import type { Client } from "./client.js";
 import type { Removal, Run } from "./log.js";
 import type { Observers } from "./observers.js";
+import type { Action } from "./scenario.js";
 import { collect } from "./tables.js";
 import type { World } from "./world.js";
 
 interface Backup {
   name: string;
   lines: string[];
+  began: number;
   /** The removals of the log that the backup may reflect. */
   removals: Removal[];
   restore: "done" | "failed" | "unknown";
@@ -24,12 +26,18 @@ export class Backups {
     private readonly observers: Observers,
   ) {}
 
-  async take(name: string, client: Client, restores: boolean): Promise<void> {
+  async take(name: string, client: Client, { restore, afterMs }: Action & { kind: "backup" }): Promise<void> {
     const backup = await this.export(name, client.db);
-    if (!restores) return void (await this.world.library.verifyBackup(backup.lines));
+    if (!restore) return void (await this.world.library.verifyBackup(backup.lines));
     this.restored.push(backup);
     const copy = await client.connect(name);
     try {
+      if (afterMs) {
+        const { restoreBackup } = this.world.library;
+        const accepted = () => this.world.violate("backup", `${name} was restored without its last line`);
+        restoreBackup(copy, backup.lines.slice(0, -1)).then(accepted, () => "it must fail");
+        await client.process.sleep(afterMs);
+      }
       await this.world.library.restoreBackup(copy, backup.lines);
       backup.restore = "done";
     } catch (error) {
@@ -65,7 +73,7 @@ export class Backups {
     const removals = this.observers.log.removals.map((removal) =>
       removal.ended < began ? removal : { began: removal.began, ended: Infinity },
     );
-    return { name, lines, removals, restore: "unknown" };
+    return { name, lines, began, removals, restore: "unknown" };
   }
 
   private async checkCopy(last: Client, backup: Backup, isAtRest: boolean): Promise<Run[]> {
@@ -87,7 +95,7 @@ export class Backups {
       await copy.startWorker(observers.define(last.process));
       await copy.settled();
       await observers.checkChain(copy, isAtRest);
-      if (isAtRest) await observers.bells.check(copy, observers.registeredAt, Infinity);
+      await observers.bells.check(copy, observers.registeredAt, backup.began);
       if (observers.watchers.includes("log")) runs = await observers.log.checkChains(copy, backup.removals);
     }
     await copy.close();

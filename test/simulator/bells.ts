@@ -39,6 +39,7 @@ export class Bells {
     await db.transaction(
       (tx) => {
         world.transactions++;
+        if (action.scribbles) tx.set(this.marks, "shared", "", true);
         if (marks) tx.set(this.marks, row, name, true);
         if (writes) tx.set(this.bells, row, "rung", name);
         tx.notify(this.bells, row, "rung");

@@ -140,7 +140,7 @@ export class Client {
       case "readIndex":
         return people.check(db);
       case "backup":
-        return backups.take(name, this, action.restore);
+        return backups.take(name, this, action);
       case "inspect":
         return inspect(world, name, db, action);
     }

@@ -169,6 +169,7 @@ function drawSettings(random: Random, latencyMs: number, gapMs: number): Setting
     },
     loops: 4,
     brief: random.chance(0.9),
-    skewMs: random.chance(0.05) ? lockTtlMs * random.pick([0.5, 5, 100]) : undefined,
+    checked: random.chance(0.15),
+    skewMs: random.chance(0.03) ? lockTtlMs * random.pick([0.5, 5]) : undefined,
   };
 }

@@ -69,6 +69,11 @@ export function siteOf(operation: Operation): string {
   return `head lock ${verb} ${table} ${lock.primary ? "secondary" : "primary"} ${lock.pushed || lock.seals > 0}`;
 }
 
+/** Leases, presence and the like, which are written all the time. */
+export function isRoutine({ row }: Key): boolean {
+  return row[0] === space.meta;
+}
+
 export function readsLeases(operation: Operation): boolean {
   return operation.kind === "scanRow" && operation.row === clientsRow;
 }

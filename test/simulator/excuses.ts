@@ -109,7 +109,7 @@ export class Excuses {
     const { plan } = own;
     const others = this.contenders.filter((other) => other !== own && other.fromMs <= own.toMs);
     // An echo is a rival that nobody knows of, and a recovered async commit may fail any read.
-    if (world.settings.echoes) return true;
+    if (world.settings.echoes && world.disturbed) return true;
     if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
     const steps = allSteps(plan.steps);
     if (plan.style === "manual" && locksItsOnlyCell(plan)) {

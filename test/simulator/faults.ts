@@ -24,6 +24,7 @@ const aims = {
     [headWrites, 3],
     [/^head lock/, 1],
     [/^head write/, 1],
+    [/^other write/, 1],
     [ownWork, 10],
     [anyCall, 16],
   ],
@@ -54,9 +55,8 @@ const aims = {
   ],
   restore: [
     [headWrites, 2],
-    [headWrites, 12],
-    [/^meta swap mcontrol/, 1],
-  ],
+    [headWrites, 12], [/^meta swap mcontrol/, 1], [/^meta swap mcontrol/, 4]],
+  answers: [[headReads, 0]],
   backlog: [
     [/^other/, 0],
     [/^other/, 2],
@@ -69,6 +69,7 @@ const aims = {
     [ownWork, 4],
     [ownWork, 12],
     [/^other/, 2],
+    [/^other/, 2],
     [headWrites, 3],
   ],
 } satisfies Record<string, Aim[]>;
@@ -76,6 +77,7 @@ const aims = {
 function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof typeof aims {
   switch (action.kind) {
     case "transaction":
+      if (action.plan.steps.some((step) => "lagMs" in step)) return "answers";
       return action.plan.style === "snapshot" || action.plan.style === "past" ? "reads" : aim;
     case "startWorker":
     case "startRecipe":
@@ -100,9 +102,11 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
   const aim = aimOf(random, climate, action);
   const [site, most, fewest = 0] = random.pick<Aim>(aims[aim]);
   // Of all that can befall those who only look or tidy up, delay tells most.
-  const isDelay = ["reads", "backlog", "upkeep", "registry"].includes(aim) && random.chance(0.8);
+  const isDelay =
+    ["reads", "answers", "backlog", "upkeep", "registry", "restore"].includes(aim) &&
+    random.chance(aim === "restore" ? 0.4 : 0.8);
   const delays =
-    aim === "registry"
+    aim === "registry" || aim === "answers"
       ? (["slow-request", "slow-reply"] as const)
       : (["slow-request", "slow-request", "crawl"] as const);
   const kind = isDelay ? random.pick(delays) : random.weighted(climate.faults);

@@ -25,7 +25,8 @@ async function hunt({ patches, firstSeed, seconds }: Hunt): Promise<Catch | null
     if (!result.violation) continue;
     const { kind, message } = result.violation;
     if (message.startsWith("ReferenceError")) throw new Error(`The patch no longer fits its code: ${message}`);
-    if (!(await simulate(await loadLibrary(), scenario)).violation) return { seed: scenario.seed, kind, seconds: spent };
+    if (!(await simulate(await loadLibrary(), scenario)).violation)
+      return { seed: scenario.seed, kind, seconds: spent };
     console.error(`Seed ${scenario.seed} fails without the bug too, so it does not count. Look into it.`);
   }
   return null;

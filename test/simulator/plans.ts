@@ -20,6 +20,14 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
     if (writes && random.chance(climate.holding)) {
       const first = random.pick<Step[]>([[{ kind: "lock", cell }], [{ kind: "append", cell }, { kind: "flush" }]]);
       steps.splice(0, random.chance(0.6) ? steps.length : 0, ...first, wait, { kind: "append", cell });
+    } else if (writes && mix.steps.lock > 0 && random.chance(0.3)) {
+      const meanwhile: Step[] = [{ kind: "lock", cell: someCells(random, mix, 1)[0] }];
+      steps.splice(0, steps.length, {
+        kind: "get",
+        cells,
+        meanwhile,
+        lagMs: Math.ceil(holdMs() * (0.6 + 0.3 * random.next())),
+      });
     } else if (random.chance(0.6)) steps.splice(0, random.integer(0, steps.length - 1), { kind: "get", cells }, wait);
     else steps.splice(random.integer(1, steps.length), 0, wait);
   }

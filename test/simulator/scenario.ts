@@ -28,7 +28,7 @@ export interface Settings {
   timeoutMs?: number;
   /** Collectors find no lease, as if every one were late. */
   hiddenLeases?: boolean;
-  /** The chance that the removal of a record is followed by a late duplicate of a call that once made it. */
+  /** The chance that the removal or replacement of a record is followed by a late duplicate of a call that once made it. */
   echoes?: number;
   /** Each client's clock is wrong by up to this. */
   skewMs?: number;
@@ -39,6 +39,8 @@ export interface Settings {
   finalBackup?: boolean;
   /** The run ends without the rivals and the last collection, which cost as much as all the rest. */
   brief?: boolean;
+  /** It ends with the operator's `check`. */
+  checked?: boolean;
 }
 
 /** The chain of observers that ends in a digest, the one that logs its runs, or the one that hears bells. */
@@ -70,8 +72,8 @@ export type Action =
   | { kind: "removeLog" }
   /** Lists the observers and what they have set aside, and may put that back. */
   | { kind: "failures"; retry: boolean }
-  /** A weak notification of a bell, which may leave a mark elsewhere and may write the bell too. */
-  | { kind: "ring"; row: string; marks: boolean; writes: boolean }
+  /** A weak notification of a bell, which may leave a mark elsewhere, write the bell, or overwrite a shared cell. */
+  | { kind: "ring"; row: string; marks: boolean; writes: boolean; scribbles?: boolean }
   | { kind: "stopWorker" }
   | { kind: "settled" }
   | { kind: "startRecipe"; recipe: Recipe; concurrency: number }
@@ -80,8 +82,8 @@ export type Action =
   /** A row with no person is deleted. */
   | { kind: "index"; changes: { row: string; person?: Person }[]; manner: Manner }
   | { kind: "readIndex" }
-  /** An export, which may be restored into a namespace of its own. */
-  | { kind: "backup"; restore: boolean }
+  /** An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file. */
+  | { kind: "backup"; restore: boolean; afterMs?: number }
   | { kind: "inspect"; what: (typeof inspections)[number]; cell: string };
 
 export interface Task {

@@ -1,6 +1,6 @@
 import type { Answer, Operation, Put, Swap } from "../../src/store/contract.js";
 import { Records } from "../../src/store/memory/records.js";
-import { describeAnswer, describeCall, readsLeases } from "./describe.js";
+import { describeAnswer, describeCall, isRoutine, readsLeases } from "./describe.js";
 import type { World } from "./world.js";
 
 /** One namespace: the memory store without its promises and copies, and with the faults that no one client causes. */
@@ -19,7 +19,7 @@ export class SimulatedStore {
     return answer;
   }
 
-  /** A late duplicate matters most once its record is gone, so that is when one comes. */
+  /** A late duplicate matters most once its record is gone or replaced, so that is when one comes. */
   private echo(operation: Operation, answer: Answer, chance: number): void {
     const { world } = this;
     const isMaker = operation.kind === "put" || (operation.kind === "swap" && operation.expected === undefined);
@@ -27,7 +27,8 @@ export class SimulatedStore {
     const key = `${operation.row}\0${operation.column}`;
     const makers = this.makers.get(key) ?? [];
     if (isMaker) this.makers.set(key, [...makers.slice(-3), operation]);
-    else if (answer && makers.length > 0 && world.random.chance(chance)) {
+    const isUndone = operation.kind === "put" || (operation.kind === "remove" && answer);
+    if (isUndone && makers.length > 0 && world.random.chance(isRoutine(operation) ? chance / 20 : chance)) {
       const call = world.random.pick(makers);
       const ms = Math.ceil(world.random.next() ** 3 * 30 * world.settings.latencyMs);
       world.struck("", { kind: "duplicate", ms, skip: 0 });

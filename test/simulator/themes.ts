@@ -47,7 +47,8 @@ const themes = {
     settings.tuning = { ...settings.tuning, headWrites: random.pick([2, 2, 2, 3]) };
     const faults = { ...climate.faults, "crash-before": 30 };
     Object.assign(climate, { hasHub: true, scenes: 1, extras: 30, faults, faultRate: 0.4, onlookers: 0, filled: 1 });
-    climate.aim = random.pick(["writes", "pastCommit", "pastCommit", "pastCommit"]);
+    climate.aim = random.pick(["notices", "notices", "pastCommit", "pastCommit", "pastCommit"]);
+    settings.checked = true;
     Object.assign(climate.actions, { audit: 0 });
     settings.lockTtlMs = Math.max(climate.gapMs / 2, 50 * settings.latencyMs);
   },
@@ -75,6 +76,10 @@ const themes = {
     Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), onlookers: 0.2 });
     climate.actions.outcome = 50;
     climate.settings.brief = random.chance(0.7);
+    if (random.chance(0.25)) {
+      Object.assign(climate.settings, { skewMs: random.pick([1e3, 1e8]), brief: false });
+      climate.faults["crash-before"] = 5;
+    }
   },
 
   /** Whatever was drawn. */
@@ -132,7 +137,10 @@ const themes = {
     actions.startWorker = 10;
     if (climate.aim === "writes") climate.aim = "notices";
     climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
-    if (has("bells")) climate.openers.push("ring");
+    if (has("bells")) climate.staples.unshift("ring", "ring");
+    // A pass may begin before the observers are registered.
+    if (climate.staples.includes("gc") && random.chance(0.4))
+      Object.assign(climate, { openers: ["gc"], started: 0, roleFaults: { gc: 1 } });
     // An idle worker looks for work every few hundred milliseconds, which must be about the time between two tasks.
     const factor = 250 / climate.gapMs;
     climate.gapMs *= factor;
@@ -160,6 +168,13 @@ const themes = {
       climate.settings.timeoutMs = climate.gapMs / 2;
       Object.assign(climate.faults, { outage: 8, blackout: 8 });
     }
+  },
+
+  /** The observers are registered, and no worker runs until the faults have stopped. */
+  backlog(climate) {
+    Object.assign(climate, { started: 1, workers: "V", openers: ["stopWorker", ...climate.openers], onlookers: 0 });
+    Object.assign(climate.actions, { startWorker: 0.01, settled: 0 });
+    climate.staples = climate.staples.filter((role) => role !== "startWorker" && role !== "settled");
   },
 
   /** An observer is removed and registered again. */
@@ -194,6 +209,8 @@ const themes = {
     });
     Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1, leadFaults: 0.5 });
     actions.audit = 5;
+    if (random.chance(0.4)) Object.assign(mix, { long: 0.8 });
+    climate.settings.echoes = random.pick([0, 1]);
     climate.settings.tuning = { ...climate.settings.tuning, pageRecords: random.pick([1, 2, 512]) };
   },
 
@@ -206,9 +223,9 @@ const themes = {
   },
 
   operations(climate, random) {
-    climate.staples.unshift(random.pick(["backup", "backup", "inspect"]));
+    climate.staples.push(climate.watchers.length > 0 ? "backup" : random.pick(["backup", "inspect"]));
     Object.assign(climate, { scenes: Math.min(climate.scenes, 2), plots: 2 });
-    climate.roleFaults.backup = 0.7;
+    climate.roleFaults.backup = 0.8;
   },
 
   /** Many transactions at once on few clients, so that they share batches and timestamps, and queue for cells. */
@@ -239,7 +256,7 @@ const programme = {
   "ambush pessimism": 2.5,
   "ambush mishaps": 2.5,
   "ambush mishaps collection": 1,
-  "ambush hub": 3,
+  "ambush hub": 4,
   "ambush collection": 27,
   "sleepers collection": 7,
   "sleepers calm": 2,
@@ -254,10 +271,12 @@ const programme = {
   "ambush observers removal": 5,
   "ambush collection observers": 2,
   "ambush collection observers workers": 1,
-  observers: 1,
+  observers: 0.5,
+  "ambush collection observers backlog": 1.5,
+  "ambush observers backlog operations": 0.5,
   "ambush operations": 1,
   "ambush collection operations": 1,
-  "ambush observers operations": 1.5,
+  "ambush observers operations": 2,
   "observers removal operations": 0.3,
   recipes: 3.5,
   "recipes collection": 0.3,
