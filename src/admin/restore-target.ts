@@ -5,7 +5,7 @@ import type { Session } from "../client/session.js";
 import { Wait } from "../client/wait.js";
 import { type Cell, describeCell, space } from "../encoding/cell.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
-import { type Lock, lockOf, type Timestamp } from "../protocol/head.js";
+import type { Lock } from "../protocol/head.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { describeLock, Resolver } from "../transaction/resolver.js";
 import { scanCells } from "../transaction/scan.js";
@@ -36,14 +36,6 @@ export async function refuseData(attempt: Attempt): Promise<void> {
     const what = observerOfAckTable(cell.table) === undefined ? describeCell(cell) : "an observer's state";
     throw invalid(`The target is not empty: it holds data, such as ${what}. Restore into a new store or namespace.`);
   }
-}
-
-/** Whether a transaction other than the one at `ownTs` has written a value, or is about to. */
-export async function isUsedByOthers(session: Session, ownTs: Timestamp): Promise<boolean> {
-  const isUsed = ({ cell, head }: StoredHead): boolean =>
-    counts(session, cell) && mayHoldValue(lockOf(head, ownTs) ? { ...head, lock: undefined } : head);
-  for await (const heads of headPages(session, space.heads)) if (heads.some(isUsed)) return true;
-  return false;
 }
 
 /** The acks of a removed observer only wait for the collector. */

@@ -1,11 +1,10 @@
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
 import { isRegistered, type Registration } from "../client/control.js";
-import type { Session } from "../client/session.js";
 import type { Database } from "../database/database.js";
 import { ackCell, encodeAck } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { encodeValue } from "../encoding/value.js";
-import { register, registrations } from "../observers/registry.js";
+import { register } from "../observers/registry.js";
 import { unregister } from "../observers/removal.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { notify } from "../transaction/notifications.js";
@@ -14,7 +13,7 @@ import { runTransaction } from "../transaction/retry.js";
 import { checkedCell, checkName, table } from "../transaction/table.js";
 import { type BackupCounts, type BackupEntry, readBackup } from "./backup-format.js";
 import { atLine, type TextSource } from "./lines.js";
-import { awaitNoLocks, isUsedByOthers, refuseData } from "./restore-target.js";
+import { awaitNoLocks, refuseData } from "./restore-target.js";
 import { sessionOf } from "./session.js";
 import { valueFromJson } from "./value-json.js";
 
@@ -45,7 +44,6 @@ export async function restoreBackup(
   checkOptions(options, ["onProgress"]);
   const session = sessionOf(db);
   await awaitNoLocks(session);
-  const before = await registrations(session);
   let loader: Loader | undefined;
   try {
     return await runTransaction(db.client, settings, async (attempt) => {
@@ -54,22 +52,17 @@ export async function restoreBackup(
       return loader.load(source, options);
     });
   } catch (error) {
+    const ownTs = loader?.attempt.oldestTs;
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
-    if (loader && !hasCode(error, "COMMIT_UNKNOWN")) await undoRegistrations(session, loader, before).catch(ignore);
+    if (ownTs && !hasCode(error, "COMMIT_UNKNOWN"))
+      await unregister(session, ({ madeBy }) => madeBy === ownTs).catch(ignore);
     throw error;
   }
 }
 
-/** They stay if someone else may have come to rely on them. With no acks, a registration does no harm. */
-async function undoRegistrations(session: Session, loader: Loader, before: readonly Registration[]): Promise<void> {
-  const added = [...loader.observers.values()].filter(({ id }) => !before.some((known) => known.id === id));
-  if (added.length === 0 || (await isUsedByOthers(session, loader.attempt.oldestTs))) return;
-  for (const { id } of added) await unregister(session, id);
-}
-
 /** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */
 class Loader {
-  readonly observers = new Map<string, Registration>();
+  private readonly observers = new Map<string, Registration>();
   private weak: { observer: Registration; cell: Cell }[] = [];
   private bufferedBytes = 0;
 
@@ -92,7 +85,7 @@ class Loader {
   private async add(entry: BackupEntry): Promise<void> {
     if (entry.kind === "observer") {
       const watch = { ...entry, name: checkName("observer", entry.name), table: checkName("table", entry.table) };
-      const [registration] = await register(this.attempt.session, [watch]);
+      const [registration] = await register(this.attempt.session, [watch], this.attempt.oldestTs);
       this.observers.set(entry.name, registration as Registration);
       return;
     }

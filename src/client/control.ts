@@ -14,6 +14,8 @@ export interface Registration {
   /** `null` for every column. */
   readonly column: string | null;
   readonly backfilled: boolean;
+  /** The restore that made it and takes it back if it fails. Whoever else comes to rely on it erases this. */
+  readonly madeBy?: Timestamp | undefined;
 }
 
 /** The record that all clients heed. */

@@ -2,6 +2,7 @@ import { invalid, PercolatorError } from "../base/errors.js";
 import type { Control, Registration } from "../client/control.js";
 import type { Session } from "../client/session.js";
 import { quote } from "../encoding/cell.js";
+import type { Timestamp } from "../protocol/head.js";
 import type { Observer } from "./observer.js";
 
 /** Every client reads the registry with its commits, so it stays small. */
@@ -10,13 +11,20 @@ const maxRegistryBytes = 64 * 1024;
 type Watch = Pick<Observer, "name" | "table" | "column">;
 
 /** From then on, every client's writes notify these observers. Gives their registrations, in the same order. */
-export async function register(session: Session, observers: readonly Watch[]): Promise<Registration[]> {
+export async function register(
+  session: Session,
+  observers: readonly Watch[],
+  madeBy?: Timestamp,
+): Promise<Registration[]> {
   const control = await session.updateControl(async (current) => {
     const missing = observers.filter((observer) => !matchingRegistration(current, observer));
-    if (missing.length === 0) return undefined;
+    const isAdopted = (known: Registration): boolean =>
+      known.madeBy !== undefined && known.madeBy !== madeBy && observers.some(({ name }) => name === known.name);
+    if (missing.length === 0 && !current.observers.some(isAdopted)) return undefined;
+    const kept = current.observers.map((known) => (isAdopted(known) ? { ...known, madeBy: undefined } : known));
     // New for each try: an earlier one may have been applied unheard, and its observer removed since.
     const added = await Promise.all(missing.map((observer) => newRegistration(session, observer)));
-    const all = [...current.observers, ...added];
+    const all = [...kept, ...added.map((registration) => ({ ...registration, madeBy }))];
     if (Buffer.byteLength(JSON.stringify(all)) <= maxRegistryBytes) return { observers: all };
     throw new PercolatorError(
       "LIMIT_EXCEEDED",

@@ -1,4 +1,4 @@
-import { isRegistered } from "../client/control.js";
+import { isRegistered, type Registration } from "../client/control.js";
 import { readHeads } from "../client/heads.js";
 import type { Session } from "../client/session.js";
 import { type Cell, headRow, space, systemMark } from "../encoding/cell.js";
@@ -13,19 +13,22 @@ import { registrations } from "./registry.js";
 export async function removeObserver(session: Session, name: string): Promise<boolean> {
   const id = (await registrations(session)).find((observer) => observer.name === name)?.id;
   // An earlier call may have been cut short, or may still be under way.
-  await (id === undefined ? endStrayRuns(session) : unregister(session, id));
+  await (id === undefined ? endStrayRuns(session) : unregister(session, (observer) => observer.id === id));
   return id !== undefined;
 }
 
-/** Its notifications go now. The collector takes its acks, and whatever is left if this is cut short. */
-export async function unregister(session: Session, id: string): Promise<void> {
-  await session.updateControl(({ observers }) => {
-    const others = observers.filter((observer) => observer.id !== id);
-    return others.length < observers.length ? { observers: others } : undefined;
+/** Their notifications go now. The collector takes their acks, and whatever is left if this is cut short. */
+export async function unregister(session: Session, isMeant: (observer: Registration) => boolean): Promise<void> {
+  const ids = new Set<string>();
+  const control = await session.updateControl(({ observers }) => {
+    for (const { id } of observers.filter(isMeant)) ids.add(id);
+    return observers.some(isMeant) ? { observers: observers.filter((observer) => !isMeant(observer)) } : undefined;
   });
   await endStrayRuns(session);
-  for await (const records of session.pages(scanRows(observerPrefix(id), session.client.tuning.pageRecords, true))) {
-    await Promise.all(records.map((record) => session.remove(record)));
+  for (const id of [...ids].filter((each) => !isRegistered(control, each))) {
+    for await (const records of session.pages(scanRows(observerPrefix(id), session.client.tuning.pageRecords, true))) {
+      await Promise.all(records.map((record) => session.remove(record)));
+    }
   }
 }
 

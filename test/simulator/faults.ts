@@ -55,7 +55,10 @@ const aims = {
   ],
   restore: [
     [headWrites, 2],
-    [headWrites, 12], [/^meta swap mcontrol/, 1], [/^meta swap mcontrol/, 4]],
+    [headWrites, 12],
+    [/^meta swap mcontrol/, 1],
+    [/^meta swap mcontrol/, 4],
+  ],
   answers: [[headReads, 0]],
   backlog: [
     [/^other/, 0],

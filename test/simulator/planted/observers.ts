@@ -90,6 +90,11 @@ export const observerBugs: PlantedBug[] = [
       "((session.ids ??= {})[name] ??= (await session.timestamp()).toString(36))",
     ],
   ),
+  bug("a failed restore removes an observer that others have taken up", "test/hazards/restores.test.ts", [
+    "observers/registry.ts",
+    "known.madeBy !== undefined &&",
+    "false &&",
+  ]),
   bug("a run commits without checking its registration", "an observer is removed before its run has locked the ack", [
     "observers/run.ts",
     "attempt.precondition =",

@@ -1,0 +1,48 @@
+import { type Database, observer } from "percolator-kv";
+import { expect } from "vitest";
+import { exportBackup, restoreBackup } from "../../src/admin/index.js";
+import { controlKey } from "../../src/encoding/keys.js";
+import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
+import { bank } from "./bank.js";
+import { nth } from "./calls.js";
+import { scene } from "./stage.js";
+
+const counting = observer("count", accounts, "balance", async (tx, { row }) => {
+  tx.set(things, "runs", row, Number((await tx.get(things, "runs", row)) ?? 0) + 1);
+});
+const runsIn = (db: Database) => db.transaction((tx) => tx.getRow(things, "runs"));
+
+async function processedBackup(stage) {
+  const db = await bank(stage.another());
+  const worker = await db.startWorker([counting]);
+  await db.settled();
+  await worker.close();
+  return collect(exportBackup(db));
+}
+
+scene("a restore that fails leaves the observer of a worker that started meanwhile", async (stage) => {
+  const lines = await processedBackup(stage);
+  const [restorer, application] = [await stage.client(), await stage.client()];
+  async function* truncated() {
+    await application.startWorker([counting]);
+    yield* lines.slice(0, -1);
+  }
+  expect(await codeOf(restoreBackup(restorer, truncated()))).toBe("INVALID_ARGUMENT");
+  await setBalances(application, { wang: 1 });
+  await application.settled();
+  expect(await runsIn(application)).toEqual({ wang: 1 });
+});
+
+scene("a late undo of a failed restore leaves the observer of the next", async (stage) => {
+  const lines = await processedBackup(stage);
+  const [first, db] = [await stage.actor(), await stage.client()];
+  const undo = first.wire.intercept(nth(2, (call) => call.kind === "swap" && call.row === controlKey.row));
+  const failing = codeOf(restoreBackup(first.db, lines.slice(0, -1)));
+  await undo.arrived;
+  await restoreBackup(db, lines);
+  await undo.release();
+  expect(await failing).toBe("INVALID_ARGUMENT");
+  await db.startWorker([counting]);
+  await db.settled();
+  expect(await runsIn(db)).toEqual({ wang: 1, li: 1 });
+});
