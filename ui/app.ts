@@ -8,7 +8,11 @@ import { stepsView } from "./steps.js";
 
 addEventListener("unhandledrejection", (event) => showProblem((event.reason as Error).message));
 
-const about = await call<About>("GET", "about");
+// A module that fails raises no `unhandledrejection`.
+const about = await call<About>("GET", "about").catch((error: Error) => {
+  showProblem(error.message);
+  throw error;
+});
 /** Each shows its view until the signal aborts. */
 const views = new Map<string, (signal: AbortSignal) => unknown>([
   ["live", liveView(about)],

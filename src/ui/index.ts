@@ -7,6 +7,7 @@ import type { Database } from "../database/database.js";
 import { checkOptions } from "../transaction/options.js";
 import { respond } from "./respond.js";
 import { createApi } from "./routes.js";
+import { newSecret } from "./secret.js";
 
 export interface DashboardOptions {
   /** Default: any free port. */
@@ -16,6 +17,7 @@ export interface DashboardOptions {
 }
 
 export interface Dashboard {
+  /** Holds a secret, which is new at each start. Whoever has this link can read the inspected store. */
   readonly url: string;
   /** Stops the server and every demonstration. */
   close(): Promise<void>;
@@ -33,13 +35,14 @@ export async function startDashboard(options: DashboardOptions = {}): Promise<Da
   if (db !== undefined && !db?.client) throw invalid("db must be a database, as `await open(...)` gives it.");
 
   const api = createApi(db);
-  const server = createServer({ maxHeaderSize }, (request, response) => void respond(api.routes, request, response));
+  const site = { routes: api.routes, secret: newSecret() };
+  const server = createServer({ maxHeaderSize }, (request, response) => void respond(site, request, response));
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
     throw invalid(`The dashboard cannot listen on port ${port}; choose another. ${messageOf(error)}`);
   });
   const bound = server.address() as AddressInfo;
   return {
-    url: `http://${bound.address}:${bound.port}/`,
+    url: `http://${bound.address}:${bound.port}/${site.secret}/`,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();

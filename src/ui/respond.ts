@@ -1,9 +1,16 @@
 import { readFile } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { hasCode, messageOf } from "../base/errors.js";
+import { pathBehind } from "./secret.js";
 
 /** Keyed by method and path. A route gives what is sent as JSON. */
 export type Routes = Record<string, (query: URLSearchParams) => unknown>;
+
+/** What one dashboard serves, and to whom. */
+export interface Site {
+  readonly routes: Routes;
+  readonly secret: string;
+}
 
 interface Reply {
   readonly status: number;
@@ -33,26 +40,34 @@ const policy = [
   "require-trusted-types-for 'script'",
 ].join("; ");
 
-export async function respond(routes: Routes, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { status, type, body } = await reply(routes, request).catch((error) =>
+const noSecret =
+  "This address lacks the dashboard's secret, which is new at each start. " +
+  "Open the whole link that `percolator ui` printed, or that `dashboard.url` holds.";
+
+export async function respond(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { status, type, body } = await reply(site, request).catch((error) =>
     refusal(hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED") ? 400 : 500, messageOf(error)),
   );
   response.writeHead(status, {
     "content-type": `${type}; charset=utf-8`,
     "content-security-policy": policy,
     "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "no-referrer",
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
   });
   response.end(body);
 }
 
-async function reply(routes: Routes, request: IncomingMessage): Promise<Reply> {
+async function reply({ routes, secret }: Site, request: IncomingMessage): Promise<Reply> {
   const { pathname, searchParams } = new URL(request.url ?? "/", "http://localhost");
-  const name = `${request.method} ${pathname}`;
+  const path = pathBehind(secret, pathname);
+  const name = `${request.method} ${path ?? pathname}`;
   if (isForeign(request, name)) return refusal(403, "The dashboard answers only its own page, on localhost.");
+  // The page's files hold no data, and are the same in every copy of the package.
   const asset = assets[name];
   if (asset) return { status: 200, type: asset.type, body: await readFile(new URL(asset.file, assetFolder)) };
+  if (path === undefined) return refusal(401, noSecret);
   const route = routes[name];
   if (!route) return refusal(404, "There is nothing here.");
   return { status: 200, type: "application/json", body: JSON.stringify((await route(searchParams)) ?? null) };

@@ -107,6 +107,22 @@ describe.skipIf(!hasProgram("chromium", "apt-get install chromium"))("in Chromiu
     expect(faults).toEqual([]);
   });
 
+  test("the link opens the store, also after a reload; the bare port and an old link say what to open", async () => {
+    await using db = await open(memoryStore());
+    await db.transaction((tx) => tx.set(table("accounts"), "wang", "balance", 7));
+    const { page, faults, shows, url } = await visit("inspector", { db });
+    await page.reload();
+    await shows("#rows", "wang");
+    expect(faults).toEqual([]);
+
+    await page.goto(new URL("/#inspector", url).href);
+    await shows("#problem", /lacks the dashboard's secret.*Open the whole link/);
+    expect(await page.content()).not.toContain("accounts");
+    const old = await page.goto(new URL(`/${"0".repeat(32)}/`, url).href);
+    expect(old?.status()).toBe(401);
+    await shows("body", "Open the whole link");
+  });
+
   test("the inspector pages through a user's store, and its names stay text", async () => {
     const markup = `<script>document.title="x"</script><img src=x>&amp;`;
     const pages = table<Record<string, unknown>>(`<b>${"wide".repeat(12)}`);

@@ -5,6 +5,7 @@ import { memoryStore, observer, open, type Store, table, telemetryChannel } from
 import { faultyStore } from "percolator-kv/testing";
 import { startDashboard } from "percolator-kv/ui";
 import { expect, test } from "vitest";
+import { createApi } from "../../src/ui/routes.js";
 import { waitUntil } from "../servers/programs.js";
 import { recordEvents } from "../telemetry/events.js";
 import { testDashboard } from "./dashboard.js";
@@ -41,6 +42,23 @@ test("listens on loopback, and answers only its own page", async () => {
   expect(await statusOf(url, "GET", { host: "other.test" })).toBe(403);
   for (const headers of [{}, { origin, "sec-fetch-site": "same-origin" }, { host: "localhost:9000" }])
     expect(await statusOf(`${url}api/about`, "GET", headers)).toBe(200);
+});
+
+test("without the link's secret, every request for data gets 401", async () => {
+  await using db = await open("memory:");
+  const [{ url, get }, other] = [await testDashboard({ db }), await testDashboard()];
+  const { origin, pathname } = new URL(url);
+  expect(pathname).toMatch(/^\/[\da-f]{32}\/$/);
+  const lastChanged = `${pathname.slice(0, -2)}${pathname.at(-2) === "0" ? "1" : "0"}/`;
+  const wrong = ["/", new URL(other.url).pathname, lastChanged, `${pathname.slice(0, -2)}/`, `/${"é".repeat(32)}/`];
+  const routes = Object.keys(createApi(undefined).routes).map((name) => name.split(" /"));
+  expect(routes).toContainEqual(["GET", "api/cell"]);
+  for (const [method, path] of routes) {
+    for (const start of wrong) expect(await statusOf(origin + start + path, method, {}), start + path).toBe(401);
+  }
+  for (const path of ["/", "/api/about"])
+    expect(await (await fetch(origin + path)).text()).not.toContain(pathname.slice(1, -1));
+  expect(await get("about")).toEqual({ namespace: "percolator" });
 });
 
 test("bad requests and options are refused with their cause", async () => {
