@@ -1,8 +1,19 @@
-import { readdirSync, readFileSync, statSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { open as openLmdb } from "lmdb";
+import { open, table } from "percolator-kv";
 import { embeddedStore } from "percolator-kv/embedded";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import type { Operation } from "../../src/store/contract.js";
 import { scratchFolder } from "../servers/programs.js";
 
@@ -104,4 +115,58 @@ test("a sound file whose last pages were never written opens", async () => {
   await visit(folder, ...churn, [put("b", 300_000), { ...get("b"), kind: "remove", expected: "6" }]);
   expect(statSync(dataFile(folder)).size).toBeLessThan(300_000);
   expect(await visit(folder, [get("a")])).toMatchObject([{ value: Buffer.alloc(3, 7) }]);
+});
+
+test.each<[string, (folder: string, copy: string) => void, string | undefined]>([
+  ["the folder is deleted", (folder) => rmSync(folder, { recursive: true }), undefined],
+  ["the folder is moved", (folder) => renameSync(folder, join(scratchFolder(), "moved")), undefined],
+  ["the data file is deleted", (folder) => rmSync(dataFile(folder)), undefined],
+  ["a lock file is deleted", (folder) => rmSync(`${dataFile(folder)}-lock`), "second"],
+  ["a copy takes the data file's name", (folder, copy) => renameSync(dataFile(copy), dataFile(folder)), "first"],
+  [
+    "a copy takes the folder's name",
+    (folder, copy) => {
+      renameSync(folder, join(scratchFolder(), "old"));
+      renameSync(copy, folder);
+    },
+    "first",
+  ],
+  [
+    "a copy is written over the data file",
+    (folder, copy) => writeFileSync(dataFile(folder), readFileSync(dataFile(copy)), { flag: "r+" }),
+    "first",
+  ],
+])("after %s no commit is acknowledged, until the store is opened again", async (_, spoil, left) => {
+  const [folder, copy] = [scratchFolder(), scratchFolder()];
+  const notes = table<{ text: string }>("notes");
+  const write = (db, text: string) => db.transaction((tx) => tx.set(notes, "row", "text", text));
+  const first = await open(folder);
+  await write(first, "first");
+  await first.close();
+  cpSync(dataFile(folder), dataFile(copy));
+
+  // Closing waits for the commit's last writes, so none is under way when the files change.
+  const store = embeddedStore(folder);
+  const writer = await open(store);
+  await write(writer, "second");
+  await writer.close();
+  const db = await open(store);
+  spoil(folder, copy);
+  await expect(write(db, "third")).rejects.toMatchObject({ code: "CORRUPT", message: expect.stringContaining(folder) });
+  await db.close();
+  await store.close();
+  await using again = await open(folder);
+  expect(await again.transaction((tx) => tx.get(notes, "row", "text"))).toBe(left);
+});
+
+test("a write under way when its file is deleted fails, a read fails, and a new store in the folder works", async () => {
+  const folder = scratchFolder();
+  const store = embeddedStore(folder);
+  onTestFinished(store.close);
+  await store.connect(options);
+  const writing = store.run("n", [put("a", 1)]);
+  rmSync(folder, { recursive: true });
+  await expect(writing).rejects.toMatchObject({ code: "CORRUPT" });
+  expect(await visit(folder, [get("a"), put("b", 1)])).toEqual([undefined, expect.any(String)]);
+  await expect(store.run("n", [get("a")])).rejects.toThrow("percolator.mdb was replaced");
 });

@@ -2,7 +2,8 @@ import { createRequire } from "node:module";
 import { backoffMs, sleep, systemRuntime } from "../../base/runtime.js";
 import { loadDriver } from "../driver.js";
 import { causeName } from "./errors.js";
-import { filesIn } from "./folder.js";
+import { filesIn, locksIn } from "./folder.js";
+import { identityOf } from "./identity.js";
 import { revisionKey } from "./layout.js";
 import { Writer } from "./writer.js";
 import type { Failure, Tree } from "./writer-thread.js";
@@ -11,6 +12,8 @@ import type { Failure, Tree } from "./writer-thread.js";
 export interface Environment {
   readonly tree: Tree;
   readonly writer: Writer;
+  /** The identities of the data file and of the lock files, in the order of `locksIn`. */
+  readonly identities: readonly (string | undefined)[];
 }
 
 /** One store's hold on an environment. */
@@ -23,7 +26,7 @@ const shared = new Map<string, { environment: Promise<Environment>; users: numbe
 
 /** The stores of one process share an environment for each data file, and so their syncs. */
 export function shareEnvironment(folder: string, fileId: string): Share {
-  const entry = shared.get(fileId) ?? { environment: openEnvironment(folder), users: 0 };
+  const entry = shared.get(fileId) ?? { environment: openEnvironment(folder, fileId), users: 0 };
   shared.set(fileId, entry);
   entry.users++;
   return {
@@ -51,7 +54,7 @@ const commonOptions = {
 
 const maxOpenTries = 5;
 
-async function openEnvironment(folder: string, tries = 1): Promise<Environment> {
+async function openEnvironment(folder: string, fileId: string, tries = 1): Promise<Environment> {
   const files = filesIn(folder);
   // Address space only. The map grows when it must, but each growth leaves the old one mapped.
   const treeOptions = { ...commonOptions, path: files.tree, mapSize: 2 ** 33 };
@@ -60,14 +63,15 @@ async function openEnvironment(folder: string, tries = 1): Promise<Environment> 
   const writer = new Writer({ lmdbPath, treeOptions, gateOptions, revisionKey });
   try {
     const [lmdb] = await Promise.all([loadDriver("lmdb", () => import("lmdb")), writer.started]);
+    const identities = [fileId, ...locksIn(folder).map(identityOf)];
     // This joins the files that the thread has opened. A writable view would wait for the write lock.
     const tree: Tree = lmdb.open({ ...treeOptions, readOnly: true });
-    return { tree, writer };
+    return { tree, writer, identities };
   } catch (error) {
     await writer.close();
     if (tries === maxOpenTries || !metBrokenLocks(error as Failure)) throw error;
     await sleep(systemRuntime, backoffMs(systemRuntime, tries, 20, 500));
-    return openEnvironment(folder, tries + 1);
+    return openEnvironment(folder, fileId, tries + 1);
   }
 }
 

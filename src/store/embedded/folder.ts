@@ -3,10 +3,17 @@ import { existsSync } from "node:fs";
 import { mkdir, open, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { invalid } from "../../base/errors.js";
+import { identityOf } from "./identity.js";
 
 /** The names are our own, so whatever else the folder holds is left alone. LMDB adds `-lock` files. */
 export function filesIn(folder: string): { tree: string; gate: string } {
   return { tree: join(folder, "percolator.mdb"), gate: join(folder, "percolator.gate") };
+}
+
+/** The files by which the processes of one folder take turns. */
+export function locksIn(folder: string): string[] {
+  const { tree, gate } = filesIn(folder);
+  return [`${tree}-lock`, `${gate}-lock`];
 }
 
 /** Makes sure that the data file exists, if only empty, and returns what identifies it whatever the path. */
@@ -15,12 +22,14 @@ export async function prepareFolder(folder: string, create: boolean): Promise<st
   if (!create && !existsSync(path)) throw invalid(`There is no store in ${folder}.`);
   const firstCreated = await mkdir(folder, { recursive: true });
   const file = await open(path, "a+");
-  const { dev, ino, size } = await file.stat({ bigint: true }).finally(() => file.close());
-  if (size === 0n) {
+  const { size } = await file.stat().finally(() => file.close());
+  if (size === 0) {
     await checkRoom(folder);
     await syncFolders(folder, firstCreated ? dirname(firstCreated) : folder);
   }
-  return `${dev}:${ino}`;
+  const identity = identityOf(path);
+  if (identity === undefined) throw new Error("it was deleted while it was being opened");
+  return identity;
 }
 
 /** LMDB fills its new lock files through a mapping, where a full disk is a fatal signal instead of an error. */

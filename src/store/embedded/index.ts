@@ -5,7 +5,8 @@ import { atMost, systemRuntime } from "../../base/runtime.js";
 import type { Answer, Operation, Store } from "../contract.js";
 import { type Environment, type Share, shareEnvironment } from "./environment.js";
 import { storeError } from "./errors.js";
-import { prepareFolder } from "./folder.js";
+import { filesIn, locksIn, prepareFolder } from "./folder.js";
+import { checkInPlace } from "./identity.js";
 import { maxKeyBytes, packWrites, unpackAnswer, type Write } from "./layout.js";
 import { type Read, readAll } from "./reads.js";
 import { stalled, stallMs } from "./writer.js";
@@ -14,6 +15,7 @@ import { stalled, stallMs } from "./writer.js";
 export function embeddedStore(folder: string): Store {
   if (typeof folder !== "string" || folder === "") throw invalid(`Expected a folder's path, not ${inspect(folder)}.`);
   const path = resolve(folder);
+  const files = [filesIn(path).tree, ...locksIn(path)];
   let share: Share | undefined;
   let environment: Environment | undefined;
 
@@ -44,7 +46,19 @@ export function embeddedStore(folder: string): Store {
       }
       return { maxKeyBytes, ordered: true };
     },
-    run: (namespace, operations) => runInOrder(connected, namespace, operations).catch(explain),
+    async run(namespace, operations) {
+      try {
+        const { identities } = connected();
+        // A process that opens the folder now makes locks of its own, and a write of ours could undo its commits.
+        if (!operations.every(isRead)) checkInPlace(files, identities);
+        const answers = await runInOrder(connected, namespace, operations);
+        // Only afterwards does this prove that the batch used the files that others will open.
+        checkInPlace(files, identities);
+        return answers;
+      } catch (error) {
+        return explain(error);
+      }
+    },
     close: () => atMost(systemRuntime, stallMs, release()),
   };
 }

@@ -62,6 +62,7 @@ function serve(threads: typeof Threads, require: NodeJS.Require): void {
   port.postMessage(new Float64Array());
 
   let readersCheckedMs = performance.now();
+  let lastRevision = -1;
   port.on("message", (first: PackedWrites) => {
     // What arrived during the last sync shares the next one.
     const group = [first];
@@ -76,7 +77,11 @@ function serve(threads: typeof Threads, require: NodeJS.Require): void {
         tree.readerCheck();
         readersCheckedMs = performance.now();
       }
-      return gate.transactionSync(() => tree.transactionSync(() => applyGroup(tree, revisionKey, group)));
+      const applied = gate.transactionSync(() =>
+        tree.transactionSync(() => applyGroup(tree, revisionKey, group, lastRevision)),
+      );
+      lastRevision = applied.lastRevision;
+      return applied.replies;
     });
     for (const index of group.keys()) port.postMessage("message" in replies ? replies : replies[index]);
   });
@@ -126,12 +131,14 @@ function checkFile(tree: Tree, { lmdbPath, treeOptions, revisionKey }: ThreadSet
   tree.resetReadTxn();
 }
 
-function applyGroup(tree: Tree, revisionKey: Uint8Array, group: PackedWrites[]): Float64Array[] {
+function applyGroup(tree: Tree, revisionKey: Uint8Array, group: PackedWrites[], lastSeen: number) {
   const before = numberAt(tree, revisionKey);
+  // `cp` keeps the file that it overwrites, so the file's identity does not show this.
+  if (before < lastSeen) throw new Error("MDB_CORRUPTED: an older copy was written over it while it was open");
   const revisions = { last: Math.max(0, before) };
   const replies = group.map((batch) => applyBatch(tree, batch, revisions));
   if (revisions.last > before) putNumber(tree, revisionKey, revisions.last);
-  return replies;
+  return { replies, lastRevision: revisions.last };
 }
 
 function applyBatch(tree: Tree, { kinds, numbers, bytes }: PackedWrites, revisions: { last: number }): Float64Array {
