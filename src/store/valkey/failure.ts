@@ -26,7 +26,19 @@ export function explain(error: unknown, address: string): PercolatorError {
 
 /** Whether the server is there and expects to serve soon. */
 export function isStarting(error: unknown): boolean {
-  return error instanceof PercolatorError && /^(LOADING|CLUSTERDOWN|TRYAGAIN|BUSY)$/.test(replyCode(error.cause));
+  return (
+    error instanceof PercolatorError && /^(LOADING|CLUSTERDOWN|TRYAGAIN|BUSY|REWRITING)$/.test(replyCode(error.cause))
+  );
+}
+
+export function unsafe(address: string, reason: string, cause?: Error): PercolatorError {
+  return new PercolatorError("STORE_UNSAFE", `The Valkey or Redis server at ${address} ${reason}.`, { cause });
+}
+
+export function fileUnwritten(address: string): PercolatorError {
+  const fix = "Wait until INFO shows aof_rewrite_in_progress:0 and aof_rewrite_scheduled:0";
+  const reason = `can lose acknowledged writes: its first append-only file is not written yet. ${fix}`;
+  return unsafe(address, reason, new Error("REWRITING"));
 }
 
 export function damaged(what: string): PercolatorError {

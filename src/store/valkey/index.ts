@@ -6,7 +6,7 @@ import { Batch, type Namespace } from "./batch.js";
 import { borrowedDialer, type ValkeyClient } from "./borrowed-dialer.js";
 import { type Dialer, silenceMs } from "./connection.js";
 import { closed, isStarting } from "./failure.js";
-import { type Bucket, defaultBucketCount, isBucketCount, openLayout } from "./layout.js";
+import { type Bucket, defaultBucketCount, isBucketCount, layoutKeyOf, openLayout } from "./layout.js";
 import { ownDialer } from "./own-dialer.js";
 import { Router } from "./router.js";
 import { parseUrl } from "./url.js";
@@ -63,12 +63,12 @@ export function valkeyStore(target: string | ValkeyClient, options: ValkeyOption
   };
 }
 
-/** Waits a few seconds for a server that is still loading its data, or a cluster that is still forming. */
+/** Waits a few seconds for a server that is still loading or first saving its data, or a cluster that is still forming. */
 async function openWhenServing(router: Router, options: ConnectOptions, bucketCount?: number): Promise<Bucket[]> {
   const deadlineMs = performance.now() + silenceMs;
   for (;;) {
     try {
-      const primaries = await router.survey(options.durability);
+      const primaries = await router.survey(layoutKeyOf(router, options.namespace), options);
       return await openLayout(router, options, bucketCount ?? defaultBucketCount(primaries));
     } catch (error) {
       if (!isStarting(error) || performance.now() > deadlineMs) throw error;

@@ -1,28 +1,33 @@
-import { invalid, messageOf } from "../../base/errors.js";
+import { invalid } from "../../base/errors.js";
 import type { ConnectOptions } from "../contract.js";
-import type { Command, Connection } from "./connection.js";
+import { hasWholeFile, type Settings, syncFaults } from "./append-only.js";
+import { askIfAllowed } from "./ask.js";
+import type { Connection } from "./connection.js";
+import { clusterFailover, type Layouts, sentinelFailover } from "./failover.js";
 
 /** What a server says of itself. */
 export interface Findings {
   readonly clustered: boolean;
   readonly replica: boolean;
-  readonly hasReplicas: boolean;
+  /** It hides its settings, as managed services do. */
+  readonly hidden: boolean;
+  /** A restart would load every write from its append-only file. */
+  readonly wholeFile: boolean;
   /** Why it must not be used at all, and the fix. */
   readonly unfit: string | undefined;
   /** The ways in which it can lose an acknowledged write, each with its fix. */
   readonly lossy: readonly string[];
 }
 
-type Settings = Record<string, string | undefined>;
-
-export async function inspect(connection: Connection): Promise<Findings> {
+/** `before` is what the last inspection on this connection found. */
+export async function inspect(connection: Connection, layouts: Layouts, before?: Findings): Promise<Findings> {
   const [infoReply, configReply] = await Promise.all([
     askIfAllowed(connection, ["INFO"]),
     askIfAllowed(connection, ["CONFIG", "GET", "appendfsync", "no-appendfsync-on-rewrite"]),
   ]);
   if (infoReply === undefined) {
     const unfit = "refuses INFO, so it may be one that evicts keys. Allow the user that command (+info)";
-    return { clustered: false, replica: false, hasReplicas: false, unfit, lossy: [] };
+    return { clustered: false, replica: false, hidden: true, wholeFile: false, unfit, lossy: [] };
   }
   const info: Settings = Object.fromEntries(
     String(infoReply)
@@ -35,39 +40,34 @@ export async function inspect(connection: Connection): Promise<Findings> {
   // While it replays its append-only file, a server says that it has none. This is how it would refuse a command.
   if (info.loading === "1") throw new Error("LOADING it is still reading its data from disk");
   const config = Object.fromEntries(pairs((configReply ?? []) as unknown[]));
+  const clustered = info.cluster_enabled === "1";
+  const probeKey = clustered ? undefined : [...layouts].find(([, mayCreate]) => mayCreate)?.[0];
+  const wholeFile = await hasWholeFile(connection, info, probeKey, before?.wholeFile);
+  const failover = clustered ? [] : await sentinelFailover(connection, layouts);
   return {
-    clustered: info.cluster_enabled === "1",
+    clustered,
     replica: info.role === "slave",
-    hasReplicas: info.connected_slaves !== "0",
+    hidden: config.appendfsync === undefined,
+    wholeFile,
     unfit: eviction(info),
-    lossy: syncFaults(info, config),
+    lossy: [...syncFaults(info, config), ...failover],
   };
 }
 
-/** Replication is asynchronous, so a replica that takes over by itself may lack acknowledged writes. */
-export async function withFailover(connection: Connection, findings: Findings): Promise<Findings> {
-  let fault: string | undefined;
-  if (findings.clustered) fault = await clusterFailover(connection);
-  else if (findings.hasReplicas) fault = await sentinelFailover(connection);
-  return fault ? { ...findings, lossy: [...findings.lossy, fault] } : findings;
+export async function withClusterFailover(connection: Connection, findings: Findings): Promise<Findings> {
+  return findings.clustered
+    ? { ...findings, lossy: [...findings.lossy, ...(await clusterFailover(connection))] }
+    : findings;
 }
 
 /** Why the server must be refused, if it must, and the fix. */
 export function refusal(findings: Findings, durability: ConnectOptions["durability"]): string | undefined {
   if (findings.replica && !findings.clustered) return "is a replica (replicaof). Connect to its primary";
   if (findings.unfit || findings.lossy.length === 0 || durability === "trust") return findings.unfit;
-  const otherwise = 'For scratch data, or a service that is durable by other means, open with durability "trust"';
+  const otherwise = findings.hidden
+    ? 'Most managed services do lose them: look yours up under "Managed services" in docs/stores.md'
+    : 'Only for scratch data that may be lost, open with durability "trust"';
   return `can lose acknowledged writes: ${findings.lossy.join(". Also, ")}. ${otherwise}`;
-}
-
-/** Gives `undefined` if the command is hidden or denied, as on managed services. */
-async function askIfAllowed(connection: Connection, command: Command): Promise<unknown> {
-  try {
-    return await connection.send(command);
-  } catch (error) {
-    if (/^(NOPERM|ERR (?!max number))/.test(messageOf(error))) return undefined;
-    throw error;
-  }
 }
 
 function pairs(list: unknown[]): [string, string][] {
@@ -78,38 +78,4 @@ function eviction(info: Settings): string | undefined {
   // The volatile-* policies take only keys with an expiry, and ours have none.
   if (!info.maxmemory_policy?.startsWith("allkeys") || info.maxmemory === "0") return undefined;
   return `evicts keys: its maxmemory-policy is ${info.maxmemory_policy}. Set "maxmemory-policy noeviction"`;
-}
-
-function syncFaults(info: Settings, config: Settings): string[] {
-  const faults = [];
-  if (info.aof_enabled !== "1") faults.push('appendonly is no. Set "appendonly yes"');
-  if (config.appendfsync === undefined) {
-    faults.push('appendfsync cannot be read. Allow CONFIG GET (+config|get) and set "appendfsync always"');
-  } else if (config.appendfsync !== "always") {
-    faults.push(`appendfsync is ${config.appendfsync}. Set "appendfsync always"`);
-  }
-  if (config["no-appendfsync-on-rewrite"] === "yes") {
-    faults.push('no-appendfsync-on-rewrite is yes. Set "no-appendfsync-on-rewrite no"');
-  }
-  return faults;
-}
-
-async function clusterFailover(connection: Connection): Promise<string | undefined> {
-  const lines = String(await connection.send(["CLUSTER", "NODES"])).split("\n");
-  const nodes = lines.map((line) => {
-    const [id, address = "", flags = "", primary] = line.split(" ");
-    return { id, address: address.split("@")[0], flags: flags.split(","), primary };
-  });
-  const self = nodes.find((node) => node.flags.includes("myself"));
-  const heir = nodes.find((node) => node.primary === self?.id && !node.flags.includes("nofailover"));
-  if (!heir) return undefined;
-  const fix = 'Set "cluster-replica-no-failover yes" there, or remove it';
-  return `its replica ${heir.address} may take over without the last writes. ${fix}`;
-}
-
-async function sentinelFailover(connection: Connection): Promise<string | undefined> {
-  const reply = await askIfAllowed(connection, ["PUBSUB", "NUMSUB", "__sentinel__:hello"]);
-  if (!Array.isArray(reply)) return "it has replicas, and may be under Sentinel. Allow PUBSUB NUMSUB (+pubsub|numsub)";
-  if (Number(reply[1]) === 0) return undefined;
-  return "Sentinel may promote a replica that lacks the last writes. Take the server out of Sentinel";
 }

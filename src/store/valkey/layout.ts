@@ -23,10 +23,17 @@ export function defaultBucketCount(primaries: number | undefined): number {
   return primaries === undefined ? 1 : Math.min(maxBuckets, Math.max(12, 4 * primaries));
 }
 
+function prefixOf(router: Router, namespace: string): string {
+  return `${router.dialer.keyPrefix}${namespace}:`;
+}
+
+export function layoutKeyOf(router: Router, namespace: string): string {
+  return `${prefixOf(router, namespace)}layout`;
+}
+
 /** Reads the namespace's number of buckets, which its first client has chosen for good, or creates the namespace. */
 export async function openLayout(router: Router, options: ConnectOptions, countIfNew: number): Promise<Bucket[]> {
-  const prefix = `${router.dialer.keyPrefix}${options.namespace}:`;
-  const key = `${prefix}layout`;
+  const key = layoutKeyOf(router, options.namespace);
   const send = (...command: [string, string, ...string[]]) =>
     router.send(slotOf(command[1]), command, options.durability);
   const read = () => send("HMGET", key, "buckets", "ready") as Promise<(Buffer | null)[]>;
@@ -38,7 +45,7 @@ export async function openLayout(router: Router, options: ConnectOptions, countI
     [count, ready] = await read();
   }
   if (!isBucketCount(Number(count))) throw damaged(`${key} holds no number of buckets`);
-  const buckets = bucketsOf(prefix, Number(count));
+  const buckets = bucketsOf(prefixOf(router, options.namespace), Number(count));
   if (ready) return buckets;
 
   // Only a namespace that was ready has counted. Creating it again would pass the buckets of a wiped shard off as empty.

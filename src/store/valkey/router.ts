@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignore, invalid, messageOf } from "../../base/errors.js";
+import type { ConnectOptions } from "../contract.js";
 import type { Command, Dialer } from "./connection.js";
 import { closed, explain, replyCode } from "./failure.js";
 import { withSource } from "./script.js";
@@ -12,6 +13,7 @@ const refreshGapMs = 100;
 /** Takes a command to the primary of its slot. It sends again only what a server has said that it did not run. */
 export class Router {
   private readonly servers = new Map<string, Server>();
+  private readonly layouts = new Map<string, boolean>();
   /** Absent for a single server. */
   private map: SlotMap | undefined;
   private readonly seed: string;
@@ -24,7 +26,8 @@ export class Router {
   }
 
   /** Finds every primary and checks it. Gives their number, or `undefined` for a single server. */
-  async survey(durability: Durability): Promise<number | undefined> {
+  async survey(layoutKey: string, { durability, create }: ConnectOptions): Promise<number | undefined> {
+    this.layouts.set(layoutKey, create);
     const known = new Set([...(this.map?.nodes ?? []), ...this.dialer.seeds]);
     this.map = await Promise.any([...known].map((address) => this.askForMap(address))).catch((all: AggregateError) => {
       throw all.errors[0] ?? explain("it has no known node", "the cluster client");
@@ -78,7 +81,7 @@ export class Router {
     let server = this.servers.get(address);
     if (server) return server;
     if (this.isClosed) throw closed();
-    server = new Server(address, this.dialer);
+    server = new Server(address, this.dialer, this.layouts);
     this.servers.set(address, server);
     return server;
   }

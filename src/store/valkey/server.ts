@@ -1,8 +1,10 @@
-import { PercolatorError } from "../../base/errors.js";
+import { ignore } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
 import type { ConnectOptions } from "../contract.js";
 import { type Command, Connection, type Dialer } from "./connection.js";
-import { type Findings, inspect, refusal, withFailover } from "./inspect.js";
+import type { Layouts } from "./failover.js";
+import { fileUnwritten, unsafe } from "./failure.js";
+import { type Findings, inspect, refusal, withClusterFailover } from "./inspect.js";
 
 export type Durability = ConnectOptions["durability"];
 
@@ -14,7 +16,7 @@ const suspectWaitMs = 100;
 interface Inspected {
   readonly connection: Connection;
   readonly findings: Findings;
-  readonly untilMs: number;
+  untilMs: number;
 }
 
 /** One server. It is connected when needed, and no command reaches it before its settings have been inspected. */
@@ -27,6 +29,7 @@ export class Server {
   constructor(
     readonly address: string,
     private readonly dialer: Dialer,
+    private readonly layouts: Layouts,
   ) {}
 
   get idle(): boolean {
@@ -46,9 +49,12 @@ export class Server {
 
   /** Refuses a server that cannot keep the promise. */
   async check(durability: Durability): Promise<void> {
+    // An inspection that is under way may have passed over the namespace that is being opened.
+    await this.inspecting?.catch(ignore);
     const { connection, findings } = await this.reinspect();
-    // Failover is judged only here. Resharding turns an emptied shard into a replica, which must not stop open clients.
-    this.approve(durability === "verify" ? await withFailover(connection, findings) : findings, durability);
+    // A cluster's failover is judged only here. Resharding turns an emptied shard into a replica, which must not stop
+    // open clients.
+    this.approve(durability === "verify" ? await withClusterFailover(connection, findings) : findings, durability);
   }
 
   /** The reply to CLUSTER SLOTS, or `undefined` from a single server. Any node may answer, whatever its settings. */
@@ -85,7 +91,8 @@ export class Server {
     }
     const { connection } = this;
     await connection.opened;
-    const findings = await inspect(connection);
+    const before = this.inspected?.connection === connection ? this.inspected.findings : undefined;
+    const findings = await inspect(connection, this.layouts, before);
     this.suspect = false;
     this.inspected = { connection, findings, untilMs: performance.now() + findingsLastMs };
     return this.inspected;
@@ -93,9 +100,9 @@ export class Server {
 
   private approve(findings: Findings, durability: Durability): void {
     const reason = refusal(findings, durability);
-    if (reason === undefined) return;
+    if (reason === undefined && (findings.wholeFile || durability === "trust")) return;
     // So that a fix counts at once.
-    this.inspected = undefined;
-    throw new PercolatorError("STORE_UNSAFE", `The Valkey or Redis server at ${this.address} ${reason}.`);
+    if (this.inspected) this.inspected.untilMs = 0;
+    throw reason === undefined ? fileUnwritten(this.address) : unsafe(this.address, reason);
   }
 }
