@@ -7,7 +7,8 @@ export function hasMongo() {
 
 const listening = (port: number) => ["--port", `${port}`, "--bind_ip", "127.0.0.1", "--nounixsocket", "--quiet"];
 const parameters = (...all: string[]) => all.flatMap((parameter) => ["--setParameter", parameter]);
-const testing = parameters("diagnosticDataCollectionEnabled=false", "enableTestCommands=1");
+const lean = parameters("diagnosticDataCollectionEnabled=false");
+const failPoints = parameters("enableTestCommands=1");
 
 /** Runs one admin command on one server, whatever its role. */
 export async function adminCommand(host: string, command: object) {
@@ -24,7 +25,9 @@ export async function startMongod(flags: string[] = []) {
   const port = await freePort();
   const args = [
     ...listening(port),
-    ...testing,
+    ...lean,
+    // With these, a shard allows transactions that it would otherwise refuse.
+    ...(flags.includes("--shardsvr") ? [] : failPoints),
     "--dbpath",
     scratchFolder(),
     "--wiredTigerCacheSizeGB",
@@ -119,7 +122,7 @@ export async function startMongoSharded() {
   const port = await freePort();
   const router = await startProgram(
     "mongos",
-    [...listening(port), ...testing, "--configdb", `first/${first.host}`],
+    [...listening(port), ...lean, ...failPoints, "--configdb", `first/${first.host}`],
     port,
   );
   const host = `127.0.0.1:${port}`;

@@ -9,6 +9,8 @@ import { describeStore } from "../suite/index.js";
 const installed = hasMongo();
 const options = { namespace: "test", durability: "verify", create: true } as const;
 const value = Buffer.from("value");
+const strictApi = { serverApi: { version: "1", strict: true, deprecationErrors: true } };
+const unsafe = (message: RegExp) => ({ code: "STORE_UNSAFE", message: expect.stringMatching(message) });
 const errors = (count: number) => Array.from({ length: count }, () => expect.any(Error));
 
 /** A store on the user's own client, whose commands are logged. */
@@ -19,13 +21,26 @@ function setUp(url: string, collection: string = randomUUID(), settings = {}) {
   client.on("commandStarted", ({ command }) => sent.push(command));
   const store = mongodbStore(client, { collection });
   const commands = (name: string) => sent.filter((command) => name in command);
-  return { client, collection, store, commands, probe: new Probe(store, options.namespace) };
+  return { client, collection, store, sent, commands, probe: new Probe(store, options.namespace) };
 }
 
 async function connected(...args: Parameters<typeof setUp>) {
   const setup = setUp(...args);
   await setup.store.connect(options);
+  setup.sent.length = 0;
   return setup;
+}
+
+async function useEveryCommand(probe: Probe) {
+  const revision = await probe.put(key("a"), "value");
+  expect(await probe.read(key("a"))).toEqual({ text: "value", revision });
+  expect([(await probe.scan(everything)).length, await probe.increment()]).toEqual([1, 1]);
+}
+
+async function setJournalDefault(host: string, writeConcernMajorityJournalDefault: boolean) {
+  const { config } = await adminCommand(host, { replSetGetConfig: 1 });
+  const changed = { ...config, version: config.version + 1, writeConcernMajorityJournalDefault };
+  await adminCommand(host, { replSetReconfig: changed, force: true });
 }
 
 async function raceToCreate(url: string) {
@@ -114,6 +129,43 @@ describe.runIf(installed)("on two shards", () => {
     await client.db().createCollection(collection, settings);
     await expect(store.connect({ ...options, durability: "trust" })).rejects.toMatchObject({ code: "STORE_UNSAFE" });
   });
+
+  test.each([
+    [{ r: "hashed" }, false],
+    [{ h: 1, r: 1 }, false],
+    [{ _id: "hashed" }, true],
+  ])("a collection sharded on %j is judged, also by a user who may not read the catalog", async (shardKey, isSafe) => {
+    const { client, collection, store, probe, commands } = setUp(server.url);
+    await client.db("admin").command({ shardCollection: `percolator.${collection}`, key: shardKey });
+    const judge = async () => {
+      const connecting = store.connect({ ...options, durability: "trust" });
+      if (isSafe) await connecting;
+      else await expect(connecting).rejects.toMatchObject(unsafe(/"r":.*sh.reshardCollection/));
+    };
+    await judge();
+    const data = { failCommands: ["find"], appName: collection, errorCode: 13 };
+    await client.db("admin").command({ configureFailPoint: "failCommand", mode: { times: 1 }, data });
+    await judge();
+    expect(commands("listIndexes")).toHaveLength(1);
+    if (isSafe) await useEveryCommand(probe);
+  });
+
+  test("a client of the strict Stable API is told how to shard the collection, and then works", async () => {
+    const { store, probe, collection } = setUp(server.url, undefined, strictApi);
+    await expect(store.connect(options)).rejects.toThrow(`sh.shardCollection("percolator.${collection}"`);
+    await connected(server.url, collection);
+    await store.connect(options);
+    await useEveryCommand(probe);
+  });
+
+  test("a shard whose majority does not wait for the journal is refused, unless trusted", async () => {
+    const { store } = await connected(server.url, "percolator");
+    await setJournalDefault(server.shards[1], false);
+    await expect(store.connect(options)).rejects.toMatchObject(unsafe(/shard.*writeConcernMajorityJournalDefault/));
+    await store.connect({ ...options, durability: "trust" });
+    await setJournalDefault(server.shards[1], true);
+    await store.connect(options);
+  });
 });
 
 describe.runIf(installed)("on a replica set", () => {
@@ -181,19 +233,38 @@ describe.runIf(installed)("on a replica set", () => {
     await expect(connecting).rejects.toThrow("not a primary");
   });
 
-  test("a user who may not read the set's configuration is let in", async () => {
+  test.each([
+    ["a user's roles", 13],
+    ["Atlas Free or Flex", 8000],
+  ])("a set whose configuration is hidden by %s is let in", async (_, errorCode) => {
     const { store, probe, collection, commands } = setUp(server.url);
-    const data = { failCommands: ["replSetGetConfig"], appName: collection, errorCode: 13 };
+    const data = { failCommands: ["replSetGetConfig"], appName: collection, errorCode };
     await onPrimary({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
     await store.connect(options);
     expect([commands("replSetGetConfig").length, await probe.increment()]).toEqual([1, 1]);
   });
 
+  test("a client of the strict Stable API works", async () => {
+    await useEveryCommand((await connected(server.url, undefined, strictApi)).probe);
+  });
+
+  test("a read preference that no member meets is no obstacle, and the client keeps it", async () => {
+    const url = `${server.url}&readPreference=secondary&readPreferenceTags=nowhere:1&maxStalenessSeconds=90`;
+    const { client, probe } = await connected(url, undefined, { serverSelectionTimeoutMS: 2000 });
+    await useEveryCommand(probe);
+    expect(client.db().collection("other").readPreference).toMatchObject({ mode: "secondary" });
+
+    const byUrl = mongodbStore(url, { collection: randomUUID() });
+    onTestFinished(byUrl.close);
+    await byUrl.connect(options);
+    await useEveryCommand(new Probe(byUrl, options.namespace));
+  });
+
   test("a set whose majority does not wait for the journal is refused", async () => {
-    const { config } = await onPrimary({ replSetGetConfig: 1 });
-    const changed = { ...config, version: config.version + 1, writeConcernMajorityJournalDefault: false };
-    await onPrimary({ replSetReconfig: changed, force: true });
-    await expect(connected(server.url)).rejects.toMatchObject({ code: "STORE_UNSAFE" });
+    await setJournalDefault((await server.primary()).host, false);
+    for (const settings of [{}, strictApi]) {
+      await expect(connected(server.url, undefined, settings)).rejects.toMatchObject(unsafe(/JournalDefault to true/));
+    }
   });
 });
 

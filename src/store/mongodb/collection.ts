@@ -20,8 +20,28 @@ export const writeConcern = { w: "majority", j: true };
 /** Left to choose, the planner may try the shard key's index, and walk a whole row to find one column. */
 export const hint = { _id: 1 };
 
-export const errorCodes = { unauthorized: 13, duplicateKey: 11000 };
+export const errorCodes = {
+  unauthorized: 13,
+  notInTransaction: 263,
+  notInStableApi: 323,
+  /** Atlas answers so to a command that the cluster's tier lacks, or that the user may not run. */
+  atlas: 8000,
+  duplicateKey: 11000,
+};
 
-export function hasServerCode(error: unknown, code: number): boolean {
-  return (error as Document).code === code;
+export function hasServerCode(error: unknown, ...codes: number[]): boolean {
+  return codes.includes((error as Document).code);
+}
+
+/** The command is barred to this user or client, and says nothing of the server's health. */
+export function isBarred(error: unknown): boolean {
+  return hasServerCode(error, errorCodes.unauthorized, errorCodes.notInStableApi, errorCodes.atlas);
+}
+
+export function admin({ db }: Collection, command: Document, timeoutMS = batchTimeoutMs): Promise<Document> {
+  return db.client.db("admin").command(command, { ...commandOptions, timeoutMS });
+}
+
+export function fullNameOf({ db, name }: Collection): string {
+  return `${db.databaseName}.${name}`;
 }

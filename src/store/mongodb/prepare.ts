@@ -1,9 +1,11 @@
-import type { Document } from "mongodb";
+import type { Document, MongoClient } from "mongodb";
 import { invalid, PercolatorError } from "../../base/errors.js";
 import type { ConnectOptions } from "../contract.js";
 import { reach } from "../remote/store.js";
-import { type Collection, commandOptions, errorCodes, hasServerCode, writeConcern } from "./collection.js";
+import { admin, type Collection, commandOptions, fullNameOf, isBarred, writeConcern } from "./collection.js";
+import { checkSetJournal, checkShardJournals } from "./journal.js";
 import { shardKey } from "./layout.js";
+import { checkShardKey } from "./shard-key.js";
 
 /** MongoDB 8.0, whose `bulkWrite` is the first command to answer each write of a batch. */
 const minWireVersion = 25;
@@ -16,26 +18,36 @@ type Deployment = "sharded" | "replica set" | "standalone";
 /** Checks the deployment and the collection, and creates that if it is missing. */
 export async function prepare(collection: Collection, { durability, create }: ConnectOptions): Promise<void> {
   // The driver connects by itself only once: after a failure, every command would find its topology closed.
-  const hello = collection.db.client.connect().then(() => admin(collection, { hello: 1 }));
+  const hello = connectToPrimary(collection.db.client).then(() => admin(collection, { hello: 1 }));
   const deployment = deploymentOf(await reach(hello));
   if (durability === "verify") await checkDurability(collection, deployment);
   collection.readLevel = deployment === "standalone" ? "local" : "linearizable";
 
   const { db, name } = collection;
   const [found] = await db.runCursorCommand({ listCollections: 1, filter: { name } }, commandOptions).toArray();
-  if (found) return checkCollection(collection, found);
-  if (!create) throw missing(collection, deployment, "it was not to be created");
-  try {
-    await createCollection(collection, deployment);
-  } catch (error) {
-    if (hasServerCode(error, errorCodes.unauthorized))
-      throw missing(collection, deployment, "this user may not create it");
-    throw error;
+  if (found) checkCollection(collection, found);
+  else if (!create) throw missing(collection, deployment, "it was not to be created");
+  else {
+    await createCollection(collection, deployment).catch((error: unknown) => {
+      throw isBarred(error) ? missing(collection, deployment, "this user or client may not create it") : error;
+    });
   }
+  if (deployment !== "sharded") return;
+  await checkShardKey(collection);
+  if (durability === "verify") await checkShardJournals(collection);
 }
 
-function admin({ db }: Collection, command: Document, timeoutMS: number = commandOptions.timeoutMS): Promise<Document> {
-  return db.client.db("admin").command(command, { ...commandOptions, timeoutMS });
+/**
+ * `connect` waits for a server of the client's read preference, which a set may not have, and takes no other.
+ * It reads the option before it returns, so no other code sees the exchange.
+ */
+function connectToPrimary(client: MongoClient): Promise<unknown> {
+  const options: { readPreference: unknown } = client.options;
+  const { readPreference } = options;
+  options.readPreference = undefined;
+  const connecting = client.connect();
+  options.readPreference = readPreference;
+  return connecting;
 }
 
 function deploymentOf(hello: Document): Deployment {
@@ -46,26 +58,13 @@ function deploymentOf(hello: Document): Deployment {
 }
 
 async function checkDurability(collection: Collection, deployment: Deployment): Promise<void> {
-  if (deployment === "sharded") return;
-  if (deployment === "standalone") {
-    throw unsafe(
-      "A standalone MongoDB shows writes to readers before they are on disk. " +
-        "Start it with --replSet and run rs.initiate(); one member is enough",
-    );
-  }
-  // Our writes ask for the journal themselves, so a user who may not read the configuration is let in.
-  const reply = await admin(collection, { replSetGetConfig: 1 }).catch((error: unknown) => {
-    if (!hasServerCode(error, errorCodes.unauthorized)) throw error;
-  });
-  if (reply?.config.writeConcernMajorityJournalDefault === false) {
-    throw unsafe(
-      "This replica set shows writes before they are on disk. Set writeConcernMajorityJournalDefault to true",
-    );
-  }
-}
-
-function unsafe(advice: string): PercolatorError {
-  return new PercolatorError("STORE_UNSAFE", `${advice}. For scratch data, pass durability: "trust".`);
+  if (deployment === "replica set") await checkSetJournal(collection);
+  if (deployment !== "standalone") return;
+  throw new PercolatorError(
+    "STORE_UNSAFE",
+    "A standalone MongoDB shows writes to readers before they are on disk. Start it with --replSet and run " +
+      'rs.initiate(); one member is enough. For scratch data, pass durability: "trust".',
+  );
 }
 
 function checkCollection({ name }: Collection, { type, options }: Document): void {
@@ -81,7 +80,7 @@ function checkCollection({ name }: Collection, { type, options }: Document): voi
 function createCollection(collection: Collection, deployment: Deployment): Promise<Document> {
   const { db, name } = collection;
   if (deployment !== "sharded") return db.command({ create: name, writeConcern }, commandOptions);
-  return admin(collection, { shardCollection: `${db.databaseName}.${name}`, key: shardKey }, createTimeoutMs);
+  return admin(collection, { shardCollection: fullNameOf(collection), key: shardKey }, createTimeoutMs);
 }
 
 function missing({ db, name }: Collection, deployment: Deployment, reason: string): PercolatorError {
