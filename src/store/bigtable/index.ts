@@ -59,6 +59,7 @@ async function tableOf(urlOrClient: string | Bigtable, options: BigtableOptions 
       tableName: `projects/${projectId}/instances/${instance}/tables/${table}`,
       appProfileId: client.appProfileId,
     },
+    pinsDueMs: new Map(),
   };
 }
 

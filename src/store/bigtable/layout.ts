@@ -22,6 +22,11 @@ export function counterKeyOf(namespace: string): Buffer {
   return Buffer.from(namespace);
 }
 
+/** The row that names the namespace's cluster. No namespace holds a `#`. */
+export function pinKeyOf(namespace: string): Buffer {
+  return Buffer.from(`${namespace}#cluster`);
+}
+
 type Mutation = protos.google.bigtable.v2.IMutation;
 
 function setCell(column: string, value: Uint8Array, timestampMicros: string): Mutation {

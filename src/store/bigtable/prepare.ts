@@ -3,8 +3,10 @@ import type { protos } from "@google-cloud/bigtable";
 import { invalid, messageOf, PercolatorError } from "../../base/errors.js";
 import type { ConnectOptions } from "../contract.js";
 import { reach, reachTimeoutMs } from "../remote/store.js";
+import { onOneCluster } from "./cluster.js";
 import { counterKeyOf, familyName, newCounterCell } from "./layout.js";
-import { hasStatus, once, type Table } from "./table.js";
+import { pinCluster } from "./pin.js";
+import { cbtCommand, hasStatus, once, type Table } from "./table.js";
 
 type GcRule = protos.google.bigtable.admin.v2.IGcRule;
 
@@ -19,6 +21,7 @@ export async function prepare(table: Table, options: ConnectOptions): Promise<vo
   if (missing && !options.create) throw notCreated(table, missing, "it was not to be created");
   if (missing) await create(table, missing);
   await createCounter(table, options.namespace);
+  await pinCluster(table, options.namespace);
 }
 
 type Missing = "table" | "family";
@@ -67,11 +70,12 @@ async function create(table: Table, missing: Missing): Promise<void> {
   }
 }
 
-function notCreated({ target }: Table, missing: Missing, reason: string): PercolatorError {
-  const [, project, , instance, , tableId] = target.tableName.split("/");
-  const verb = missing === "table" ? `createtable ${tableId} families=` : `createfamily ${tableId} `;
+function notCreated(table: Table, missing: Missing, reason: string): PercolatorError {
+  const { target } = table;
+  const start =
+    missing === "table" ? `${cbtCommand(table, "createtable")} families=` : `${cbtCommand(table, "createfamily")} `;
   const what = missing === "table" ? "The Bigtable table" : `The family "${familyName}" of`;
-  const command = `cbt -project ${project} -instance ${instance} ${verb}${familyName}:maxversions=1`;
+  const command = `${start}${familyName}:maxversions=1`;
   return invalid(`${what} ${target.tableName} does not exist, and ${reason}. Create it with: ${command}`);
 }
 
@@ -79,11 +83,12 @@ function notCreated({ target }: Table, missing: Missing, reason: string): Percol
  * This conditional write also tests the app profile, with no admin rights: the service allows it only to a profile
  * that routes to a single cluster, and only such a profile reads its own writes.
  */
-async function createCounter({ data, target }: Table, namespace: string): Promise<void> {
+async function createCounter(table: Table, namespace: string): Promise<void> {
+  const { data, target } = table;
   const request = { ...target, rowKey: counterKeyOf(namespace), falseMutations: [newCounterCell] };
   for (let triesLeft = 40; ; triesLeft--) {
     try {
-      await data.checkAndMutateRow(request, once(reachTimeoutMs));
+      await onOneCluster(table, (options) => data.checkAndMutateRow(request, options), reachTimeoutMs);
       return;
     } catch (cause) {
       if (/single-row transactions/i.test(messageOf(cause))) throw unsafeProfile(target.appProfileId, cause);

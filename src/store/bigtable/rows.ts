@@ -1,6 +1,7 @@
 import type { protos } from "@google-cloud/bigtable";
 import { ignore } from "../../base/errors.js";
 import type { StoredRecord } from "../contract.js";
+import { watchCluster } from "./cluster.js";
 import { columns } from "./layout.js";
 import { once, type Table } from "./table.js";
 
@@ -15,13 +16,14 @@ export interface Row extends StoredRecord {
 const reverseScansFlag = Buffer.from([0x08, 0x01]).toString("base64");
 
 /** Streams the rows of one read, and cancels the rest when the caller has enough. */
-export async function* readRows({ data, target }: Table, query: Query): AsyncGenerator<Row> {
-  const stream = data.readRows(
-    { ...target, ...query },
+export async function* readRows(table: Table, query: Query): AsyncGenerator<Row> {
+  const { otherArgs, check } = watchCluster(table);
+  const stream = table.data.readRows(
+    { ...table.target, ...query },
     {
       ...once(),
       retryRequestOptions: { noResponseRetries: 0 },
-      otherArgs: { headers: { "bigtable-features": reverseScansFlag } },
+      otherArgs: { ...otherArgs, headers: { "bigtable-features": reverseScansFlag } },
     },
   );
   let chunks: Chunk[] = [];
@@ -36,6 +38,7 @@ export async function* readRows({ data, target }: Table, query: Query): AsyncGen
     }
   } finally {
     stream.cancel();
+    check();
   }
   if (chunks.length > 0) throw new Error("Bigtable ended a read in the middle of a row");
 }

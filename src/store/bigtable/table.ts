@@ -10,6 +10,16 @@ export interface Table {
   readonly admin: admin.v2.BigtableTableAdminClient;
   /** Part of every data request. */
   readonly target: { readonly tableName: string; readonly appProfileId: string | undefined };
+  /** The cluster that answered first, and must answer from then on. */
+  cluster?: string;
+  /** When each namespace's pin is to be read again. */
+  readonly pinsDueMs: Map<string, number>;
+}
+
+/** The start of a command of Google's `cbt` on this table. */
+export function cbtCommand({ target }: Table, verb: string): string {
+  const [, project, , instance, , tableId] = target.tableName.split("/");
+  return `cbt -project ${project} -instance ${instance} ${verb} ${tableId}`;
 }
 
 /** One try, with a deadline. The driver writes into these options, so each call needs its own. */

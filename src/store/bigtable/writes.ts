@@ -1,13 +1,16 @@
 import type { Answers, Revision } from "../contract.js";
 import type { Write } from "../remote/batch.js";
 import { newRevision } from "../remote/revision.js";
+import { onOneCluster } from "./cluster.js";
 import { columns, counterKeyOf, familyName, recordCells, revisionOnly, rowKeyOf } from "./layout.js";
-import { once, type Table } from "./table.js";
+import { recheckPin } from "./pin.js";
+import type { Table } from "./table.js";
 
-export async function write({ data, target }: Table, namespace: string, write: Write): Promise<Answers[Write["kind"]]> {
+export async function write(table: Table, namespace: string, write: Write): Promise<Answers[Write["kind"]]> {
+  const { data, target } = table;
   const row = { ...target, rowKey: rowKeyOf(namespace, write) };
   const check = async (branches: object): Promise<boolean> => {
-    const [reply] = await data.checkAndMutateRow({ ...row, ...branches }, once());
+    const [reply] = await onOneCluster(table, (options) => data.checkAndMutateRow({ ...row, ...branches }, options));
     return reply.predicateMatched === true;
   };
   if (write.kind === "remove") {
@@ -16,7 +19,7 @@ export async function write({ data, target }: Table, namespace: string, write: W
   const revision = newRevision();
   const mutations = recordCells(revision, write.value);
   if (write.kind === "put") {
-    await data.mutateRow({ ...row, mutations }, once());
+    await onOneCluster(table, (options) => data.mutateRow({ ...row, mutations }, options));
     return revision;
   }
   const applied =
@@ -33,9 +36,11 @@ function hasRevision(revision: Revision): object {
   };
 }
 
-export async function increment({ data, target }: Table, namespace: string, amount: number): Promise<number> {
+export async function increment(table: Table, namespace: string, amount: number): Promise<number> {
+  await recheckPin(table, namespace);
   const rules = [{ familyName, columnQualifier: Buffer.from(columns.counter), incrementAmount: amount }];
-  const [{ row }] = await data.readModifyWriteRow({ ...target, rowKey: counterKeyOf(namespace), rules }, once());
+  const request = { ...table.target, rowKey: counterKeyOf(namespace), rules };
+  const [{ row }] = await onOneCluster(table, (options) => table.data.readModifyWriteRow(request, options));
   const count = row?.families?.[0]?.columns?.[0]?.cells?.[0]?.value as Buffer;
   return Number(count.readBigInt64BE());
 }
