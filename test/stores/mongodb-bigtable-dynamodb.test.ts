@@ -112,7 +112,14 @@ describe("a batch of many requests", () => {
         ? Promise.resolve([row])
         : once(signal, "abort").then(() => Promise.reject(signal.reason));
     };
-    const connection = { maxGets: 1, maxWrites: 1, write, prepare: async () => {}, close: async () => {} };
+    const connection = {
+      maxGets: 1,
+      maxWrites: 1,
+      write,
+      isDenied: () => false,
+      prepare: async () => {},
+      close: async () => {},
+    };
     const store = remoteStore("Test", 1000, async () => connection);
     await store.connect(options);
     vi.useFakeTimers();

@@ -303,6 +303,16 @@ describe.runIf(installed)("on a standalone server with users", () => {
     expect(await probe.increment()).toBe(1);
   });
 
+  test("a user who may only read is told so, and not made to retry", async () => {
+    const collection = randomUUID();
+    await setUp(urlOf("readWrite"), collection).store.connect(trust);
+    const { store, probe } = setUp(urlOf("read"), collection);
+    await store.connect(trust);
+    const denial = { code: "INVALID_ARGUMENT", message: expect.stringContaining("denies") };
+    await expect(probe.put(key("a"), "value")).rejects.toMatchObject(denial);
+    await expect(probe.increment()).rejects.toMatchObject(denial);
+  });
+
   test("without the right to create the collection, the error says what to create", async () => {
     await expect(setUp(urlOf("read"), "absent").store.connect(trust)).rejects.toMatchObject({
       code: "INVALID_ARGUMENT",

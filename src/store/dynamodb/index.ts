@@ -6,7 +6,8 @@ import { remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
 import { get, maxGets, scan } from "./reads.js";
-import type { Table } from "./table.js";
+import { checkRights } from "./rights.js";
+import { isException, type Table } from "./table.js";
 import { increment, write } from "./writes.js";
 
 /** Which table a client is to use. */
@@ -25,11 +26,15 @@ export function dynamodbStore(urlOrClient: string | DynamoDBClient, options?: Dy
       maxGets,
       // A conditional write has no batch form.
       maxWrites: 1,
-      prepare: (connectOptions) => prepare(table, connectOptions),
+      async prepare(connectOptions) {
+        await prepare(table, connectOptions);
+        await checkRights(table, connectOptions.namespace);
+      },
       get: (gets, batch) => get(table, gets, batch),
       write: (writes, batch) => Promise.all(writes.map((one) => write(table, one, batch))),
       scan: (range, batch) => scan(table, range, batch),
       increment: (amount, batch) => increment(table, amount, batch),
+      isDenied: (error) => isException(error, "AccessDenied"),
       close: async () => (table.client === urlOrClient ? undefined : table.client.destroy()),
     };
   });

@@ -95,6 +95,6 @@ function checkReplicas({
   throw new PercolatorError(
     "STORE_UNSAFE",
     `"${TableName}" is an eventually consistent global table, so two regions can both win one conditional write. ` +
-      'Use a regional or strongly consistent table or, if all clients use one region, pass durability: "trust".',
+      "Use a regional or strongly consistent table.",
   );
 }

@@ -1,8 +1,12 @@
+import { messageOf, PercolatorError } from "../../base/errors.js";
 import type { Answers, Revision } from "../contract.js";
 import type { Batch, Write } from "../remote/batch.js";
 import { newRevision } from "../remote/revision.js";
 import { counterKeyOf, itemKeyOf } from "./layout.js";
 import { isException, type Table } from "./table.js";
+
+/** A tenth of what one partition key takes in a second. */
+const longBytes = 100 * 1024;
 
 export async function write(table: Table, write: Write, batch: Batch): Promise<Answers[Write["kind"]]> {
   const { sdk, client, TableName } = table;
@@ -15,7 +19,19 @@ export async function write(table: Table, write: Write, batch: Batch): Promise<A
   const revision = newRevision();
   const Item = { ...Key, r: { S: revision }, ...(write.value.length > 0 && { v: { B: write.value } }) };
   const put = client.send(sentOnce(new sdk.PutItemCommand({ ...input, Item })), options);
-  return (await applied(put)) ? revision : undefined;
+  try {
+    return (await applied(put)) ? revision : undefined;
+  } catch (cause) {
+    if (write.value.length < longBytes || !isThrottled(cause)) throw cause;
+    const cure = "One row takes about 1 MB a second at most: raise timeoutMs, or spread long values over rows";
+    throw new PercolatorError("STORE_UNAVAILABLE", `DynamoDB throttled a long value. ${cure}. ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+}
+
+function isThrottled(error: unknown): boolean {
+  return isException(error, "ProvisionedThroughputExceeded") || isException(error, "Throttling");
 }
 
 function conditionOf(expected: Revision | undefined) {

@@ -3,7 +3,7 @@ import { invalid, messageOf } from "../../base/errors.js";
 import { maxBatchOperations, type Store } from "../contract.js";
 import { loadDriver } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
-import type { Collection } from "./collection.js";
+import { type Collection, errorCodes, hasServerCode } from "./collection.js";
 import { prepare } from "./prepare.js";
 import { get, scan } from "./reads.js";
 import { increment, write } from "./writes.js";
@@ -35,6 +35,7 @@ export function mongodbStore(urlOrClient: string | MongoClient, options: Mongodb
       write: (writes, { namespace }) => write(collection, namespace, writes),
       scan: (range, { namespace }) => scan(collection, namespace, range),
       increment: (amount, { namespace }) => increment(collection, namespace, amount),
+      isDenied: (error) => hasServerCode(error, errorCodes.unauthorized),
       close: async () => (client === urlOrClient ? undefined : client.close()),
     };
   });

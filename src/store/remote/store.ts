@@ -7,6 +7,8 @@ import { type Requests, runBatch } from "./batch.js";
 export interface Connection extends Requests {
   /** Checks the server's settings, and creates the table or collection. */
   prepare(options: ConnectOptions): Promise<void>;
+  /** Whether the error is a missing right, which no retry cures. */
+  isDenied(error: Error): boolean;
   close(): Promise<void>;
 }
 
@@ -34,7 +36,11 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
       const stop = new AbortController();
       running.add(stop);
       try {
-        return await runBatch(await connection, namespace, operations, stop);
+        const opened = await connection;
+        const answers = await runBatch(opened, namespace, operations, stop);
+        return answers.map((answer) =>
+          answer instanceof Error && opened.isDenied(answer) ? denied(name, answer) : answer,
+        );
       } finally {
         running.delete(stop);
       }
@@ -46,6 +52,12 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
       await (await closing?.catch(ignore))?.close();
     },
   };
+}
+
+export function denied(name: string, cause: unknown): PercolatorError {
+  const cure = `Grant the rights in docs/stores/${name.toLowerCase()}.md`;
+  const message = `${name} denies this account something that the library needs. ${cure}: ${messageOf(cause)}`;
+  return new PercolatorError("INVALID_ARGUMENT", message, { cause });
 }
 
 /** How long `connect` waits for a server's first answer. */
