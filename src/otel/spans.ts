@@ -1,14 +1,24 @@
-import { context, type Span, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
-import { type Enclosure, outcomeOfError, type StageOutcome, type TelemetryEvent } from "../client/telemetry.js";
+import { context, createContextKey, type Span, SpanKind, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
+import {
+  type Enclosure,
+  outcomeOfError,
+  type Stage,
+  type StageOutcome,
+  type TelemetryEvent,
+} from "../client/telemetry.js";
 import { attributesOf } from "./attributes.js";
+
+/** Set inside a transaction or an observer's run, which starts again after these outcomes. */
+const rerunsKey = createContextKey("percolator-kv reruns");
+const rerunOutcomes: readonly StageOutcome[] = ["CONFLICT", "SNAPSHOT_TOO_OLD"];
 
 /** Makes a transaction or an observer's run the active span of its stages, and of the user's code inside it. */
 export function encloseInSpan(tracer: Tracer, enclosure: Enclosure): void {
   const { stage, start } = enclosure;
   // A worker outlives the span in which it was started, whose trace would otherwise grow without end.
-  const options = { attributes: attributesOf(enclosure), root: stage === "observer" };
+  const options = { kind: SpanKind.CLIENT, attributes: attributesOf(enclosure), root: stage === "observer" };
   enclosure.start = () =>
-    tracer.startActiveSpan(`percolator ${stage}`, options, (span) => {
+    tracer.startActiveSpan(nameOf(enclosure), options, context.active().setValue(rerunsKey, true), (span) => {
       const work = start();
       work.then(
         () => finish(span, "ok"),
@@ -24,8 +34,21 @@ export function recordSpan(tracer: Tracer, event: TelemetryEvent & { kind: "stag
   // With no parent, each read of a snapshot would be a trace of its own.
   if (!trace.getSpan(context.active())) return;
   const endMs = Date.now();
-  const options = { attributes: attributesOf(event), startTime: endMs - event.durationMs };
-  finish(tracer.startSpan(`percolator ${event.stage}`, options), event.outcome, endMs);
+  const attributes = attributesOf({ ...event, outcome: "ok" });
+  const span = tracer.startSpan(nameOf(event), {
+    kind: SpanKind.CLIENT,
+    attributes,
+    startTime: endMs - event.durationMs,
+  });
+  // If no rerun succeeds, the enclosing span shows the error.
+  const isHandled = rerunOutcomes.includes(event.outcome) && context.active().getValue(rerunsKey) === true;
+  if (isHandled) span.setAttribute("percolator.attempt.outcome", event.outcome).end(endMs);
+  else finish(span, event.outcome, endMs);
+}
+
+/** The conventions' `{operation} {target}`. */
+function nameOf({ stage, namespace }: { stage: Stage; namespace: string }): string {
+  return `${stage} ${namespace}`;
 }
 
 /** An error's message may name a cell, so only its code is kept. */

@@ -1,9 +1,10 @@
+import { AsyncResource } from "node:async_hooks";
 import { hasSubscribers } from "node:diagnostics_channel";
 import { inspect } from "node:util";
-import { SpanStatusCode } from "@opentelemetry/api";
+import { SpanKind, SpanStatusCode } from "@opentelemetry/api";
 import { MeterProvider } from "@opentelemetry/sdk-metrics";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
-import { observer, open, table, telemetryChannel } from "percolator-kv";
+import { observer, open, type Transaction, table, telemetryChannel } from "percolator-kv";
 import { type InstrumentOptions, instrument } from "percolator-kv/otel";
 import { expect, onTestFinished, test } from "vitest";
 import { testDashboard } from "../ui/dashboard.js";
@@ -27,7 +28,7 @@ function record(options: InstrumentOptions = {}) {
   const spans = () => exporter.getFinishedSpans();
   const pathOf = (id: string | undefined): string[] => {
     const span = spans().find((each) => each.spanContext().spanId === id);
-    return span ? [...pathOf(span.parentSpanContext?.spanId), span.name.replace("percolator ", "")] : [];
+    return span ? [...pathOf(span.parentSpanContext?.spanId), span.name.replace(" percolator", "")] : [];
   };
   return {
     disable,
@@ -87,7 +88,7 @@ test("an observer's run starts a trace of its own", async () => {
     expect.arrayContaining(["observer > handler", "observer > prewrite", "transaction > notify"]),
   );
   expect(paths().filter((path) => /^startup.*(observer|handler|prewrite)/.test(path))).toEqual([]);
-  expect(spans().find(({ name }) => name === "percolator observer")?.attributes).toEqual({
+  expect(spans().find(({ name }) => name === "observer percolator")?.attributes).toEqual({
     "db.system.name": "percolator-kv",
     "db.namespace": "percolator",
     "db.operation.name": "observer",
@@ -118,14 +119,51 @@ test("metrics agree with the stats, failures keep their code, and nothing of the
 
   const failed = spans().filter(({ status }) => status.code === SpanStatusCode.ERROR);
   expect(failed.map(({ name, attributes }) => `${name} ${attributes["error.type"]}`)).toEqual(
-    expect.arrayContaining([
-      "percolator prewrite CONFLICT",
-      "percolator transaction THROWN",
-      "percolator observer THROWN",
-    ]),
+    expect.arrayContaining(["transaction percolator THROWN", "observer percolator THROWN"]),
   );
   const exported = spans().map((span) => [span.name, span.attributes, span.status, span.events]);
   expect(inspect([exported, all], { depth: null, maxArrayLength: null })).not.toContain("secret");
+});
+
+test("spans are a database client's, named for their operation and namespace", async () => {
+  const { spans } = record();
+  const db = await open("memory:", { namespace: "bank" });
+  await db.transaction((tx) => tx.set(accounts, "wang", "balance", 1));
+  await db.close();
+  expect(spans().map(({ name }) => name)).toEqual(expect.arrayContaining(["transaction bank", "prewrite bank"]));
+  expect(new Set(spans().map(({ kind }) => kind))).toEqual(new Set([SpanKind.CLIENT]));
+});
+
+test("a conflict is an error only where the caller sees it", async () => {
+  const { inSpan, spans } = record();
+  await using db = await open("memory:");
+  const failures = () =>
+    spans()
+      .filter(({ status, attributes }) => status.code === SpanStatusCode.ERROR || "error.type" in attributes)
+      .map(({ name, attributes }) => `${name} ${attributes["error.type"]}`);
+  const addOne = async (tx: Transaction, isOvertaken: boolean) => {
+    const balance = (await tx.get(accounts, "wang", "balance")) ?? 0;
+    if (isOvertaken) await rival();
+    tx.set(accounts, "wang", "balance", balance + 1);
+  };
+  const rival = AsyncResource.bind(() => db.transaction((tx) => addOne(tx, false)));
+
+  let runs = 0;
+  await db.transaction((tx) => addOne(tx, ++runs === 1));
+  expect(failures()).toEqual([]);
+  expect(spans().map(({ attributes }) => attributes["percolator.attempt.outcome"])).toContain("CONFLICT");
+
+  await expect(db.transaction((tx) => addOne(tx, true), { maxAttempts: 1 })).rejects.toMatchObject({
+    code: "CONFLICT",
+  });
+  expect(failures()).toEqual(["transaction percolator CONFLICT"]);
+
+  await inSpan("request", async () => {
+    const tx = await db.begin();
+    await addOne(tx, true);
+    await expect(tx.commit()).rejects.toMatchObject({ code: "CONFLICT" });
+  });
+  expect(failures().slice(1)).toEqual(["prewrite percolator CONFLICT"]);
 });
 
 test("spans can be kept to transactions, and disable leaves the channel unused", async () => {
