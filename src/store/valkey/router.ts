@@ -27,7 +27,7 @@ export class Router {
 
   /** Finds every primary and checks it. Gives their number, or `undefined` for a single server. */
   async survey(layoutKey: string, { durability, create }: ConnectOptions): Promise<number | undefined> {
-    this.layouts.set(layoutKey, create);
+    this.layouts.set(layoutKey, create || this.layouts.get(layoutKey) === true);
     const known = new Set([...(this.map?.nodes ?? []), ...this.dialer.seeds]);
     this.map = await Promise.any([...known].map((address) => this.askForMap(address))).catch((all: AggregateError) => {
       throw all.errors[0] ?? explain("it has no known node", "the cluster client");
