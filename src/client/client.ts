@@ -63,7 +63,7 @@ export class Client {
     this.maxKeyBytes = Math.min(traits.maxKeyBytes, maxStoreKeyBytes) - keyOverheadBytes;
     this.batcher = new Batcher(store, namespace, traits.ordered, runtime);
     this.oracle = new Oracle(this.batcher);
-    this.telemetry = new Telemetry({ client: this.name, namespace }, runtime);
+    this.telemetry = new Telemetry({ client: this.name, namespace }, runtime, traits.server);
     this.lease = new Lease(this);
     this.lockAges = new LockAges(runtime);
   }

@@ -1,6 +1,7 @@
 import { channel } from "node:diagnostics_channel";
 import { type ErrorCode, PercolatorError } from "../base/errors.js";
 import type { Runtime } from "../base/runtime.js";
+import type { ServerAddress } from "../store/contract.js";
 
 /** What one client has done since it was opened. */
 const zeroCounters = {
@@ -87,6 +88,7 @@ export type TelemetryEvent = { readonly client: string; readonly namespace: stri
       readonly outcome: StageOutcome;
       /** With the stage `observer`. */
       readonly observer: string | undefined;
+      readonly server?: ServerAddress | undefined;
     }
 );
 
@@ -95,6 +97,7 @@ export interface Enclosure {
   readonly namespace: string;
   readonly stage: EnclosingStage;
   readonly observer: string | undefined;
+  readonly server: ServerAddress | undefined;
   start: () => Promise<unknown>;
 }
 
@@ -115,6 +118,7 @@ export class Telemetry {
   constructor(
     readonly source: { client: string; namespace: string },
     private readonly runtime: Runtime,
+    private readonly server?: ServerAddress,
   ) {}
 
   get isHeard(): boolean {
@@ -136,7 +140,7 @@ export class Telemetry {
   /** As `time`, for a stage that holds others. */
   enclose<T>(stage: EnclosingStage, start: () => Promise<T>, observer?: string): Promise<T> {
     if (!this.isHeard) return start();
-    const enclosure: Enclosure = { namespace: this.source.namespace, stage, observer, start };
+    const enclosure: Enclosure = { namespace: this.source.namespace, stage, observer, server: this.server, start };
     enclosures.publish(enclosure);
     const startedMs = this.runtime.elapsedMs();
     return this.watch(stage, enclosure.start() as Promise<T>, startedMs, observer);
@@ -147,7 +151,7 @@ export class Telemetry {
       const { client, namespace } = this.source;
       const durationMs = this.runtime.elapsedMs() - startedMs;
       const event: TelemetryEvent = { client, namespace, kind: "stage", stage, durationMs, outcome, observer };
-      events.publish(event);
+      events.publish(this.server ? { ...event, server: this.server } : event);
     };
     work.then(
       () => report("ok"),

@@ -38,6 +38,14 @@ export interface StoreTraits {
    * Timestamps then travel with reads and prewrites, which saves two round trips of five.
    */
   readonly ordered: boolean;
+  /** Where the store is reached, for telemetry. A store in this process has none. */
+  readonly server?: ServerAddress | undefined;
+}
+
+export interface ServerAddress {
+  /** A host name, an IP address or the path of a socket. */
+  readonly address: string;
+  readonly port?: number | undefined;
 }
 
 /** The library never writes a longer record. */

@@ -26,7 +26,7 @@ export function bigtableStore(urlOrClient: string | Bigtable, options?: Bigtable
       maxGets,
       // A conditional write has no batch form.
       maxWrites: 1,
-      prepare: (connectOptions) => prepare(table, connectOptions),
+      prepare: (connectOptions) => prepare(table, connectOptions).then(() => table.server),
       get: (gets, { namespace }) => get(table, namespace, gets),
       write: (writes, { namespace }) => Promise.all(writes.map((one) => write(table, namespace, one))),
       scan: (range, { namespace }) => scan(table, namespace, range),
@@ -53,7 +53,9 @@ async function tableOf(urlOrClient: string | Bigtable, options: BigtableOptions 
     ...(emulated && { universeDomain: "googleapis.com" }),
   };
   const { BigtableClient, BigtableTableAdminClient } = client.options as Record<string, object>;
+  const { servicePath: address, port } = BigtableClient as { servicePath: string; port: number };
   return {
+    server: { address, port },
     data: new v2.BigtableClient({ ...defaults, ...BigtableClient }),
     admin: new admin.v2.BigtableTableAdminClient({ ...defaults, ...BigtableTableAdminClient }),
     target: {

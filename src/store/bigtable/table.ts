@@ -1,4 +1,5 @@
 import type { admin, v2 } from "@google-cloud/bigtable";
+import type { ServerAddress } from "../contract.js";
 import { batchTimeoutMs } from "../remote/batch.js";
 
 /**
@@ -6,6 +7,7 @@ import { batchTimeoutMs } from "../remote/batch.js";
  * into a number, cannot scan backwards, and resends writes.
  */
 export interface Table {
+  readonly server: ServerAddress;
   readonly data: v2.BigtableClient;
   readonly admin: admin.v2.BigtableTableAdminClient;
   /** Part of every data request. */

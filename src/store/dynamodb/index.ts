@@ -29,6 +29,7 @@ export function dynamodbStore(urlOrClient: string | DynamoDBClient, options?: Dy
       async prepare(connectOptions) {
         await prepare(table, connectOptions);
         await checkRights(table, connectOptions.namespace);
+        return table.server;
       },
       get: (gets, batch) => get(table, gets, batch),
       write: (writes, batch) => Promise.all(writes.map((one) => write(table, one, batch))),

@@ -39,9 +39,19 @@ export async function prepare(table: Table, { durability, create }: ConnectOptio
 
 const promptly = () => ({ abortSignal: AbortSignal.timeout(reachTimeoutMs + 100) });
 
-async function describe({ sdk, client, TableName }: Table): Promise<TableDescription | undefined> {
+async function describe(table: Table): Promise<TableDescription | undefined> {
+  const command = new table.sdk.DescribeTableCommand({ TableName: table.TableName });
+  // The SDK works its endpoint out for each request, and shows it nowhere else.
+  command.middlewareStack.add(
+    (next) => (args) => {
+      const { hostname, port } = args.request as { hostname: string; port?: number };
+      table.server = { address: hostname, port };
+      return next(args);
+    },
+    { step: "build" },
+  );
   try {
-    return (await reach(client.send(new sdk.DescribeTableCommand({ TableName }), promptly()))).Table;
+    return (await reach(table.client.send(command, promptly()))).Table;
   } catch (error) {
     if (isException(error, "ResourceNotFound")) return undefined;
     throw error;

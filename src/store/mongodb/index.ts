@@ -1,6 +1,6 @@
 import type { MongoClient } from "mongodb";
 import { invalid, messageOf } from "../../base/errors.js";
-import { maxBatchOperations, type Store } from "../contract.js";
+import { maxBatchOperations, type ServerAddress, type Store } from "../contract.js";
 import { loadDriver } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
 import { type Collection, errorCodes, hasServerCode } from "./collection.js";
@@ -30,7 +30,7 @@ export function mongodbStore(urlOrClient: string | MongoClient, options: Mongodb
     return {
       maxGets: maxBatchOperations,
       maxWrites: maxBatchOperations,
-      prepare: (connectOptions) => prepare(collection, connectOptions),
+      prepare: (connectOptions) => prepare(collection, connectOptions).then(() => serverOf(client)),
       get: (gets, { namespace }) => get(collection, namespace, gets),
       write: (writes, { namespace }) => write(collection, namespace, writes),
       scan: (range, { namespace }) => scan(collection, namespace, range),
@@ -39,6 +39,11 @@ export function mongodbStore(urlOrClient: string | MongoClient, options: Mongodb
       close: async () => (client === urlOrClient ? undefined : client.close()),
     };
   });
+}
+
+function serverOf({ options: { srvHost, hosts } }: MongoClient): ServerAddress | undefined {
+  const address = srvHost ?? hosts[0]?.host ?? hosts[0]?.socketPath;
+  return address === undefined ? undefined : { address, port: srvHost ? undefined : hosts[0]?.port };
 }
 
 async function clientFor(url: string): Promise<MongoClient> {

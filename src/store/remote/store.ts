@@ -1,12 +1,12 @@
 import { ignore, messageOf, PercolatorError } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
-import type { ConnectOptions, Store } from "../contract.js";
+import type { ConnectOptions, ServerAddress, Store } from "../contract.js";
 import { type Requests, runBatch } from "./batch.js";
 
 /** A driver's client, aimed at one table or collection. */
 export interface Connection extends Requests {
-  /** Checks the server's settings, and creates the table or collection. */
-  prepare(options: ConnectOptions): Promise<void>;
+  /** Checks the server's settings, and creates the table or collection. Gives where it was reached. */
+  prepare(options: ConnectOptions): Promise<ServerAddress | undefined>;
   /** Whether the error is a missing right, which no retry cures. */
   isDenied(error: Error): boolean;
   close(): Promise<void>;
@@ -24,8 +24,8 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
           connection = undefined;
           throw error;
         });
-        await (await connection).prepare(options);
-        return { maxKeyBytes, ordered: false };
+        const server = await (await connection).prepare(options);
+        return { maxKeyBytes, ordered: false, server };
       } catch (cause) {
         if (cause instanceof PercolatorError) throw cause;
         throw new PercolatorError("STORE_UNAVAILABLE", `Cannot connect to ${name}: ${messageOf(cause)}`, { cause });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "node:tls";
 import { ignore, invalid } from "../../base/errors.js";
-import type { ConnectOptions, Store } from "../contract.js";
+import type { ConnectOptions, ServerAddress, Store } from "../contract.js";
 import { Batch, type Namespace } from "./batch.js";
 import { borrowedDialer, type ValkeyClient } from "./borrowed-dialer.js";
 import { type Dialer, silenceMs } from "./connection.js";
@@ -47,7 +47,7 @@ export function valkeyStore(target: string | ValkeyClient, options: ValkeyOption
       // Batches do not say which `open` they are from, so the stricter one decides.
       const durability = namespaces.get(wanted.namespace)?.durability === "verify" ? "verify" : wanted.durability;
       namespaces.set(wanted.namespace, { router, buckets, durability });
-      return { maxKeyBytes: 16_384, ordered: buckets.length === 1 };
+      return { maxKeyBytes: 16_384, ordered: buckets.length === 1, server: serverOf(router.seed) };
     },
     async run(name, operations) {
       const namespace = namespaces.get(name);
@@ -61,6 +61,12 @@ export function valkeyStore(target: string | ValkeyClient, options: ValkeyOption
       await closing?.then((router) => router.close(), ignore);
     },
   };
+}
+
+/** A seed is `host:port`, or the path of a socket. */
+function serverOf(seed: string): ServerAddress {
+  const [, address = seed, port] = /^(.*):(\d+)$/.exec(seed) ?? [];
+  return { address, port: port === undefined ? undefined : Number(port) };
 }
 
 /** Waits a few seconds for a server that is still loading or first saving its data, or a cluster that is still forming. */

@@ -16,7 +16,7 @@ export class Router {
   private readonly layouts = new Map<string, boolean>();
   /** Absent for a single server. */
   private map: SlotMap | undefined;
-  private readonly seed: string;
+  readonly seed: string;
   private nextRefreshMs = 0;
   private refreshes = 0;
   private isClosed = false;
