@@ -1,12 +1,15 @@
 import { createHash } from "node:crypto";
 import { invalid, PercolatorError } from "../base/errors.js";
 import { printable } from "../base/printable.js";
-import { faultAt, type Line, readLines, type TextSource } from "./lines.js";
+import { faultAt, type Line, readLineParts, type TextSource, wholeLines } from "./lines.js";
 import { isJsonObject } from "./value-json.js";
 
 const backupFormat = 1;
 /** The longest value takes twenty times its 16 MiB as JSON. */
 const maxLineBytes = 384 * 1024 * 1024;
+
+const checksumFault =
+  "the backup is damaged: its checksum does not match. PowerShell's > can do that, which export --output avoids";
 
 interface Place {
   readonly row: string;
@@ -77,14 +80,14 @@ export async function readBackup(
   const tally = new Tally();
   let stage: "header" | "entries" | "ended" = "header";
   let lastLine = 0;
-  for await (const line of readLines(source, maxLineBytes)) {
+  for await (const line of wholeLines(readLineParts(source), maxLineBytes)) {
     const text = line.text.trim();
     if (text === "") continue;
     lastLine = line.number;
     if (stage === "ended") throw faultAt(line.number, "the backup goes on after its last line");
     const entry = parsed(text);
     if (stage === "entries" && entry?.kind === "end") {
-      if (text !== tally.trailer()) throw faultAt(line.number, "the backup is damaged: its checksum does not match");
+      if (text !== tally.trailer()) throw faultAt(line.number, checksumFault);
       stage = "ended";
       continue;
     }

@@ -20,3 +20,17 @@ export function delimiter(text: string): string {
   if (/^[^"\r\n]$/u.test(text)) return text;
   throw new InvalidArgumentError('It must be one character, or "tab".');
 }
+
+/** Gives the name under which the Encoding Standard knows it. */
+export function encodingName(text: string): string {
+  try {
+    return new TextDecoder(text).encoding;
+  } catch {
+    throw new InvalidArgumentError("It must name an encoding, such as windows-1252, utf-16, shift_jis or gb18030.");
+  }
+}
+
+/** For an option that may be given several times. */
+export function each(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, text];
+}

@@ -42,6 +42,10 @@ const exitCodes: Record<ErrorCode, number> = {
 /** What was asked for is not there. */
 export class Absent extends Error {}
 
+export function interrupted(): PercolatorError {
+  return new PercolatorError("ABORTED", "Interrupted. Nothing was changed.");
+}
+
 export interface Failure {
   readonly exitCode: number;
   readonly code: string;

@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { addAbortSignal } from "node:stream";
 import { invalid, messageOf } from "../base/errors.js";
-import { PercolatorError } from "../index.js";
+import { interrupted } from "./failure.js";
 import type { Host } from "./host.js";
 
 /** A file, or with `-` standard input. Ctrl-C makes reading fail, so that the transaction on it rolls back. */
@@ -15,7 +15,7 @@ export interface Input {
 export async function openInput(path: string, host: Host): Promise<Input> {
   const signal = host.catchInterrupt();
   const refuse = (error: unknown): never => {
-    if (signal.aborted) throw new PercolatorError("ABORTED", "Interrupted. Nothing was changed.");
+    if (signal.aborted) throw interrupted();
     throw invalid(`Cannot read the input: ${messageOf(error)}`);
   };
   const stats = path === "-" ? undefined : await stat(path).catch(refuse);

@@ -1,4 +1,14 @@
-import { existsSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
 import { PassThrough, Readable, Writable } from "node:stream";
 import { observer, open, table } from "percolator-kv";
 import { embeddedStore } from "percolator-kv/embedded";
@@ -193,6 +203,42 @@ describe("import", () => {
     expect((await cli("get", "t", "2")).out).toBe('{"__proto__":1,"a":5,"b":"y","id":"2"}\n');
   });
 
+  test("compound keys that would join to the same text name different rows", async () => {
+    const { cli } = site();
+    await cli("import", "t", file('a,b\n"x,y",z\nx,"y,z"\n'), "--key", "a", "--key", "b");
+    expect((await cli("get", "t", '["x,y","z"]')).out).toBe('{"a":"x,y","b":"z"}\n');
+    expect((await cli("get", "t", '["x","y,z"]')).out).toBe('{"a":"x","b":"y,z"}\n');
+  });
+
+  test("with no key, each file's rows are numbered on from the last, and named rows are left alone", async () => {
+    const { cli } = site();
+    await cli("import", "t", file("a\nx\nx\n"));
+    await cli("import", "t", file('[{"b":1}]'));
+    expect((await cli("scan", "t")).out).toBe('0000000001\ta\t"x"\n0000000002\ta\t"x"\n0000000003\tb\t1\n');
+    await cli("set", "u", "wang", "a", "1");
+    expect(await cli("import", "u", file("a\nx\n"))).toMatchObject({ code: 2, err: expect.stringContaining("--key") });
+  });
+
+  test("two imports with no key do not merge their rows", async () => {
+    const { cli, within } = site();
+    const stdin = new PassThrough();
+    const slow = within({ stdin }, "import", "t", "-");
+    stdin.write("a\n");
+    await expect.poll(() => stdin.readableLength).toBe(0);
+    await cli("import", "t", file("b\ny\n"));
+    stdin.end("x\n");
+    expect((await slow).code).toBe(3);
+    expect((await cli("scan", "t")).out).toBe('0000000001\tb\t"y"\n');
+  });
+
+  test("takes an encoding and a kind of quoting", async () => {
+    const { cli } = site();
+    const tsv = file(Buffer.from('\ufeffid\ta\r\n1\t"Zoë\r\n', "utf16le"));
+    expect((await cli("import", "t", tsv, "--encoding", "klingon")).err).toContain("It must name an encoding");
+    await cli("import", "t", tsv, "--key", "id", "--encoding", "UTF-16", "--quote", "none");
+    expect((await cli("get", "t", "1", "a")).out).toBe('"\\"Zoë"\n');
+  });
+
   test("a refused file leaves no store behind", async () => {
     const store = path();
     for (const input of [file("id\n1\n1\n"), path(), folder]) {
@@ -239,6 +285,38 @@ describe("upkeep", () => {
       code: 2,
       err: expect.stringContaining("not empty"),
     });
+  });
+
+  test("export --output replaces a file only with a whole backup", async () => {
+    const { cli, within, namespace } = site();
+    await cli("set", "t", "r", "c", '"Malmö"');
+    const backups = path();
+    const [output, link] = [join(backups, "backup"), path()];
+    mkdirSync(backups);
+    writeFileSync(output, "old");
+    chmodSync(output, 0o600);
+    symlinkSync(output, link);
+    expect((await within({ interrupt: AbortSignal.abort() }, "export", "--output", output)).code).toBe(130);
+    expect(readFileSync(output, "utf8")).toBe("old");
+    expect((await cli("export", "--output", link)).out).toBe("Exported 1 cell and 0 observers.\n");
+    const { out: backup } = await cli("export");
+    await store.run(namespace, [{ kind: "put", row: "ht\x1fz", column: "c", value: Buffer.from("scribble") }]);
+    expect((await cli("export", "--output", output)).code).toBe(4);
+    expect([readFileSync(output, "utf8"), statSync(output).mode & 0o777]).toEqual([backup, 0o600]);
+    for (const bad of [backups, join(backups, "no/such")]) expect((await cli("export", "--output", bad)).code).toBe(2);
+    expect(readdirSync(backups)).toEqual(["backup"]);
+  });
+
+  test("a backup that PowerShell redirected is restored if it is intact, and refused if it is garbled", async () => {
+    const [source, { cli }] = [site(), site()];
+    await source.cli("set", "t", "r", "c", '"Malmö"');
+    const { out: backup } = await source.cli("export");
+    const redirected = (text: string) => file(Buffer.from(`\ufeff${text.replaceAll("\n", "\r\n")}`, "utf16le"));
+    expect((await cli("restore", redirected(backup))).err).toContain("--encoding");
+    const garbled = redirected(backup.replace("ö", "├╢"));
+    expect((await cli("restore", garbled, "--encoding", "utf-16")).err).toMatch(/checksum.*export --output/);
+    await cli("restore", redirected(backup), "--encoding", "utf-16");
+    expect((await cli("export")).out).toBe(backup);
   });
 
   test("locks lists and resolves what a dead client left", async () => {

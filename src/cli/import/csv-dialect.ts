@@ -1,9 +1,9 @@
 import type { Options } from "csv-parse";
 import { parse } from "csv-parse/sync";
-import { atLine, faultAt, type Line } from "../../admin/lines.js";
-import { invalid } from "../../base/errors.js";
+import { faultAt, type Line } from "../../admin/lines.js";
 import { quote } from "../../encoding/cell.js";
-import { insteadOfKey, isAlike, maxRecordBytes, type RowOptions } from "./row.js";
+import { textOf } from "./opening.js";
+import { isAlike, maxRecordBytes, type RowOptions } from "./row.js";
 
 const usualDelimiters = [",", ";", "\t", "|"];
 
@@ -12,12 +12,15 @@ export interface Dialect {
   readonly delimiters: readonly string[];
   /** The header has a space after each delimiter, so spaces there are not part of the fields. */
   readonly isPadded: boolean;
+  /** As the user gave it. */
+  readonly quote: RowOptions["quote"];
 }
 
-export function parserOptions({ delimiters, isPadded }: Dialect): Options {
+export function parserOptions(dialect: Dialect): Options {
   return {
-    delimiter: [...delimiters],
-    ltrim: isPadded,
+    delimiter: [...dialect.delimiters],
+    ltrim: dialect.isPadded,
+    quote: dialect.quote === "none" ? false : '"',
     record_delimiter: ["\r\n", "\n", "\r"],
     // Empty rows may have any number of fields, so we count them ourselves.
     relax_column_count: true,
@@ -25,34 +28,39 @@ export function parserOptions({ delimiters, isPadded }: Dialect): Options {
   };
 }
 
-/** The delimiter that Excel's `sep=` line names, if this is one. */
-export function declaredDelimiter(line: Line | undefined): string | undefined {
-  return /^"?sep=([^"\r\n])"?[,;\t]*\s*$/iu.exec(line?.text ?? "")?.[1];
+/** Spreadsheets quote the fields of a TSV, and databases do not. Two quote marks on different lines could be either. */
+export function isQuotingInDoubt(dialect: Dialect): boolean {
+  return dialect.quote === undefined && dialect.delimiters.includes("\t");
 }
 
-/** Unless it is given, the delimiter is the one that gives a header with the key in it. */
-export function dialectOf(opening: readonly Line[], { key, delimiter }: RowOptions): Dialect {
-  const text = opening.map((line) => line.text).join("");
-  if (delimiter) return readingOf(text, delimiter);
-  const readings = usualDelimiters.map((each) => readingOf(text, each));
-  const fitting = readings.filter(({ names }) => names.some((name) => isAlike(name, key)));
+/** The delimiter that Excel's `sep=` line names, if this is one. */
+export function declaredDelimiter(line: Line): string | undefined {
+  return /^"?sep=([^"\r\n])"?[,;\t]*\s*$/iu.exec(line.text)?.[1];
+}
+
+/** Unless it is given, the delimiter is the one that splits the header and leaves every key column in it. */
+export function dialectOf(opening: readonly Line[], options: RowOptions): Dialect {
+  const text = textOf(opening);
+  if (options.delimiter) return readingOf(text, options.delimiter, options);
+  const readings = usualDelimiters.map((each) => readingOf(text, each, options));
+  const fitting = readings.filter(({ names }) => options.keys.every((key) => names.some((name) => isAlike(name, key))));
   const splitting = fitting.filter(({ names }) => names.length > 1);
   if (splitting.length > 1) {
     const choices = splitting.flatMap(({ delimiters }) => delimiters.map(quote)).join(" or at ");
     throw faultAt((opening[0] as Line).number, `the header can be split at ${choices}. Choose with --delimiter`);
   }
   if (splitting[0]) return splitting[0];
-  if (fitting.length > 0) return { delimiters: usualDelimiters, isPadded: false };
+  if (fitting.length > 0) return { delimiters: usualDelimiters, isPadded: false, quote: options.quote };
   // Reading the header will fail. The widest reading gives the best message.
   return readings.reduce((a, b) => (b.names.length > a.names.length ? b : a));
 }
 
-function readingOf(text: string, delimiter: string): Dialect & { names: string[] } {
-  const delimiters = [delimiter];
-  const names = firstRecord(text, { delimiters, isPadded: true });
+function readingOf(text: string, delimiter: string, options: RowOptions): Dialect & { names: string[] } {
+  const plain = { delimiters: [delimiter], isPadded: false, quote: options.quote };
+  const names = firstRecord(text, { ...plain, isPadded: true });
   // There is none if a space stands before a quote.
-  const asWritten = firstRecord(text, { delimiters, isPadded: false });
-  return { delimiters, isPadded: names.length > 1 && asWritten.slice(1).every((name) => name.startsWith(" ")), names };
+  const asWritten = firstRecord(text, plain);
+  return { ...plain, isPadded: names.length > 1 && asWritten.slice(1).every((name) => name.startsWith(" ")), names };
 }
 
 function firstRecord(text: string, dialect: Dialect): string[] {
@@ -61,28 +69,4 @@ function firstRecord(text: string, dialect: Dialect): string[] {
   } catch {
     return [];
   }
-}
-
-export interface Header {
-  /** An empty one is allowed as long as nothing stands under it. */
-  readonly names: readonly string[];
-  readonly keyAt: number;
-}
-
-/** The key column may differ from `key` in case and spaces, if only one does. */
-export function headerOf(line: number, fields: readonly string[], key: string): Header {
-  const names = fields.map((name) => name.trim());
-  const alike = names.filter((name) => name !== "" && isAlike(name, key));
-  if (alike.length === 0) {
-    const title = "If this line is a title above the header, leave it out with --skip-lines.";
-    throw atLine(line, invalid(`the header has no key column ${quote(key)}. ${insteadOfKey(key, names)} ${title}`));
-  }
-  const seen = new Set<string>();
-  for (const name of names) {
-    if (name !== "" && seen.has(name)) throw faultAt(line, `the header has the column ${quote(name)} twice`);
-    seen.add(name);
-  }
-  if (alike.includes(key) || alike.length === 1)
-    return { names, keyAt: names.indexOf(alike.includes(key) ? key : (alike[0] as string)) };
-  throw faultAt(line, `the key column could be ${alike.map(quote).join(" or ")}. Spell --key as one of them`);
 }

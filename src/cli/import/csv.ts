@@ -1,91 +1,55 @@
-import { CsvError, type Parser, parse } from "csv-parse";
-import { faultAt, type Line } from "../../admin/lines.js";
-import { ignore, invalid } from "../../base/errors.js";
+import { faultAt, type Line, wholeLines } from "../../admin/lines.js";
+import { invalid } from "../../base/errors.js";
 import { quote } from "../../encoding/cell.js";
 import { counted } from "../output.js";
-import { type Dialect, declaredDelimiter, dialectOf, type Header, headerOf, parserOptions } from "./csv-dialect.js";
+import { type Dialect, declaredDelimiter, dialectOf } from "./csv-dialect.js";
+import { type Header, headerOf, titleHint } from "./csv-header.js";
+import { type CsvRecord, csvRecords } from "./csv-records.js";
+import { readOpening } from "./opening.js";
 import { maxRecordBytes, type Row, type RowOptions } from "./row.js";
 
-interface CsvRecord {
-  readonly line: number;
-  readonly fields: readonly string[];
-}
-
-const chunkLength = 64 * 1024;
-
-const quoting = "Put the whole field in quotes, and double each quote inside it";
-const causes: Partial<Record<CsvError["code"], string>> = {
-  CSV_QUOTE_NOT_CLOSED: "a quote is opened and never closed",
-  CSV_INVALID_CLOSING_QUOTE: `a field goes on after its closing quote. ${quoting}`,
-  INVALID_OPENING_QUOTE: `there is a quote in the middle of a field. ${quoting}`,
-  CSV_MAX_RECORD_SIZE: `the record is longer than ${maxRecordBytes / 2 ** 20} MiB. Is a quote left open?`,
-};
-
 /** A header, then one row a record. Fields stay the strings that they are. */
-export async function* csvRows(opening: Line[], rest: AsyncIterable<Line>, options: RowOptions): AsyncGenerator<Row> {
-  const declared = declaredDelimiter(opening[0]);
+export async function* csvRows(parts: AsyncIterable<Line>, options: RowOptions): AsyncGenerator<Row> {
+  const { opening, all } = await readOpening(wholeLines(parts, maxRecordBytes), ({ text }) => text.trim() !== "");
+  const declared = opening[0] && declaredDelimiter(opening[0]);
   const lines = declared ? opening.slice(1) : opening;
+  if (!lines[0]) throw invalid("The file is empty.");
   const dialect = dialectOf(lines, { ...options, delimiter: options.delimiter ?? declared });
   let header: Header | undefined;
-  for await (const record of csvRecords(dialect, lines, rest)) {
-    const { line, fields } = record;
-    if (fields.every((field) => field.trim() === "")) continue;
-    if (!header) {
-      header = headerOf(line, fields, options.key);
-      continue;
-    }
-    const length = fields.reduce((sum, field) => sum + field.length, 0);
-    yield { line, key: fields[header.keyAt] as string, columns: columnsOf(record, header, dialect), length };
+  for await (const record of csvRecords(all, lines[0].number, dialect)) {
+    if (record.fields.every((field) => field.trim() === "")) continue;
+    if (header) yield rowOf(record, header, dialect);
+    else header = headerOf(record, options.keys);
   }
   if (!header) throw invalid("The file is empty.");
 }
 
-function columnsOf({ line, fields }: CsvRecord, { names }: Header, { delimiters }: Dialect): Row["columns"] {
-  if (fields.length !== names.length) {
-    const hint = delimiters.length > 1 ? ". Quote the field, or name the file's delimiter with --delimiter" : "";
-    throw faultAt(line, `it has ${counted(fields.length, "field")}, but the header has ${names.length}${hint}`);
-  }
+function rowOf(record: CsvRecord, header: Header, dialect: Dialect): Row {
+  const { line, fields } = record;
+  const { names, minFields, keysAt } = header;
+  if (fields.length < minFields || fields.length > names.length) throw widthFault(record, header, dialect);
   if (names.length > 1 && fields.every((field, at) => field.trim() === names[at]))
     throw faultAt(line, "the header is repeated here");
   const unnamed = fields.findIndex((field, at) => names[at] === "" && field.trim() !== "");
-  if (unnamed >= 0)
-    throw faultAt(
-      line,
-      `field ${unnamed + 1} holds ${quote(fields[unnamed] as string)}, but has no name in the header`,
-    );
-  return names.map((name, at) => [name, fields[at]] as const).filter(([name]) => name !== "");
+  if (unnamed >= 0) {
+    const fault = `field ${unnamed + 1} holds ${quote(fields[unnamed] as string)}, but has no name in the header`;
+    throw faultAt(line, keysAt.length > 0 ? fault : `${fault}. ${titleHint(header.line)}`);
+  }
+  return {
+    line,
+    key: keysAt.map((at) => fields[at] as string),
+    columns: names.map((name, at) => [name, fields[at]] as const).filter(([name]) => name !== ""),
+    length: fields.reduce((sum, field) => sum + field.length, 0),
+  };
 }
 
-/** We count lines ourselves, since the parser counts a CRLF between quotes as two. */
-async function* csvRecords(dialect: Dialect, lines: Line[], rest: AsyncIterable<Line>): AsyncGenerator<CsvRecord> {
-  let line = lines[0]?.number ?? 1;
-  const records: CsvRecord[] = [];
-  // Whatever turned the file's line breaks into CRLF did so between quotes too.
-  const ownBreak = /\r\n?$/.exec(lines[0]?.text ?? "")?.[0];
-  const parser = parse({
-    ...parserOptions(dialect),
-    on_record(fields: string[]) {
-      records.push({ line, fields: ownBreak ? fields.map((field) => field.replaceAll(ownBreak, "\n")) : fields });
-      line += fields.reduce((count, field) => count + (field.match(/\r\n?|\n/g)?.length ?? 0), 1);
-      return null;
-    },
-  }).on("error", ignore);
-  async function* parsed(text: string, isLast: boolean): AsyncGenerator<CsvRecord> {
-    const error = await feed(parser, text, isLast);
-    // A fault in these lies before the parser's own.
-    yield* records.splice(0);
-    if (error) throw error instanceof CsvError ? faultAt(line, causes[error.code] ?? error.message) : error;
-  }
-  let chunk = lines.map(({ text }) => text).join("");
-  for await (const { text } of rest) {
-    chunk += text;
-    if (chunk.length < chunkLength) continue;
-    yield* parsed(chunk, false);
-    chunk = "";
-  }
-  yield* parsed(chunk, true);
-}
-
-function feed(parser: Parser, text: string, isLast: boolean): Promise<unknown> {
-  return new Promise((resolve) => (isLast ? parser.end(text, resolve as () => void) : parser.write(text, resolve)));
+/** An empty field too many is refused as well: a delimiter that should have been quoted looks the same. */
+function widthFault({ line, fields }: CsvRecord, header: Header, { delimiters }: Dialect): Error {
+  const isLong = fields.length > header.names.length;
+  const width = isLong ? header.names.length : header.minFields;
+  const sentences = [`it has ${counted(fields.length, "field")}, but the header has ${width}`];
+  if (delimiters.length > 1) sentences.push("Quote the field, or name the file's delimiter with --delimiter");
+  if (isLong && fields.at(-1) === "") sentences.push("If the rows end in a delimiter, end the header in one too");
+  if (isLong && header.keysAt.length === 0) sentences.push(titleHint(header.line));
+  return faultAt(line, sentences.join(". "));
 }

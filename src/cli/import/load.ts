@@ -1,14 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
-import { atLine, faultAt } from "../../admin/lines.js";
+import { atLine, faultAt, type LineName } from "../../admin/lines.js";
 import { describeCell } from "../../encoding/cell.js";
 import type { Table, Transaction } from "../../index.js";
-import type { Row } from "./row.js";
+import { lineOf, type Row } from "./row.js";
+import { nameOfKey, rowNumbering } from "./row-names.js";
 
 export interface ImportCounts {
   rows: number;
   cells: number;
   /** Cells that had another value. */
   replaced: number;
+}
+
+export interface LoadOptions {
+  readonly keys: readonly string[];
+  readonly overwrite: boolean;
 }
 
 const batchCells = 1000;
@@ -19,14 +25,15 @@ export async function loadRows(
   tx: Transaction,
   table: Table,
   rows: AsyncIterable<Row>,
-  mayOverwrite: boolean,
+  { keys, overwrite }: LoadOptions,
 ): Promise<ImportCounts> {
   const counts = { rows: 0, cells: 0, replaced: 0 };
-  const isNewTable = (await tx.scan(table, { limit: 1 }).next()).done;
-  for await (const batch of batches(rows)) {
-    const olds = isNewTable ? [] : await Promise.all(batch.map((cell) => isChanged(tx, table, cell)));
+  const nameOf = keys.length === 0 ? await rowNumbering(tx, table) : nameOfKey;
+  const areRowsNew = keys.length === 0 || (await tx.scan(table, { limit: 1 }).next()).done;
+  for await (const batch of batches(rows, nameOf)) {
+    const olds = areRowsNew ? [] : await Promise.all(batch.map((cell) => isChanged(tx, table, cell)));
     for (const [index, { line, row, column, value }] of batch.entries()) {
-      if (olds[index] && !mayOverwrite)
+      if (olds[index] && !overwrite)
         throw faultAt(line, `${describeCell({ table: table.name, row, column })} already has another value`);
       try {
         tx.set(table, row, column, value);
@@ -43,7 +50,7 @@ export async function loadRows(
 }
 
 interface LoadedCell {
-  readonly line: number;
+  readonly line: LineName;
   readonly row: string;
   readonly column: string;
   readonly value: unknown;
@@ -52,13 +59,14 @@ interface LoadedCell {
 }
 
 /** A very wide row spans batches. */
-async function* batches(rows: AsyncIterable<Row>): AsyncGenerator<LoadedCell[]> {
+async function* batches(rows: AsyncIterable<Row>, nameOf: (key: Row["key"]) => string): AsyncGenerator<LoadedCell[]> {
   const batch: LoadedCell[] = [];
   let heldLength = 0;
-  for await (const { line, key, columns, length } of rows) {
-    heldLength += length;
-    for (const [index, [column, value]] of columns.entries()) {
-      batch.push({ line, row: key, column, value, isFirst: index === 0 });
+  for await (const record of rows) {
+    const [line, row] = [lineOf(record), nameOf(record.key)];
+    heldLength += record.length;
+    for (const [index, [column, value]] of record.columns.entries()) {
+      batch.push({ line, row, column, value, isFirst: index === 0 });
       if (batch.length < batchCells && heldLength < batchLength) continue;
       yield batch.splice(0);
       heldLength = 0;

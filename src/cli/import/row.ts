@@ -1,25 +1,38 @@
+import type { LineName } from "../../admin/lines.js";
 import { quote } from "../../encoding/cell.js";
 
-/** A record of the file. */
-export interface Row {
-  /** Where it starts. */
+/** Where a record starts. */
+export interface Place {
   readonly line: number;
-  readonly key: string;
-  /** With the key column among them. */
+  /** Its position in a JSON array, which is often one long line. */
+  readonly item?: number | undefined;
+}
+
+/** A record of the file. */
+export interface Row extends Place {
+  /** The value of each key column. */
+  readonly key: readonly string[];
+  /** With the key columns among them. */
   readonly columns: readonly (readonly [string, unknown])[];
   /** Of its text, to bound what is held at once. */
   readonly length: number;
 }
 
 export interface RowOptions {
-  /** The column whose value names each row. */
-  readonly key: string;
+  /** The columns whose values name each row. There may be none. */
+  readonly keys: readonly string[];
+  readonly encoding?: string | undefined;
   readonly delimiter?: string | undefined;
+  readonly quote?: "double" | "none" | undefined;
   readonly skipLines?: number | undefined;
 }
 
 /** A whole record is held in memory. A value may take 16 MiB. */
 export const maxRecordBytes = 32 * 1024 * 1024;
+
+export function lineOf({ line, item }: Place): LineName {
+  return item === undefined ? line : `${line}, item ${item}`;
+}
 
 const maxListedNames = 8;
 

@@ -1,48 +1,35 @@
-import { faultAt, type Line, readLines, type TextSource } from "../../admin/lines.js";
-import { invalid } from "../../base/errors.js";
+import { faultAt, readLineParts, type TextSource } from "../../admin/lines.js";
 import { quote } from "../../encoding/cell.js";
 import { csvRows } from "./csv.js";
-import { jsonRows } from "./json-lines.js";
-import { maxRecordBytes, type Row, type RowOptions } from "./row.js";
+import { jsonRows } from "./json.js";
+import { readOpening, textOf } from "./opening.js";
+import { lineOf, type Row, type RowOptions } from "./row.js";
+import { nameOfKey } from "./row-names.js";
 import { SeenKeys } from "./seen-keys.js";
 
-/** The format and a CSV file's header are looked for in this much of the text. */
-const openingLength = 256 * 1024;
+/** A CSV header may start with a name in brackets. */
+const jsonStart = /^\s*(\{|\[([\s{["\]]|-?[\d.]+,|$))/;
 
-/** Streams the rows of CSV or JSON Lines, and throws at the first fault. */
+/** Streams the rows of CSV or JSON, and throws at the first fault. */
 export async function* readRows(source: TextSource, options: RowOptions): AsyncGenerator<Row> {
-  const lines = readLines(source, maxRecordBytes);
+  const parts = readLineParts(source, options.encoding);
   try {
-    const opening = await readOpening(lines, options.skipLines ?? 0);
-    const [first] = opening;
-    if (!first) throw invalid("The file is empty.");
-    const isJson = /^\s*(\{|\[\s*(\{|$))/.test(first.text);
+    const { opening, all } = await readOpening(parts, ({ number }) => number > (options.skipLines ?? 0));
     const seen = new SeenKeys();
-    for await (const row of isJson ? jsonRows(joined(opening, lines), options) : csvRows(opening, lines, options)) {
-      if (row.key.trim() === "") throw faultAt(row.line, `the key ${quote(options.key)} is missing: it is empty`);
-      const firstLine = seen.add(row.key, row.line);
-      if (firstLine) throw faultAt(row.line, `the key ${quote(row.key)} is repeated: line ${firstLine} has it too`);
+    for await (const row of jsonStart.test(textOf(opening)) ? jsonRows(all, options) : csvRows(all, options)) {
+      if (options.keys.length > 0) checkKey(row, options.keys, seen);
       yield row;
     }
   } finally {
-    await lines.return(undefined);
+    await parts.return(undefined);
   }
 }
 
-/** The first lines, from the first that is neither skipped nor blank. */
-async function readOpening(lines: AsyncIterator<Line>, skipLines: number): Promise<Line[]> {
-  const opening: Line[] = [];
-  for (let length = 0; length < openingLength; ) {
-    const { done, value: line } = await lines.next();
-    if (done) break;
-    if (line.number <= skipLines || (length === 0 && line.text.trim() === "")) continue;
-    opening.push(line);
-    length += line.text.length;
-  }
-  return opening;
-}
-
-async function* joined(opening: Line[], rest: AsyncIterable<Line>): AsyncGenerator<Line> {
-  yield* opening;
-  yield* rest;
+function checkKey(row: Row, keys: readonly string[], seen: SeenKeys): void {
+  const blank = keys.find((_, at) => row.key[at]?.trim() === "");
+  if (blank !== undefined) throw faultAt(lineOf(row), `the key ${quote(blank)} is missing: it is empty`);
+  const first = seen.add(nameOfKey(row.key), row.item ?? row.line);
+  if (!first) return;
+  const fault = `the key ${row.key.map(quote).join(", ")} is repeated: ${row.item ? "item" : "line"} ${first} has it too`;
+  throw faultAt(lineOf(row), `${fault}. If it takes more columns to tell rows apart, give --key for each`);
 }
