@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { invalid, PercolatorError } from "../base/errors.js";
 import { maxValueDepth } from "../encoding/value.js";
 
@@ -25,11 +26,11 @@ export function valueToJson(value: unknown): unknown {
   if (typeof value === "number" && !Number.isFinite(value)) return { $number: String(value) };
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(valueToJson);
-  if (value instanceof Date) return { $date: value.toJSON() };
+  if (types.isDate(value)) return { $date: value.toJSON() };
   if (Buffer.isBuffer(value)) return { $buffer: value.toString("base64") };
-  if (value instanceof Uint8Array) return { $bytes: Buffer.from(value).toString("base64") };
-  if (value instanceof Set) return { $set: Array.from(value, valueToJson) };
-  if (value instanceof Map) return { $map: Array.from(value, (pair) => pair.map(valueToJson)) };
+  if (types.isUint8Array(value)) return { $bytes: Buffer.from(value).toString("base64") };
+  if (types.isSet(value)) return { $set: Array.from(value, valueToJson) };
+  if (types.isMap(value)) return { $map: Array.from(value, (pair) => pair.map(valueToJson)) };
   const properties = mapValues(value, valueToJson);
   if (Object.getPrototypeOf(value) === null) return { $bare: properties };
   return tagOf(value) ? { $object: properties } : properties;

@@ -1,4 +1,4 @@
-import { inspect } from "node:util";
+import { inspect, types } from "node:util";
 
 /** The stable part of an error. After every code but `COMMIT_UNKNOWN`, nothing was or ever will be written. */
 export type ErrorCode =
@@ -34,8 +34,13 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Percola
   return error instanceof PercolatorError && codes.includes(error.code);
 }
 
+/** Under Jest, an error that Node made is no instance of the `Error` that we see. */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || types.isNativeError(value);
+}
+
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message || error.name : inspect(error);
+  return isError(error) ? error.message || error.name : inspect(error);
 }
 
 export function invalid(message: string): PercolatorError {

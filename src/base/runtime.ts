@@ -1,3 +1,5 @@
+import { clearTimeout, nextTick, now, performance, random, setImmediate, setTimeout } from "./unfaked.js";
+
 /** Time and chance. They are passed in, so that the simulator runs the production code. */
 export interface Runtime {
   /** Wall time in milliseconds. It may jump, and clients may disagree on it. */
@@ -18,7 +20,7 @@ export interface Runtime {
 const maxTimerMs = 2 ** 31 - 1;
 
 export const systemRuntime: Runtime = {
-  wallMs: () => Date.now(),
+  wallMs: now,
   elapsedMs: () => performance.now(),
   timer(delayMs, kind, callback) {
     const timer = setTimeout(callback, Math.min(delayMs, maxTimerMs));
@@ -26,8 +28,8 @@ export const systemRuntime: Runtime = {
     return () => clearTimeout(timer);
   },
   defer: (callback) => void setImmediate(callback),
-  afterPromises: (callback) => process.nextTick(callback),
-  random: () => Math.random(),
+  afterPromises: (callback) => nextTick(callback),
+  random,
 };
 
 export function sleep(runtime: Runtime, delayMs: number): Promise<void> {

@@ -92,7 +92,7 @@ class Encoder {
     } else if ((kind === "Uint8Array" || kind === "Buffer") && types.isUint8Array(value)) {
       this.checkRoom(value.length);
       this.start(kind === "Buffer" ? tag.buffer : tag.bytes).bytes(value);
-    } else if (kind === "Date" && types.isDate(value)) {
+    } else if (types.isDate(value) && isPlainDate(value)) {
       this.checkPlain(value, 0);
       this.start(tag.date).float(value.getTime());
     } else if (kind === "Set" && types.isSet(value)) {
@@ -142,6 +142,11 @@ class Encoder {
     const allowed = "JSON values, bigint, Date, Uint8Array, Map and Set";
     throw invalid(`The value for ${this.where()} holds ${what}, which would not come back equal. Use ${allowed}.`);
   }
+}
+
+/** Fake timers put a subclass in the place of `Date`. Its instances may outlive it, and then name the real class. */
+function isPlainDate(date: Date): boolean {
+  return date.constructor === Date || date.constructor.name === "Date";
 }
 
 /** Gives a new copy each time. */

@@ -1,5 +1,5 @@
 import { Bag } from "../base/bag.js";
-import { messageOf, PercolatorError } from "../base/errors.js";
+import { isError, messageOf, PercolatorError } from "../base/errors.js";
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import type { Runtime } from "../base/runtime.js";
 import { Batch, type Call } from "./batch.js";
@@ -119,7 +119,7 @@ export class Batcher {
       const answers = await this.store.run(this.namespace, operations);
       if (answers.length !== operations.length) throw new Error("it gave the wrong number of answers");
       // Callers rely on the order within a batch, which only a batch that succeeded whole can promise.
-      if (this.ordered) for (const answer of answers) if (answer instanceof Error) throw answer;
+      if (this.ordered) for (const answer of answers) if (isError(answer)) throw answer;
       trailer?.accept(answers[answers.length - 1] as StoredRecord | undefined);
       if (this.land(batch)) this.deliver(batch.calls, answers);
     } catch (error) {
@@ -172,7 +172,7 @@ function settle(calls: Call[], answers: (Answer | Error)[], early: number, turn:
     const { operation, listener, position } = calls[index] as Call;
     if ((position < early || operation.kind === "increment") !== (turn === "early")) continue;
     const answer = answers[index];
-    if (answer instanceof Error) listener.reject(storeFailure(answer));
+    if (isError(answer)) listener.reject(storeFailure(answer));
     else tell(listener, answer);
   }
 }

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { ignore, invalid, PercolatorError } from "../base/errors.js";
+import { sleep } from "../base/unfaked.js";
 import type { Answer, Operation } from "../store/contract.js";
 import { seededRandom } from "./seeded-random.js";
 

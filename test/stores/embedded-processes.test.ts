@@ -7,9 +7,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { buildSync } from "esbuild";
 import { open } from "percolator-kv";
 import { embeddedStore } from "percolator-kv/embedded";
-import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder, waitUntil } from "../servers/programs.js";
 import { balances } from "../suite/site.js";
+import { useFakeClock } from "./fake-clock.js";
 
 // Bundled and minified, as an application may be; it also starts faster so.
 const child = join(scratchFolder(), "embedded-child.mjs");
@@ -52,8 +53,6 @@ async function connected(folder: string) {
   await store.connect(options);
   return store;
 }
-
-afterEach(() => void vi.useRealTimers());
 
 test("processes that create a store together and are killed while writing lose nothing acknowledged", async () => {
   const folder = join(scratchFolder(), "new");
@@ -117,7 +116,7 @@ test("while a stopped process holds the write lock, reads go on, and writes and 
   const holders = [start("freeze", folder), start("freeze", unopened)];
   await Promise.all(holders.map((holder) => holder.said(1)));
 
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"], now: 0 });
+  const useRealClock = useFakeClock();
   const held = store.run("n", [increment]);
   const late = embeddedStore(unopened);
   const opening = late.connect(options).catch((error) => error);
@@ -127,7 +126,7 @@ test("while a stopped process holds the write lock, reads go on, and writes and 
   const stalled = { code: "STORE_UNAVAILABLE", message: expect.stringContaining("a stopped process") };
   await expect(store.run("n", [increment])).rejects.toMatchObject(stalled);
   expect(await opening).toMatchObject(stalled);
-  vi.useRealTimers();
+  useRealClock();
 
   await Promise.all(holders.map((holder) => holder.kill()));
   expect([...(await held), ...(await store.run("n", [increment]))]).toEqual([1, 2]);

@@ -12,12 +12,12 @@ import { hasBigtable, startBigtable } from "../servers/bigtable.js";
 import { dynamoEnv, startDynamo } from "../servers/dynamodb.js";
 import { hasMongo, startMongod } from "../servers/mongodb.js";
 import { freePort } from "../servers/programs.js";
+import { useFakeClock } from "./fake-clock.js";
 
 const options = { namespace: "test", durability: "trust", create: true } as const;
 const value = Buffer.from("value");
 
 afterEach(() => {
-  vi.useRealTimers();
   vi.unstubAllEnvs();
 });
 
@@ -115,7 +115,7 @@ describe("a batch of many requests", () => {
     const connection = { maxGets: 1, maxWrites: 1, write, prepare: async () => {}, close: async () => {} };
     const store = remoteStore("Test", 1000, async () => connection);
     await store.connect(options);
-    vi.useFakeTimers();
+    useFakeClock();
     return { store, sent };
   }
 

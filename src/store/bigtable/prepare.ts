@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { protos } from "@google-cloud/bigtable";
 import { invalid, messageOf, PercolatorError } from "../../base/errors.js";
+import { sleep } from "../../base/unfaked.js";
 import type { ConnectOptions } from "../contract.js";
 import { reach, reachTimeoutMs } from "../remote/store.js";
 import { counterKeyOf, familyName, newCounterCell } from "./layout.js";

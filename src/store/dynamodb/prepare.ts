@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { TableDescription } from "@aws-sdk/client-dynamodb";
 import { invalid, PercolatorError } from "../../base/errors.js";
 import { backoffMs, systemRuntime } from "../../base/runtime.js";
+import { performance, sleep } from "../../base/unfaked.js";
 import type { ConnectOptions } from "../contract.js";
 import { reach, reachTimeoutMs } from "../remote/store.js";
 import { keyAttributes } from "./layout.js";

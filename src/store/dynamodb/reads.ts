@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { bucketOf } from "../../base/hash.js";
 import { backoffMs, systemRuntime } from "../../base/runtime.js";
+import { sleep } from "../../base/unfaked.js";
 import type { Answers, Get, Page, Scan, ScanRow } from "../contract.js";
 import { keyFromBytes, keyToBytes } from "../key-bytes.js";
 import { keyRange } from "../key-range.js";

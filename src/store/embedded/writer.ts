@@ -1,5 +1,6 @@
 import { Worker } from "node:worker_threads";
 import { ignore } from "../../base/errors.js";
+import { performance } from "../../base/unfaked.js";
 import {
   type Failure,
   type PackedWrites,

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Document } from "mongodb";
 import { ignore } from "../../base/errors.js";
+import { sleep } from "../../base/unfaked.js";
 import type { Answers, Get, Page, Scan, ScanRow } from "../contract.js";
 import { keyRange } from "../key-range.js";
 import { maxPageBytes } from "../remote/batch.js";

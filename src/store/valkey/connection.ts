@@ -1,4 +1,5 @@
 import { ignore } from "../../base/errors.js";
+import { clearTimeout, setTimeout } from "../../base/unfaked.js";
 
 export type Command = readonly (string | Buffer)[];
 

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "node:tls";
 import { ignore, invalid } from "../../base/errors.js";
+import { performance, sleep } from "../../base/unfaked.js";
 import type { ConnectOptions, Store } from "../contract.js";
 import { Batch, type Namespace } from "./batch.js";
 import { borrowedDialer, type ValkeyClient } from "./borrowed-dialer.js";

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { ignore, invalid, messageOf } from "../../base/errors.js";
+import { performance, sleep } from "../../base/unfaked.js";
 import type { Command, Dialer } from "./connection.js";
 import { closed, explain, replyCode } from "./failure.js";
 import { withSource } from "./script.js";

@@ -1,5 +1,6 @@
 import { PercolatorError } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
+import { performance } from "../../base/unfaked.js";
 import type { ConnectOptions } from "../contract.js";
 import { type Command, Connection, type Dialer } from "./connection.js";
 import { type Findings, inspect, refusal, withFailover } from "./inspect.js";
