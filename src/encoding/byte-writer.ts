@@ -13,8 +13,8 @@ class Slab {
   constructor(bytes: number) {
     this.buffer = Buffer.allocUnsafeSlow(bytes);
     this.memory = this.buffer.buffer;
-    // A store that hands a value to another thread must not take the rest with it.
-    if (bytes === slabBytes) markAsUntransferable(this.memory);
+    // A store that hands a value to another thread must not take the rest with it. Bun has no such mark.
+    if (bytes === slabBytes && !process.versions.bun) markAsUntransferable(this.memory);
   }
 }
 

@@ -62,23 +62,24 @@ function serve(threads: typeof Threads, require: NodeJS.Require): void {
   port.postMessage(new Float64Array());
 
   let readersCheckedMs = performance.now();
-  port.on("message", (first: PackedWrites) => {
-    // What arrived during the last sync shares the next one.
-    const group = [first];
-    while (group.length < 64) {
-      const next = threads.receiveMessageOnPort(port);
-      if (!next) break;
-      group.push(next.message);
-    }
-    const replies = guarded(state, () => {
+  const queue: PackedWrites[] = [];
+  // What arrived during the last sync shares the next one. `receiveMessageOnPort` would throw on Deno, and on Bun
+  // overtake the messages that are being delivered.
+  port.on("message", (writes: PackedWrites) => {
+    if (queue.push(writes) > 1) return;
+    setImmediate(() => {
       // A reader that was killed would keep old pages from being reused.
-      if (performance.now() - readersCheckedMs > 1000) {
-        tree.readerCheck();
-        readersCheckedMs = performance.now();
+      const checksReaders = performance.now() - readersCheckedMs > 1000;
+      if (checksReaders) readersCheckedMs = performance.now();
+      while (queue.length > 0) {
+        const group = queue.splice(0, 64);
+        const replies = guarded(state, () => {
+          if (checksReaders) tree.readerCheck();
+          return gate.transactionSync(() => tree.transactionSync(() => applyGroup(tree, revisionKey, group)));
+        });
+        for (const index of group.keys()) port.postMessage("message" in replies ? replies : replies[index]);
       }
-      return gate.transactionSync(() => tree.transactionSync(() => applyGroup(tree, revisionKey, group)));
     });
-    for (const index of group.keys()) port.postMessage("message" in replies ? replies : replies[index]);
   });
 }
 
@@ -116,7 +117,7 @@ function checkFile(tree: Tree, { lmdbPath, treeOptions, revisionKey }: ThreadSet
   if (fs.statSync(treeOptions.path).size < wholeBytes) {
     // A sound file may end early too, when its last pages are free. To touch a missing page is fatal, so a child looks.
     const { spawnSync }: typeof ChildProcess = require("node:child_process");
-    const walk = "for (const _ of require(process.argv[1]).open(JSON.parse(process.argv[2])).getRange());";
+    const walk = "for (const _ of require(process.argv.at(-2)).open(JSON.parse(process.argv.at(-1))).getRange());";
     const { status, error } = spawnSync(process.execPath, ["-e", walk, lmdbPath, JSON.stringify(treeOptions)]);
     if (error) throw error;
     if (status !== 0) throw new Error("MDB_CORRUPTED: the file was cut short");
