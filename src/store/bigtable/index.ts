@@ -1,7 +1,7 @@
 import type { Bigtable } from "@google-cloud/bigtable";
 import { ignore, invalid } from "../../base/errors.js";
 import type { Store } from "../contract.js";
-import { loadDriver } from "../driver.js";
+import { loadBigtable } from "../driver.js";
 import { reach, remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
@@ -38,7 +38,7 @@ export function bigtableStore(urlOrClient: string | Bigtable, options?: Bigtable
 }
 
 async function tableOf(urlOrClient: string | Bigtable, options: BigtableOptions | undefined): Promise<Table> {
-  const { Bigtable, admin, v2 } = await loadDriver("@google-cloud/bigtable", () => import("@google-cloud/bigtable"));
+  const { Bigtable, admin, v2 } = await loadBigtable();
   const { instance, table, ...settings } = typeof urlOrClient === "string" ? parseUrl(urlOrClient) : (options ?? {});
   if (!instance || !table) throw invalid("With a Bigtable client, pass the options { instance, table }");
   const client = typeof urlOrClient === "string" ? new Bigtable({ ...settings, metricsEnabled: false }) : urlOrClient;

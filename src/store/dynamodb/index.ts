@@ -1,7 +1,7 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { invalid } from "../../base/errors.js";
 import type { Store } from "../contract.js";
-import { loadDriver } from "../driver.js";
+import { loadDynamodb } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
@@ -39,7 +39,7 @@ export function dynamodbStore(urlOrClient: string | DynamoDBClient, options?: Dy
 const agent = { keepAlive: true, maxSockets: 256 };
 
 async function tableOf(urlOrClient: string | DynamoDBClient, options: DynamodbOptions | undefined): Promise<Table> {
-  const sdk = await loadDriver("@aws-sdk/client-dynamodb", () => import("@aws-sdk/client-dynamodb"));
+  const sdk = await loadDynamodb();
   if (typeof urlOrClient !== "string") {
     const TableName = options?.table ?? "";
     if (!/^[\w.-]{3,255}$/.test(TableName)) throw invalid(`With a DynamoDB client, pass { table }, ${nameRule}`);

@@ -1,9 +1,8 @@
-import { createRequire } from "node:module";
 import { backoffMs, sleep, systemRuntime } from "../../base/runtime.js";
-import { loadDriver } from "../driver.js";
 import { causeName } from "./errors.js";
 import { filesIn } from "./folder.js";
 import { revisionKey } from "./layout.js";
+import { loadLmdb } from "./lmdb.js";
 import { Writer } from "./writer.js";
 import type { Failure, Tree } from "./writer-thread.js";
 
@@ -56,10 +55,10 @@ async function openEnvironment(folder: string, tries = 1): Promise<Environment> 
   // Address space only. The map grows when it must, but each growth leaves the old one mapped.
   const treeOptions = { ...commonOptions, path: files.tree, mapSize: 2 ** 33 };
   const gateOptions = { ...commonOptions, path: files.gate };
-  const lmdbPath = createRequire(import.meta.url).resolve("lmdb");
+  const { lmdb, lmdbPath } = await loadLmdb();
   const writer = new Writer({ lmdbPath, treeOptions, gateOptions, revisionKey });
   try {
-    const [lmdb] = await Promise.all([loadDriver("lmdb", () => import("lmdb")), writer.started]);
+    await writer.started;
     // This joins the files that the thread has opened. A writable view would wait for the write lock.
     const tree: Tree = lmdb.open({ ...treeOptions, readOnly: true });
     return { tree, writer };

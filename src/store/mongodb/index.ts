@@ -1,7 +1,7 @@
 import type { MongoClient } from "mongodb";
 import { invalid, messageOf } from "../../base/errors.js";
 import { maxBatchOperations, type Store } from "../contract.js";
-import { loadDriver } from "../driver.js";
+import { checkDriver, loadMongodb } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
 import type { Collection } from "./collection.js";
 import { prepare } from "./prepare.js";
@@ -21,6 +21,7 @@ const maxKeyBytes = 3000;
 /** A store on a MongoDB replica set or sharded cluster, given as a URL or as a client, which `close` leaves open. */
 export function mongodbStore(urlOrClient: string | MongoClient, options: MongodbOptions = {}): Store {
   return remoteStore("MongoDB", maxKeyBytes, async () => {
+    if (typeof urlOrClient !== "string") checkDriver("mongodb");
     const client = typeof urlOrClient === "string" ? await clientFor(urlOrClient) : urlOrClient;
     const collection: Collection = {
       db: client.db(options.database),
@@ -41,7 +42,7 @@ export function mongodbStore(urlOrClient: string | MongoClient, options: Mongodb
 }
 
 async function clientFor(url: string): Promise<MongoClient> {
-  const { MongoClient } = await loadDriver("mongodb", () => import("mongodb"));
+  const { MongoClient } = await loadMongodb();
   try {
     // Shorter than `reach` waits, so that the error is the driver's, which names the host and the cause.
     // A socket that awaits its handshake outlives `close`, and holds the process until the second limit.

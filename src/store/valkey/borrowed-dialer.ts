@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { RedisClientType, RedisClusterType } from "redis";
 import { ignore, invalid } from "../../base/errors.js";
+import { checkDriver } from "../driver.js";
 import type { Dialer, Line } from "./connection.js";
 import { ownLine, ownSocket } from "./own-dialer.js";
 
@@ -12,8 +13,9 @@ export type ValkeyClient = { readonly isOpen: boolean } & (
 
 /** Uses the connections of the user's client, and never changes or closes them. */
 export function borrowedDialer(given: ValkeyClient): Dialer {
+  checkDriver("redis");
   if (typeof given !== "object" || given === null || !("socketEpoch" in given || "masters" in given)) {
-    throw invalid('valkeyStore takes a URL, or a client from createClient or createCluster of "redis" 6.');
+    throw invalid('valkeyStore takes a URL, or a client from createClient or createCluster of "redis".');
   }
   if (!given.isOpen) throw invalid("The client is not connected. Call `await client.connect()` first.");
   return "masters" in given ? clusterDialer(given as RedisClusterType) : singleDialer(given as RedisClientType);

@@ -1,13 +1,13 @@
 import { isIP } from "node:net";
 import { type ConnectionOptions, checkServerIdentity } from "node:tls";
 import { ignore } from "../../base/errors.js";
-import { loadDriver } from "../driver.js";
+import { loadRedis } from "../driver.js";
 import { type Client, type Dialer, type Line, silenceMs } from "./connection.js";
 import type { Endpoint } from "./url.js";
 
 /** Opens one plain client for each server. */
 export async function ownDialer(endpoint: Endpoint): Promise<Dialer> {
-  const { createClient } = await loadDriver("redis", () => import("redis"));
+  const { createClient } = await loadRedis();
   const { username, password, database } = endpoint;
   return {
     seeds: [`${endpoint.host}:${endpoint.port}`],
@@ -40,7 +40,15 @@ export function ownLine(client: NewClient): Line {
   // Every error also rejects the calls that it concerns.
   client.on("error", ignore);
   client.unref();
-  return { client: client.connect(), hangUp: () => client.destroy() };
+  return { client: client.connect(), hangUp: () => destroy(client) };
+}
+
+function destroy(client: NewClient): void {
+  try {
+    client.destroy();
+  } catch {
+    // Older drivers throw if the socket has closed already.
+  }
 }
 
 function tlsOptions(host: string, endpoint: Endpoint): ConnectionOptions {
