@@ -1,3 +1,7 @@
+import type * as Dynamodb from "@aws-sdk/client-dynamodb";
+import type * as Bigtable from "@google-cloud/bigtable";
+import type * as Mongodb from "mongodb";
+import type * as Redis from "redis";
 import { invalid, messageOf, PercolatorError } from "../base/errors.js";
 import { requireInstalled } from "./installed.js";
 
@@ -54,7 +58,7 @@ function exporting<Module>(name: keyof Module & string, module: Module): Module 
 
 // Bundlers let a package be missing only where its `import` stands in a `try` of the same function.
 
-export async function loadRedis() {
+export async function loadRedis(): Promise<typeof Redis> {
   checkDriver("redis");
   try {
     return exporting("createClient", await import("redis"));
@@ -63,7 +67,7 @@ export async function loadRedis() {
   }
 }
 
-export async function loadMongodb() {
+export async function loadMongodb(): Promise<typeof Mongodb> {
   checkDriver("mongodb");
   try {
     return exporting("MongoClient", await import("mongodb"));
@@ -72,7 +76,7 @@ export async function loadMongodb() {
   }
 }
 
-export async function loadBigtable() {
+export async function loadBigtable(): Promise<typeof Bigtable> {
   checkDriver("@google-cloud/bigtable");
   try {
     return exporting("Bigtable", await import("@google-cloud/bigtable"));
@@ -81,7 +85,7 @@ export async function loadBigtable() {
   }
 }
 
-export async function loadDynamodb() {
+export async function loadDynamodb(): Promise<typeof Dynamodb> {
   checkDriver("@aws-sdk/client-dynamodb");
   try {
     return exporting("DynamoDBClient", await import("@aws-sdk/client-dynamodb"));
