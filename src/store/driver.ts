@@ -11,7 +11,7 @@ import { requireInstalled } from "./installed.js";
  */
 export const driverVersions = {
   redis: { oldest: [6, 0], newestMajor: 6 },
-  mongodb: { oldest: [6, 9], newestMajor: 8 },
+  mongodb: { oldest: [6, 16], newestMajor: 8 },
   "@google-cloud/bigtable": { oldest: [6, 5], newestMajor: 7 },
   "@aws-sdk/client-dynamodb": { oldest: [3, 705], newestMajor: 3 },
 } as const;
