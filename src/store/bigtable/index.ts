@@ -1,12 +1,12 @@
 import type { Bigtable } from "@google-cloud/bigtable";
 import { ignore, invalid } from "../../base/errors.js";
 import type { Store } from "../contract.js";
-import { loadDriver } from "../driver.js";
+import { loadBigtable } from "../driver.js";
 import { reach, remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
 import { get, maxGets, scan } from "./reads.js";
-import type { Table } from "./table.js";
+import { hasStatus, type Table } from "./table.js";
 import { increment, write } from "./writes.js";
 
 /** Which table of a client's project to use. */
@@ -26,11 +26,12 @@ export function bigtableStore(urlOrClient: string | Bigtable, options?: Bigtable
       maxGets,
       // A conditional write has no batch form.
       maxWrites: 1,
-      prepare: (connectOptions) => prepare(table, connectOptions),
+      prepare: (connectOptions) => prepare(table, connectOptions).then(() => table.server),
       get: (gets, { namespace }) => get(table, namespace, gets),
       write: (writes, { namespace }) => Promise.all(writes.map((one) => write(table, namespace, one))),
       scan: (range, { namespace }) => scan(table, namespace, range),
       increment: (amount, { namespace }) => increment(table, namespace, amount),
+      isDenied: (error) => hasStatus(error, "permissionDenied"),
       // A client that never started rejects with the error that `connect` has reported.
       close: () => Promise.allSettled([table.data.close(), table.admin.close()]).then(ignore),
     };
@@ -38,7 +39,7 @@ export function bigtableStore(urlOrClient: string | Bigtable, options?: Bigtable
 }
 
 async function tableOf(urlOrClient: string | Bigtable, options: BigtableOptions | undefined): Promise<Table> {
-  const { Bigtable, admin, v2 } = await loadDriver("@google-cloud/bigtable", () => import("@google-cloud/bigtable"));
+  const { Bigtable, admin, v2 } = await loadBigtable();
   const { instance, table, ...settings } = typeof urlOrClient === "string" ? parseUrl(urlOrClient) : (options ?? {});
   if (!instance || !table) throw invalid("With a Bigtable client, pass the options { instance, table }");
   const client = typeof urlOrClient === "string" ? new Bigtable({ ...settings, metricsEnabled: false }) : urlOrClient;
@@ -52,13 +53,16 @@ async function tableOf(urlOrClient: string | Bigtable, options: BigtableOptions 
     ...(emulated && { universeDomain: "googleapis.com" }),
   };
   const { BigtableClient, BigtableTableAdminClient } = client.options as Record<string, object>;
+  const { servicePath: address, port } = BigtableClient as { servicePath: string; port: number };
   return {
+    server: { address, port },
     data: new v2.BigtableClient({ ...defaults, ...BigtableClient }),
     admin: new admin.v2.BigtableTableAdminClient({ ...defaults, ...BigtableTableAdminClient }),
     target: {
       tableName: `projects/${projectId}/instances/${instance}/tables/${table}`,
       appProfileId: client.appProfileId,
     },
+    pinsDueMs: new Map(),
   };
 }
 

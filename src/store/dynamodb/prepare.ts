@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { TableDescription } from "@aws-sdk/client-dynamodb";
 import { invalid, PercolatorError } from "../../base/errors.js";
 import { backoffMs, systemRuntime } from "../../base/runtime.js";
+import { performance, sleep } from "../../base/unfaked.js";
 import type { ConnectOptions } from "../contract.js";
 import { reach, reachTimeoutMs } from "../remote/store.js";
 import { keyAttributes } from "./layout.js";
@@ -39,9 +39,19 @@ export async function prepare(table: Table, { durability, create }: ConnectOptio
 
 const promptly = () => ({ abortSignal: AbortSignal.timeout(reachTimeoutMs + 100) });
 
-async function describe({ sdk, client, TableName }: Table): Promise<TableDescription | undefined> {
+async function describe(table: Table): Promise<TableDescription | undefined> {
+  const command = new table.sdk.DescribeTableCommand({ TableName: table.TableName });
+  // The SDK works its endpoint out for each request, and shows it nowhere else.
+  command.middlewareStack.add(
+    (next) => (args) => {
+      const { hostname, port } = args.request as { hostname: string; port?: number };
+      table.server = { address: hostname, port };
+      return next(args);
+    },
+    { step: "build" },
+  );
   try {
-    return (await reach(client.send(new sdk.DescribeTableCommand({ TableName }), promptly()))).Table;
+    return (await reach(table.client.send(command, promptly()))).Table;
   } catch (error) {
     if (isException(error, "ResourceNotFound")) return undefined;
     throw error;
@@ -95,6 +105,6 @@ function checkReplicas({
   throw new PercolatorError(
     "STORE_UNSAFE",
     `"${TableName}" is an eventually consistent global table, so two regions can both win one conditional write. ` +
-      'Use a regional or strongly consistent table or, if all clients use one region, pass durability: "trust".',
+      "Use a regional or strongly consistent table.",
   );
 }
