@@ -12,7 +12,7 @@ import type { World } from "./world.js";
 /** Once the faults have stopped: every transaction commits, every change is processed, and nothing is left behind. */
 export async function demandLiveness(world: World, survivors: Client[], workload: Workload): Promise<void> {
   const last = await new Client(world, "Z", workload).open();
-  if (!world.disturbed && !world.uses("startWorker", "startRecipe") && world.settings.timeoutMs === undefined) {
+  if (isCalm(world)) {
     const locks = await collect(world.library.listLocks(last.db));
     if (locks.length > 0) world.violate("leftover", `with no fault, ${JSON.stringify(locks)} stayed`);
   }
@@ -41,6 +41,12 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   await last.close();
 }
 
+/** With a short timeout, a transaction that fails does not wait for its other prewrites, and its release may miss one. */
+function isCalm(world: World): boolean {
+  const isImpatient = world.scenario.tasks.some(({ action }) => "plan" in action && action.plan.timeoutMs);
+  return !(world.disturbed || isImpatient || world.settings.timeoutMs || world.uses("startWorker", "startRecipe"));
+}
+
 async function contendAndDelete({ cells }: World, last: Client, clients: Client[]): Promise<void> {
   // Rivals in opposite orders, with every kind of lock.
   const rivals = clients.map((client, index) => {
@@ -63,6 +69,10 @@ async function finishObservers(world: World, last: Client, survivors: Client[], 
   }
   await observers.start(last.db, { concurrency: 8 }, last.process);
   await observers.checkSettled("end", last.db);
+  // An async commit that was never acknowledged notifies once someone completes it.
+  await last.mustCommit("read-settled", readEverything);
+  await observers.settle(last.db);
+  await observers.checkChain(last.db, true);
   if (!observers.watchers.includes("log")) return;
   const runs = await observers.log.check(last.db, observers.registeredAt);
   const [here, there] = [runs, copied ?? runs].map((all) => String(all.map((run) => [run.cell, run.value]).sort()));

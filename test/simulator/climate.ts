@@ -2,6 +2,9 @@ import type { Mix } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import { type Action, type Fault, faultKinds, type Settings, type Watcher } from "./scenario.js";
 
+/** An audit is a snapshot that reads again and again, and churn makes garbage. */
+export type Role = Action["kind"] | "audit" | "churn";
+
 /**
  * What one run's tasks are drawn from. Each run leaves out most features and faults and stresses the rest, since a bug
  * needs a few things to coincide, and everything else gets in their way.
@@ -11,32 +14,64 @@ export interface Climate {
   mix: Mix;
   /** Their names. */
   clients: string;
-  tasks: number;
-  /** The mean time between two tasks. */
+  scenes: number;
+  plots: number;
+  freshCells: boolean;
+  /** Beside its lead, each scene has these tasks, up to `extras` drawn from `actions`, and by this chance onlookers. */
+  openers: Role[];
+  staples: Role[];
+  extras: number;
+  onlookers: number;
+  onlooker: Role;
+  /** The chances that a scene's cells have values, and that a worker runs from the start. */
+  filled: number;
+  started: number;
+  /** The clients that run workers. */
+  workers: string;
+  /** Every plain transaction uses the first cell, and one other. */
+  hasHub: boolean;
+  /** The usual time between two tasks of a scene, and the chance that locks expire after the lead, or after another. */
   gapMs: number;
-  /** An audit is a snapshot that reads again and again. */
-  actions: Partial<Record<Action["kind"] | "audit", number>>;
+  lulls: number;
+  laterLulls: number;
+  actions: Partial<Record<Role, number>>;
   watchers: Watcher[];
   faults: Record<Fault["kind"], number>;
-  /** The chance that a task has a fault, and after each that it has another. */
+  /** The chance that a task has a fault. At 0, the lead has none either. */
   faultRate: number;
+  /** The same for the lead, and for some roles. */
+  leadFaults: number;
+  roleFaults: Partial<Record<Role, number>>;
+  /** Where the faults of a transaction strike. */
+  aim: "anywhere" | "writes" | "pastCommit" | "notices";
   hazards: number;
-  /** The chances that a transaction has a short timeout, that it waits for other tasks, and that a `gc` has churn. */
+  /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
   waiting: number;
+  /** The chance that one who waits has locked a cell first. */
+  holding: number;
+  /** The chance that a plain transaction begins by reading other cells. */
+  reading: number;
   churn: number;
+  /** The chance that a transaction is drawn from all kinds of step, and not one step for each of a few cells. */
+  freedom: number;
 }
+
+/** The clients of each plot's lead, and those that look on. */
+export const leads = "LMNO";
+export const onlookers = "PQR";
 
 /** Holding one call or one client back is what makes races, so those faults weigh most. */
 const faultWeights = {
-  ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.5])) as Climate["faults"]),
-  "slow-request": 6,
-  "pause-before": 4,
-  "pause-after": 1.5,
-  "slow-reply": 1.5,
+  ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.3])) as Climate["faults"]),
+  "slow-request": 5,
+  crawl: 2,
+  "pause-before": 5,
+  "pause-after": 1,
+  "slow-reply": 1,
   "crash-before": 1.5,
-  outage: 1.5,
-  blackout: 1,
+  outage: 3,
+  blackout: 2,
   resent: 1,
   "clock-ahead": 0.2,
   "clock-back": 0.2,
@@ -44,28 +79,43 @@ const faultWeights = {
 
 /** Small transactions over two or three cells, mostly one after another, of which many are held up. */
 export function drawClimate(random: Random): Climate {
-  const latencyMs = random.pick([1, 2, 4]);
-  const gapMs = latencyMs * random.pick([6, 12, 12, 25]);
-  const settings = drawSettings(random, latencyMs);
+  const gapMs = random.pick([30, 30, 60]);
+  // Mostly a task is over long before the next one starts.
+  const settings = drawSettings(random, gapMs / (random.chance(0.06) ? 10 : 200), gapMs);
   return {
     settings,
     mix: drawMix(random, gapMs),
-    clients: "ABCDEFGH".slice(0, random.pick([2, 3, 5, 8, 8])),
-    tasks: random.pick([12, 20, 30]),
+    clients: "ABCD",
+    scenes: 6,
+    plots: 1,
+    freshCells: random.chance(0.85),
+    onlooker: "audit",
+    filled: 0.65,
+    started: 0.5,
+    workers: "VW",
+    hasHub: false,
+    openers: [],
+    staples: [],
+    extras: random.pick([2, 3, 4]),
+    onlookers: random.pick([0, 1]),
     gapMs,
-    actions: { transaction: 100, audit: random.pick([0, 20, 50]), outcome: random.pick([0, 0, 10]) },
+    lulls: 0.4,
+    laterLulls: 0.06,
+    actions: { transaction: 100, audit: random.pick([20, 50]), outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
-    faultRate: random.pick([0.2, 0.35, 0.5]),
-    hazards: random.pick([0, 0, 1, 3]),
+    faultRate: random.pick([0.1, 0.1, 0.4, 0.8]),
+    leadFaults: 0.95,
+    roleFaults: { churn: 0, settled: 0.8 },
+    aim: "anywhere",
+    hazards: random.chance(0.3) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
-    waiting: random.pick([0.1, 0.3, 0.6]),
-    churn: random.pick([0, 0.5, 1]),
+    waiting: random.pick([0, 0.1, 0.7]),
+    holding: 0.15,
+    reading: 0,
+    churn: random.pick([0.6, 0.9]),
+    freedom: random.pick([0, 0, 0.1, 0.5]),
   };
-}
-
-export function logUniform(random: Random, least: number, most: number): number {
-  return least * (most / least) ** random.next();
 }
 
 /** Leaves some out, and stresses others. */
@@ -80,24 +130,24 @@ function drawMix(random: Random, gapMs: number): Mix {
   const plain = { get: 4, scan: 1, append: 8, put: 5, delete: 3, lock: 2, flush: 1 };
   const rare = { getRow: 0.2, deleteRow: 0.2, savepoint: 0, overlap: 0, race: 0, wait: 0 };
   return {
-    rows: random.pick([2, 2, 3, 3, 4]),
+    rows: random.pick([2, 3]),
     columns: 1,
     maxSteps: random.pick([2, 3, 3, 4]),
-    styles: vary(random, { manual: 6, retried: 2, snapshot: 1, past: 0.3 }, "manual"),
+    styles: vary(random, { manual: 6, retried: 2, snapshot: 0.3, past: 0.1 }, "manual"),
     steps: vary(random, { ...plain, ...rare }, random.pick(["append", "put"])),
-    serializable: random.pick([0, 0, 0, 0.3, 1]),
+    serializable: random.chance(0.2) ? random.pick([0.5, 1]) : 0,
     async: random.pick([0, 0.5, 1]),
-    locking: random.pick([0, 0, 0, 0.2, 0.6]),
-    abandon: random.pick([0, 0.05, 0.3]),
+    locking: random.pick([0, 0, 0, 0, 0.7]),
+    abandon: random.pick([0, 0, 0.05, 0.3]),
     longBytes: 100,
     long: random.pick([0, 0, 0.5]),
     maxWaitMs: 4 * gapMs,
   };
 }
 
-function drawSettings(random: Random, latencyMs: number): Settings {
+function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
   const ordered = random.chance(0.45);
-  const lockTtlMs = latencyMs * random.pick([25, 50, 50, 300]);
+  const lockTtlMs = Math.max(gapMs * random.pick([2, 8, 8]), 50 * latencyMs);
   return {
     ordered,
     declaredOrdered: ordered,
@@ -106,18 +156,18 @@ function drawSettings(random: Random, latencyMs: number): Settings {
     lockTtlMs,
     retentionMs: Infinity,
     tuning: {
-      pageRecords: random.pick([1, 2, 512, 512, 512, 512]),
+      pageRecords: random.chance(0.15) ? random.integer(1, 3) : 512,
       pageBytes: random.pick([100, 1 << 20]),
       inlineBytes: random.pick([16, 64, 64, 2048]),
       chunkBytes: random.pick([40, 1 << 18]),
-      headWrites: random.pick([2, 2, 3, 6]),
+      headWrites: random.pick([2, 2, 2, 3, 6]),
       groupCells: random.pick([1, 2, 500, 500, 500]),
       keptHeads: random.pick([1, 2048, 2048]),
       keptReads: random.pick([1, 2, 50_000, 50_000]),
       asyncCells: random.pick([2, 64, 64, 64]),
       collectionPages: random.pick([1, 8]),
     },
-    loops: random.pick([1, 2, 4]),
+    loops: 4,
     brief: random.chance(0.9),
     skewMs: random.chance(0.05) ? lockTtlMs * random.pick([0.5, 5, 100]) : undefined,
   };

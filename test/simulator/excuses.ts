@@ -26,7 +26,7 @@ export class Excuses {
   private readonly marginMs: number;
 
   constructor(private readonly world: World) {
-    this.marginMs = world.settings.latencyMs * (world.settings.roughness > 0 ? 60 : 15);
+    this.marginMs = world.settings.latencyMs * (world.settings.roughness > 0 ? 60 : 15) + 2;
   }
 
   async collecting(keepMs: number, pass: Promise<void>): Promise<void> {
@@ -92,16 +92,18 @@ export class Excuses {
   }
 
   /** A lease protects a transaction from every pass that begins after it did, and a past one only if none came first. */
-  private mayBeCollected({ fromMs, toMs }: Contender, { past }: Attempt): boolean {
+  private mayBeCollected({ fromMs, toMs }: Contender, { past, began }: Attempt): boolean {
     const { retentionMs, hiddenLeases, echoes } = this.world.settings;
-    if (toMs > retentionMs) return true;
+    // Wall clocks count whole milliseconds.
+    const takenMs = this.world.msAt(began) - 1;
+    if (toMs - takenMs > retentionMs && (past || echoes || retentionMs < 2 * this.marginMs)) return true;
     return this.collections.some((pass) => {
-      if (past) return toMs >= pass.keepMs;
+      if (past) return Math.min(toMs, pass.toMs) - pass.keepMs >= takenMs;
       return pass.toMs + this.marginMs > fromMs && (hiddenLeases || echoes || pass.fromMs < fromMs + this.marginMs);
     });
   }
 
-  /** Only a plain manual transaction that fails at its commit is held to this. */
+  /** Only a manual transaction is held to this, at its commit or if it has locked all that it uses. */
   private hasRival(own: Contender, last: Attempt): boolean {
     const { world, marginMs } = this;
     const { plan } = own;
@@ -109,12 +111,20 @@ export class Excuses {
     // An echo is a rival that nobody knows of, and a recovered async commit may fail any read.
     if (world.settings.echoes) return true;
     if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
-    if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const steps = allSteps(plan.steps);
-    const held = plan.steps.flatMap((step) => (takesLock(step) && "cell" in step ? step.cell : []));
+    if (plan.style === "manual" && locksItsOnlyCell(plan)) {
+      // Until it has the lock, the forced rollback of a younger rival may close the cell to it.
+      return others.some((other) => other.plan.async || (last.operations.length === 0 && this.isShaky(other)));
+    }
+    if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
+    const flushed = plan.steps.findLastIndex(({ kind }) => kind === "flush");
+    const isHeld = (step: Step, index: number) => takesLock(step) || index < flushed;
+    const held = plan.steps.flatMap((step, index) => ("cell" in step && isHeld(step, index) ? step.cell : []));
     const cells = world.cells.filter((cell) => !held.includes(cell) && steps.some((step) => writes(step, cell)));
-    const isAnyCell = plan.serializable || steps.some((step) => "cell" in step && !world.cells.includes(step.cell));
+    const isAnyCell =
+      plan.serializable || steps.some((step) => step.kind === "delete" && !world.cells.includes(step.cell));
     const waitedMs = waitBeforeWritesMs(plan.steps);
+    if (!isAnyCell && cells.length === 0) return false;
     return others.some((other) => {
       const isNear = (ms: number) => other.toMs + marginMs > ms;
       // A rerun locks what it conflicted on, and may reserve a turn.
@@ -125,6 +135,12 @@ export class Excuses {
       return mayHaveWritten || isNear(own.fromMs + waitedMs) || this.isShaky(other);
     });
   }
+}
+
+function locksItsOnlyCell({ steps: [first, ...rest], strayRead }: Plan): boolean {
+  const isOnIt = (step: Step) =>
+    step.kind === "wait" || ("cell" in step && "cell" in first && step.cell === first.cell);
+  return takesLock(first) && rest.every(isOnIt) && !strayRead;
 }
 
 /** Or locks. */

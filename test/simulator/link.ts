@@ -26,8 +26,9 @@ export class Link implements Store, Sender {
   /** When the last fault that struck it will have run its course. */
   calmAtMs = -Infinity;
   private weather: { hazards: Weather; victim: Victim } | undefined;
-  private armed: { fault: Fault; skip: number; victim: Victim }[] = [];
+  private armed: Armed[] = [];
   private downUntilMs = 0;
+  private crawl = { untilMs: 0, stepMs: 0 };
 
   constructor(
     readonly world: World,
@@ -35,8 +36,10 @@ export class Link implements Store, Sender {
     private readonly process: VirtualProcess,
   ) {}
 
-  arm(fault: Fault, victim: Victim): void {
-    this.armed.push({ fault, skip: fault.skip, victim });
+  /** The faults of a task that starts now. */
+  arm(faults: readonly Fault[], victim: Victim): void {
+    const kept = this.armed.filter(({ fault }) => !fault.site);
+    this.armed = [...kept, ...faults.map((fault) => ({ fault, skip: fault.skip, victim, reads: new Set<string>() }))];
   }
 
   /** From now on the scenario's hazards strike it too. */
@@ -76,6 +79,12 @@ export class Link implements Store, Sender {
     return latencyMs * (0.5 + this.random.next()) * (this.random.chance(roughness) ? 5 : 1);
   }
 
+  outboundMs(): number {
+    const { untilMs, stepMs } = this.crawl;
+    const leftMs = untilMs - this.world.time.nowMs;
+    return this.tripMs() + (leftMs > 0 ? Math.min(leftMs, this.random.next() ** 2 * stepMs) : 0);
+  }
+
   private reply({ answers, replied }: Request, heldMs: number): void {
     this.process.after(heldMs + this.tripMs(), () => replied.resolve(answers));
   }
@@ -89,18 +98,18 @@ export class Link implements Store, Sender {
     if (this.armed.length === 0) return undefined;
     const calls = operations.map((operation) => new Described(operation));
     let sites: string[] | undefined;
-    const matches = ({ on, site }: Fault): boolean[] => {
-      if (!site) return calls.map((call) => !on || call.matches(on));
-      sites ??= operations.map(siteOf);
-      return sites.map((each) => each.startsWith(site));
-    };
-    const index = this.armed.findIndex((armed) => matches(armed.fault).includes(true) && armed.skip-- <= 0);
-    if (index < 0) return undefined;
-    const [{ fault, victim }] = this.armed.splice(index, 1);
-    const isHit = matches(fault);
-    if (fault.on) return { fault, victim, isHit };
-    const one = this.random.pick(isHit.flatMap((isMatch, at) => (isMatch ? at : [])));
-    return { fault, victim, isHit: isHit.map((isMatch, at) => at === one || (isMatch && this.random.chance(0.25))) };
+    for (const [index, armed] of this.armed.entries()) {
+      const { on, site } = armed.fault;
+      let isHit: boolean[];
+      if (site) {
+        sites ??= operations.map(siteOf);
+        isHit = sites.map((each, at) => site.test(each) && !isReread(armed, operations[at]) && armed.skip-- === 0);
+      } else isHit = calls.map((call) => !on || call.matches(on));
+      if (!isHit.includes(true) || (!site && armed.skip-- > 0)) continue;
+      this.armed.splice(index, 1);
+      return { ...armed, isHit };
+    }
+    return undefined;
   }
 
   /** In an ordered store a fault takes the rest of the batch with it. */
@@ -111,23 +120,26 @@ export class Link implements Store, Sender {
   }
 
   private async strike(batch: Request, { fault, victim }: Strike, { spared, hit }: Division) {
-    const { kind, ms } = fault;
     const { world, process } = this;
+    const { kind, untilMs = 0 } = fault;
+    const ms = Math.max(fault.ms, Math.ceil(untilMs - world.time.nowMs));
     const send = (indexes: number[], delayMs: number, heard: boolean) =>
       new Promise<void>((resolve) =>
         indexes.length > 0
           ? new Trip(this, batch, indexes, heard, () => world.time.after(0, resolve)).start(delayMs)
           : resolve(),
       );
-    world.struck(this.name, fault);
+    world.struck(this.name, { ...fault, ms });
     this.calmAtMs = Math.max(this.calmAtMs, world.time.nowMs + ms);
     await send(spared, 0, true);
     if (kind === "cancel") victim.cancel();
     if (kind === "clock-ahead" || kind === "clock-back") process.skewMs += kind === "clock-ahead" ? ms : -ms;
     if (kind === "pause-before" || kind === "pause-after") process.pause(ms);
-    if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", ms);
-    if (kind === "close") victim.leave("close", ms);
+    if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", fault.ms);
+    if (kind === "close") victim.leave("close", fault.ms);
     if (kind === "outage" || kind === "blackout") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
+    if (kind === "crawl")
+      this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.2, 0.5, 1.5]) };
     switch (kind) {
       case "lost-request":
       case "blackout":
@@ -157,6 +169,21 @@ export class Link implements Store, Sender {
 
 interface Request extends Batch {
   replied: Deferred<Answers>;
+}
+
+interface Armed {
+  fault: Fault;
+  victim: Victim;
+  skip: number;
+  /** The records whose reads it has let pass. */
+  reads: Set<string>;
+}
+
+/** Polling would otherwise use up what a fault lets pass. */
+function isReread({ fault, reads }: Armed, operation: Operation): boolean {
+  if (operation.kind !== "get" || fault.rereads) return false;
+  const { size } = reads;
+  return reads.add(`${operation.row}/${operation.column}`).size === size;
 }
 
 interface Strike {

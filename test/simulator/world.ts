@@ -46,7 +46,7 @@ export class World {
   skewed: boolean;
   healed = false;
   private readonly stores = new Map<string, SimulatedStore>();
-  private ticks = 0;
+  private readonly ticks: number[] = [];
 
   constructor(
     readonly library: Library,
@@ -63,7 +63,12 @@ export class World {
   }
 
   /** The checker's clock. It orders also what happens in one virtual moment. */
-  readonly now = (): number => ++this.ticks;
+  readonly now = (): number => this.ticks.push(this.time.nowMs);
+
+  /** The virtual time of one of its readings. */
+  msAt(tick: number): number {
+    return this.ticks[tick - 1];
+  }
 
   storeOf(namespace: string): SimulatedStore {
     const store = this.stores.get(namespace) ?? new SimulatedStore(this);
@@ -76,8 +81,14 @@ export class World {
     return this.scenario.tasks.some(({ action }) => kinds.includes(action.kind));
   }
 
-  /** Has the checker judge one cell's value as read at some moment since `began`. */
-  noteRead(id: string, began: number, cell: string, value: string | undefined): void {
+  /** Has the checker judge a value that must reflect every write of its cell that was acknowledged before `since`. */
+  noteRead(id: string, since: number, cell: string, value: string | undefined): void {
+    let began = since;
+    for (const { outcome, finished, ended = Infinity, operations: done } of this.history.values()) {
+      // A commit takes its place in the order before it notifies, and so before it is acknowledged.
+      const isOpen = outcome === "unknown" || (outcome === "committed" && ended > since);
+      if (isOpen && done.some((each) => each.kind === "write" && each.cell === cell)) began = Math.min(began, finished);
+    }
     const operations = [{ kind: "read", cell, list: listOf(value) } as const];
     this.history.set(id, { id, began, finished: this.now(), outcome: "committed", operations });
   }

@@ -1,0 +1,128 @@
+import type { Random } from "../checker/random.js";
+import { type Climate, leads, onlookers } from "./climate.js";
+import type { Action, Fault, Hazard } from "./scenario.js";
+
+/** Which calls a fault counts, and the most and the fewest of them that it lets pass. */
+type Aim = [site: RegExp, most: number, fewest?: number];
+
+const headWrites = /^head (lock|write)/;
+const headReads = /^head read/;
+const anyCall = /./;
+const ownWork = /^(head|other|increment)/;
+
+const writes: Aim[] = [
+  [/^head lock/, 1],
+  [/^head lock.*secondary/, 0],
+  [/^head write/, 0],
+  [/^head write/, 1],
+  [/^head write/, 2],
+];
+
+const aims = {
+  anywhere: [
+    [headWrites, 3],
+    [headWrites, 3],
+    [/^head lock/, 1],
+    [/^head write/, 1],
+    [ownWork, 10],
+    [anyCall, 16],
+  ],
+  writes,
+  pastCommit: [[/^head write/, 1, 1]],
+  notices: [...writes, [/^head write/, 0], [/^other write/, 0], [/^other write/, 1]],
+  reads: [
+    [headReads, 2],
+    [headReads, 2],
+    [ownWork, 5],
+  ],
+  runs: [
+    [/^head lock.* ack/, 0],
+    [/^head lock.* ack/, 0],
+    [/^head write/, 0],
+    [/^head write/, 0],
+    [/^head write/, 1],
+    [headReads, 1],
+    [headReads, 3],
+    [/^other write/, 1],
+    [ownWork, 15],
+  ],
+  registry: [
+    [/^meta swap mcontrol/, 0],
+    [/^meta swap mcontrol/, 0],
+    [/^meta (swap|get) mcontrol/, 3],
+    [ownWork, 2],
+  ],
+  restore: [
+    [headWrites, 2],
+    [headWrites, 12],
+    [/^meta swap mcontrol/, 1],
+  ],
+  backlog: [
+    [/^other/, 0],
+    [/^other/, 2],
+    [anyCall, 8],
+  ],
+  upkeep: [
+    [anyCall, 4],
+    [anyCall, 12],
+    [ownWork, 1],
+    [ownWork, 4],
+    [ownWork, 12],
+    [/^other/, 2],
+    [headWrites, 3],
+  ],
+} satisfies Record<string, Aim[]>;
+
+function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof typeof aims {
+  switch (action.kind) {
+    case "transaction":
+      return action.plan.style === "snapshot" || action.plan.style === "past" ? "reads" : aim;
+    case "startWorker":
+    case "startRecipe":
+      return random.chance(actions.removeLog ? 0.5 : 0.1) ? "registry" : "runs";
+    case "removeLog":
+      return "registry";
+    case "backup":
+      return action.restore && random.chance(0.6) ? "restore" : "upkeep";
+    case "settled":
+      return "backlog";
+    case "ring":
+    case "count":
+    case "enqueue":
+    case "index":
+      return "notices";
+    default:
+      return "upkeep";
+  }
+}
+
+export function drawFault(random: Random, climate: Climate, action: Action, untilMs: number): Fault {
+  const aim = aimOf(random, climate, action);
+  const [site, most, fewest = 0] = random.pick<Aim>(aims[aim]);
+  // Of all that can befall those who only look or tidy up, delay tells most.
+  const isDelay = ["reads", "backlog", "upkeep", "registry"].includes(aim) && random.chance(0.8);
+  const delays =
+    aim === "registry"
+      ? (["slow-request", "slow-reply"] as const)
+      : (["slow-request", "slow-request", "crawl"] as const);
+  const kind = isDelay ? random.pick(delays) : random.weighted(climate.faults);
+  // A worker may come to its call long after its task began.
+  const ms = Math.ceil(climate.gapMs * random.next() * (aim === "runs" ? 5 : 1));
+  const skip = random.integer(fewest, kind === "crawl" ? most >> 1 : most);
+  return { kind, ms, untilMs, site, rereads: random.chance(0.25), skip, partial: random.chance(0.8) };
+}
+
+export function drawHazard(random: Random, climate: Climate): Hazard {
+  const { faults, gapMs } = climate;
+  const clients = [climate.clients, climate.workers, leads, onlookers].join("");
+  const ms = Math.ceil(gapMs * random.pick([0.5, 2, 5]));
+  return {
+    fault: { kind: random.weighted(faults), ms, skip: 0, partial: random.chance(0.75) },
+    salt: random.integer(0, 2 ** 30),
+    share: random.pick([0.08, 0.15, 0.3]),
+    inContext: random.chance(0.5),
+    clients: random.chance(0.5) ? clients : [...clients].filter(() => random.chance(0.5)).join(""),
+    chance: random.pick([0.3, 1]),
+    strikes: random.pick([1, 3, 10]),
+  };
+}
