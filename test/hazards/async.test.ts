@@ -1,6 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
-import { after, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
+import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
 import { locking, reading, unlocking } from "./calls.js";
 import { deadAfterMs, lockTtlMs, scene } from "./stage.js";
 
@@ -165,4 +165,60 @@ scene("a scan that meets a recovered write leaves no rejection unhandled", async
     process.off("unhandledRejection", note);
     expect(unhandled).toEqual([]);
   });
+});
+
+scene("another transaction's lock does not complete an async commit", async (stage) => {
+  const other = await bank(stage);
+  const rival = await other.begin();
+  expect(await lockBalance(rival, "li")).toBe(50);
+  const owner = await stage.actor({ commit: "async" });
+  void (await writing(owner.db, after)).commit();
+
+  await owner.die("after", locking("wang"));
+
+  expect(await stage.lockedRows()).toEqual(["li", "wang"]);
+  expect(await balances(other)).toEqual(before);
+});
+
+scene("a snapshot never misses an acknowledged commit that was recovered and moved to history", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const death = owner.die("before", unlocking("wang"));
+  await owner.db.transaction((tx) => write(tx, after));
+  await death;
+  const snapshot = await other.snapshot();
+  expect(await balances(other)).toEqual(after);
+
+  await bury(other, "li");
+
+  await expect(balance(snapshot, "li")).rejects.toMatchObject({ code: "CONFLICT" });
+});
+
+scene("an acknowledged async commit of a single cell outlives its owner", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const death = owner.die("before", unlocking("wang"));
+  await owner.db.transaction((tx) => write(tx, { wang: 70 }));
+  await death;
+  await stage.sleep(lockTtlMs + 10);
+
+  expect(await balanceNow(other, "wang")).toBe(70);
+});
+
+scene("an async owner that was overtaken commits its secondaries at the timestamp of the recovery", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  await owner.db.transaction((tx) => write(tx, after));
+  await commitPoint.arrived;
+  const { ts: beforeRecovery } = await other.snapshot();
+  expect(await balanceNow(other, "wang")).toBe(after.wang);
+  expect(await stage.lockedRows()).toEqual(["li"]);
+
+  await commitPoint.release();
+  await stage.rest();
+
+  expect(await stage.lockedRows()).toEqual([]);
+  expect(await balancesIn(await other.snapshot({ at: beforeRecovery }))).toEqual(before);
+  expect(await balances(other)).toEqual(after);
 });

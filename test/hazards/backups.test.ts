@@ -1,0 +1,70 @@
+import { type Database, table } from "percolator-kv";
+import { exportBackup, restoreBackup } from "percolator-kv/admin";
+import { expect } from "vitest";
+import { accounts, balances, collect } from "../suite/site.js";
+import { after, bank, before, write } from "./bank.js";
+import { unlocking } from "./calls.js";
+import { column, countRuns, register } from "./counting.js";
+import { type Stage, scene } from "./stage.js";
+
+async function restoredFrom(stage: Stage, db: Database) {
+  const restored = await stage.another().client();
+  await restoreBackup(restored, await collect(exportBackup(db)));
+  return restored;
+}
+
+scene("a backup holds an async commit whose owner died after acknowledging it", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const death = owner.die("before", unlocking("wang"));
+  await owner.db.transaction((tx) => write(tx, after));
+  await death;
+
+  const restored = await stage.another().client();
+  await restoreBackup(restored, await collect(exportBackup(other)));
+
+  expect(await balances(restored)).toEqual(after);
+});
+
+scene("a backup holds a weak notification that was served just after its snapshot", async (stage) => {
+  const [db, exporter] = [await stage.client(), await stage.client()];
+  await register(db, [countRuns]);
+  await db.transaction((tx) => tx.notify(accounts, "wang", "balance"));
+  const backup = exportBackup(exporter);
+  const lines: string[] = [];
+  while (exporter.stats().open === 0) {
+    const { done, value } = await backup.next();
+    expect(done).toBe(false);
+    lines.push(value);
+  }
+
+  await register(db, [countRuns]);
+  lines.push(...(await collect(backup)));
+  const restored = await stage.another().client();
+  await restoreBackup(restored, lines);
+  await register(restored, [countRuns]);
+
+  expect(await column(db, "runs")).toEqual({ wang: 1 });
+  expect(await column(restored, "runs")).toEqual({ wang: 1 });
+});
+
+scene("a backup holds a table whose name starts with that of another", async (stage) => {
+  const db = await bank(stage);
+  const closed = table<{ balance: number }>("accounts.closed");
+  await db.transaction((tx) => tx.set(closed, "zhao", "balance", 0));
+
+  const restored = await restoredFrom(stage, db);
+
+  expect(await balances(restored)).toEqual(before);
+  expect(await restored.transaction((tx) => tx.get(closed, "zhao", "balance"))).toBe(0);
+});
+
+scene("a backup of a restored database has no change processed a second time", async (stage) => {
+  const db = await bank(stage);
+  await register(db, [countRuns]);
+
+  const restoredTwice = await restoredFrom(stage, await restoredFrom(stage, db));
+  await register(restoredTwice, [countRuns]);
+
+  expect(await column(restoredTwice, "runs")).toEqual({ wang: 1, li: 1 });
+});

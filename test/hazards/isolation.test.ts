@@ -1,0 +1,55 @@
+import { expect } from "vitest";
+import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
+import { after, balance, bank, before, lockBalance, write } from "./bank.js";
+import { reading, unlocking } from "./calls.js";
+import { scene } from "./stage.js";
+
+scene("a read whose answer comes after the snapshot has moved shows the new snapshot", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const tx = await owner.db.begin();
+  const answer = owner.wire.intercept(reading("li"));
+  const read = balance(tx, "li");
+  await answer.land();
+  await setBalances(other, after);
+  expect(await lockBalance(tx, "wang")).toBe(70);
+
+  await answer.release();
+
+  expect(await read).toBe(80);
+});
+
+scene("a serializable scan conflicts with an insert, though its range has outgrown a page", async (stage) => {
+  const other = await bank(stage);
+  const db = await stage.client({ isolation: "serializable", tuning: { pageRecords: 3 } });
+  const [first, second] = [await db.begin(), await db.begin()];
+  expect(await balancesIn(first)).toEqual(before);
+  expect(await balancesIn(second)).toEqual(before);
+  write(first, { zhao: 1 });
+  write(second, { xu: 1 });
+
+  expect(await codeOf(first.commit())).toBe("ok");
+  expect(await codeOf(second.commit())).toBe("CONFLICT");
+
+  expect(await balances(other)).toEqual({ ...before, zhao: 1 });
+});
+
+scene("a serializable transaction that is pushed checks its reads again", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const first = await owner.db.begin({ isolation: "serializable" });
+  expect(await balance(first, "li")).toBe(before.li);
+  write(first, { wang: 0 });
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  const commit = codeOf(first.commit());
+  await commitPoint.arrived;
+
+  const second = await other.begin({ isolation: "serializable" });
+  expect(await balance(second, "wang")).toBe(before.wang);
+  write(second, { li: 0 });
+  await second.commit();
+  await commitPoint.release();
+
+  expect(await commit).toBe("CONFLICT");
+  expect(await balances(other)).toEqual({ wang: before.wang, li: 0 });
+});

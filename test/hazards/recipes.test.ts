@@ -1,0 +1,69 @@
+import { table } from "percolator-kv";
+import { counter, type Delivery, DuplicateKeyError, indexedColumn, outbox } from "percolator-kv/recipes";
+import { expect } from "vitest";
+import { lockTtlMs, scene } from "./stage.js";
+
+scene("messages that one transaction enqueues at once are all delivered, in order", async (stage) => {
+  const db = await stage.client();
+  const events = outbox<string>("events");
+  const messages = ["placed", "paid", "shipped"];
+  await db.transaction((tx) => Promise.all(messages.map((message) => events.enqueue(tx, "order", message))));
+
+  const delivered: string[] = [];
+  await events.startWorker(db, ({ message }) => delivered.push(message));
+  await db.settled();
+
+  expect(delivered).toEqual(messages);
+});
+
+scene("a row that is refused a unique key stays as it was, though its transaction commits", async (stage) => {
+  const db = await stage.client();
+  const users = table<{ email: string }>("users");
+  const emails = indexedColumn(users, "email", { address: { key: (email) => email, unique: true } });
+  await db.transaction(async (tx) => {
+    await emails.set(tx, "wang", "wang@example.com");
+    await emails.set(tx, "li", "li@example.com");
+  });
+
+  const refusal = await db.transaction((tx) => emails.set(tx, "li", "wang@example.com").catch((error) => error));
+
+  expect(refusal).toBeInstanceOf(DuplicateKeyError);
+  const snapshot = await db.snapshot();
+  expect(await snapshot.get(users, "li", "email")).toBe("li@example.com");
+  expect(await emails.find(snapshot, "address", "li@example.com")).toBe("li");
+  expect(await emails.find(snapshot, "address", "wang@example.com")).toBe("wang");
+});
+
+scene("a fold that lowers a counter is kept", async (stage) => {
+  const db = await stage.client();
+  const stock = counter("stock");
+  await stock.startWorker(db);
+  await db.transaction((tx) => stock.add(tx, "tea", 5));
+  await db.settled();
+
+  await db.transaction((tx) => stock.add(tx, "tea", -2));
+  await db.settled();
+
+  expect(await db.transaction((tx) => stock.get(tx, "tea"))).toBe(3n);
+  expect(await db.transaction((tx) => stock.getFolded(tx, "tea"))).toBe(3n);
+});
+
+scene("a worker that joins delivers nothing for a key whose delivery is under way", async (stage) => {
+  const [db, joiner] = [await stage.client(), await stage.client()];
+  const events = outbox<string>("events");
+  const keys = ["a", "b", "c", "d", "e", "f"];
+  await db.transaction((tx) => Promise.all(keys.map((key) => events.enqueue(tx, key, "paid"))));
+  const delivered: string[] = [];
+  const deliverSlowly = ({ key }: Delivery<string>) => {
+    delivered.push(key);
+    return stage.sleep(lockTtlMs);
+  };
+  await events.startWorker(db, deliverSlowly);
+  await stage.rest();
+  expect(delivered.toSorted()).toEqual(keys);
+
+  await events.startWorker(joiner, deliverSlowly);
+  await db.settled();
+
+  expect(delivered.toSorted()).toEqual(keys);
+});

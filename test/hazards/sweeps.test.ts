@@ -1,0 +1,50 @@
+import { expect } from "vitest";
+import { balances, setBalances, things } from "../suite/site.js";
+import { bank, before, lockBalance, remove, write } from "./bank.js";
+import { doing } from "./calls.js";
+import { column, countRuns, register } from "./counting.js";
+import { deadAfterMs, scene } from "./stage.js";
+
+const now = { keepMs: 0 };
+
+scene("the collector keeps the value of a cell that was last used as an unchanged primary", async (stage) => {
+  const db = await bank(stage);
+  await db.transaction(async (tx) => {
+    await lockBalance(tx, "wang");
+    write(tx, { li: 80 });
+  });
+
+  await db.gc(now);
+
+  expect(await balances(db)).toEqual({ wang: before.wang, li: 80 });
+});
+
+scene("the ack of a delete is kept while a notification could have it processed again", async (stage) => {
+  const [db, worker] = [await stage.client(), await stage.actor()];
+  await setBalances(db, { wang: 1 });
+  await register(db, [countRuns]);
+  await remove(db, "wang");
+  const death = worker.die("before", doing("remove", "notifications"));
+  await worker.db.startWorker([countRuns]);
+  await death;
+  await stage.sleep(deadAfterMs);
+  expect(await column(db, "runs")).toEqual({ wang: 2 });
+
+  await db.gc(now);
+  await register(db, [countRuns]);
+
+  expect(await column(db, "runs")).toEqual({ wang: 2 });
+});
+
+scene("a dead long value is collected though a page of live ones lies before it", async (stage) => {
+  const db = await stage.client({ tuning: { pageRecords: 2 } });
+  await db.transaction((tx) => {
+    for (const row of ["a", "b", "c", "d"]) tx.set(things, row, "text", "x".repeat(5000));
+  });
+  await db.transaction((tx) => tx.set(things, "d", "text", "short"));
+  expect(await stage.records("data")).toHaveLength(4);
+
+  await db.gc(now);
+
+  expect(await stage.records("data")).toHaveLength(3);
+});
