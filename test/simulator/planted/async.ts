@@ -37,4 +37,24 @@ export const asyncBugs: PlantedBug[] = [
     "an async owner locks a cell again after it was recovered, deleted and collected",
     ["transaction/committer.ts", "entry.held = undefined", "{}"],
   ),
+  bug("anyone's lock counts towards a complete async commit", "test/hazards/async.test.ts", [
+    "transaction/status.ts",
+    "heads.find(({ head }) => !lockOf(head, startTs))",
+    "heads.find(({ head }) => !head.lock)",
+  ]),
+  bug("a recovered write is overlooked once it has moved to history", "test/hazards/async.test.ts", [
+    "protocol/visible.ts",
+    "head.spilled > ts || ",
+    "",
+  ]),
+  bug("an async commit with no secondaries is taken for a two-phase one", "test/hazards/async.test.ts", [
+    "transaction/status.ts",
+    'if (lock.secondaries && intent !== "abandon")',
+    'if (lock.secondaries?.length && intent !== "abandon")',
+  ]),
+  bug("an async owner whose primary was recovered finishes at its own commitTs", "test/hazards/async.test.ts", [
+    "transaction/committer.ts",
+    '(await outcomeOf(session, { ...this.name, intent: "force" }));',
+    "committed({ commitTs: this.commitTs as Timestamp, recovered: false });",
+  ]),
 ];

@@ -95,4 +95,39 @@ export const collectionBugs: PlantedBug[] = [
     "a snapshot reads history that outlasts the mark of a recovery",
     ["transaction/read.ts", 'this.role === "fresh" && head.recovered > ts', "false"],
   ),
+  bug("a long value is collected before its lock is placed", "test/hazards/long-values.test.ts", [
+    "gc/sweeps.ts",
+    "if (startTs >= line) return false;",
+    "if (startTs > line) return false;",
+  ]),
+  bug("notifications are swept against a registry that was read before them", "test/hazards/notifications.test.ts", [
+    "gc/sweeps.ts",
+    "const control = await session.control();\n  return records.filter(",
+    "const control = session.client.control.latest;\n  return records.filter(",
+  ]),
+  bug("pruning takes an unchanged primary's commit record for the cell's value", "test/hazards/sweeps.test.ts", [
+    "protocol/prune.ts",
+    "writeAt(head.writes, pruneBelow);",
+    "head.writes.find((write) => write.commitTs <= pruneBelow);",
+  ]),
+  bug(
+    "the ack of a delete is collected while the delete is still there",
+    "test/hazards/sweeps.test.ts",
+    ["gc/dead-heads.ts", "import { writeAt }", "import { holdsValue, writeAt }"],
+    [
+      "gc/dead-heads.ts",
+      "return (await readHead(session, cellAt(observer.table, cell.row, cell.column))).head.writes.length === 0;",
+      "return !holdsValue((await readHead(session, cellAt(observer.table, cell.row, cell.column))).head);",
+    ],
+  ),
+  bug(
+    "a page with no garbage ends its sweep",
+    "test/hazards/sweeps.test.ts",
+    [
+      "gc/sweeps.ts",
+      "await Promise.all((await garbage(session, records, line)).map(remove));",
+      "const dead = await garbage(session, records, line);\n    await Promise.all(dead.map(remove));",
+    ],
+    ["gc/sweeps.ts", "more ? records.at(-1) : undefined", "more ? dead.at(-1) : undefined"],
+  ),
 ];

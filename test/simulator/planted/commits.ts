@@ -103,4 +103,78 @@ export const commitBugs: PlantedBug[] = [
     "this.lock = {",
     "this.unused = {",
   ]),
+  bug("a commit record is sought only in the first segment of history", "test/hazards/recovery.test.ts", [
+    "client/history.ts",
+    "if (writes.some(isSought)) return writes.find(isSought);",
+    "return writes.find(isSought);",
+  ]),
+  bug("outcome calls a pending transaction aborted without fencing it", "test/hazards/recovery.test.ts", [
+    "database/database.ts",
+    'settle(session, name, "force")',
+    'settle(session, name, "look")',
+  ]),
+  bug("an owner finishes whatever lock it finds on its secondary", "test/hazards/recovery.test.ts", [
+    "transaction/finish.ts",
+    "const lock = lockOf(found.head, startTs);",
+    "const lock = found.head.lock;",
+  ]),
+  bug("a lock expires only by the wall clock", "test/hazards/recovery.test.ts", [
+    "client/lock-ages.ts",
+    "Math.max(this.runtime.wallMs() - lock.wallMs, this.watchedMs(lock))",
+    "this.runtime.wallMs() - lock.wallMs",
+  ]),
+  bug("a commit drops writes from the head before their segment is stored", "test/hazards/history.test.ts", [
+    "transaction/finish.ts",
+    "saveSegment(session, held.cell, spilled.segment).then(() => swapHead(session, held, head, wait))",
+    "Promise.all([saveSegment(session, held.cell, spilled.segment), swapHead(session, held, head, wait)]).then(([, swapped]) => swapped)",
+  ]),
+  bug("a long value that is written again reuses the records of the flushed one", "test/hazards/long-values.test.ts", [
+    "transaction/locks.ts",
+    "this.owner.startTs, this.sequence, value)",
+    "this.owner.startTs, 1, value)",
+  ]),
+  bug("a last page that is cut short by its long values ends the scan", "test/hazards/long-values.test.ts", [
+    "transaction/view.ts",
+    "const edge = kept.length < present.length ?",
+    "const edge = page.edge && kept.length < present.length ?",
+  ]),
+  bug("a fence removes whatever lock the cell holds", "test/hazards/recovery.test.ts", [
+    "protocol/roll-back.ts",
+    "lock: lockOf(head, startTs) ? undefined : head.lock,",
+    "lock: undefined,",
+  ]),
+  bug(
+    "a primary's fence is heeded before its commit record",
+    "test/hazards/recovery.test.ts",
+    ["transaction/status.ts", "  if (stored.head.fence >= startTs) return rolledBack;\n", ""],
+    [
+      "transaction/status.ts",
+      "  const write = await findWrite(",
+      "  if (stored.head.fence >= startTs) return rolledBack;\n  const write = await findWrite(",
+    ],
+  ),
+  bug(
+    "reads are validated only at the first commitTs",
+    "test/hazards/isolation.test.ts",
+    [
+      "transaction/committer.ts",
+      "  private notified: Set<string> | undefined;",
+      "  private notified: Set<string> | undefined;\n  private isValidated = false;",
+    ],
+    [
+      "transaction/committer.ts",
+      'if (validated) await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));',
+      'if (validated && !this.isValidated)\n      await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));\n    this.isValidated = true;',
+    ],
+  ),
+  bug("history is not searched at exactly a cell's first commitTs", "test/hazards/history.test.ts", [
+    "protocol/visible.ts",
+    "head.oldest <= ts",
+    "head.oldest < ts",
+  ]),
+  bug("a scan keeps its page across a flush", "test/hazards/own-writes.test.ts", [
+    "transaction/scan.ts",
+    "while (buffer?.flushes === flushes && left > 0)",
+    "while (left > 0)",
+  ]),
 ];

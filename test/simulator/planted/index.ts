@@ -1,7 +1,17 @@
 import { asyncBugs } from "./async.js";
+import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
+import { recipeBugs } from "./recipes.js";
 
-export const plantedBugs = [...commitBugs, ...modeBugs, ...asyncBugs, ...collectionBugs, ...observerBugs];
+export const plantedBugs = [
+  ...commitBugs,
+  ...modeBugs,
+  ...asyncBugs,
+  ...collectionBugs,
+  ...observerBugs,
+  ...recipeBugs,
+  ...backupBugs,
+];

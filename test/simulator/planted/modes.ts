@@ -38,4 +38,34 @@ export const modeBugs: PlantedBug[] = [
     "[...earlier, { write, scope }, ...later]",
     "later.length > 0 ? steps : [...earlier, { write, scope }]",
   ]),
+  bug("a head that was asked for before a refresh is read at the new snapshot", "test/hazards/isolation.test.ts", [
+    "transaction/get.ts",
+    "reader && view.stamps === this.stamps",
+    "reader",
+  ]),
+  bug("only the first page of a range is validated", "test/hazards/isolation.test.ts", [
+    "transaction/read-set.ts",
+    "if (!edge) return;",
+    "return;",
+  ]),
+  bug("a flush forgets a write that was made while it ran", "test/hazards/own-writes.test.ts", [
+    "transaction/buffer.ts",
+    "if (this.get(write.cell) === write) this.set(",
+    "this.set(",
+  ]),
+  bug("only the last lock says whether a transaction has changes", "test/hazards/own-writes.test.ts", [
+    "transaction/locks.ts",
+    "this.changes ||= entry.changed;",
+    "this.changes = entry.changed;",
+  ]),
+  bug("a flush keeps the heads of earlier locking reads", "test/hazards/own-writes.test.ts", [
+    "transaction/attempt.ts",
+    "view.forgetHeads();",
+    "view.heads.clear();",
+  ]),
+  bug("an outer savepoint does not know the cells of an inner one", "test/hazards/own-writes.test.ts", [
+    "transaction/savepoints.ts",
+    "else for (let each = scope; each; each = each.outer) this.touched.get(each)?.push(cell);",
+    "else if (scope) this.touched.get(scope)?.push(cell);",
+  ]),
 ];

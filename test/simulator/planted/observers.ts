@@ -100,4 +100,30 @@ export const observerBugs: PlantedBug[] = [
     "head.lock && !isLive(cell)",
     "false",
   ]),
+  bug(
+    "a failure is recorded over the notification of a newer change",
+    "test/hazards/notifications.test.ts",
+    ["observers/pending.ts", 'kind: "swap",', 'kind: "put",'],
+    ["observers/pending.ts", "expected: revision,", ""],
+  ),
+  bug("a weak notification whose commit record was collected is taken for void", "test/hazards/notifications.test.ts", [
+    "observers/weak.ts",
+    'weak.startTs < pruneBelow ? { kind: "run", ts: pruneBelow } : { kind: "void" }',
+    '{ kind: "void" }',
+  ]),
+  bug("recording a failure makes a weak notification an ordinary one", "test/hazards/notifications.test.ts", [
+    "observers/pending.ts",
+    "{ ...notification, failure }",
+    "{ wallMs: notification.wallMs, failure }",
+  ]),
+  bug("rows are shared with workers that do not run the observer", "test/hazards/notifications.test.ts", [
+    "observers/worker.ts",
+    "({ name, body }) => name !== this.#name && body.includes(feed.job.registration.id)",
+    "({ name }) => name !== this.#name",
+  ]),
+  bug("a writer leaves an observer that is being backfilled to its backfill", "test/hazards/notifications.test.ts", [
+    "transaction/committer.ts",
+    "for (const id of await notify(session, observers, changed)) notified.add(id);",
+    "const backfilled = observers.filter((observer) => observer.backfilled);\n      for (const id of await notify(session, backfilled, changed)) notified.add(id);",
+  ]),
 ];

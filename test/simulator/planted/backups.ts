@@ -1,0 +1,26 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+/** Backups. */
+export const backupBugs: PlantedBug[] = [
+  bug(
+    "an export takes its snapshot before async commits are completed",
+    "test/hazards/backups.test.ts",
+    ["admin/export.ts", "await completeAsyncCommits(session);", ""],
+    ["admin/export.ts", "await view.ready;", "await Promise.all([view.ready, completeAsyncCommits(session)]);"],
+  ),
+  bug("an export looks for weak notifications only after its snapshot", "test/hazards/backups.test.ts", [
+    "admin/export.ts",
+    "yield* observerEntries(session, observers);\n  const snapshot",
+    "const snapshot",
+  ]),
+  bug("an export skips tables whose names start with that of the one before", "test/hazards/backups.test.ts", [
+    "admin/tables.ts",
+    'prefixEnd(headRow(table, ""))',
+    "prefixEnd(space.heads + table)",
+  ]),
+  bug("an export takes a restored ack for a stale one", "test/hazards/backups.test.ts", [
+    "admin/export-observers.ts",
+    "decodeAck(bytes as Uint8Array, acked.commitTs)",
+    "decodeAck(bytes as Uint8Array)",
+  ]),
+];

@@ -1,0 +1,25 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+/** Recipes. */
+export const recipeBugs: PlantedBug[] = [
+  bug("the steps of a recipe wait only for the first one of their transaction", "test/hazards/recipes.test.ts", [
+    "recipes/in-turn.ts",
+    "lastSteps.set(tx, done);",
+    "if (!lastSteps.has(tx)) lastSteps.set(tx, done);",
+  ]),
+  bug("a refused indexed write leaves its cell written", "test/hazards/recipes.test.ts", [
+    "recipes/indexed-column.ts",
+    "tx.savepoint(async () => {",
+    "Promise.resolve().then(async () => {",
+  ]),
+  bug("a fold writes its total only if that has grown", "test/hazards/recipes.test.ts", [
+    "recipes/counter.ts",
+    "if (total !== value)",
+    "if (total > value)",
+  ]),
+  bug("an outbox delivers without locking its key", "test/hazards/recipes.test.ts", [
+    "recipes/outbox.ts",
+    "tx.getForUpdate(positions",
+    "tx.get(positions",
+  ]),
+];
