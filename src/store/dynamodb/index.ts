@@ -1,12 +1,13 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { invalid } from "../../base/errors.js";
 import type { Store } from "../contract.js";
-import { loadDriver } from "../driver.js";
+import { loadDynamodb } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
 import { get, maxGets, scan } from "./reads.js";
-import type { Table } from "./table.js";
+import { checkRights } from "./rights.js";
+import { isException, type Table } from "./table.js";
 import { increment, write } from "./writes.js";
 
 /** Which table a client is to use. */
@@ -25,11 +26,16 @@ export function dynamodbStore(urlOrClient: string | DynamoDBClient, options?: Dy
       maxGets,
       // A conditional write has no batch form.
       maxWrites: 1,
-      prepare: (connectOptions) => prepare(table, connectOptions),
+      async prepare(connectOptions) {
+        await prepare(table, connectOptions);
+        await checkRights(table, connectOptions.namespace);
+        return table.server;
+      },
       get: (gets, batch) => get(table, gets, batch),
       write: (writes, batch) => Promise.all(writes.map((one) => write(table, one, batch))),
       scan: (range, batch) => scan(table, range, batch),
       increment: (amount, batch) => increment(table, amount, batch),
+      isDenied: (error) => isException(error, "AccessDenied"),
       close: async () => (table.client === urlOrClient ? undefined : table.client.destroy()),
     };
   });
@@ -39,7 +45,7 @@ export function dynamodbStore(urlOrClient: string | DynamoDBClient, options?: Dy
 const agent = { keepAlive: true, maxSockets: 256 };
 
 async function tableOf(urlOrClient: string | DynamoDBClient, options: DynamodbOptions | undefined): Promise<Table> {
-  const sdk = await loadDriver("@aws-sdk/client-dynamodb", () => import("@aws-sdk/client-dynamodb"));
+  const sdk = await loadDynamodb();
   if (typeof urlOrClient !== "string") {
     const TableName = options?.table ?? "";
     if (!/^[\w.-]{3,255}$/.test(TableName)) throw invalid(`With a DynamoDB client, pass { table }, ${nameRule}`);

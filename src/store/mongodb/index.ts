@@ -1,9 +1,9 @@
 import type { MongoClient } from "mongodb";
 import { invalid, messageOf } from "../../base/errors.js";
-import { maxBatchOperations, type Store } from "../contract.js";
-import { loadDriver } from "../driver.js";
+import { maxBatchOperations, type ServerAddress, type Store } from "../contract.js";
+import { checkDriver, loadMongodb } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
-import type { Collection } from "./collection.js";
+import { type Collection, errorCodes, hasServerCode } from "./collection.js";
 import { prepare } from "./prepare.js";
 import { get, scan } from "./reads.js";
 import { increment, write } from "./writes.js";
@@ -21,6 +21,7 @@ const maxKeyBytes = 3000;
 /** A store on a MongoDB replica set or sharded cluster, given as a URL or as a client, which `close` leaves open. */
 export function mongodbStore(urlOrClient: string | MongoClient, options: MongodbOptions = {}): Store {
   return remoteStore("MongoDB", maxKeyBytes, async () => {
+    if (typeof urlOrClient !== "string") checkDriver("mongodb");
     const client = typeof urlOrClient === "string" ? await clientFor(urlOrClient) : urlOrClient;
     const collection: Collection = {
       db: client.db(options.database),
@@ -30,18 +31,24 @@ export function mongodbStore(urlOrClient: string | MongoClient, options: Mongodb
     return {
       maxGets: maxBatchOperations,
       maxWrites: maxBatchOperations,
-      prepare: (connectOptions) => prepare(collection, connectOptions),
+      prepare: (connectOptions) => prepare(collection, connectOptions).then(() => serverOf(client)),
       get: (gets, { namespace }) => get(collection, namespace, gets),
       write: (writes, { namespace }) => write(collection, namespace, writes),
       scan: (range, { namespace }) => scan(collection, namespace, range),
       increment: (amount, { namespace }) => increment(collection, namespace, amount),
+      isDenied: (error) => hasServerCode(error, errorCodes.unauthorized),
       close: async () => (client === urlOrClient ? undefined : client.close()),
     };
   });
 }
 
+function serverOf({ options: { srvHost, hosts } }: MongoClient): ServerAddress | undefined {
+  const address = srvHost ?? hosts[0]?.host ?? hosts[0]?.socketPath;
+  return address === undefined ? undefined : { address, port: srvHost ? undefined : hosts[0]?.port };
+}
+
 async function clientFor(url: string): Promise<MongoClient> {
-  const { MongoClient } = await loadDriver("mongodb", () => import("mongodb"));
+  const { MongoClient } = await loadMongodb();
   try {
     // Shorter than `reach` waits, so that the error is the driver's, which names the host and the cause.
     // A socket that awaits its handshake outlives `close`, and holds the process until the second limit.

@@ -1,12 +1,14 @@
 import { ignore, messageOf, PercolatorError } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
-import type { ConnectOptions, Store } from "../contract.js";
+import type { ConnectOptions, ServerAddress, Store } from "../contract.js";
 import { type Requests, runBatch } from "./batch.js";
 
 /** A driver's client, aimed at one table or collection. */
 export interface Connection extends Requests {
-  /** Checks the server's settings, and creates the table or collection. */
-  prepare(options: ConnectOptions): Promise<void>;
+  /** Checks the server's settings, and creates the table or collection. Gives where it was reached. */
+  prepare(options: ConnectOptions): Promise<ServerAddress | undefined>;
+  /** Whether the error is a missing right, which no retry cures. */
+  isDenied(error: Error): boolean;
   close(): Promise<void>;
 }
 
@@ -22,8 +24,8 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
           connection = undefined;
           throw error;
         });
-        await (await connection).prepare(options);
-        return { maxKeyBytes, ordered: false };
+        const server = await (await connection).prepare(options);
+        return { maxKeyBytes, ordered: false, server };
       } catch (cause) {
         if (cause instanceof PercolatorError) throw cause;
         throw new PercolatorError("STORE_UNAVAILABLE", `Cannot connect to ${name}: ${messageOf(cause)}`, { cause });
@@ -34,7 +36,11 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
       const stop = new AbortController();
       running.add(stop);
       try {
-        return await runBatch(await connection, namespace, operations, stop);
+        const opened = await connection;
+        const answers = await runBatch(opened, namespace, operations, stop);
+        return answers.map((answer) =>
+          answer instanceof Error && opened.isDenied(answer) ? denied(name, answer) : answer,
+        );
       } finally {
         running.delete(stop);
       }
@@ -46,6 +52,12 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
       await (await closing?.catch(ignore))?.close();
     },
   };
+}
+
+export function denied(name: string, cause: unknown): PercolatorError {
+  const cure = `Grant the rights in docs/stores/${name.toLowerCase()}.md`;
+  const message = `${name} denies this account something that the library needs. ${cure}: ${messageOf(cause)}`;
+  return new PercolatorError("INVALID_ARGUMENT", message, { cause });
 }
 
 /** How long `connect` waits for a server's first answer. */
