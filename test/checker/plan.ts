@@ -12,7 +12,7 @@ export type Step =
   | { kind: "delete"; cell: string }
   | { kind: "flush" }
   | { kind: "savepoint"; steps: Step[]; undo: boolean }
-  /** `steps[0]` is not awaited until the rest, which only write, are done. It must still take effect before them. */
+  /** `steps[0]` is not awaited until the rest, which only write unless it is a delete, are done. It must still take effect before them. */
   | { kind: "overlap"; steps: Step[] }
   /** Savepoints that run at once. Their steps only write and wait. */
   | { kind: "race"; steps: (Step & { kind: "savepoint" })[] }
@@ -185,14 +185,20 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
       // A flush inside a savepoint is refused.
       return {
         kind,
-        steps: drawSteps(random, mix, { ...weights, flush: 0, savepoint: 0.2 }),
+        steps: drawSteps(random, mix, {
+          ...weights,
+          flush: 0,
+          savepoint: 0.2,
+          deleteRow: 2 * (weights.deleteRow ?? 0),
+        }),
         undo: random.chance(0.5),
       };
     case "overlap": {
       // On one row, so that the calls meet.
       const near = { ...mix, rows: 1, locking: 0 };
       const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 2, lock: 1, flush: weights.flush ? 2 : 0 });
-      const rest = drawSteps(random, { ...near, maxSteps: 2 }, { put: 3, delete: 1, race: 3 });
+      const seeing = first.kind === "deleteRow" ? { get: 2, getRow: 1, deleteRow: 1 } : {};
+      const rest = drawSteps(random, { ...near, maxSteps: 2 }, { put: 3, delete: 1, race: 3, ...seeing });
       // By then the first call is on its way to the store.
       if (random.chance(0.4)) rest.unshift({ kind: "wait", ms: 0 });
       if (weights.flush && random.chance(0.6)) rest.push({ kind: "flush" });

@@ -95,7 +95,7 @@ export class Client {
   async stopWorker(which: Recipe | "observers"): Promise<void> {
     const starting = this.workers.get(which);
     this.workers.delete(which);
-    await (await starting)?.[which === "observers" ? "close" : Symbol.asyncDispose]();
+    await (await starting)?.[this.name < "W" ? "close" : Symbol.asyncDispose]();
   }
 
   private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {

@@ -77,6 +77,8 @@ const aims = {
   ],
 } satisfies Record<string, Aim[]>;
 
+const breakdowns = { "crash-before": 2, "crash-after": 1, close: 1, "lost-reply": 1, "pause-before": 1 };
+
 function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof typeof aims {
   switch (action.kind) {
     case "transaction":
@@ -112,7 +114,7 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
     aim === "registry" || aim === "answers"
       ? (["slow-request", "slow-reply"] as const)
       : (["slow-request", "slow-request", "crawl"] as const);
-  const kind = isDelay ? random.pick(delays) : random.weighted(climate.faults);
+  const kind = isDelay ? random.pick(delays) : random.weighted(aim === "restore" ? breakdowns : climate.faults);
   // A worker may come to its call long after its task began.
   const ms = Math.ceil(climate.gapMs * random.next() * (aim === "runs" ? 5 : 1));
   const skip = random.integer(fewest, kind === "crawl" ? most >> 1 : most);

@@ -137,7 +137,8 @@ export class Link implements Store, Sender {
     if (kind === "pause-before" || kind === "pause-after") process.pause(ms);
     if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", fault.ms);
     if (kind === "close") victim.leave("close", fault.ms);
-    if (kind === "outage" || kind === "blackout") this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
+    if (["outage", "blackout", "cut-off"].includes(kind))
+      this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
     if (kind === "crawl")
       this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.2, 0.5, 1.5]) };
     switch (kind) {
@@ -150,6 +151,7 @@ export class Link implements Store, Sender {
         await send(hit, 0, false);
         break;
       case "late":
+      case "cut-off":
         void send(hit, ms, false);
         break;
       case "duplicate":

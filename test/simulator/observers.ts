@@ -83,7 +83,8 @@ export class Observers {
     }
     const twice = statuses.find(({ name }, index) => statuses.findIndex((other) => other.name === name) < index);
     if (twice) world.violate("observer", `${twice.name} is registered twice`);
-    if (retry) await db.retryFailures();
+    if (retry)
+      await db.retryFailures(this.log.removals.length === 0 && !world.healed ? failures[0]?.observer : undefined);
   }
 
   /** In a store at rest, the chain has copied the lists. With `weak`, to its very end. */

@@ -114,6 +114,8 @@ export const faultKinds = [
   "outage",
   /** The same, but it does not land. */
   "blackout",
+  /** The same, and it lands when the outage ends. */
+  "cut-off",
   /** The client freezes for `ms`, with the call not yet out or with the answer not yet in. */
   "pause-before",
   "pause-after",

@@ -59,6 +59,8 @@ const themes = {
     Object.assign(mix, { serializable: random.pick([0.7, 1]), async: 0.3 });
     Object.assign(climate, { reading: 1, onlookers: 0, filled: 0.5, faultRate: random.pick([0.1, 0.6]) });
     Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), actions: { transaction: 1 } });
+    // Two that validate at once.
+    if (random.chance(0.4)) Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0 });
   },
 
   /** Locks are taken before the commit. */
@@ -70,7 +72,16 @@ const themes = {
 
   /** Calls fail or come twice, clocks jump, and callers give up. */
   mishaps(climate, random) {
-    const calls = { "lost-request": 1, "lost-reply": 2, late: 2, duplicate: 2, resent: 2, outage: 3, blackout: 2 };
+    const calls = {
+      "lost-request": 1,
+      "lost-reply": 2,
+      late: 2,
+      duplicate: 2,
+      resent: 2,
+      outage: 3,
+      blackout: 2,
+      "cut-off": 2,
+    };
     const clients = { cancel: 3, close: 3, "crash-after": 1, "clock-ahead": 0.5, "clock-back": 0.5 };
     Object.assign(climate, { faults: vary(random, { ...calls, ...clients }, "late"), faultRate: 0.7, impatience: 0.5 });
     Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), onlookers: 0.2 });
@@ -80,6 +91,19 @@ const themes = {
       Object.assign(climate.settings, { skewMs: random.pick([1e3, 1e8]), brief: false });
       climate.faults["crash-before"] = 5;
     }
+  },
+
+  /** A caller gives up on its commit, and someone asks what became of it. */
+  doubt(climate) {
+    Object.assign(climate, {
+      faults: { outage: 1, blackout: 1, "cut-off": 2 },
+      impatience: 1,
+      onlookers: 0.2,
+      lulls: 1,
+    });
+    climate.settings.lockTtlMs = 400;
+    climate.staples.push("outcome");
+    climate.actions.outcome = 50;
   },
 
   /** Whatever was drawn. */
@@ -166,7 +190,7 @@ const themes = {
     climate.openers.unshift("startWorker");
     if (random.chance(0.5)) {
       climate.settings.timeoutMs = climate.gapMs / 2;
-      Object.assign(climate.faults, { outage: 8, blackout: 8 });
+      Object.assign(climate.faults, { outage: 8, blackout: 8, "cut-off": 4 });
     }
   },
 
@@ -223,7 +247,9 @@ const themes = {
   },
 
   operations(climate, random) {
-    climate.staples.push(climate.watchers.length > 0 ? "backup" : random.pick(["backup", "inspect"]));
+    climate.staples.push("backup");
+    if (climate.watchers.length === 0) Object.assign(climate, { onlooker: "inspect", onlookers: 0.7 });
+    else if (random.chance(0.5)) climate.watchers = [...new Set([...climate.watchers, "chain", "log"] as const)];
     Object.assign(climate, { scenes: Math.min(climate.scenes, 2), plots: 2 });
     climate.roleFaults.backup = 0.8;
   },
@@ -250,11 +276,13 @@ const themes = {
 
 /** Themes that are applied together, and how often. */
 const programme = {
-  ambush: 7,
+  ambush: 5,
   "ambush skew": 3,
+  "ambush doubt": 1,
+  "ambush collection doubt": 1,
   "sleepers skew collection": 1,
   "ambush pessimism": 2.5,
-  "ambush mishaps": 2.5,
+  "ambush mishaps": 2,
   "ambush mishaps collection": 1,
   "ambush hub": 4,
   "ambush collection": 27,
