@@ -53,6 +53,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
         kind,
         restore: random.chance(watchers.length > 0 ? 0.9 : 0.4),
         afterMs: random.chance(0.3) ? climate.gapMs / 2 : undefined,
+        meddles: watchers.length > 0 && random.chance(0.4),
       };
     case "inspect":
       return { kind, what: random.pick(inspections), cell: random.pick(cellsOf(mix)) };

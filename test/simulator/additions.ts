@@ -5,7 +5,11 @@ import { type Fate, runInManner } from "./runs.js";
 import type { Manner } from "./scenario.js";
 import type { World } from "./world.js";
 
-/** The counter recipe. The nth addition is of 16ⁿ, so each digit of a total says how often one was counted. */
+function amountOf(index: number): bigint {
+  return (index % 3 === 1 ? -1n : 1n) * 16n ** BigInt(index);
+}
+
+/** The counter recipe. The nth addition is of ±16ⁿ, so each digit of a total says how often one was counted. */
 export class Additions {
   private readonly counter: Counter;
   private readonly additions: { key: string; fate: Fate }[] = [];
@@ -21,7 +25,7 @@ export class Additions {
 
   add(client: Client, { keys, manner }: { keys: string[]; manner: Manner }, signal?: AbortSignal): Promise<void> {
     return runInManner(this.world, client, manner, signal, (tx, fate) => {
-      for (const key of keys) this.counter.add(tx, key, 16n ** BigInt(this.additions.push({ key, fate }) - 1));
+      for (const key of keys) this.counter.add(tx, key, amountOf(this.additions.push({ key, fate }) - 1));
     });
   }
 
@@ -43,11 +47,13 @@ export class Additions {
       if (!(await this.read(db, key))) world.violate("recipe", `counter ${key} was not folded`);
     }
     for (const { key, began, total } of this.totals) {
+      let rest = total;
       const isWrong = additions.some(({ key: added, fate }, index) => {
-        const times = (total >> BigInt(4 * index)) & 15n;
+        const times = (rest / amountOf(index)) & 15n;
+        rest -= times * amountOf(index);
         return added !== key || fate.failed ? times > 0 : times > 1 || (times < 1 && fate.acknowledged < began);
       });
-      if (isWrong) world.violate("recipe", `counter ${key} stood at 0x${total.toString(16)}`);
+      if (isWrong || rest !== 0n) world.violate("recipe", `counter ${key} stood at 0x${total.toString(16)}`);
     }
   }
 }

@@ -49,7 +49,8 @@ function isCalm(world: World): boolean {
   return !(world.disturbed || isImpatient || world.settings.timeoutMs || world.uses("startWorker", "startRecipe"));
 }
 
-async function contendAndDelete({ cells }: World, last: Client, clients: Client[]): Promise<void> {
+async function contendAndDelete(world: World, last: Client, clients: Client[]): Promise<void> {
+  const { cells } = world;
   // Rivals in opposite orders, with every kind of lock.
   const rivals = clients.map((client, index) => {
     const some = index % 2 ? cells.slice(0, 3).reverse() : cells.slice(0, 3);
@@ -57,7 +58,7 @@ async function contendAndDelete({ cells }: World, last: Client, clients: Client[
     return client.mustCommit(`rival-${index}`, { style: "retried", steps, serializable: index === 2, async: true });
   });
   await Promise.all(rivals);
-  const deletes = cells.map((cell): Step => ({ kind: "delete", cell }));
+  const deletes = cells.map((cell): Step => ({ kind: "delete", cell })).slice(keptCells(world).length);
   await last.mustCommit("delete-all", { style: "retried", steps: [...readEverything.steps, ...deletes] });
 }
 
@@ -88,6 +89,11 @@ function recipesOf({ scenario }: World): Set<Recipe> {
   );
 }
 
+/** In half the runs, the garbage lies among live records. */
+function keptCells({ cells, scenario }: World): string[] {
+  return scenario.seed % 2 ? [] : cells.slice(0, cells.length >> 1);
+}
+
 /** What the observers and the recipes wrote is still live. All else must go. */
 const live = /^.(mirror|relay|digest|log|bell|counter|outbox|people)/;
 
@@ -107,11 +113,17 @@ function findLeftovers(world: World): string[] {
   const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
   const scan = { kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false } as const;
   const { records } = world.storeOf("percolator").apply(scan) as Page;
-  return records
+  const all = records
     .filter(({ row }) => !row.startsWith(space.meta))
-    .map((record) => ({ record, text: describeAnswer(scan, { records: [record], more: false }) }))
-    .filter(
-      ({ record, text }) => text.includes("LOCKED") || record.row.startsWith(space.history) || !live.test(record.row),
-    )
-    .map(({ text }) => text);
+    .map((record) => ({ record, text: describeAnswer(scan, { records: [record], more: false }) }));
+  // A kept cell has a head with one put, and the data of that put.
+  const kept = keptCells(world).flatMap((cell) => {
+    const head = all.find(({ text }) =>
+      new RegExp(`^\\[head ${cell} \\{put[^;]*(; (lock|fence)[^;]*)*\\}`).test(text),
+    )?.text;
+    return head ? [head, `[data ${cell}@${/put-long (\d+)/.exec(head)?.[1]}]`] : [];
+  });
+  const isLive = (row: string, text: string) =>
+    kept.includes(text) || (live.test(row) && !row.startsWith(space.history));
+  return all.filter(({ record, text }) => text.includes("LOCKED") || !isLive(record.row, text)).map(({ text }) => text);
 }

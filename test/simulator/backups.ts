@@ -26,17 +26,15 @@ export class Backups {
     private readonly observers: Observers,
   ) {}
 
-  async take(name: string, client: Client, { restore, afterMs }: Action & { kind: "backup" }): Promise<void> {
+  async take(name: string, client: Client, { restore, afterMs, meddles }: Action & { kind: "backup" }): Promise<void> {
     const backup = await this.export(name, client.db);
     if (!restore) return void (await this.world.library.verifyBackup(backup.lines));
     this.restored.push(backup);
     const copy = await client.connect(name);
     try {
       if (afterMs) {
-        const { restoreBackup } = this.world.library;
-        const accepted = () => this.world.violate("backup", `${name} was restored without its last line`);
-        restoreBackup(copy, backup.lines.slice(0, -1)).then(accepted, () => "it must fail");
-        await client.process.sleep(afterMs);
+        const failing = this.restoreTruncated(copy, backup, meddles ? client : undefined).catch(() => "a fault struck");
+        await (meddles ? failing : client.process.sleep(afterMs));
       }
       await this.world.library.restoreBackup(copy, backup.lines);
       backup.restore = "done";
@@ -56,6 +54,22 @@ export class Backups {
   /** With no worker running, a copy owes its observers just what the store does. Gives the copy's log. */
   async copyAtRest(last: Client): Promise<Run[]> {
     return this.checkCopy(last, { ...(await this.export("at-rest", last.db)), restore: "failed" }, true);
+  }
+
+  /** It must fail, and leave alone what a worker has come to rely on. */
+  private async restoreTruncated(copy: Database, { name, lines }: Backup, meddler: Client | undefined): Promise<void> {
+    const { world, observers } = this;
+    let registered = 0;
+    async function* source() {
+      yield* lines.slice(0, -1);
+      if (!meddler) return;
+      const defined = observers.define(meddler.process);
+      await (await copy.startWorker(defined)).close();
+      registered = defined.length;
+    }
+    const accepted = () => world.violate("backup", `${name} was restored without its last line`);
+    await world.library.restoreBackup(copy, source()).then(accepted, () => "it must fail");
+    if ((await copy.observers()).length < registered) world.violate("backup", `${name} removed a worker's observer`);
   }
 
   private async export(name: string, db: Database): Promise<Backup> {
@@ -79,15 +93,24 @@ export class Backups {
   private async checkCopy(last: Client, backup: Backup, isAtRest: boolean): Promise<Run[]> {
     const { world, observers } = this;
     const { library } = world;
-    const copy = await last.connect(backup.name);
+    let copy = await last.connect(backup.name);
     if (backup.restore !== "done") {
       await library.restoreBackup(copy, backup.lines).catch((error) => {
         if (backup.restore === "failed" || !/not empty/.test(error.message)) throw error;
       });
     }
-    const [before, after] = [backup.lines, await collect(library.exportBackup(copy))].map(cellsIn);
+    const again = await collect(library.exportBackup(copy));
+    const [before, after] = [backup.lines, again].map(cellsIn);
     if (JSON.stringify(before) !== JSON.stringify(after))
       world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);
+    if (world.random.chance(0.4)) {
+      // A second restore is refused, and a copy of the copy is as good.
+      const accepted = () => world.violate("backup", `${backup.name} was restored over data`);
+      if (before.length > 0) await library.restoreBackup(copy, again).then(accepted, () => "it must be refused");
+      await copy.close();
+      copy = await last.connect(`${backup.name}.again`);
+      await library.restoreBackup(copy, again);
+    }
     let runs: Run[] = [];
     if (observers.watchers.length > 0) {
       // The recipes' workers would report to the judges of the original.

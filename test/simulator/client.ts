@@ -48,7 +48,8 @@ export class Client {
   /** A database over this client's link. One that is opened after the faults is patient, and collects when told to. */
   connect(namespace?: string): Promise<Database> {
     const { library, settings, healed } = this.world;
-    const { lockTtlMs, tuning, retentionMs, timeoutMs } = settings;
+    const { lockTtlMs, retentionMs, timeoutMs } = settings;
+    const tuning = healed ? { ...settings.tuning, ...settings.lastTuning } : settings.tuning;
     const limits = healed ? { retentionMs: Infinity } : { retentionMs, timeoutMs };
     return library.open(this.link, { runtime: this.process, namespace, tuning, lockTtlMs, ...limits });
   }

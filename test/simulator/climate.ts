@@ -147,6 +147,7 @@ function drawMix(random: Random, gapMs: number): Mix {
 
 function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
   const ordered = random.chance(0.45);
+  const brief = random.chance(0.9);
   const lockTtlMs = Math.max(gapMs * random.pick([2, 8, 8]), 50 * latencyMs);
   return {
     ordered,
@@ -168,7 +169,8 @@ function drawSettings(random: Random, latencyMs: number, gapMs: number): Setting
       collectionPages: random.pick([1, 8]),
     },
     loops: 4,
-    brief: random.chance(0.9),
+    brief,
+    lastTuning: !brief && random.chance(0.6) ? { pageRecords: random.integer(1, 3) } : undefined,
     checked: random.chance(0.15),
     skewMs: random.chance(0.03) ? lockTtlMs * random.pick([0.5, 5]) : undefined,
   };

@@ -1,6 +1,7 @@
 import type { Worker } from "../../src/index.js";
 import type { Delivery, Outbox } from "../../src/recipes/index.js";
 import type { Client } from "./client.js";
+import type { Link } from "./link.js";
 import { type Fate, runInManner } from "./runs.js";
 import type { Manner } from "./scenario.js";
 import type { World } from "./world.js";
@@ -12,6 +13,8 @@ interface Message {
   delivery?: Delivery<number>;
   /** A call of `deliver` for it has returned. */
   done?: boolean;
+  /** The link of the client that is delivering it now. */
+  caller?: Link;
 }
 
 /** The outbox recipe. A message is its own number. */
@@ -28,7 +31,11 @@ export class Deliveries {
     const deliver = async (delivery: Delivery<number>) => {
       if (link.cut) throw new Error("the process is dead");
       const message = this.noteDelivery(delivery);
-      if (!world.healed) await process.sleep(process.random() ** 2 * 20 * world.settings.latencyMs);
+      if (message.caller && this.keepsLocks(message.caller))
+        this.violate(`message ${delivery.message} is being delivered twice at once`);
+      message.caller = link;
+      if (!world.healed) await process.sleep(process.random() ** 2 * (world.settings.handlerMs ?? 0));
+      if (message.caller === link) message.caller = undefined;
       if (!world.healed && process.random() < 0.1) throw new Error("the delivery fails on purpose");
       message.done = true;
     };
@@ -52,6 +59,17 @@ export class Deliveries {
         (other.delivery?.sequence ?? Infinity) > (delivery?.sequence ?? Infinity);
       if (this.messages.some(overtook)) this.violate(`message ${number} overtook an earlier one`);
     }
+  }
+
+  private keepsLocks(link: Link): boolean {
+    const { skewed, settings } = this.world;
+    return (
+      link.calmAtMs === -Infinity &&
+      !skewed &&
+      !settings.hiddenLeases &&
+      !settings.echoes &&
+      settings.lockTtlMs > 200 * settings.latencyMs
+    );
   }
 
   private noteDelivery(delivery: Delivery<number>): Message {

@@ -59,6 +59,13 @@ const aims = {
     [/^meta swap mcontrol/, 1],
     [/^meta swap mcontrol/, 4],
   ],
+  scans: [
+    [/^other read/, 0],
+    [/^other read/, 2],
+    [/^other read/, 2],
+    [ownWork, 8],
+    [anyCall, 20],
+  ],
   answers: [[headReads, 0]],
   backlog: [
     [/^other/, 0],
@@ -79,7 +86,7 @@ const aims = {
 
 const breakdowns = { "crash-before": 2, "crash-after": 1, close: 1, "lost-reply": 1, "pause-before": 1 };
 
-function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof typeof aims {
+function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Action): keyof typeof aims {
   switch (action.kind) {
     case "transaction":
       if (action.plan.steps.some((step) => "lagMs" in step)) return "answers";
@@ -90,7 +97,9 @@ function aimOf(random: Random, { aim, actions }: Climate, action: Action): keyof
     case "removeLog":
       return "registry";
     case "backup":
-      return action.restore && random.chance(0.6) ? "restore" : "upkeep";
+      return action.restore && random.chance(0.5) ? "restore" : "scans";
+    case "gc":
+      return watchers.length > 0 ? "scans" : "upkeep";
     case "settled":
       return "backlog";
     case "ring":
@@ -108,7 +117,7 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
   const [site, most, fewest = 0] = random.pick<Aim>(aims[aim]);
   // Of all that can befall those who only look or tidy up, delay tells most.
   const isDelay =
-    ["reads", "answers", "backlog", "upkeep", "registry", "restore"].includes(aim) &&
+    ["reads", "answers", "backlog", "upkeep", "scans", "registry", "restore"].includes(aim) &&
     random.chance(aim === "restore" ? 0.4 : 0.8);
   const delays =
     aim === "registry" || aim === "answers"

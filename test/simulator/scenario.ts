@@ -39,6 +39,8 @@ export interface Settings {
   finalBackup?: boolean;
   /** The run ends without the rivals and the last collection, which cost as much as all the rest. */
   brief?: boolean;
+  /** How the client that comes after the faults differs from the others. */
+  lastTuning?: Partial<Tuning>;
   /** It ends with the operator's `check`. */
   checked?: boolean;
 }
@@ -82,8 +84,11 @@ export type Action =
   /** A row with no person is deleted. */
   | { kind: "index"; changes: { row: string; person?: Person }[]; manner: Manner }
   | { kind: "readIndex" }
-  /** An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file. */
-  | { kind: "backup"; restore: boolean; afterMs?: number }
+  /**
+   * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
+   * A worker `meddles` by starting on that namespace during the try.
+   */
+  | { kind: "backup"; restore: boolean; afterMs?: number; meddles?: boolean }
   | { kind: "inspect"; what: (typeof inspections)[number]; cell: string };
 
 export interface Task {

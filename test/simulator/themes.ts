@@ -133,15 +133,16 @@ const themes = {
 
   observers(climate, random) {
     const { actions, settings } = climate;
-    climate.watchers = random.pick<Watcher[]>([
-      ["log"],
-      ["log"],
-      ["log"],
-      ["chain"],
-      ["chain"],
-      ["bells"],
-      ["chain", "log"],
-    ]);
+    if (climate.watchers.length === 0)
+      climate.watchers = random.pick<Watcher[]>([
+        ["log"],
+        ["log"],
+        ["log"],
+        ["chain"],
+        ["chain"],
+        ["bells"],
+        ["chain", "log"],
+      ]);
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
     Object.assign(climate, {
       scenes: random.pick([1, 1, 2]),
@@ -162,9 +163,7 @@ const themes = {
     if (climate.aim === "writes") climate.aim = "notices";
     climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
     if (has("bells")) climate.staples.unshift("ring", "ring");
-    // A pass may begin before the observers are registered.
-    if (climate.staples.includes("gc") && random.chance(0.4))
-      Object.assign(climate, { openers: ["gc"], started: 0, roleFaults: { gc: 1 } });
+
     // An idle worker looks for work every few hundred milliseconds, which must be about the time between two tasks.
     const factor = 250 / climate.gapMs;
     climate.gapMs *= factor;
@@ -173,6 +172,24 @@ const themes = {
     settings.handlerFailures = random.pick([0, 0, 0, 0.6]);
     settings.handlerMs = climate.gapMs * random.pick([0, 2, 2 * has("chain")]);
     settings.finalBackup = random.chance(0.1);
+  },
+
+  /** Weak notifications alone. */
+  bells(climate) {
+    Object.assign(climate, { watchers: ["bells"], leadFaults: 0 });
+  },
+
+  /** The observers are registered while a collection is under way. */
+  newcomer(climate) {
+    Object.assign(climate, {
+      openers: ["gc", "startWorker", "stopWorker"],
+      staples: [],
+      started: 0,
+      scenes: 1,
+      workers: "V",
+    });
+    Object.assign(climate, { roleFaults: { gc: 1 }, faultRate: 0.05, leadFaults: 0.3, onlookers: 0, extras: 1 });
+    Object.assign(climate.actions, { startWorker: 0, settled: 0 });
   },
 
   /** It is the worker that is held, or gives up. */
@@ -242,14 +259,16 @@ const themes = {
     const { actions } = climate;
     const recipes = [{ count: 60, readCount: 25 }, { enqueue: 80 }, { index: 80, readIndex: 15 }];
     Object.assign(actions, random.pick(recipes), { transaction: 0, audit: 0 });
-    actions.startRecipe = actions.index ? 0 : random.pick([3, 15]);
-    Object.assign(climate, { scenes: 2, extras: 6, onlookers: 0 });
+    actions.startRecipe = actions.index ? 0 : random.pick([5, 30]);
+    Object.assign(climate, { scenes: 2, extras: 6, onlookers: 0, filled: 0, faultRate: random.pick([0, 0.1, 0.4]) });
+    climate.settings.handlerMs = climate.gapMs * random.pick([0, 5, 20]);
   },
 
   operations(climate, random) {
     climate.staples.push("backup");
     if (climate.watchers.length === 0) Object.assign(climate, { onlooker: "inspect", onlookers: 0.7 });
-    else if (random.chance(0.5)) climate.watchers = [...new Set([...climate.watchers, "chain", "log"] as const)];
+    else if (!climate.watchers.includes("bells") && random.chance(0.4))
+      climate.watchers = [...new Set([...climate.watchers, "chain", "log"] as const)];
     Object.assign(climate, { scenes: Math.min(climate.scenes, 2), plots: 2 });
     climate.roleFaults.backup = 0.8;
   },
@@ -297,10 +316,13 @@ const programme = {
   "ambush observers": 5,
   "ambush observers workers": 4,
   "ambush observers removal": 5,
-  "ambush collection observers": 2,
+  "ambush collection observers": 1.5,
   "ambush collection observers workers": 1,
   observers: 0.5,
-  "ambush collection observers backlog": 1.5,
+  "ambush collection observers newcomer": 1,
+  "ambush bells observers operations": 1,
+  "ambush collection bells observers backlog": 0.7,
+  "ambush collection observers backlog": 1,
   "ambush observers backlog operations": 0.5,
   "ambush operations": 1,
   "ambush collection operations": 1,
