@@ -69,7 +69,8 @@ const aims = {
   answers: [[headReads, 0]],
   backlog: [
     [/^other/, 0],
-    [/^other/, 2],
+    [/^other/, 1],
+    [/^other/, 1],
     [anyCall, 8],
   ],
   upkeep: [

@@ -33,7 +33,7 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   }
   // What it sees in the end shows whether its own writes took effect.
   if (isFree && random.chance(0.4)) steps.push(scanAll(mix));
-  const timeoutMs = random.chance(climate.impatience) ? random.pick([0.5, 2]) * gapMs : undefined;
+  const timeoutMs = random.chance(climate.impatience) ? random.pick([0.2, 0.5, 2]) * gapMs : undefined;
   return { ...plan, steps, timeoutMs };
 }
 

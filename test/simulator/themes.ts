@@ -99,10 +99,13 @@ const themes = {
       faults: { outage: 1, blackout: 1, "cut-off": 2 },
       impatience: 1,
       onlookers: 0.2,
-      lulls: 1,
+      lulls: 0.2,
     });
-    climate.settings.lockTtlMs = 400;
-    climate.staples.push("outcome");
+    // It gives up within a gap or two.
+    climate.gapMs = 400;
+    Object.assign(climate.settings, { lockTtlMs: 2400 });
+    Object.assign(climate, { scenes: 3, extras: 1 });
+    climate.staples.push("outcome", "outcome");
     climate.actions.outcome = 50;
   },
 
@@ -123,11 +126,12 @@ const themes = {
     climate.staples.push("churn", "gc");
     Object.assign(climate, { extras: random.pick([0, 0, 1]), plots: 3, scenes: 3 });
     climate.roleFaults.gc = 0.2;
+    climate.mix.long = random.pick([0, 0, 0.8]);
     // Two passes that overlap.
     if (random.chance(0.15))
       Object.assign(climate, { openers: ["gc"], roleFaults: { gc: 1 }, churn: 0.1, onlookers: 0, plots: 4 });
     if (random.chance(0.05)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
-    else settings.hiddenLeases = random.chance(0.75);
+    else settings.hiddenLeases = random.chance(0.7);
     settings.echoes = random.pick([0, 1]);
   },
 
@@ -176,7 +180,7 @@ const themes = {
 
   /** Weak notifications alone. */
   bells(climate) {
-    Object.assign(climate, { watchers: ["bells"], leadFaults: 0 });
+    Object.assign(climate, { watchers: ["bells"], leadFaults: 0, extras: 0 });
   },
 
   /** The observers are registered while a collection is under way. */
@@ -248,7 +252,7 @@ const themes = {
       columns: random.pick([1, 1, 2, 3]),
       maxSteps: random.pick([3, 6]),
     });
-    Object.assign(climate, { scenes: 3, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1, leadFaults: 0.5 });
+    Object.assign(climate, { scenes: 6, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1, leadFaults: 0.5 });
     actions.audit = 5;
     if (random.chance(0.4)) Object.assign(mix, { long: 0.8 });
     climate.settings.echoes = random.pick([0, 1]);
@@ -297,7 +301,7 @@ const themes = {
 const programme = {
   ambush: 5,
   "ambush skew": 3,
-  "ambush doubt": 1,
+  "ambush doubt": 1.5,
   "ambush collection doubt": 1,
   "sleepers skew collection": 1,
   "ambush pessimism": 2.5,
@@ -320,7 +324,7 @@ const programme = {
   "ambush collection observers workers": 1,
   observers: 0.5,
   "ambush collection observers newcomer": 1,
-  "ambush bells observers operations": 1,
+  "ambush bells observers operations": 1.3,
   "ambush collection bells observers backlog": 0.7,
   "ambush collection observers backlog": 1,
   "ambush observers backlog operations": 0.5,
