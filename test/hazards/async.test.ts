@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "vitest";
 import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
-import { locking, reading, unlocking } from "./calls.js";
+import { doing, locking, reading, unlocking } from "./calls.js";
 import { deadAfterMs, lockTtlMs, scene } from "./stage.js";
 
 scene("an owner that cannot fence its primary reports an unknown outcome (pingcap/tidb#20150)", async (stage) => {
@@ -221,4 +221,30 @@ scene("an async owner that was overtaken commits its secondaries at the timestam
   expect(await stage.lockedRows()).toEqual([]);
   expect(await balancesIn(await other.snapshot({ at: beforeRecovery }))).toEqual(before);
   expect(await balances(other)).toEqual(after);
+});
+
+scene("a recovery stores the history that the dead owner did not", async (stage) => {
+  const other = await stage.client();
+  const { commitTs } = await (await writing(other, { wang: 1 })).commit();
+  for (let value = 2; value <= 6; value++) await setBalances(other, { wang: value });
+  const owner = await stage.actor({ commit: "async" });
+  void (await writing(owner.db, { wang: 7 })).commit();
+  await owner.die("before", doing("put", "history"));
+
+  expect(await balanceNow(other, "wang")).toBe(7);
+
+  expect(await balance(await other.snapshot({ at: commitTs }), "wang")).toBe(1);
+});
+
+scene("a get of an unlocked cell never misses an acknowledged commit that was recovered since", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ commit: "async" });
+  const death = owner.die("before", unlocking("wang"));
+  await owner.db.transaction((tx) => write(tx, after));
+  await death;
+  const snapshot = await other.snapshot();
+
+  expect(await balances(other)).toEqual(after);
+
+  expect(await codeOf(balance(snapshot, "wang"))).toBe("CONFLICT");
 });

@@ -1,8 +1,8 @@
-import { type Database, table } from "percolator-kv";
+import { type Database, observer, table } from "percolator-kv";
 import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { accounts, balances, collect } from "../suite/site.js";
-import { after, bank, before, write } from "./bank.js";
+import { after, bank, before, remove, write } from "./bank.js";
 import { unlocking } from "./calls.js";
 import { column, countRuns, register } from "./counting.js";
 import { type Stage, scene } from "./stage.js";
@@ -68,3 +68,22 @@ scene("a backup of a restored database has no change processed a second time", a
 
   expect(await column(restoredTwice, "runs")).toEqual({ wang: 1, li: 1 });
 });
+
+scene(
+  "a delete that one observer has yet to process is not processed again by another after a restore",
+  async (stage) => {
+    const db = await bank(stage);
+    const lagging = observer("lagging", accounts, "balance", () => {});
+    await register(db, [countRuns, lagging]);
+    await remove(db, "wang");
+    const worker = await db.startWorker([countRuns]);
+    await stage.sleep(1000);
+    await worker.close();
+    expect(await column(db, "runs")).toEqual({ wang: 2, li: 1 });
+
+    const restored = await restoredFrom(stage, db);
+    await register(restored, [countRuns, lagging]);
+
+    expect(await column(restored, "runs")).toEqual({ wang: 2, li: 1 });
+  },
+);

@@ -1,8 +1,9 @@
 import { expect } from "vitest";
 import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
-import { after, balance, bank, before, lockBalance, write } from "./bank.js";
-import { reading, unlocking } from "./calls.js";
-import { scene } from "./stage.js";
+import { after, balance, bank, before, lockBalance, write, writing } from "./bank.js";
+import { doing, reading, unlocking } from "./calls.js";
+import { countRuns, register } from "./counting.js";
+import { lockTtlMs, scene } from "./stage.js";
 
 scene("a read whose answer comes after the snapshot has moved shows the new snapshot", async (stage) => {
   const other = await bank(stage);
@@ -52,4 +53,51 @@ scene("a serializable transaction that is pushed checks its reads again", async 
 
   expect(await commit).toBe("CONFLICT");
   expect(await balances(other)).toEqual({ wang: before.wang, li: 0 });
+});
+
+scene("a push outlasts the heartbeats of a slow commit", async (stage) => {
+  const other = await bank(stage);
+  await register(other, [countRuns]);
+  const owner = await stage.actor();
+  const tx = await writing(owner.db, after);
+  const notification = owner.wire.intercept(doing("put", "notifications"));
+  const commit = tx.commit();
+  await notification.arrived;
+  const snapshot = await other.snapshot();
+  expect(await balance(snapshot, "wang")).toBe(before.wang);
+  await stage.sleep(lockTtlMs / 2);
+
+  await notification.release();
+  await commit;
+
+  expect(await balancesIn(snapshot)).toEqual(before);
+});
+
+scene("locking reads made together each give the newest value", async (stage) => {
+  const other = await bank(stage);
+  const tx = await (await stage.client()).begin();
+
+  await setBalances(other, { li: 80 });
+
+  expect(await Promise.all([lockBalance(tx, "wang"), lockBalance(tx, "li")])).toEqual([before.wang, 80]);
+});
+
+scene("a serializable scan heeds an insert that has yet to reach its commit point", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const first = await owner.db.begin({ isolation: "serializable" });
+  const second = await other.begin({ isolation: "serializable" });
+  expect(await balancesIn(first)).toEqual(before);
+  expect(await balancesIn(second)).toEqual(before);
+  write(first, { zhao: 1 });
+  write(second, { xu: 1 });
+  const commitPoint = owner.wire.intercept(unlocking("zhao"));
+  const commit = codeOf(first.commit());
+  await commitPoint.arrived;
+
+  await second.commit();
+  await commitPoint.release();
+
+  expect(await commit).toBe("CONFLICT");
+  expect(await balances(other)).toEqual({ ...before, xu: 1 });
 });

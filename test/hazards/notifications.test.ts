@@ -2,10 +2,10 @@ import { observer } from "percolator-kv";
 import { expect } from "vitest";
 import { controlKey } from "../../src/encoding/keys.js";
 import { accounts, codeOf, setBalances } from "../suite/site.js";
-import { after, write } from "./bank.js";
-import { doing, type Match, nth } from "./calls.js";
+import { after, balanceNow, bank, lockBalance, remove, write, writing } from "./bank.js";
+import { doing, type Match, nth, unlocking } from "./calls.js";
 import { add, chain, column, countRuns, ones, register } from "./counting.js";
-import { scene } from "./stage.js";
+import { deadAfterMs, scene } from "./stage.js";
 
 const writingNotification: Match = (call) =>
   doing("swap", "notifications")(call) || doing("put", "notifications")(call);
@@ -103,4 +103,65 @@ scene("a change made behind the scan of a backfill that is not yet complete is p
   await db.settled();
 
   expect(await column(db, "runs")).toEqual({ wang: 1, li: 1 });
+});
+
+scene("a write to a cell that was locked first notifies its observers", async (stage) => {
+  const db = await bank(stage);
+  await register(db, [countRuns]);
+
+  await db.transaction(async (tx) => write(tx, { wang: (await lockBalance(tx, "wang")) - 30 }));
+  await register(db, [countRuns]);
+
+  expect(await column(db, "runs")).toEqual({ wang: 2, li: 1 });
+});
+
+scene("a weak notification waits for a transaction that a reader has pushed", async (stage) => {
+  const [db, owner] = [await stage.client(), await stage.actor()];
+  await register(db, [countRuns]);
+  const tx = await writing(owner.db, { wang: 1 });
+  tx.notify(accounts, "li", "balance");
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  const commit = tx.commit();
+  await commitPoint.arrived;
+  expect(await balanceNow(db, "wang")).toBeUndefined();
+  await db.startWorker([countRuns]);
+  await stage.rest();
+
+  await commitPoint.release();
+  await commit;
+  await db.settled();
+
+  expect(await column(db, "runs")).toEqual({ wang: 1, li: 1 });
+});
+
+scene("a delete is processed once though its notification outlives the worker", async (stage) => {
+  const [db, worker] = [await stage.client(), await stage.actor()];
+  await setBalances(db, { wang: 1 });
+  await register(db, [countRuns]);
+  await remove(db, "wang");
+  const death = worker.die("before", doing("remove", "notifications"));
+  await worker.db.startWorker([countRuns]);
+  await death;
+  await stage.sleep(deadAfterMs);
+
+  await register(db, [countRuns]);
+
+  expect(await column(db, "runs")).toEqual({ wang: 2 });
+});
+
+scene("a worker with all its slots taken goes on working after another joins", async (stage) => {
+  const [db, joiner] = [await stage.client(), await stage.client()];
+  const slow = observer("slow", accounts, "balance", async (tx, { row }) => {
+    await stage.sleep(500);
+    await add(tx, row, "runs", 1);
+  });
+  await register(db, [slow]);
+  await setBalances(db, ones(20));
+  await db.startWorker([slow], { concurrency: 1 });
+  await stage.rest();
+
+  await joiner.startWorker([slow], { concurrency: 1 });
+
+  expect(await codeOf(db.settled())).toBe("ok");
+  expect(await column(db, "runs")).toEqual(ones(20));
 });

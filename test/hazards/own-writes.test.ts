@@ -70,3 +70,18 @@ scene("a savepoint that fails undoes the savepoints that succeeded within it", a
 
   expect(await balances(db)).toEqual({ ...before, zhao: 1 });
 });
+
+scene("a row delete that is under way when its savepoint fails deletes nothing", async (stage) => {
+  const db = await bank(stage);
+
+  await db.transaction(async (tx) => {
+    const failing = tx.savepoint(() => {
+      void tx.deleteRow(accounts, "wang");
+      throw new Error("changed my mind");
+    });
+    await expect(failing).rejects.toThrow("changed my mind");
+    write(tx, { zhao: 1 });
+  });
+
+  expect(await balances(db)).toEqual({ ...before, zhao: 1 });
+});

@@ -67,3 +67,17 @@ scene("a worker that joins delivers nothing for a key whose delivery is under wa
 
   expect(delivered.toSorted()).toEqual(keys);
 });
+
+scene("a message that is delivered again keeps its idempotency key", async (stage) => {
+  const db = await stage.client();
+  const events = outbox<string>("events");
+  await db.transaction((tx) => events.enqueue(tx, "order", "paid"));
+
+  const keys: string[] = [];
+  await events.startWorker(db, ({ idempotencyKey }) => {
+    if (keys.push(idempotencyKey) === 1) throw new Error("no answer");
+  });
+  await db.settled();
+
+  expect(keys).toEqual([keys[0], keys[0]]);
+});

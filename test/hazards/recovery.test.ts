@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { balances, codeOf, setBalances } from "../suite/site.js";
-import { after, balanceNow, bank, before, bury, write, writing } from "./bank.js";
-import { locking, unlocking } from "./calls.js";
+import { after, balanceNow, bank, before, bury, lockBalance, write, writing } from "./bank.js";
+import { locking, reading, unlocking } from "./calls.js";
 import { lockTtlMs, type Stage, scene } from "./stage.js";
 
 const yearMs = 365 * 24 * 3600 * 1000;
@@ -102,4 +102,53 @@ scene("a commit stands though a later transaction is fenced at its primary", asy
   expect((await stage.head("wang"))?.fence).toBeGreaterThan(tx.startTs);
 
   expect(await balances(other)).toEqual(after);
+});
+
+scene("a fence outlasts a commit that leaves its cell unchanged", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const tx = await writing(owner.db, after);
+  const prewrite = owner.wire.intercept(locking("wang"));
+  const commit = codeOf(tx.commit());
+  await prewrite.arrived;
+  await stage.sleep(lockTtlMs + 10);
+  expect(await balances(other)).toEqual(before);
+  await other.transaction(async (tx) => write(tx, { zhao: await lockBalance(tx, "wang") }));
+
+  await prewrite.release();
+
+  expect(await commit).toBe("CONFLICT");
+  expect(await balances(other)).toEqual({ ...before, zhao: before.wang });
+});
+
+scene("an owner that reports an unknown outcome leaves its secondaries to follow the primary", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor({ timeoutMs: 1000 });
+  const tx = await writing(owner.db, after);
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  const commit = codeOf(tx.commit());
+  await commitPoint.land();
+  owner.wire.connected = false;
+  await commitPoint.fail();
+  expect(await commit).toBe("COMMIT_UNKNOWN");
+
+  const inquiry = owner.wire.intercept(reading("wang"));
+  owner.wire.connected = true;
+  await inquiry.arrived;
+  await stage.sleep(lockTtlMs);
+  await inquiry.release();
+
+  expect(await balances(other)).toEqual(after);
+});
+
+scene("a scan tells apart the locks of two transactions that had the same primary", async (stage) => {
+  const other = await bank(stage);
+  await setBalances(other, { zhao: 5 });
+  const owner = await stage.actor();
+  void (await writing(owner.db, after)).commit();
+  await owner.die("after", unlocking("wang"));
+  await (await writing(await stage.client(), { wang: 0, zhao: 70 })).flush();
+  await stage.sleep(200);
+
+  expect(await balances(other)).toEqual({ ...after, zhao: 5 });
 });

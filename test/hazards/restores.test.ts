@@ -4,7 +4,7 @@ import { exportBackup, restoreBackup } from "../../src/admin/index.js";
 import { controlKey } from "../../src/encoding/keys.js";
 import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { bank } from "./bank.js";
-import { nth } from "./calls.js";
+import { nth, unlocking } from "./calls.js";
 import { scene } from "./stage.js";
 
 const counting = observer("count", accounts, "balance", async (tx, { row }) => {
@@ -44,5 +44,23 @@ scene("a late undo of a failed restore leaves the observer of the next", async (
   expect(await failing).toBe("INVALID_ARGUMENT");
   await db.startWorker([counting]);
   await db.settled();
+  expect(await runsIn(db)).toEqual({ wang: 1, li: 1 });
+});
+
+scene("a restore whose outcome is unknown keeps its observers", async (stage) => {
+  const lines = await processedBackup(stage);
+  const [restorer, db] = [await stage.actor(), await stage.client()];
+  const commitPoint = restorer.wire.intercept(unlocking("li"));
+  const restoring = codeOf(restoreBackup(restorer.db, lines));
+  await commitPoint.land();
+  restorer.wire.connected = false;
+  await commitPoint.fail();
+  while (restorer.db.stats().unknownCommits === 0) await stage.sleep(100);
+  restorer.wire.connected = true;
+  expect(await restoring).toBe("COMMIT_UNKNOWN");
+
+  await db.startWorker([counting]);
+  await db.settled();
+
   expect(await runsIn(db)).toEqual({ wang: 1, li: 1 });
 });

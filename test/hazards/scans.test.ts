@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { accounts, collect, setBalances, things } from "../suite/site.js";
-import { write } from "./bank.js";
+import { accounts, balances, collect, setBalances, things } from "../suite/site.js";
+import { after, bank, remove, write, writing } from "./bank.js";
 import { scene } from "./stage.js";
 
 scene("an empty key does not end a scan, and an empty value is not absence (tikv/client-java#540)", async (stage) => {
@@ -53,3 +53,21 @@ scene(
     }
   },
 );
+
+scene("a reverse scan shows own writes in place of the stored values", async (stage) => {
+  const tx = await writing(await bank(stage), after);
+
+  expect(await collect(tx.scan(accounts, { reverse: true }))).toMatchObject([
+    { row: "wang", value: 70 },
+    { row: "li", value: 80 },
+  ]);
+});
+
+scene("a scan goes on past a page that holds only deleted cells", async (stage) => {
+  const db = await stage.client({ tuning: { pageRecords: 2 } });
+  await setBalances(db, { a: 1, b: 2, c: 3, d: 4, e: 5 });
+
+  await remove(db, "c", "d");
+
+  expect(await balances(db)).toEqual({ a: 1, b: 2, e: 5 });
+});

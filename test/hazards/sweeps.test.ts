@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { balances, setBalances, things } from "../suite/site.js";
-import { bank, before, lockBalance, remove, write } from "./bank.js";
-import { doing } from "./calls.js";
+import { after, bank, before, lockBalance, remove, write, writing } from "./bank.js";
+import { doing, unlocking } from "./calls.js";
 import { column, countRuns, register } from "./counting.js";
 import { deadAfterMs, scene } from "./stage.js";
 
@@ -47,4 +47,27 @@ scene("a dead long value is collected though a page of live ones lies before it"
   await db.gc(now);
 
   expect(await stage.records("data")).toHaveLength(3);
+});
+
+scene("the collector rolls forward a secondary whose primary holds no lock", async (stage) => {
+  const db = await bank(stage);
+  const owner = await stage.actor();
+  void (await writing(owner.db, after)).commit();
+  await owner.die("after", unlocking("wang"));
+  await stage.sleep(deadAfterMs);
+
+  await db.gc(now);
+
+  expect(await balances(db)).toEqual(after);
+});
+
+scene("the collector removes the copies that a removed observer kept", async (stage) => {
+  const db = await bank(stage);
+  await register(db, [countRuns]);
+  await db.removeObserver(countRuns.name);
+
+  await db.gc(now);
+
+  const tables = new Set((await stage.heads()).map(({ cell }) => cell.table));
+  expect([...tables]).toEqual(["accounts", "sums"]);
 });

@@ -57,4 +57,14 @@ export const asyncBugs: PlantedBug[] = [
     '(await outcomeOf(session, { ...this.name, intent: "force" }));',
     "committed({ commitTs: this.commitTs as Timestamp, recovered: false });",
   ]),
+  bug("a commit assumes that history was stored along with the lock", "test/hazards/async.test.ts", [
+    "transaction/finish.ts",
+    "spilled.segment.until === held.saved",
+    'lock.change.kind !== "lock"',
+  ]),
+  bug("the short path of a get overlooks a recovered write", "test/hazards/async.test.ts", [
+    "transaction/read.ts",
+    "if (head.lock || head.recovered > this.ts) return undefined;",
+    "if (head.lock) return undefined;",
+  ]),
 ];

@@ -23,4 +23,15 @@ export const backupBugs: PlantedBug[] = [
     "decodeAck(bytes as Uint8Array, acked.commitTs)",
     "decodeAck(bytes as Uint8Array)",
   ]),
+  bug("an export of a pending delete omits the observers that were done with it", "test/hazards/backups.test.ts", [
+    "admin/export-observers.ts",
+    'return [{ ...entry, state: "deleted" }, ...(await ofBystanders(reader, observers, observer, now))];',
+    'return [{ ...entry, state: "deleted" }];',
+  ]),
+  bug(
+    "a restore takes back its observers after an unknown outcome",
+    "test/hazards/restores.test.ts",
+    ["admin/restore.ts", 'if (ownTs && !hasCode(error, "COMMIT_UNKNOWN"))', "if (ownTs)"],
+    ["admin/restore.ts", "import { hasCode, ignore,", "import { ignore,"],
+  ),
 ];

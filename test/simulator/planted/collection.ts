@@ -130,4 +130,14 @@ export const collectionBugs: PlantedBug[] = [
     ],
     ["gc/sweeps.ts", "more ? records.at(-1) : undefined", "more ? dead.at(-1) : undefined"],
   ),
+  bug("the sweep of locks looks at primaries only", "test/hazards/sweeps.test.ts", [
+    "gc/sweeps.ts",
+    "head.lock && head.lock.startTs < line",
+    "head.lock && !head.lock.primary && head.lock.startTs < line",
+  ]),
+  bug("the acks of a removed observer are never collected", "test/hazards/sweeps.test.ts", [
+    "gc/dead-heads.ts",
+    "if (!observer) return true;",
+    "if (!observer) return false;",
+  ]),
 ];

@@ -177,4 +177,43 @@ export const commitBugs: PlantedBug[] = [
     "while (buffer?.flushes === flushes && left > 0)",
     "while (left > 0)",
   ]),
+  bug("a commit clears the cell's fence", "test/hazards/recovery.test.ts", [
+    "protocol/commit.ts",
+    "fence: head.fence,",
+    "fence: 0,",
+  ]),
+  bug("an owner releases its locks after an unknown outcome", "test/hazards/recovery.test.ts", [
+    "transaction/attempt.ts",
+    "if (committer?.inDoubt) this.end(ended);\n      else if (this.state",
+    "if (this.state",
+  ]),
+  bug(
+    "questions about transactions with the same primary share one answer",
+    "test/hazards/recovery.test.ts",
+    [
+      "transaction/resolver.ts",
+      "private asking: Map<number, Promise<Status>>",
+      "private asking: Map<string, Promise<Status>>",
+    ],
+    [
+      "transaction/resolver.ts",
+      "const status = asking.get(startTs) ?? statusOf(this.session, question).finally(() => asking.delete(startTs));\n    asking.set(startTs, status);",
+      "const { id } = question.primary;\n    const status = asking.get(id) ?? statusOf(this.session, question).finally(() => asking.delete(id));\n    asking.set(id, status);",
+    ],
+  ),
+  bug("a heartbeat clears the flag of a push", "test/hazards/isolation.test.ts", [
+    "transaction/heartbeat.ts",
+    "renew(found.head, lock, client",
+    "renew(found.head, { ...lock, pushed: false }, client",
+  ]),
+  bug("a reverse scan prefers the stored cell to the transaction's own write", "test/hazards/scans.test.ts", [
+    "transaction/scan.ts",
+    "own.cell.id >= stored.cell.id",
+    "own.cell.id > stored.cell.id",
+  ]),
+  bug("a page with no live cell ends a scan", "test/hazards/scans.test.ts", [
+    "transaction/scan.ts",
+    "if (!found && !page.edge) return;",
+    "if (!found && (!page.edge || page.cells.length === 0)) return;",
+  ]),
 ];

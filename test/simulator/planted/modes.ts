@@ -68,4 +68,28 @@ export const modeBugs: PlantedBug[] = [
     "else for (let each = scope; each; each = each.outer) this.touched.get(each)?.push(cell);",
     "else if (scope) this.touched.get(scope)?.push(cell);",
   ]),
+  bug("the ledger forgets that a cell was written after its locking read", "test/hazards/notifications.test.ts", [
+    "transaction/ledger.ts",
+    "    entry.changed ||= changed;\n",
+    "",
+  ]),
+  bug(
+    "locking reads made together move the snapshot only if the first cell changed",
+    "test/hazards/isolation.test.ts",
+    [
+      "transaction/locking-reads.ts",
+      "heads.some((held) => !held || changedSince(held.head, reader.ts))",
+      "heads.some((held) => !held) || (heads[0] && changedSince(heads[0].head, reader.ts))",
+    ],
+  ),
+  bug("the check of a scanned range ignores locks on cells with no write yet", "test/hazards/isolation.test.ts", [
+    "transaction/read-set.ts",
+    "await Promise.all(heads.map(check));",
+    "await Promise.all(heads.filter(({ head }) => head.writes.length > 0).map(check));",
+  ]),
+  bug("a task left running by a failed savepoint still writes", "test/hazards/own-writes.test.ts", [
+    "transaction/savepoints.ts",
+    "    // A task that the failed function left running.\n    if (this.hasFailed(scope)) return;\n",
+    "",
+  ]),
 ];

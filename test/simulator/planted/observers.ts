@@ -131,4 +131,24 @@ export const observerBugs: PlantedBug[] = [
     "for (const id of await notify(session, observers, changed)) notified.add(id);",
     "const backfilled = observers.filter((observer) => observer.backfilled);\n      for (const id of await notify(session, backfilled, changed)) notified.add(id);",
   ]),
+  bug(
+    "a weak notification of a pushed transaction is taken for void",
+    "test/hazards/notifications.test.ts",
+    [
+      "observers/weak.ts",
+      "if (!isOutcome(status)) return",
+      'if (status.kind === "pending" || status.kind === "committing") return',
+    ],
+    ["observers/weak.ts", "import { isOutcome, statusOf }", "import { statusOf }"],
+  ),
+  bug("a run for a delete removes the ack instead of writing one", "test/hazards/notifications.test.ts", [
+    "observers/run.ts",
+    "now && encodeAck(now)",
+    "now?.value && encodeAck(now)",
+  ]),
+  bug("a worker loses a slot when its share changes while it waits for one", "test/hazards/notifications.test.ts", [
+    "observers/feed.ts",
+    "          this.slots.give();\n          return skipped;",
+    "          return skipped;",
+  ]),
 ];

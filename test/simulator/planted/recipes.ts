@@ -22,4 +22,9 @@ export const recipeBugs: PlantedBug[] = [
     "tx.getForUpdate(positions",
     "tx.get(positions",
   ]),
+  bug("an outbox makes a new idempotency key for each delivery", "test/hazards/recipes.test.ts", [
+    "recipes/outbox.ts",
+    "await deliver({ key, sequence, ...next });",
+    "await deliver({ key, sequence, idempotencyKey: randomUUID(), message: next.message });",
+  ]),
 ];
