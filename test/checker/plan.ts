@@ -11,7 +11,8 @@ export type Step =
   | { kind: "lock"; cell: string }
   | { kind: "delete"; cell: string }
   | { kind: "flush" }
-  | { kind: "savepoint"; steps: Step[]; undo: boolean }
+  /** As it is undone, it leaves work running that would overwrite the `stray` cell or delete its row. */
+  | { kind: "savepoint"; steps: Step[]; undo: boolean; stray?: string }
   /** `steps[0]` is not awaited until the rest, which only write unless it is a delete, are done. It must still take effect before them. */
   | { kind: "overlap"; steps: Step[] }
   /** Savepoints that run at once. Their steps only write and wait. */
@@ -192,6 +193,7 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
           deleteRow: 2 * (weights.deleteRow ?? 0),
         }),
         undo: random.chance(0.5),
+        stray: random.chance(0.3) ? cell() : undefined,
       };
     case "overlap": {
       // On one row, so that the calls meet.

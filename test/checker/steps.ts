@@ -83,7 +83,7 @@ export class Steps {
       case "flush":
         return tx.flush();
       case "savepoint":
-        return this.savepoint(step.steps, step.undo);
+        return this.savepoint(step);
       case "overlap":
         return this.overlap(step.steps[0], step.steps.slice(1));
       case "race":
@@ -98,6 +98,15 @@ export class Steps {
     if (this.operations[0]?.kind !== "read") return;
     const note = (value: string | undefined) => this.noteRead(cell, value, false);
     this.tx.get(this.setting.lists, ...split(cell)).then(note, () => "the transaction ended first");
+  }
+
+  /** It is not noted, since it must have no effect. */
+  private async writeAstray(cell: string): Promise<void> {
+    const { lists, sleep } = this.setting;
+    const [row, column] = split(cell);
+    if (this.elements % 2) return this.tx.deleteRow(lists, row);
+    await sleep(0);
+    this.tx.set(lists, row, column, "stray");
   }
 
   private async takeAll(steps: Step[]): Promise<void> {
@@ -198,11 +207,12 @@ export class Steps {
     scan.at = now();
   }
 
-  private async savepoint(steps: Step[], undo: boolean): Promise<void> {
+  private async savepoint({ steps, undo, stray }: Step & { kind: "savepoint" }): Promise<void> {
     const mark = this.operations.length;
     try {
       await this.tx.savepoint(async () => {
         await this.takeAll(steps);
+        if (undo && stray) this.writeAstray(stray).catch(() => "the transaction ended first");
         if (undo) throw abandoned;
       });
     } catch (error) {

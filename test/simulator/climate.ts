@@ -57,6 +57,9 @@ export interface Climate {
   freedom: number;
 }
 
+/** Turns a climate toward one part of the library, or one kind of race. */
+export type Theme = (climate: Climate, random: Random) => void;
+
 /** The clients of each plot's lead, and those that look on. */
 export const leads = "LMNO";
 export const onlookers = "PQR";

@@ -3,7 +3,7 @@ import { drawClimate } from "./climate.js";
 import { drawHazard } from "./faults.js";
 import type { Scenario } from "./scenario.js";
 import { Stage } from "./stage.js";
-import { applyThemes } from "./themes.js";
+import { applyThemes } from "./themes/index.js";
 
 /** The scenario of a seed. Nothing that goes into it knows of any one bug or schedule. */
 export function drawScenario(seed: number): Scenario {

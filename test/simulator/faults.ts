@@ -115,6 +115,8 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
 
 export function drawFault(random: Random, climate: Climate, action: Action, untilMs: number): Fault {
   const aim = aimOf(random, climate, action);
+  // A restore asks for its outcome for as long as the default timeout.
+  if (aim === "restore" && random.chance(0.15)) return { kind: "outage", ms: 32_000, site: /^head write/, skip: 0 };
   const [site, most, fewest = 0] = random.pick<Aim>(aims[aim]);
   // Of all that can befall those who only look or tidy up, delay tells most.
   const isDelay =

@@ -1,0 +1,77 @@
+import { type Theme, vary } from "../climate.js";
+
+/** Parts of the library. */
+export const features = {
+  /** Serializable transactions write one cell on the strength of others. */
+  skew(climate, random) {
+    const { mix } = climate;
+    Object.assign(mix, { serializable: random.pick([0.7, 1]), async: 0.3 });
+    Object.assign(climate, { reading: 1, onlookers: 0, filled: 0.5, faultRate: random.pick([0.1, 0.6]) });
+    Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), actions: { transaction: 1 } });
+    // Two that validate at once.
+    if (random.chance(0.4)) Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0 });
+  },
+
+  /** Locks are taken before the commit. */
+  pessimism(climate) {
+    Object.assign(climate.mix, { locking: 0.6, abandon: 0.1 });
+    Object.assign(climate.mix.steps, { lock: 3, get: 4, flush: 4 });
+    Object.assign(climate, { freedom: 0.4, reading: 0.3 });
+  },
+
+  /** Whatever was drawn. */
+  medley() {},
+
+  collection(climate, random) {
+    const { settings } = climate;
+    climate.staples.push("churn", "gc");
+    Object.assign(climate, { extras: random.pick([0, 0, 1]), plots: 3, scenes: 3 });
+    climate.roleFaults.gc = 0.2;
+    climate.mix.long = random.pick([0, 0, 0.8]);
+    // Two passes that overlap.
+    if (random.chance(0.15))
+      Object.assign(climate, { openers: ["gc"], roleFaults: { gc: 1 }, churn: 0.1, onlookers: 0, plots: 4 });
+    if (random.chance(0.05)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
+    else settings.hiddenLeases = random.chance(0.7);
+    settings.echoes = random.pick([0, 1]);
+  },
+
+  /** Long transactions, whose calls overlap and nest. */
+  intricacy(climate, random) {
+    const { mix, actions } = climate;
+    const steps = { get: 3, getRow: 1, scan: 3, append: 3, put: 3, delete: 2, deleteRow: 1, lock: 3, flush: 3 };
+    mix.steps = vary(
+      random,
+      { ...steps, savepoint: 3, overlap: 5, race: 1, wait: 1 },
+      random.pick(["overlap", "append"]),
+    );
+    Object.assign(mix, {
+      rows: random.pick([1, 2, 3]),
+      columns: random.pick([1, 1, 2, 3]),
+      maxSteps: random.pick([3, 6]),
+    });
+    Object.assign(climate, { scenes: 6, extras: 2, onlookers: 0, freedom: 1, waiting: 0.1, leadFaults: 0.5 });
+    actions.audit = 5;
+    if (random.chance(0.4)) Object.assign(mix, { long: 0.8 });
+    climate.settings.echoes = random.pick([0, 1]);
+    climate.settings.tuning = { ...climate.settings.tuning, pageRecords: random.pick([1, 2, 512]) };
+  },
+
+  recipes(climate, random) {
+    const { actions } = climate;
+    const recipes = [{ count: 60, readCount: 25 }, { enqueue: 80 }, { index: 80, readIndex: 15 }];
+    Object.assign(actions, random.pick(recipes), { transaction: 0, audit: 0 });
+    actions.startRecipe = actions.index ? 0 : random.pick([5, 30]);
+    Object.assign(climate, { scenes: 2, extras: 6, onlookers: 0, filled: 0, faultRate: random.pick([0, 0.1, 0.4]) });
+    climate.settings.handlerMs = climate.gapMs * random.pick([0, 5, 20]);
+  },
+
+  operations(climate, random) {
+    climate.staples.push("backup");
+    if (climate.watchers.length === 0) Object.assign(climate, { onlooker: "inspect", onlookers: 0.7 });
+    else if (!climate.watchers.includes("bells") && random.chance(0.4))
+      climate.watchers = [...new Set([...climate.watchers, "chain", "log"] as const)];
+    Object.assign(climate, { scenes: Math.min(climate.scenes, 2), plots: 2 });
+    climate.roleFaults.backup = 0.8;
+  },
+} satisfies Record<string, Theme>;

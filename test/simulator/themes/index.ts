@@ -1,0 +1,53 @@
+import type { Random } from "../../checker/random.js";
+import type { Climate } from "../climate.js";
+import { features } from "./features.js";
+import { observers } from "./observers.js";
+import { races } from "./races.js";
+
+const themes = { ...races, ...features, ...observers };
+
+/** Themes that are applied together and in this order, and how often. */
+const programme = {
+  ambush: 5,
+  "ambush skew": 3,
+  "ambush doubt": 1.5,
+  "ambush collection doubt": 1,
+  "sleepers skew collection": 1,
+  "ambush pessimism": 2.5,
+  "ambush mishaps": 2,
+  "ambush mishaps collection": 1,
+  "ambush hub": 4,
+  "ambush collection": 27,
+  "sleepers collection": 7,
+  "sleepers calm": 2,
+  "ambush holders": 5,
+  sleepers: 1.5,
+  medley: 2,
+  collection: 1,
+  intricacy: 9,
+  crowds: 3,
+  "ambush observers": 5,
+  "ambush observers workers": 4,
+  "ambush observers removal": 5,
+  "ambush collection observers": 1.5,
+  "ambush collection observers workers": 1,
+  observers: 0.5,
+  "ambush collection observers newcomer": 1,
+  "ambush bells observers operations": 1.3,
+  "ambush collection bells observers backlog": 0.7,
+  "ambush collection observers backlog": 1,
+  "ambush observers backlog operations": 0.5,
+  "ambush operations": 1,
+  "ambush collection operations": 1,
+  "ambush observers operations": 2,
+  "observers removal operations": 0.3,
+  recipes: 3.5,
+  "recipes collection": 0.3,
+};
+
+/** Gives their names. */
+export function applyThemes(climate: Climate, random: Random): string[] {
+  const names = random.weighted(programme).split(" ") as (keyof typeof themes)[];
+  for (const name of names) themes[name](climate, random);
+  return names;
+}

@@ -1,0 +1,121 @@
+import { type Theme, vary } from "../climate.js";
+
+/** Kinds of race between transactions. */
+export const races = {
+  /** A plain commit stops between two of its writes, and others meet what it has left. */
+  ambush(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(mix, { serializable: 0, locking: 0, abandon: 0, async: 0.5 });
+    Object.assign(mix, { styles: { manual: 5, retried: 1, snapshot: 0, past: 0 } });
+    Object.assign(mix.steps, { append: 3, put: 3, delete: 1, get: 0, lock: 0 });
+    Object.assign(settings.tuning, { groupCells: 500, asyncCells: 64 });
+    Object.assign(climate, { waiting: 0, freedom: 0, hazards: 0, aim: "writes", onlookers: random.pick([0.3, 1]) });
+    Object.assign(climate, { faultRate: random.pick([0.1, 0.1, 0.5]), extras: 2 });
+  },
+
+  /** A transaction waits between its steps while others go on. */
+  sleepers(climate, random) {
+    const { mix } = climate;
+    Object.assign(mix, { rows: 2, locking: random.pick([0, 0.7]) });
+    Object.assign(mix.steps, { get: 6, lock: random.pick([0, 4]) });
+    Object.assign(climate, { waiting: 1, faultRate: random.pick([0.1, 0.1, 0.6]), extras: 2, hazards: 0 });
+  },
+
+  /** A transaction keeps a lock for longer than that lives unrenewed, and others queue behind it. */
+  holders(climate, random) {
+    const { settings, mix } = climate;
+    Object.assign(climate, { waiting: 1, holding: 1, extras: 4, laterLulls: 0.4, onlookers: 0 });
+    Object.assign(settings, {
+      roughness: 0,
+      skewMs: undefined,
+      lockTtlMs: Math.max(climate.gapMs, 60 * settings.latencyMs),
+    });
+    Object.assign(mix, { rows: 2, locking: random.pick([0, 0.5]) });
+    climate.faultRate = random.pick([0, 0.6, 0.6]);
+    mix.async = random.pick([0, 0, 0.5]);
+  },
+
+  /** One cell takes part in every commit, and its history grows while the other cells keep their locks. */
+  hub(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(mix, { rows: 30, locking: 0.6, async: random.pick([0, 0.5]) });
+    mix.steps.lock = random.pick([0, 10, 10, 10]);
+    settings.tuning = { ...settings.tuning, headWrites: random.pick([2, 2, 2, 3]) };
+    const faults = { ...climate.faults, "crash-before": 30 };
+    Object.assign(climate, { hasHub: true, scenes: 1, extras: 30, faults, faultRate: 0.4, onlookers: 0, filled: 1 });
+    climate.aim = random.pick(["notices", "notices", "pastCommit", "pastCommit", "pastCommit"]);
+    settings.checked = true;
+    // An async commit takes no lock beforehand.
+    if (climate.aim === "notices" && mix.async)
+      Object.assign(mix, { async: 1, locking: 0, steps: { ...mix.steps, lock: 0 } });
+    Object.assign(climate.actions, { audit: 0 });
+    settings.lockTtlMs = Math.max(climate.gapMs / 2, 50 * settings.latencyMs);
+  },
+
+  /** Calls fail or come twice, clocks jump, and callers give up. */
+  mishaps(climate, random) {
+    const calls = {
+      "lost-request": 1,
+      "lost-reply": 2,
+      late: 2,
+      duplicate: 2,
+      resent: 2,
+      outage: 3,
+      blackout: 2,
+      "cut-off": 2,
+    };
+    const clients = { cancel: 3, close: 3, "crash-after": 1, "clock-ahead": 0.5, "clock-back": 0.5 };
+    Object.assign(climate, { faults: vary(random, { ...calls, ...clients }, "late"), faultRate: 0.7, impatience: 0.5 });
+    Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), onlookers: 0.2 });
+    climate.actions.outcome = 50;
+    climate.settings.brief = random.chance(0.7);
+    if (random.chance(0.25)) {
+      Object.assign(climate.settings, { skewMs: random.pick([1e3, 1e8]), brief: false });
+      climate.faults["crash-before"] = 5;
+    }
+  },
+
+  /** A caller gives up on its commit, and someone asks what became of it. */
+  doubt(climate) {
+    Object.assign(climate, {
+      faults: { outage: 1, blackout: 1, "cut-off": 2 },
+      impatience: 1,
+      onlookers: 0.2,
+      lulls: 0.2,
+    });
+    // It gives up within a gap or two.
+    climate.gapMs = 400;
+    Object.assign(climate.settings, { lockTtlMs: 2400 });
+    Object.assign(climate, { scenes: 3, extras: 1 });
+    climate.staples.push("outcome", "outcome");
+    climate.actions.outcome = 50;
+  },
+
+  /** So few faults that a failure has to be explained by rivals. */
+  calm(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(climate, { faultRate: random.pick([0, 0.3]), hazards: 0, impatience: 0, onlookers: 0 });
+    Object.assign(settings, { roughness: 0, skewMs: undefined });
+    Object.assign(mix, { abandon: random.pick([0, 0.4]), serializable: 0 });
+    mix.styles.retried *= random.pick([0, 0, 1]);
+  },
+
+  /** Many transactions at once on few clients, so that they share batches and timestamps, and queue for cells. */
+  crowds(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(mix, { rows: random.pick([2, 4, 20]), maxSteps: 2 });
+    mix.styles.retried = random.pick([0, 6]);
+    mix.steps.lock = random.pick([0, 6]);
+    climate.actions.audit = 60;
+    Object.assign(climate, {
+      clients: random.pick(["AB", "ABCDE"]),
+      scenes: 2,
+      extras: 40,
+      laterLulls: 0,
+      lulls: 0,
+      faultRate: 0.1,
+    });
+    climate.gapMs = settings.latencyMs * random.pick([2, 8]);
+    settings.loops = 32;
+  },
+} satisfies Record<string, Theme>;
