@@ -39,7 +39,8 @@ test("random seeds show no violation, and with the schedules reach every fault a
 
 test("one seed gives one run, also in another process", async () => {
   let seed = 1;
-  while (!drawScenario(seed).tasks.some(({ action }) => action.kind === "count")) seed++;
+  // A counter's additions have random names.
+  while (drawScenario(seed).tasks.filter(({ action }) => action.kind === "count").length < 8) seed++;
   const command = ["--import", "tsx", `${import.meta.dirname}/main.ts`, "--seed", String(seed), "--trace"];
   const { stdout } = await promisify(execFile)(process.execPath, command, { maxBuffer: 2 ** 28 });
   const { trace } = await simulate(library, drawScenario(seed), true);
