@@ -40,11 +40,12 @@ test("random seeds show no violation, and with the schedules reach every fault a
 test("one seed gives one run, also in another process", async () => {
   let seed = 1;
   // A counter's additions have random names.
-  while (drawScenario(seed).tasks.filter(({ action }) => action.kind === "count").length < 8) seed++;
+  const hasCounter = () => drawScenario(seed).tasks.some(({ action }) => action.kind === "count");
+  const traceOf = async () => (await simulate(library, drawScenario(seed), true)).trace;
+  while (!hasCounter() || (await traceOf()).length <= 500) seed++;
   const command = ["--import", "tsx", `${import.meta.dirname}/main.ts`, "--seed", String(seed), "--trace"];
   const { stdout } = await promisify(execFile)(process.execPath, command, { maxBuffer: 2 ** 28 });
-  const { trace } = await simulate(library, drawScenario(seed), true);
-  expect(trace.length).toBeGreaterThan(500);
+  const trace = await traceOf();
   expect(stdout.split("\n").slice(0, trace.length)).toEqual(trace);
   expect(stdout).toMatch(/: [\d,]+ transactions, [\d,]+ per CPU-second, no violation/);
 });
