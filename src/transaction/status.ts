@@ -97,7 +97,11 @@ async function whileAsync(inquiry: Inquiry, lock: Lock, secondaries: readonly Ce
     return overdue ? recover(inquiry, lock, secondaries) : { kind: "committing" };
   }
   // Once that cell is fenced, the owner can never find all its locks in place.
-  if (givenUpOn(inquiry, lock)) return (await fenceAt(inquiry, missing)) && fenceAt(inquiry, stored);
+  if (givenUpOn(inquiry, lock)) {
+    // Not fenced again: it may be the primary of another dead transaction, whose rollback we would keep foiling.
+    const isFenced = missing.head.fence >= startTs || (await fenceAt(inquiry, missing)) !== undefined;
+    return isFenced ? fenceAt(inquiry, stored) : undefined;
+  }
   // The lock may be missing because it was rolled forward after we read the primary.
   const again = await readHead(session, stored.cell);
   return lockOf(again.head, startTs) && { kind: "passable" };

@@ -134,4 +134,10 @@ export const regressions = {
     [50, "B", surely(lock(x), wait(60), append(x))],
     [420, "C", abandoning(lock(x))],
   ]),
+
+  "two dead async transactions each lack the other's primary": script([
+    [100, "A", async(append(x), append(y)), fault("crash-before", locking(y))],
+    [130, "B", async(append(y), append(x)), fault("crash-before", unlocking(y))],
+    [600, "C", surely(get(x, y))],
+  ]),
 };

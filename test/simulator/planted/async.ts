@@ -9,8 +9,8 @@ export const asyncBugs: PlantedBug[] = [
   ),
   bug("the missing cell is not fenced", "an async prewrite lands after its primary has expired", [
     "transaction/status.ts",
-    "(await fenceAt(inquiry, missing)) &&",
-    "",
+    "(await fenceAt(inquiry, missing)) !== undefined",
+    "true",
   ]),
   bug("a snapshot ignores the mark of a recovery", "an async owner acknowledges and dies", [
     "transaction/read.ts",
@@ -66,5 +66,10 @@ export const asyncBugs: PlantedBug[] = [
     "transaction/read.ts",
     "if (head.lock || head.recovered > this.ts) return undefined;",
     "if (head.lock) return undefined;",
+  ]),
+  bug("a missing cell is fenced again and again", "two dead async transactions each lack the other's primary", [
+    "transaction/status.ts",
+    "missing.head.fence >= startTs ||",
+    "",
   ]),
 ];
