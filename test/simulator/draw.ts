@@ -5,7 +5,7 @@ import type { Scenario } from "./scenario.js";
 import { Stage } from "./stage.js";
 import { applyThemes } from "./themes/index.js";
 
-/** The scenario of a seed. Nothing that goes into it knows of any one bug or schedule. */
+/** The scenario of a seed. It uses neither the planted bugs nor the schedules. */
 export function drawScenario(seed: number): Scenario {
   const random = new Random(seed);
   const climate = drawClimate(random);
