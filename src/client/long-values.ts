@@ -14,8 +14,9 @@ export async function saveLongValue(
   sequence: number,
   value: Uint8Array,
 ): Promise<LongPut> {
-  const { chunkBytes } = session.client.tuning;
-  const chunks = Math.ceil(value.length / chunkBytes);
+  const chunks = Math.ceil(value.length / session.client.tuning.chunkBytes);
+  // Of equal length, so that whichever fails first is known to its store as part of a long value.
+  const chunkBytes = Math.ceil(value.length / chunks);
   const puts = Array.from({ length: chunks }, (_, chunk) => {
     const key = dataKey(cell, startTs, sequence, chunk);
     const part = encodeRecord(value.subarray(chunk * chunkBytes, (chunk + 1) * chunkBytes), seedOf(key));

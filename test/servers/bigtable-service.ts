@@ -72,7 +72,9 @@ export async function startBigtableService(emulatorHost: string) {
   async function usualReply(name: string, { request, metadata }) {
     if (name !== "ReadRows") return promisify(emulator[name]).call(emulator, request);
     checkRead(request, metadata);
-    const rows = await emulator.ReadRows({ ...request, rowsLimit: 0, reversed: false }).toArray();
+    const messages = await emulator.ReadRows({ ...request, rowsLimit: 0, reversed: false }).toArray();
+    // The emulator sends an empty message for a row that was emptied during the read.
+    const rows = messages.filter(({ chunks }) => chunks.length > 0);
     if (request.reversed) rows.reverse();
     return rows.slice(0, Number(request.rowsLimit) || undefined).flatMap(({ chunks }) => inPieces(chunks));
   }
