@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { Session } from "../../src/client/session.js";
 import type { Database } from "../../src/index.js";
+import { Session } from "../../src/io/session.js";
 import type { Workload } from "./workload.js";
 
 export function timestamps(db: Database): Workload {

@@ -1,13 +1,13 @@
 import { hasCode } from "../base/errors.js";
-import { isRegistered } from "../client/control.js";
-import { getHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
 import { decodeAck } from "../encoding/ack.js";
 import { type Cell, cellOfKey, describeCell } from "../encoding/cell.js";
 import { decodeHead, decodeHistory } from "../encoding/head-record.js";
 import { historyKey, observerOfAckTable, parsePartKey, scanHistory } from "../encoding/keys.js";
 import { corrupt } from "../encoding/record.js";
 import { decodeValue } from "../encoding/value.js";
+import { isRegistered } from "../io/control.js";
+import { getHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
 import { type Head, newestTs, type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { bytesOf } from "./versions.js";

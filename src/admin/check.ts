@@ -1,10 +1,10 @@
+import type { Database } from "../api/database.js";
 import { hasCode } from "../base/errors.js";
-import type { Database } from "../database/database.js";
 import { describeCell, quote, space } from "../encoding/cell.js";
 import { parsePartKey } from "../encoding/keys.js";
 import { corrupt, recordReader, seedOf } from "../encoding/record.js";
+import { storeFailure } from "../io/batcher.js";
 import type { Timestamp } from "../protocol/head.js";
-import { storeFailure } from "../store/batcher.js";
 import type { Key, Scan, StoredRecord } from "../store/contract.js";
 import { checkOptions } from "../transaction/options.js";
 import { CellChecker } from "./check-cell.js";

@@ -1,12 +1,12 @@
+import type { Database } from "../api/database.js";
 import { PercolatorError } from "../base/errors.js";
-import { isRegistered, type Registration } from "../client/control.js";
-import type { Session } from "../client/session.js";
-import type { Database } from "../database/database.js";
 import { headRow, quote, space } from "../encoding/cell.js";
 import { decodeValue } from "../encoding/value.js";
+import { isRegistered, type Registration } from "../io/control.js";
+import type { Session } from "../io/session.js";
 import { registrations } from "../observers/registry.js";
-import { Reader } from "../transaction/read.js";
-import { View } from "../transaction/view.js";
+import { Reader } from "../read/reader.js";
+import { View } from "../read/view.js";
 import { type BackupEntry, writeBackup } from "./backup-format.js";
 import { ackEntries, weakEntries } from "./export-observers.js";
 import { sessionOf } from "./session.js";

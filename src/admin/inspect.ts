@@ -1,7 +1,7 @@
-import { readHeads, type StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
-import type { Database } from "../database/database.js";
+import type { Database } from "../api/database.js";
 import { decodeValue } from "../encoding/value.js";
+import { readHeads, type StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
 import { type Change, writeAt } from "../protocol/head.js";
 import { compareKeys, scanAfter } from "../store/key-range.js";
 import { checkOptions, wholeAtLeast } from "../transaction/options.js";

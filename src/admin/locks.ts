@@ -1,10 +1,10 @@
-import type { StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
-import type { Database } from "../database/database.js";
+import type { Database } from "../api/database.js";
 import { nameOf, space } from "../encoding/cell.js";
 import { observerOfAckTable } from "../encoding/keys.js";
+import type { StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
 import type { CellName, Lock } from "../protocol/head.js";
-import { Resolver } from "../transaction/resolver.js";
+import { Resolver } from "../resolve/resolver.js";
 import { sessionOf } from "./session.js";
 import { headPages } from "./tables.js";
 

@@ -1,13 +1,13 @@
 import { invalid } from "../base/errors.js";
-import { isRegistered } from "../client/control.js";
-import type { StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import { type Cell, describeCell, space } from "../encoding/cell.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
+import { isRegistered } from "../io/control.js";
+import type { StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import type { Lock } from "../protocol/head.js";
+import { describeLock, Resolver } from "../resolve/resolver.js";
 import type { Attempt } from "../transaction/attempt.js";
-import { describeLock, Resolver } from "../transaction/resolver.js";
 import { scanCells } from "../transaction/scan.js";
 import { headPages, mayHoldValue } from "./tables.js";
 

@@ -1,5 +1,5 @@
-import { Session } from "../client/session.js";
-import type { Database } from "../database/database.js";
+import type { Database } from "../api/database.js";
+import { Session } from "../io/session.js";
 
 /** A way to the store for one piece of administration. */
 export function sessionOf({ client }: Database): Session {

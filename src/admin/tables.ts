@@ -1,13 +1,13 @@
+import type { Database } from "../api/database.js";
 import { prefixEnd } from "../base/text-order.js";
-import { readHeads, type StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
-import type { Database } from "../database/database.js";
 import { cellOfKey, headRow, space } from "../encoding/cell.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
+import { readHeads, type StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
+import type { View, ViewPage } from "../read/view.js";
 import type { Scan } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
-import type { View, ViewPage } from "../transaction/view.js";
 import { sessionOf } from "./session.js";
 
 /** The tables in which some cell has a value, or a lock that would give it one, in order. It writes nothing. */

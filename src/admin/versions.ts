@@ -1,12 +1,12 @@
+import type { Database } from "../api/database.js";
 import { hasCode } from "../base/errors.js";
-import { readHead, type StoredHead } from "../client/heads.js";
-import { loadLongValue } from "../client/long-values.js";
-import type { Session } from "../client/session.js";
-import type { Database } from "../database/database.js";
 import type { Cell } from "../encoding/cell.js";
 import { decodeHistory } from "../encoding/head-record.js";
 import { scanHistory } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
+import { readHead, type StoredHead } from "../io/heads.js";
+import { loadLongValue } from "../io/long-values.js";
+import type { Session } from "../io/session.js";
 import type { CellName, Timestamp, Write } from "../protocol/head.js";
 import { checkedCell, table } from "../transaction/table.js";
 import { type StandingLock, standingLock } from "./locks.js";

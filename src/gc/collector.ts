@@ -1,7 +1,7 @@
-import type { Client } from "../client/client.js";
-import { backgroundSession, type Session } from "../client/session.js";
 import { collectorKey } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
+import type { Client } from "../io/client.js";
+import { backgroundSession, type Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
 import { advancePass, awaitRenewals, beginPass, isComplete, type Pass } from "./pass.js";

@@ -1,9 +1,9 @@
-import { type Control, watches } from "../client/control.js";
-import { readHead, type StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
 import { decodeAck } from "../encoding/ack.js";
 import { cellAt } from "../encoding/cell.js";
 import { notificationKey, observerOfAckTable } from "../encoding/keys.js";
+import { type Control, watches } from "../io/control.js";
+import { readHead, type StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
 import { writeAt } from "../protocol/head.js";
 
 /** Whether some observer has yet to hear of the delete that this head holds. */

@@ -1,8 +1,8 @@
-import { renewalMs } from "../client/lease.js";
-import { type Present, whoIsPresent } from "../client/presence.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import { clientsRow, scanRows, workersRow } from "../encoding/keys.js";
+import { renewalMs } from "../io/lease.js";
+import { type Present, whoIsPresent } from "../io/presence.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";

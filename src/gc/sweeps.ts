@@ -1,14 +1,14 @@
-import { isRegistered } from "../client/control.js";
-import { readHead, readHeads, type StoredHead, swapHead } from "../client/heads.js";
-import { segmentsAbove } from "../client/history.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import { type Cell, space, systemMark, tableEnd } from "../encoding/cell.js";
 import { observerOfKey, parsePartKey } from "../encoding/keys.js";
+import { isRegistered } from "../io/control.js";
+import { readHead, readHeads, type StoredHead, swapHead } from "../io/heads.js";
+import { segmentsAbove } from "../io/history.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import { holdsValue, type Lock, newestTs, type Timestamp, type Write } from "../protocol/head.js";
 import { prune } from "../protocol/prune.js";
+import { Resolver } from "../resolve/resolver.js";
 import type { Key, Page, Scan } from "../store/contract.js";
-import { Resolver } from "../transaction/resolver.js";
 import { awaitsObserver, isSpentAck } from "./dead-heads.js";
 
 /** Handles one page of a key space for a pass at `line`. */

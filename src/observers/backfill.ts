@@ -1,13 +1,13 @@
-import type { Registration } from "../client/control.js";
-import { readHeads } from "../client/heads.js";
-import type { Session } from "../client/session.js";
 import { headRow } from "../encoding/cell.js";
 import { backfillKey, scanRows } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
+import type { Registration } from "../io/control.js";
+import { readHeads } from "../io/heads.js";
+import { notify } from "../io/notifications.js";
+import type { Session } from "../io/session.js";
 import { holdsValue } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
-import { notify } from "../transaction/notifications.js";
 
 /** Notifies a new observer of one page of the cells that were there before it. Any worker can do the next. */
 export async function backfillPage(session: Session, observer: Registration): Promise<void> {

@@ -1,7 +1,7 @@
 import { ignore } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
-import type { Session } from "../client/session.js";
 import type { Share } from "../encoding/keys.js";
+import type { Session } from "../io/session.js";
 import { backfillPage } from "./backfill.js";
 import { type Pending, pendingPages } from "./pending.js";
 import { type Job, processPending } from "./run.js";

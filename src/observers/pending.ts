@@ -1,11 +1,11 @@
-import type { Registration } from "../client/control.js";
-import type { Session } from "../client/session.js";
 import { type Cell, cellAt } from "../encoding/cell.js";
 import { parseNotificationKey, type Share, scanCellNotifications, scanNotifications } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
+import type { Registration } from "../io/control.js";
+import type { Failure, Notification } from "../io/notifications.js";
+import type { Session } from "../io/session.js";
 import type { Key, Page, Revision } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
-import type { Failure, Notification } from "../transaction/notifications.js";
 
 export interface StoredNotification extends Key {
   readonly revision: Revision;

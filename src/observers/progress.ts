@@ -1,9 +1,9 @@
 import { PercolatorError } from "../base/errors.js";
-import type { Registration } from "../client/control.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import { describeCell, nameOf, quote } from "../encoding/cell.js";
 import { progressKey } from "../encoding/keys.js";
+import type { Registration } from "../io/control.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import { markFailure, type Pending, pendingPages, setAsideFor } from "./pending.js";
 import { registrations } from "./registry.js";
 

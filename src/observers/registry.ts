@@ -1,7 +1,7 @@
 import { invalid, PercolatorError } from "../base/errors.js";
-import type { Control, Registration } from "../client/control.js";
-import type { Session } from "../client/session.js";
 import { quote } from "../encoding/cell.js";
+import type { Control, Registration } from "../io/control.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Observer } from "./observer.js";
 

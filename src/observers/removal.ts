@@ -1,12 +1,12 @@
-import { isRegistered, type Registration } from "../client/control.js";
-import { readHeads } from "../client/heads.js";
-import type { Session } from "../client/session.js";
 import { type Cell, headRow, space, systemMark } from "../encoding/cell.js";
 import { observerOfAckTable, observerPrefix, scanRows } from "../encoding/keys.js";
+import { isRegistered, type Registration } from "../io/control.js";
+import { readHeads } from "../io/heads.js";
+import type { Session } from "../io/session.js";
 import type { Lock } from "../protocol/head.js";
+import { Resolver } from "../resolve/resolver.js";
 import type { Scan } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
-import { Resolver } from "../transaction/resolver.js";
 import { registrations } from "./registry.js";
 
 /** Gives false if there was none of that name. Either way, no run of a removed observer commits afterwards. */

@@ -1,8 +1,8 @@
-import type { Session } from "../client/session.js";
 import { cellNamed } from "../encoding/cell.js";
+import type { Notification } from "../io/notifications.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Notification } from "../transaction/notifications.js";
-import { isOutcome, statusOf } from "../transaction/status.js";
+import { isOutcome, statusOf } from "../resolve/status.js";
 
 /** What a weak notification asks for: a run whose snapshot is at `ts` or above, nothing, or to wait and see. */
 export type Demand = { kind: "run"; ts: Timestamp } | { kind: "void" } | { kind: "undecided" };

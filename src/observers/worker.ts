@@ -1,10 +1,10 @@
 import { ignore, invalid } from "../base/errors.js";
 import { atMost, randomName } from "../base/runtime.js";
-import { type Client, databaseClosed } from "../client/client.js";
-import { renewalMs } from "../client/lease.js";
-import { putPresence, whoIsPresent } from "../client/presence.js";
-import { backgroundSession, Session } from "../client/session.js";
 import { workersRow } from "../encoding/keys.js";
+import { type Client, databaseClosed } from "../io/client.js";
+import { renewalMs } from "../io/lease.js";
+import { putPresence, whoIsPresent } from "../io/presence.js";
+import { backgroundSession, Session } from "../io/session.js";
 import type { Revision } from "../store/contract.js";
 import {
   checkOptions,

@@ -1,5 +1,5 @@
 import type { Attributes } from "@opentelemetry/api";
-import type { Stage, StageOutcome } from "../client/telemetry.js";
+import type { Stage, StageOutcome } from "../io/telemetry.js";
 import type { ServerAddress } from "../store/contract.js";
 
 interface Subject {

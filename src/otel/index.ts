@@ -6,7 +6,7 @@ import {
   enclosureChannel,
   type TelemetryEvent,
   telemetryChannel,
-} from "../client/telemetry.js";
+} from "../io/telemetry.js";
 import { checkOptions, oneOf } from "../transaction/options.js";
 import { metricsRecorder } from "./metrics.js";
 import { encloseInSpan, recordSpan } from "./spans.js";

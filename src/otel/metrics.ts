@@ -1,5 +1,5 @@
 import type { Counter, Meter } from "@opentelemetry/api";
-import type { TelemetryEvent } from "../client/telemetry.js";
+import type { TelemetryEvent } from "../io/telemetry.js";
 import { attributesOf } from "./attributes.js";
 
 /** The SDK's own buckets suit milliseconds, and would put every duration in seconds into the first. */

@@ -1,11 +1,5 @@
 import { context, createContextKey, type Span, SpanKind, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
-import {
-  type Enclosure,
-  outcomeOfError,
-  type Stage,
-  type StageOutcome,
-  type TelemetryEvent,
-} from "../client/telemetry.js";
+import { type Enclosure, outcomeOfError, type Stage, type StageOutcome, type TelemetryEvent } from "../io/telemetry.js";
 import { attributesOf } from "./attributes.js";
 
 /** Set inside a transaction or an observer's run, which starts again after these outcomes. */

@@ -38,6 +38,11 @@ export interface StoreTraits {
    * Timestamps then travel with reads and prewrites, which saves two round trips of five.
    */
   readonly ordered: boolean;
+  /**
+   * The optional operations that `run` takes. `atomic` is used only on an ordered store.
+   * A wrapper lists only those that it passes on correctly.
+   */
+  readonly optional?: readonly OptionalOperation["kind"][] | undefined;
   /** Where the store is reached, for telemetry. A store in this process has none. */
   readonly server?: ServerAddress | undefined;
 }
@@ -131,7 +136,50 @@ export interface Increment {
   readonly amount: number;
 }
 
-export type Operation = Get | Put | Swap | Remove | Scan | ScanRow | Increment;
+/** Reads the counter, linearizably, and writes nothing. A transaction that only reads then costs no sync. */
+export interface Count {
+  readonly kind: "count";
+}
+
+/** Reads a clock that all clients of the store share. It says how old history is, and what has expired. */
+export interface Time {
+  readonly kind: "time";
+}
+
+/** Holds while the record has the expected revision or, with `undefined`, while it is absent. */
+export interface Guard extends Key {
+  readonly expected: Revision | undefined;
+}
+
+/** Holds while the keys from `start` up to but not including `end` have exactly these records, given in key order. */
+export interface RangeGuard {
+  readonly start: Key;
+  readonly end: Key;
+  readonly records: readonly (Key & { readonly revision: Revision })[];
+}
+
+/**
+ * Checks and changes several records in one step, which allows a commit in one phase. If every guard and swap holds,
+ * it adds `amount` to the counter and makes every write. Otherwise it changes nothing. No key is written twice,
+ * and all its records count towards the size of its batch.
+ */
+export interface Atomic {
+  readonly kind: "atomic";
+  readonly guards: readonly Guard[];
+  readonly ranges: readonly RangeGuard[];
+  /** A guard on the counter: it has reached this. */
+  readonly counterAtLeast: number;
+  /** A positive integer. The counter after the addition is the **stamp**. */
+  readonly amount: number;
+  /** Each value is stored with 16 more bytes at its end: the stamp, then its negative, as little-endian doubles. */
+  readonly swaps: readonly Swap[];
+  /** Stored as they are. */
+  readonly puts: readonly Put[];
+}
+
+export type OptionalOperation = Count | Time | Atomic;
+
+export type Operation = Get | Put | Swap | Remove | Scan | ScanRow | Increment | OptionalOperation;
 
 export interface Page {
   /** The first records of the range, with no gap. There may be fewer than the limit. */
@@ -152,6 +200,11 @@ export interface Answers {
   scanRow: Page;
   /** The counter after the addition. */
   increment: number;
+  count: number;
+  /** Milliseconds since 1970. */
+  time: number;
+  /** The stamp, or `undefined` on a mismatch, which may hide an applied write here too. */
+  atomic: number | undefined;
 }
 
 export type Answer = Answers[Operation["kind"]];

@@ -1,22 +1,22 @@
 import { hasCode, invalid, PercolatorError } from "../base/errors.js";
-import { databaseClosed } from "../client/client.js";
-import type { Holder } from "../client/lease.js";
-import { backgroundSession, Session } from "../client/session.js";
+import { Locks } from "../commit/locks.js";
+import { type Precondition, planCommit } from "../commit/plan.js";
+import { Committer } from "../commit/two-phase.js";
 import type { Cell } from "../encoding/cell.js";
+import { databaseClosed } from "../io/client.js";
+import type { Holder } from "../io/lease.js";
+import { notify } from "../io/notifications.js";
+import { backgroundSession, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
+import { View } from "../read/view.js";
+import { rolledBack } from "../resolve/finish.js";
 import type { ScanRow } from "../store/contract.js";
 import { Buffered, costOf, WriteBuffer } from "./buffer.js";
-import { type Precondition, planCommit } from "./commit-plan.js";
-import { Committer } from "./committer.js";
-import { rolledBack } from "./finish.js";
 import { LockingReads } from "./locking-reads.js";
-import { Locks } from "./locks.js";
-import { notify } from "./notifications.js";
 import type { TransactionSettings } from "./options.js";
 import { RowDeletes } from "./row-deletes.js";
 import { Savepoints } from "./savepoints.js";
 import { scanCells } from "./scan.js";
-import { View } from "./view.js";
 
 /** How long a failed transaction waits for its locks to go, so that the caller's next one does not meet them. */
 const releaseWaitMs = 500;

@@ -1,11 +1,11 @@
 import { Deferred, type Latch, type Listener } from "../base/listener.js";
-import { acceptHead, getHead, type StoredHead } from "../client/heads.js";
-import { Wait } from "../client/wait.js";
 import type { Cell } from "../encoding/cell.js";
 import { decodeValue } from "../encoding/value.js";
+import { acceptHead, getHead, type StoredHead } from "../io/heads.js";
+import { Wait } from "../io/wait.js";
+import type { Reader } from "../read/reader.js";
+import type { View } from "../read/view.js";
 import type { StoredRecord } from "../store/contract.js";
-import type { Reader } from "./read.js";
-import type { View } from "./view.js";
 
 /** A user's read of one cell. Most find a short value and no lock, and end in the step that brings their record. */
 export class Get implements Listener<StoredRecord | undefined> {

@@ -1,11 +1,11 @@
-import type { StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
-import type { Turn } from "../client/turns.js";
-import { timedOut } from "../client/wait.js";
+import type { Locks } from "../commit/locks.js";
+import type { Turn } from "../contention/turns.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
+import type { StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
+import { timedOut } from "../io/wait.js";
 import { changedSince } from "../protocol/head.js";
-import type { Locks } from "./locks.js";
-import type { View } from "./view.js";
+import type { View } from "../read/view.js";
 
 /** Locks cells without changing them, and moves the transaction's snapshot past any newer write to them. */
 export class LockingReads {

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { invalid } from "../base/errors.js";
-import { defaultTimeoutMs } from "../client/session.js";
+import { defaultTimeoutMs } from "../io/session.js";
 
 export interface TransactionOptions {
   /** `"snapshot"`, the default, allows write skew. `"serializable"` checks the reads again at commit. */

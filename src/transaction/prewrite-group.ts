@@ -1,8 +1,8 @@
 import { Deferred, type Listener } from "../base/listener.js";
-import type { Session } from "../client/session.js";
+import type { Claim, Claimant } from "../commit/prewrite.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Claim, Claimant } from "./claim.js";
-import type { Resolver } from "./resolver.js";
+import type { Resolver } from "../resolve/resolver.js";
 
 /** The transaction, as its prewrites see it. */
 export interface LockOwner {

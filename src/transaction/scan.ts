@@ -1,9 +1,9 @@
 import { successor } from "../base/text-order.js";
-import type { Session } from "../client/session.js";
+import type { Session } from "../io/session.js";
+import type { View, ViewPage } from "../read/view.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { keyId, keyRange, scanAfter, scanThrough } from "../store/key-range.js";
 import type { WriteBuffer } from "./buffer.js";
-import type { View, ViewPage } from "./view.js";
 
 /** Small at first, for callers who stop early. */
 const firstPageRecords = 128;

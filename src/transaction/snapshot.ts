@@ -1,10 +1,10 @@
 import { PercolatorError } from "../base/errors.js";
-import { type Client, databaseClosed } from "../client/client.js";
-import type { Holder } from "../client/lease.js";
-import { type Patience, Session } from "../client/session.js";
+import { type Client, databaseClosed } from "../io/client.js";
+import type { Holder } from "../io/lease.js";
+import { type Patience, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
+import { View } from "../read/view.js";
 import { Reads } from "./reads.js";
-import { View } from "./view.js";
 
 /** A consistent view of all tables. Close it, or it keeps its history from being collected. */
 export class Snapshot extends Reads implements AsyncDisposable, Disposable {

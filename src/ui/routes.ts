@@ -1,5 +1,5 @@
+import type { Database } from "../api/database.js";
 import { invalid } from "../base/errors.js";
-import type { Database } from "../database/database.js";
 import { oneOf } from "../transaction/options.js";
 import { LiveBank } from "./bank/live-bank.js";
 import { Race } from "./bank/race.js";

@@ -1,8 +1,8 @@
 import { type Database, memoryStore, type OpenOptions, open, type Store } from "percolator-kv";
 import { test } from "vitest";
-import { decodeControl, getControl } from "../../src/client/control.js";
 import { cellOfKey, type space } from "../../src/encoding/cell.js";
 import { decodeHead } from "../../src/encoding/head-record.js";
+import { decodeControl, getControl } from "../../src/io/control.js";
 import type { StoredRecord } from "../../src/store/contract.js";
 import { recordsIn } from "../scale/contents.js";
 import { Stuck, VirtualTime } from "../simulator/virtual-time.js";

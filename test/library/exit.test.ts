@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { test } from "vitest";
-import { requestTimeoutMs } from "../../src/store/batcher.js";
+import { requestTimeoutMs } from "../../src/io/batcher.js";
 
 const child = join(import.meta.dirname, "exit-child.ts");
 

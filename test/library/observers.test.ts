@@ -1,7 +1,7 @@
 import { type Database, everyColumn, observer } from "percolator-kv";
 import { expect } from "vitest";
-import { Session } from "../../src/client/session.js";
-import { notify } from "../../src/transaction/notifications.js";
+import { notify } from "../../src/io/notifications.js";
+import { Session } from "../../src/io/session.js";
 import { after, remove, write, writing } from "../hazards/bank.js";
 import { doing, locking, nth, unlocking } from "../hazards/calls.js";
 import { add, chain, column, countRuns, ones, register, sums } from "../hazards/counting.js";

@@ -1,4 +1,4 @@
-import type { Tuning } from "../../src/client/tuning.js";
+import type { Tuning } from "../../src/io/tuning.js";
 import { allSteps, type Plan } from "../checker/plan.js";
 
 /** Everything that decides a run. */

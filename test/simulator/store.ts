@@ -5,7 +5,10 @@ import type { World } from "./world.js";
 
 /** One namespace: the memory store without its promises and copies, and with the faults that no one client causes. */
 export class SimulatedStore {
-  private readonly records = new Records((value) => value);
+  private readonly records = new Records(
+    (value) => value,
+    () => this.world.time.nowMs,
+  );
   /** For each key, the calls that would make its record again if they came once more. */
   private readonly makers = new Map<string, (Put | Swap)[]>();
 

@@ -1,4 +1,4 @@
-import type { Counters } from "../../src/client/telemetry.js";
+import type { Counters } from "../../src/io/telemetry.js";
 import type { Attempt } from "../checker/history.js";
 import { Random } from "../checker/random.js";
 import type { Moment } from "../checker/recorder.js";

@@ -5,7 +5,7 @@ import { MeterProvider } from "@opentelemetry/sdk-metrics";
 import { BasicTracerProvider } from "@opentelemetry/sdk-trace-base";
 import { open, table, telemetryChannel } from "percolator-kv";
 import { instrument } from "percolator-kv/otel";
-import { Telemetry } from "../../src/client/telemetry.js";
+import { Telemetry } from "../../src/io/telemetry.js";
 import { Reader, registerContextManager } from "./sdk.js";
 
 const [warmUpRounds, rounds, loops, transfers] = [3, 21, 50, 20];

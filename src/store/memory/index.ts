@@ -1,3 +1,4 @@
+import { systemRuntime } from "../../base/runtime.js";
 import type { Store } from "../contract.js";
 import { Records } from "./records.js";
 
@@ -5,10 +6,10 @@ import { Records } from "./records.js";
 export function memoryStore(): Store {
   const namespaces = new Map<string, Records>();
   return {
-    connect: async () => ({ maxKeyBytes: 16_384, ordered: true }),
+    connect: async () => ({ maxKeyBytes: 16_384, ordered: true, optional: ["count", "time", "atomic"] }),
     async run(namespace, operations) {
       // Values are copied, since a slice of a shared buffer would keep all of that alive.
-      const records = namespaces.get(namespace) ?? new Records((value) => new Uint8Array(value));
+      const records = namespaces.get(namespace) ?? new Records((value) => new Uint8Array(value), systemRuntime.wallMs);
       namespaces.set(namespace, records);
       return operations.map((operation) => records.apply(operation));
     },

@@ -1,6 +1,21 @@
 import { SortedSet } from "../../base/sorted-set.js";
-import type { Answer, Key, Operation, Page, Put, Revision, Scan, ScanRow, StoredRecord, Swap } from "../contract.js";
+import type {
+  Answer,
+  Atomic,
+  Guard,
+  Key,
+  Operation,
+  Page,
+  Put,
+  RangeGuard,
+  Revision,
+  Scan,
+  ScanRow,
+  StoredRecord,
+  Swap,
+} from "../contract.js";
 import { keyId, keyRange } from "../key-range.js";
+import { withStamp } from "../stamp.js";
 
 /** The place of one key, for as long as it has a record. */
 interface Slot extends Key {
@@ -16,7 +31,10 @@ export class Records {
   private counter = 0;
 
   /** `keep` gives what to store for a value. */
-  constructor(private readonly keep: (value: Uint8Array) => Uint8Array) {}
+  constructor(
+    private readonly keep: (value: Uint8Array) => Uint8Array,
+    private readonly wallMs: () => number,
+  ) {}
 
   apply(operation: Operation): Answer {
     switch (operation.kind) {
@@ -36,7 +54,31 @@ export class Records {
       case "increment":
         this.counter += operation.amount;
         return this.counter;
+      case "count":
+        return this.counter;
+      case "time":
+        return this.wallMs();
+      case "atomic":
+        return this.atomically(operation);
     }
+  }
+
+  private atomically({ guards, ranges, counterAtLeast, amount, swaps, puts }: Atomic): number | undefined {
+    const holds = (guard: Guard): boolean => this.find(guard)?.record.revision === guard.expected;
+    if (this.counter < counterAtLeast || !guards.every(holds) || !swaps.every(holds)) return undefined;
+    if (!ranges.every((range) => this.holdsExactly(range))) return undefined;
+    this.counter += amount;
+    for (const swap of swaps) this.write(this.find(swap), { ...swap, value: withStamp(swap.value, this.counter) });
+    for (const put of puts) this.write(this.find(put), put);
+    return this.counter;
+  }
+
+  private holdsExactly({ start, end, records }: RangeGuard): boolean {
+    const ids = this.order.between(keyId(start), keyId(end), records.length + 1, false);
+    return (
+      ids.length === records.length &&
+      records.every((record, at) => keyId(record) === ids[at] && this.find(record)?.record.revision === record.revision)
+    );
   }
 
   private find({ row, column }: Key): Slot | undefined {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.js";
-import { demoNamespace } from "../../client/telemetry.js";
+import { demoNamespace } from "../../io/telemetry.js";
 import type { Store } from "../../store/contract.js";
 import { memoryStore } from "../../store/memory/index.js";
 import { type FaultyStore, faultyStore } from "../../testing/faulty-store.js";

@@ -1,5 +1,5 @@
-import type { Database } from "../../database/database.js";
-import { open } from "../../database/open.js";
+import type { Database } from "../../api/database.js";
+import { open } from "../../api/open.js";
 import { decodeValue, encodeValue } from "../../encoding/value.js";
 import type { Get, Put, Store, StoredRecord } from "../../store/contract.js";
 import { table } from "../../transaction/table.js";

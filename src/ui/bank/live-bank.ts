@@ -1,5 +1,5 @@
-import type { Database } from "../../database/database.js";
-import { open } from "../../database/open.js";
+import type { Database } from "../../api/database.js";
+import { open } from "../../api/open.js";
 import { everyColumn, observer } from "../../observers/observer.js";
 import { table } from "../../transaction/table.js";
 import { Monitor, sampleMs } from "../live/monitor.js";

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { cellHistory, inspectCells, listLocks, listTables, type StoredCell } from "../../admin/index.js";
+import type { Database } from "../../api/database.js";
 import { invalid } from "../../base/errors.js";
-import type { Database } from "../../database/database.js";
 import type { Routes } from "../respond.js";
 import type { CellDetail, CellPage, FailureView, Listing, LockView } from "../wire.js";
 

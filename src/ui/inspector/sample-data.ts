@@ -1,7 +1,7 @@
+import type { Database } from "../../api/database.js";
+import { open } from "../../api/open.js";
 import { hasCode, ignore } from "../../base/errors.js";
-import { demoNamespace } from "../../client/telemetry.js";
-import type { Database } from "../../database/database.js";
-import { open } from "../../database/open.js";
+import { demoNamespace } from "../../io/telemetry.js";
 import { observer } from "../../observers/observer.js";
 import type { Store } from "../../store/contract.js";
 import { memoryStore } from "../../store/memory/index.js";

@@ -1,6 +1,6 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import { type Counters, type TelemetryEvent, telemetryChannel } from "../../client/telemetry.js";
-import type { Database } from "../../database/database.js";
+import type { Database } from "../../api/database.js";
+import { type Counters, type TelemetryEvent, telemetryChannel } from "../../io/telemetry.js";
 import type { ObserverStatus } from "../../observers/progress.js";
 import type { Live, Sample, StageFigures } from "../wire.js";
 import { Durations } from "./durations.js";

@@ -1,7 +1,7 @@
+import type { Database } from "../../api/database.js";
+import { type OpenOptions, open } from "../../api/open.js";
 import { hasCode, messageOf } from "../../base/errors.js";
 import type { Runtime } from "../../base/runtime.js";
-import type { Database } from "../../database/database.js";
-import { type OpenOptions, open } from "../../database/open.js";
 import { cellOfKey, space } from "../../encoding/cell.js";
 import { decodeHead } from "../../encoding/head-record.js";
 import type { Get, Operation, Store, StoredRecord, Swap } from "../../store/contract.js";

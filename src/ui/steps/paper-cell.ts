@@ -1,9 +1,9 @@
 import { cellHistory } from "../../admin/index.js";
 import { sessionOf } from "../../admin/session.js";
-import { readHead } from "../../client/heads.js";
-import type { Database } from "../../database/database.js";
+import type { Database } from "../../api/database.js";
 import type { Cell } from "../../encoding/cell.js";
 import { decodeValue } from "../../encoding/value.js";
+import { readHead } from "../../io/heads.js";
 import type { PaperCell } from "../wire.js";
 
 const shownVersions = 5;

@@ -1,8 +1,8 @@
+import type { Database } from "../../api/database.js";
+import { open } from "../../api/open.js";
 import { ignore } from "../../base/errors.js";
-import { demoNamespace } from "../../client/telemetry.js";
-import type { Database } from "../../database/database.js";
-import { open } from "../../database/open.js";
 import { cellAt } from "../../encoding/cell.js";
+import { demoNamespace } from "../../io/telemetry.js";
 import { memoryStore } from "../../store/memory/index.js";
 import { table } from "../../transaction/table.js";
 import type { ActorView, LogEntry, PaperCell, Role, Walkthrough } from "../wire.js";

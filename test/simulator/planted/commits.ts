@@ -13,7 +13,7 @@ export const commitBugs: PlantedBug[] = [
     "false",
   ]),
   bug("secondaries commit before the primary", "an owner dies just before its commit point", [
-    "transaction/committer.ts",
+    "commit/two-phase.ts",
     "if (await commitLock(",
     "await locks.finish(session, outcome, true); if (await commitLock(",
   ]),
@@ -21,12 +21,12 @@ export const commitBugs: PlantedBug[] = [
     "a cached range of timestamps",
     "two clients take turns",
     [
-      "client/oracle.ts",
+      "io/oracle.ts",
       "next(listener: Listener<Timestamp>): void {",
       "spare = []; next(listener) { if (this.spare.length) return tell(listener, this.spare.shift()); this.fresh(listener); for (const _ of [1, 2, 3]) this.fresh({ resolve: (ts) => this.spare.push(ts), reject() {} }); } fresh(listener) {",
     ],
     // The library would notice a commit from the future and stop.
-    ["client/heads.ts", "ts >= now", "false"],
+    ["io/heads.ts", "ts >= now", "false"],
   ),
   bug("a reader ignores a lock", "an owner dies just after its commit point", [
     "protocol/visible.ts",
@@ -34,27 +34,27 @@ export const commitBugs: PlantedBug[] = [
     "false &&",
   ]),
   bug("a reader does not read again after resolving a lock", "an owner dies just after its commit point", [
-    "transaction/read.ts",
+    "read/reader.ts",
     "found = await readHead(session, cell);",
     'if (status?.kind === "committed") return found; found = await readHead(session, cell);',
   ]),
   bug("a committed secondary is rolled back", "an owner dies just after its commit point", [
-    "transaction/status.ts",
+    "resolve/status.ts",
     "if (write) return committed(write);",
     "if (write) return rolledBack;",
   ]),
   bug("an unknown outcome is reported as failed", "the commit point is applied, and the store then goes silent", [
-    "transaction/committer.ts",
+    "commit/two-phase.ts",
     '"COMMIT_UNKNOWN", message',
     '"STORE_UNAVAILABLE", message',
   ]),
   bug("a mismatch is taken for a write that failed", "the commit point is resent, and answered with a mismatch", [
-    "transaction/committer.ts",
+    "commit/two-phase.ts",
     "if (!lock) return undefined;",
     "if (!lock) return void (this.inDoubt = false);",
   ]),
   bug("a pushed owner keeps its commitTs", "a reader passes an owner that already has its commitTs", [
-    "transaction/committer.ts",
+    "commit/two-phase.ts",
     "if (lock.pushed)",
     "if (false)",
   ]),
@@ -62,11 +62,11 @@ export const commitBugs: PlantedBug[] = [
     "leave to pass a lock is reused at another snapshot",
     "a client passes a lock, and meets it again after its commit",
     [
-      "transaction/resolver.ts",
+      "resolve/resolver.ts",
       "this.asking ??= new Map();",
       'this.asking ??= this.intent === "pass" ? (this.session.client.asking ??= new Map()) : new Map();',
     ],
-    ["transaction/resolver.ts", "asking.delete(startTs)", 'this.intent === "pass" || asking.delete(startTs)'],
+    ["resolve/resolver.ts", "asking.delete(startTs)", 'this.intent === "pass" || asking.delete(startTs)'],
   ),
   bug(
     "a commitTs is taken before the last lock is placed",
@@ -89,7 +89,7 @@ export const commitBugs: PlantedBug[] = [
     "if (own && lock.startTs > head.fence) {",
   ]),
   bug("a rejection goes unhandled", "the commit point is applied, and the store then goes silent", [
-    "client/client.ts",
+    "io/client.ts",
     "return work.then(this.taskEnded",
     "work.then(() => {}); return work.then(this.taskEnded",
   ]),
@@ -99,42 +99,42 @@ export const commitBugs: PlantedBug[] = [
     "false",
   ]),
   bug("a lock is dated from before its wait", "a lock is placed after a longer wait than it lives", [
-    "transaction/claim.ts",
+    "commit/prewrite.ts",
     "this.lock = {",
     "this.unused = {",
   ]),
   bug("a commit record is sought only in the first segment of history", "test/hazards/recovery.test.ts", [
-    "client/history.ts",
+    "io/history.ts",
     "if (writes.some(isSought)) return writes.find(isSought);",
     "return writes.find(isSought);",
   ]),
   bug("outcome calls a pending transaction aborted without fencing it", "test/hazards/recovery.test.ts", [
-    "database/database.ts",
+    "api/database.ts",
     'settle(session, name, "force")',
     'settle(session, name, "look")',
   ]),
   bug("an owner finishes whatever lock it finds on its secondary", "test/hazards/recovery.test.ts", [
-    "transaction/finish.ts",
+    "resolve/finish.ts",
     "const lock = lockOf(found.head, startTs);",
     "const lock = found.head.lock;",
   ]),
   bug("a lock expires only by the wall clock", "test/hazards/recovery.test.ts", [
-    "client/lock-ages.ts",
+    "io/lock-ages.ts",
     "Math.max(this.runtime.wallMs() - lock.wallMs, this.watchedMs(lock))",
     "this.runtime.wallMs() - lock.wallMs",
   ]),
   bug("a commit drops writes from the head before their segment is stored", "test/hazards/history.test.ts", [
-    "transaction/finish.ts",
+    "resolve/finish.ts",
     "saveSegment(session, held.cell, spilled.segment).then(() => swapHead(session, held, head, wait))",
     "Promise.all([saveSegment(session, held.cell, spilled.segment), swapHead(session, held, head, wait)]).then(([, swapped]) => swapped)",
   ]),
   bug("a long value that is written again reuses the records of the flushed one", "test/hazards/long-values.test.ts", [
-    "transaction/locks.ts",
+    "commit/locks.ts",
     "this.owner.startTs, this.sequence, value)",
     "this.owner.startTs, 1, value)",
   ]),
   bug("a last page that is cut short by its long values ends the scan", "test/hazards/long-values.test.ts", [
-    "transaction/view.ts",
+    "read/view.ts",
     "const edge = kept.length < present.length ?",
     "const edge = page.edge && kept.length < present.length ?",
   ]),
@@ -146,9 +146,9 @@ export const commitBugs: PlantedBug[] = [
   bug(
     "a primary's fence is heeded before its commit record",
     "test/hazards/recovery.test.ts",
-    ["transaction/status.ts", "  if (stored.head.fence >= startTs) return rolledBack;\n", ""],
+    ["resolve/status.ts", "  if (stored.head.fence >= startTs) return rolledBack;\n", ""],
     [
-      "transaction/status.ts",
+      "resolve/status.ts",
       "  const write = await findWrite(",
       "  if (stored.head.fence >= startTs) return rolledBack;\n  const write = await findWrite(",
     ],
@@ -157,12 +157,12 @@ export const commitBugs: PlantedBug[] = [
     "reads are validated only at the first commitTs",
     "test/hazards/isolation.test.ts",
     [
-      "transaction/committer.ts",
+      "commit/two-phase.ts",
       "  private notified: Set<string> | undefined;",
       "  private notified: Set<string> | undefined;\n  private isValidated = false;",
     ],
     [
-      "transaction/committer.ts",
+      "commit/two-phase.ts",
       'if (validated) await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));',
       'if (validated && !this.isValidated)\n      await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));\n    this.isValidated = true;',
     ],
@@ -191,18 +191,18 @@ export const commitBugs: PlantedBug[] = [
     "questions about transactions with the same primary share one answer",
     "test/hazards/recovery.test.ts",
     [
-      "transaction/resolver.ts",
+      "resolve/resolver.ts",
       "private asking: Map<number, Promise<Status>>",
       "private asking: Map<string, Promise<Status>>",
     ],
     [
-      "transaction/resolver.ts",
+      "resolve/resolver.ts",
       "const status = asking.get(startTs) ?? statusOf(this.session, question).finally(() => asking.delete(startTs));\n    asking.set(startTs, status);",
       "const { id } = question.primary;\n    const status = asking.get(id) ?? statusOf(this.session, question).finally(() => asking.delete(id));\n    asking.set(id, status);",
     ],
   ),
   bug("a heartbeat clears the flag of a push", "test/hazards/isolation.test.ts", [
-    "transaction/heartbeat.ts",
+    "commit/heartbeat.ts",
     "renew(found.head, lock, client",
     "renew(found.head, { ...lock, pushed: false }, client",
   ]),

@@ -3,12 +3,12 @@ import { bug, type PlantedBug } from "./bug.js";
 /** Serializable transactions, locking reads, flushes and savepoints. */
 export const modeBugs: PlantedBug[] = [
   bug("serializable reads are not validated", "two serializable transactions each change what the other read", [
-    "transaction/committer.ts",
+    "commit/two-phase.ts",
     "if (validated)",
     "if (false)",
   ]),
   bug("a refresh does not check earlier reads", "a locking read finds a change to both it and an earlier read", [
-    "transaction/view.ts",
+    "read/view.ts",
     "reads?.isEmpty === false",
     "false",
   ]),
@@ -21,7 +21,7 @@ export const modeBugs: PlantedBug[] = [
   bug(
     "a remembered head is read as if it were fresh",
     "a transaction that lost its primary locks it again, after its ledger was packed",
-    ["transaction/locks.ts", "this.heldHead(cell) !== undefined", "this.ledger.recent.get(cell)?.held !== undefined"],
+    ["commit/locks.ts", "this.heldHead(cell) !== undefined", "this.ledger.recent.get(cell)?.held !== undefined"],
   ),
   bug("a flush overtakes an earlier read", "a read is not awaited until a later write is flushed", [
     "transaction/attempt.ts",
@@ -44,7 +44,7 @@ export const modeBugs: PlantedBug[] = [
     "reader",
   ]),
   bug("only the first page of a range is validated", "test/hazards/isolation.test.ts", [
-    "transaction/read-set.ts",
+    "read/read-set.ts",
     "if (!edge) return;",
     "return;",
   ]),
@@ -54,7 +54,7 @@ export const modeBugs: PlantedBug[] = [
     "this.set(",
   ]),
   bug("only the last lock says whether a transaction has changes", "test/hazards/own-writes.test.ts", [
-    "transaction/locks.ts",
+    "commit/locks.ts",
     "this.changes ||= entry.changed;",
     "this.changes = entry.changed;",
   ]),
@@ -69,7 +69,7 @@ export const modeBugs: PlantedBug[] = [
     "else if (scope) this.touched.get(scope)?.push(cell);",
   ]),
   bug("the ledger forgets that a cell was written after its locking read", "test/hazards/notifications.test.ts", [
-    "transaction/ledger.ts",
+    "commit/ledger.ts",
     "    entry.changed ||= changed;\n",
     "",
   ]),
@@ -83,7 +83,7 @@ export const modeBugs: PlantedBug[] = [
     ],
   ),
   bug("the check of a scanned range ignores locks on cells with no write yet", "test/hazards/isolation.test.ts", [
-    "transaction/read-set.ts",
+    "read/read-set.ts",
     "await Promise.all(heads.map(check));",
     "await Promise.all(heads.filter(({ head }) => head.writes.length > 0).map(check));",
   ]),

@@ -52,7 +52,7 @@ export const observerBugs: PlantedBug[] = [
     ["gc/sweeps.ts", "await awaitsObserver(session, control, found)", "false"],
   ),
   bug("a recovery notifies nobody", "an async owner dies before it notifies", [
-    "transaction/status.ts",
+    "resolve/status.ts",
     "await notify(",
     "void (",
   ]),
@@ -127,7 +127,7 @@ export const observerBugs: PlantedBug[] = [
     "({ name }) => name !== this.#name",
   ]),
   bug("a writer leaves an observer that is being backfilled to its backfill", "test/hazards/notifications.test.ts", [
-    "transaction/committer.ts",
+    "commit/two-phase.ts",
     "for (const id of await notify(session, observers, changed)) notified.add(id);",
     "const backfilled = observers.filter((observer) => observer.backfilled);\n      for (const id of await notify(session, backfilled, changed)) notified.add(id);",
   ]),

@@ -1,8 +1,8 @@
-import { readHead, type StoredHead, swapHead } from "../client/heads.js";
-import { saveSegment } from "../client/history.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import type { Cell } from "../encoding/cell.js";
+import { readHead, type StoredHead, swapHead } from "../io/heads.js";
+import { saveSegment } from "../io/history.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import { commit } from "../protocol/commit.js";
 import { type Commit, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
 import { release } from "../protocol/roll-back.js";

@@ -1,8 +1,8 @@
-import { type Control, watches } from "../client/control.js";
-import type { Session } from "../client/session.js";
 import { notificationKey } from "../encoding/keys.js";
 import { encodeJson } from "../encoding/record.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
+import { type Control, watches } from "./control.js";
+import type { Session } from "./session.js";
 
 export interface Notification {
   readonly wallMs: number;

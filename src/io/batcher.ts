@@ -2,8 +2,8 @@ import { Bag } from "../base/bag.js";
 import { isError, messageOf, PercolatorError } from "../base/errors.js";
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import type { Runtime } from "../base/runtime.js";
+import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "../store/contract.js";
 import { Batch, type Call } from "./batch.js";
-import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "./contract.js";
 
 /** A request that takes longer counts as lost. */
 export const requestTimeoutMs = 10_000;

@@ -1,7 +1,7 @@
 import { type Listener, tell } from "../base/listener.js";
 import { corrupt } from "../encoding/record.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Batcher } from "../store/batcher.js";
+import type { Batcher } from "./batcher.js";
 
 /** One increment and the callers that it serves. */
 class Round implements Listener<number> {

@@ -1,12 +1,12 @@
 import { successor } from "../base/text-order.js";
-import { readHead, readHeads, type StoredHead } from "../client/heads.js";
+import { conflict } from "../contention/conflict.js";
 import { type Cell, cellOfKey } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import { readHead, readHeads, type StoredHead } from "../io/heads.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { compareKeys, keyRange, scanAfter, scanThrough } from "../store/key-range.js";
-import { conflict } from "./conflict.js";
-import type { Reader } from "./read.js";
+import type { Reader } from "./reader.js";
 
 const rangesAtOnce = 32;
 

@@ -1,20 +1,20 @@
 import { invalid } from "../base/errors.js";
-import { type Client, databaseClosed } from "../client/client.js";
-import { Session } from "../client/session.js";
-import type { Counters } from "../client/telemetry.js";
 import type { Collector } from "../gc/collector.js";
+import { type Client, databaseClosed } from "../io/client.js";
+import { Session } from "../io/session.js";
+import type { Counters } from "../io/telemetry.js";
 import type { Observer } from "../observers/observer.js";
 import type { ObserverFailure, ObserverStatus } from "../observers/progress.js";
 import { awaitSettled, listFailures, observerStatuses, retryFailures } from "../observers/progress.js";
 import { removeObserver } from "../observers/removal.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
+import { parseName, settle } from "../resolve/transaction-name.js";
+import { runTransaction } from "../schedule/retry.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
 import { atLeast, checkOptions, wholeAtLeast, withOptions } from "../transaction/options.js";
-import { runTransaction } from "../transaction/retry.js";
 import { openSnapshot, type Snapshot } from "../transaction/snapshot.js";
 import { ManualTransaction, Transaction } from "../transaction/transaction.js";
-import { parseName, settle } from "../transaction/transaction-name.js";
 
 export type WaitOptions = Pick<TransactionOptions, "timeoutMs" | "signal">;
 

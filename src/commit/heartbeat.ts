@@ -1,12 +1,12 @@
 import { ignore } from "../base/errors.js";
-import type { Client } from "../client/client.js";
-import { readHead, swapHead } from "../client/heads.js";
-import { backgroundSession, type Doomable } from "../client/session.js";
-import { Wait } from "../client/wait.js";
+import { lostLock } from "../contention/conflict.js";
 import type { Cell } from "../encoding/cell.js";
+import type { Client } from "../io/client.js";
+import { readHead, swapHead } from "../io/heads.js";
+import { backgroundSession, type Doomable } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import { lockOf, type Timestamp } from "../protocol/head.js";
 import { renew } from "../protocol/push.js";
-import { lostLock } from "./conflict.js";
 
 const beatsPerTtl = 3;
 

@@ -1,13 +1,13 @@
-import { readHead, type StoredHead, swapHead } from "../client/heads.js";
-import { findWrite } from "../client/history.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import { type Cell, cellNamed } from "../encoding/cell.js";
+import { readHead, type StoredHead, swapHead } from "../io/heads.js";
+import { findWrite } from "../io/history.js";
+import { notify } from "../io/notifications.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import { type CellName, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
 import { push, sealedMs } from "../protocol/push.js";
 import { fence } from "../protocol/roll-back.js";
 import { commitLock, committed, type Outcome, rolledBack } from "./finish.js";
-import { notify } from "./notifications.js";
 
 /** How long the owner of a complete async transaction has to commit it, before others do. */
 const recoverAfterMs = 60;

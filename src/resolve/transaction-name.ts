@@ -1,9 +1,9 @@
 import { invalid, PercolatorError } from "../base/errors.js";
-import type { Session } from "../client/session.js";
 import { ByteWriter } from "../encoding/byte-writer.js";
 import { type Cell, cellNamed, describeCell } from "../encoding/cell.js";
 import { readCellName, writeCellName } from "../encoding/head-record.js";
 import { recordReader } from "../encoding/record.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Outcome } from "./finish.js";
 import { outcomeOf } from "./status.js";

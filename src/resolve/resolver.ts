@@ -1,7 +1,7 @@
-import { readHead, type StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
 import { type Cell, cellNamed, describeCell } from "../encoding/cell.js";
+import { readHead, type StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import { type Lock, lockOf } from "../protocol/head.js";
 import { finishFound } from "./finish.js";
 import { isOutcome, type Question, type Status, statusOf } from "./status.js";

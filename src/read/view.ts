@@ -1,14 +1,14 @@
 import { invalid } from "../base/errors.js";
 import { Deferred, Latch, type Listener, whenAll } from "../base/listener.js";
-import { readHead, readHeads, type StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
 import { type Cell, cellOfKey, describeCell, quote } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import { readHead, readHeads, type StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { keyRange } from "../store/key-range.js";
-import { Reader, type Version } from "./read.js";
 import { ReadSet } from "./read-set.js";
+import { Reader, type Version } from "./reader.js";
 
 export type ViewKind =
   | { readonly kind: "transaction"; readonly firstTs: Timestamp | undefined }

@@ -1,17 +1,17 @@
 import { ignore, PercolatorError } from "../base/errors.js";
 import { Latch } from "../base/listener.js";
 import { atMost, type Runtime, randomName } from "../base/runtime.js";
+import { Reservations } from "../contention/reservations.js";
+import { Turns } from "../contention/turns.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
-import { Batcher } from "../store/batcher.js";
 import type { ConnectOptions, Store, StoreTraits } from "../store/contract.js";
+import { Batcher } from "./batcher.js";
 import { KnownControl } from "./control.js";
 import { Lease } from "./lease.js";
 import { LockAges } from "./lock-ages.js";
 import { Oracle } from "./oracle.js";
-import { Reservations } from "./reservations.js";
 import { Telemetry } from "./telemetry.js";
 import type { Tuning } from "./tuning.js";
-import { Turns } from "./turns.js";
 
 export interface ClientSettings {
   readonly namespace: string;

@@ -1,13 +1,13 @@
 import { hasCode } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
-import type { Session } from "../client/session.js";
-import type { Turn } from "../client/turns.js";
+import { conflict, contendedCell } from "../contention/conflict.js";
+import type { Turn } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Attempt, Rerun } from "./attempt.js";
-import { conflict, contendedCell } from "./conflict.js";
-import { awaitTurn } from "./locking-reads.js";
-import type { TransactionSettings } from "./options.js";
+import type { Attempt, Rerun } from "../transaction/attempt.js";
+import { awaitTurn } from "../transaction/locking-reads.js";
+import type { TransactionSettings } from "../transaction/options.js";
 
 /** A rerun queues for at most this many cells. */
 const maxContendedCells = 16;

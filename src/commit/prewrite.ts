@@ -1,12 +1,12 @@
 import { forward, type Listener } from "../base/listener.js";
-import { HeadSwap, type StoredHead, swapHead } from "../client/heads.js";
-import { saveSegment } from "../client/history.js";
-import { Wait } from "../client/wait.js";
+import { conflict, lostLock } from "../contention/conflict.js";
+import { type Contender, Contest, type Obstacle } from "../contention/contest.js";
+import { HeadSwap, type StoredHead, swapHead } from "../io/heads.js";
+import { saveSegment } from "../io/history.js";
+import { Wait } from "../io/wait.js";
 import { type Head, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
 import { prewrite } from "../protocol/prewrite.js";
 import { spill } from "../protocol/spill.js";
-import { conflict, lostLock } from "./conflict.js";
-import { type Contender, Contest, type Obstacle } from "./contest.js";
 import type { LedgerEntry } from "./ledger.js";
 
 /** Locks that are placed together. It hears once of each claim. */

@@ -1,20 +1,20 @@
 import { hasCode, ignore, messageOf, PercolatorError } from "../base/errors.js";
-import type { Control } from "../client/control.js";
-import { readHead, type StoredHead, swapHead } from "../client/heads.js";
-import { backgroundSession, Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
+import { lostLock } from "../contention/conflict.js";
 import { type Cell, describeCell, nameOf } from "../encoding/cell.js";
+import type { Control } from "../io/control.js";
+import { readHead, type StoredHead, swapHead } from "../io/heads.js";
+import { notify } from "../io/notifications.js";
+import { backgroundSession, Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import { lockOf, type Timestamp } from "../protocol/head.js";
 import { seal } from "../protocol/push.js";
-import type { CommitPlan } from "./commit-plan.js";
-import { lostLock } from "./conflict.js";
-import { commitLock, committed, type Outcome } from "./finish.js";
+import { Reader } from "../read/reader.js";
+import type { View } from "../read/view.js";
+import { commitLock, committed, type Outcome } from "../resolve/finish.js";
+import { outcomeOf } from "../resolve/status.js";
+import { formatName, settle, type TransactionName } from "../resolve/transaction-name.js";
 import type { Locks } from "./locks.js";
-import { notify } from "./notifications.js";
-import { Reader } from "./read.js";
-import { outcomeOf } from "./status.js";
-import { formatName, settle, type TransactionName } from "./transaction-name.js";
-import type { View } from "./view.js";
+import type { CommitPlan } from "./plan.js";
 
 /** The last try to learn an outcome, after the store has already failed us for the whole timeout. */
 const lastTryMs = 200;

@@ -1,9 +1,9 @@
-import type { StoredHead } from "../client/heads.js";
 import { ByteReader } from "../encoding/byte-reader.js";
 import { ByteWriter } from "../encoding/byte-writer.js";
 import { type Cell, cellNamed } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import { readCellName, writeCellName } from "../encoding/head-record.js";
+import type { StoredHead } from "../io/heads.js";
 
 export class LedgerEntry {
   /** A swap has been sent, or a lock found. Until then there is nothing to finish. */

@@ -1,17 +1,17 @@
 import { whenAll } from "../base/listener.js";
-import { acceptHead, getHead, readHead, type StoredHead } from "../client/heads.js";
-import { saveLongValue } from "../client/long-values.js";
-import type { Doomable, Session } from "../client/session.js";
+import { lostLock } from "../contention/conflict.js";
 import type { Cell } from "../encoding/cell.js";
+import { acceptHead, getHead, readHead, type StoredHead } from "../io/heads.js";
+import { saveLongValue } from "../io/long-values.js";
+import type { Doomable, Session } from "../io/session.js";
 import { type Change, InlinePut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
+import type { View } from "../read/view.js";
+import { finishOwn, type Outcome } from "../resolve/finish.js";
 import type { Get } from "../store/contract.js";
-import { Claim } from "./claim.js";
-import { lostLock } from "./conflict.js";
-import { finishOwn, type Outcome } from "./finish.js";
+import { type LockOwner, PrewriteGroup } from "../transaction/prewrite-group.js";
 import { Heartbeat } from "./heartbeat.js";
 import { Ledger, type LedgerEntry } from "./ledger.js";
-import { type LockOwner, PrewriteGroup } from "./prewrite-group.js";
-import type { View } from "./view.js";
+import { Claim } from "./prewrite.js";
 
 /** A put, a delete (no value), or a lock that changes nothing. */
 export interface Mutation {

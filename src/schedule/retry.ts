@@ -1,10 +1,10 @@
 import { hasCode } from "../base/errors.js";
-import type { Client } from "../client/client.js";
-import { Session } from "../client/session.js";
-import { timedOut } from "../client/wait.js";
-import { Attempt } from "./attempt.js";
-import { Contention, checkTurns } from "./contention.js";
-import type { TransactionSettings } from "./options.js";
+import type { Client } from "../io/client.js";
+import { Session } from "../io/session.js";
+import { timedOut } from "../io/wait.js";
+import { Attempt } from "../transaction/attempt.js";
+import type { TransactionSettings } from "../transaction/options.js";
+import { Contention, checkTurns } from "./reruns.js";
 
 /** Runs `body` and commits, starting again after a conflict. It never does so after an unknown outcome. */
 export async function runTransaction<T>(

@@ -1,5 +1,5 @@
 import { type Listener, tell } from "../base/listener.js";
-import { type Answer, maxBatchBytes, maxBatchOperations, type Operation } from "./contract.js";
+import { type Answer, maxBatchBytes, maxBatchOperations, type Operation } from "../store/contract.js";
 
 /** In an ordered store, a batch's timestamps follow its writes and precede its reads. */
 function phaseOf({ kind }: Operation): number {

@@ -2,10 +2,10 @@ import { bucketOf } from "../base/hash.js";
 import type { Cell } from "../encoding/cell.js";
 import { reservationKey } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
+import type { Client } from "../io/client.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
-import type { Client } from "./client.js";
-import type { Session } from "./session.js";
 
 /** A transaction's request that younger ones leave a cell to it. */
 interface Reservation {

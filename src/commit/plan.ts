@@ -1,9 +1,9 @@
-import type { Control } from "../client/control.js";
 import type { Cell } from "../encoding/cell.js";
-import type { WriteBuffer } from "./buffer.js";
+import type { Control } from "../io/control.js";
+import type { View } from "../read/view.js";
+import type { WriteBuffer } from "../transaction/buffer.js";
+import type { TransactionSettings } from "../transaction/options.js";
 import type { Locks, Mutation } from "./locks.js";
-import type { TransactionSettings } from "./options.js";
-import type { View } from "./view.js";
 
 /** The primary of an async commit lists the other cells. */
 const asyncKeyLength = 16_384;

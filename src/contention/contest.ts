@@ -1,12 +1,12 @@
-import { readHead, type StoredHead } from "../client/heads.js";
-import type { Session } from "../client/session.js";
-import type { Wait } from "../client/wait.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
+import { readHead, type StoredHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
+import type { Wait } from "../io/wait.js";
 import { isOlder, type Lock, type Timestamp } from "../protocol/head.js";
+import { describeLock, Resolver } from "../resolve/resolver.js";
+import { isOutcome } from "../resolve/status.js";
 import type { Revision } from "../store/contract.js";
 import { conflict } from "./conflict.js";
-import { describeLock, Resolver } from "./resolver.js";
-import { isOutcome } from "./status.js";
 
 /** A locking read reserves its cell once it has waited this long and seen others commit there meanwhile. */
 const reserveAfterMs = 30;

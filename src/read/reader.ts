@@ -1,9 +1,10 @@
-import { readHead, StoredHead } from "../client/heads.js";
-import { historyAt } from "../client/history.js";
-import { loadLongValue } from "../client/long-values.js";
-import type { Session } from "../client/session.js";
-import { Wait } from "../client/wait.js";
+import { conflict } from "../contention/conflict.js";
 import { describeCell } from "../encoding/cell.js";
+import { readHead, StoredHead } from "../io/heads.js";
+import { historyAt } from "../io/history.js";
+import { loadLongValue } from "../io/long-values.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import {
   type Change,
   type Head,
@@ -17,8 +18,7 @@ import {
   writeAt,
 } from "../protocol/head.js";
 import { blockingLock, mayMissAcknowledged, visible } from "../protocol/visible.js";
-import { conflict } from "./conflict.js";
-import { describeLock, Resolver } from "./resolver.js";
+import { describeLock, Resolver } from "../resolve/resolver.js";
 
 /** Most locks are gone within a few round trips, and a push costs their owner two more. */
 const looksBeforeAsking = 3;
