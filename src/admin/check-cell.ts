@@ -1,11 +1,12 @@
 import { hasCode } from "../base/errors.js";
 import { decodeAck } from "../encoding/ack.js";
 import { type Cell, cellOfKey, describeCell } from "../encoding/cell.js";
+import { isRegistered } from "../encoding/control-record.js";
 import { decodeHead, decodeHistory } from "../encoding/head-record.js";
 import { historyKey, observerOfAckTable, parsePartKey, scanHistory } from "../encoding/keys.js";
 import { corrupt } from "../encoding/record.js";
 import { decodeValue } from "../encoding/value.js";
-import { isRegistered } from "../io/control.js";
+import { readControl } from "../io/control.js";
 import { getHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { type Head, newestTs, type Timestamp, type Write, writeAt } from "../protocol/head.js";
@@ -33,7 +34,7 @@ export class CellChecker {
     const hasChanged = writeAt(head.writes, Infinity) !== undefined;
     if (!isInOrder(head.writes, Infinity) || hasChanged !== head.oldest > 0)
       throw corrupt(`The head of ${describeCell(cell)} contradicts itself`);
-    if (newestTs(head) >= nowTs)
+    if (newestTs(head) > nowTs)
       throw corrupt(`The counter is at ${nowTs}, but ${describeCell(cell)} holds timestamp ${newestTs(head)}`);
     if (head.lock) await this.value(cell, head.lock, head.lock.startTs);
     await this.versions(cell, head);
@@ -90,7 +91,7 @@ export class CellChecker {
 
   /** Whether the collector may have taken what the cell had below `ts`. */
   private async mayBeCollected(cell: Cell, ts: Timestamp): Promise<boolean> {
-    const control = await this.session.readControl();
+    const control = await readControl(this.session);
     const observerId = observerOfAckTable(cell.table);
     return ts <= control.safePoint || (observerId !== undefined && !isRegistered(control, observerId));
   }

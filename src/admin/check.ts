@@ -46,8 +46,8 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
   const snapshot = await db.snapshot();
   try {
     const cells = new CellChecker(session, snapshot.ts);
-    for await (const records of session.pages(everything(session.client.tuning.pageRecords))) {
-      const nowTs = await session.timestamp();
+    for await (const records of session.pages(everything(session.tuning.pageRecords))) {
+      const nowTs = await session.now();
       await Promise.all(records.map((record) => checkRecord(cells, record, nowTs).catch(note)));
       report.records += records.length;
       options.onProgress?.(report.records);

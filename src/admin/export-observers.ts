@@ -1,8 +1,8 @@
 import { ackCell, decodeAck } from "../encoding/ack.js";
 import { type Cell, cellAt, headRow } from "../encoding/cell.js";
+import { type Registration, watches } from "../encoding/control-record.js";
 import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
-import { type Registration, watches } from "../io/control.js";
 import { readHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { pendingPages } from "../observers/pending.js";

@@ -1,8 +1,9 @@
 import type { Database } from "../api/database.js";
 import { PercolatorError } from "../base/errors.js";
 import { headRow, quote, space } from "../encoding/cell.js";
+import { isRegistered, type Registration } from "../encoding/control-record.js";
 import { decodeValue } from "../encoding/value.js";
-import { isRegistered, type Registration } from "../io/control.js";
+import { checkSafePoint } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import { registrations } from "../observers/registry.js";
 import { Reader } from "../read/reader.js";
@@ -34,7 +35,7 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
     // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.
-    const control = await session.checkSafePoint(snapshot.ts, () => "finish the export");
+    const control = await checkSafePoint(session, snapshot.ts, () => "finish the export");
     const removed = observers.find(({ id }) => !isRegistered(control, id));
     if (!removed) return;
     throw new PercolatorError(
@@ -52,7 +53,7 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
  * read at a fixed timestamp.
  */
 async function completeAsyncCommits(session: Session): Promise<void> {
-  const reader = new Reader(session, await session.timestamp(), undefined, "past");
+  const reader = new Reader(session, await session.now(), undefined, "past");
   for await (const heads of headPages(session, space.heads)) {
     await Promise.all(heads.filter(({ head }) => head.lock?.secondaries).map((primary) => reader.settled(primary)));
   }

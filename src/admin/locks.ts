@@ -1,6 +1,7 @@
 import type { Database } from "../api/database.js";
 import { nameOf, space } from "../encoding/cell.js";
 import { observerOfAckTable } from "../encoding/keys.js";
+import { readControl } from "../io/control.js";
 import type { StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import type { CellName, Lock } from "../protocol/head.js";
@@ -24,7 +25,7 @@ export interface StandingLock extends CellName {
 /** Streams every lock that stands. It reads all heads, and writes nothing. */
 export async function* listLocks(db: Database): AsyncGenerator<StandingLock> {
   const session = sessionOf(db);
-  await session.readControl();
+  await readControl(session);
   for await (const heads of headPages(session, space.heads)) {
     yield* heads.flatMap((found) => standingLock(session, found) ?? []);
   }
@@ -51,7 +52,7 @@ export function standingLock(session: Session, { cell, head: { lock } }: StoredH
     startTs,
     primary: primary && shownName(session, primary),
     change: change.kind === "put-long" ? "put" : change.kind,
-    ageMs: Math.max(0, Math.round(session.client.runtime.wallMs() - wallMs)),
+    ageMs: Math.max(0, Math.round(session.runtime.wallMs() - wallMs)),
     ttlMs,
   };
 }

@@ -1,7 +1,7 @@
 import { invalid } from "../base/errors.js";
 import { type Cell, describeCell, space } from "../encoding/cell.js";
+import { isRegistered } from "../encoding/control-record.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
-import { isRegistered } from "../io/control.js";
 import type { StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";

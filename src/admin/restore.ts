@@ -2,8 +2,9 @@ import type { Database } from "../api/database.js";
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
 import { ackCell, encodeAck } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
+import { isRegistered, type Registration } from "../encoding/control-record.js";
 import { encodeValue } from "../encoding/value.js";
-import { isRegistered, type Registration } from "../io/control.js";
+import { readControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import { register } from "../observers/registry.js";
 import { unregister } from "../observers/removal.js";
@@ -76,7 +77,7 @@ class Loader {
       onProgress?.(cells);
     });
     await this.flush();
-    const control = await session.readControl();
+    const control = await readControl(session);
     const removed = [...this.observers.values()].find(({ id }) => !isRegistered(control, id));
     if (!removed) return counts;
     throw new PercolatorError("CONFLICT", `Observer ${quote(removed.name)} was removed during the restore.`);
@@ -126,7 +127,7 @@ class Loader {
     const { session, locks } = this.attempt;
     await this.attempt.flush();
     this.bufferedBytes = 0;
-    const origin = locks.primary && { startTs: locks.owner.startTs, primary: nameOf(locks.primary) };
+    const origin = locks.primary && { startTs: locks.name.startTs, primary: nameOf(locks.primary) };
     await Promise.all(this.weak.splice(0).map(({ observer, cell }) => notify(session, [observer], [cell], origin)));
   }
 }

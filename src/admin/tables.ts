@@ -31,7 +31,7 @@ export async function* storedTables(session: Session): AsyncGenerator<string> {
 
 /** The heads whose keys start with `prefix`, as they are stored. */
 export async function* headPages(session: Session, prefix: string): AsyncGenerator<StoredHead[]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
+  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
     const { heads, edge } = await readHeads(session, scan);
     yield heads;
     scan = edge && scanAfter(scan, edge);
@@ -40,7 +40,7 @@ export async function* headPages(session: Session, prefix: string): AsyncGenerat
 
 /** The cells whose keys start with `prefix`, as a snapshot sees them. */
 export async function* viewPages(session: Session, view: View, prefix: string): AsyncGenerator<ViewPage["cells"]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
+  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
     const { cells, edge } = await view.page(scan, true);
     yield cells;
     scan = edge && scanAfter(scan, edge);

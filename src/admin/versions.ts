@@ -4,6 +4,7 @@ import type { Cell } from "../encoding/cell.js";
 import { decodeHistory } from "../encoding/head-record.js";
 import { scanHistory } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
+import { readControl } from "../io/control.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import { loadLongValue } from "../io/long-values.js";
 import type { Session } from "../io/session.js";
@@ -32,7 +33,7 @@ export interface CellHistory {
 export async function cellHistory(db: Database, name: CellName): Promise<CellHistory> {
   const session = sessionOf(db);
   const cell = checkedCell(table(name.table), name.row, name.column, session.client.maxKeyBytes);
-  const { safePoint } = await session.readControl();
+  const { safePoint } = await readControl(session);
   const stored = await readHead(session, cell);
   return { lock: standingLock(session, stored), versions: versionsOf(session, stored, safePoint) };
 }
@@ -82,7 +83,7 @@ async function* writesOf(session: Session, { cell, head }: StoredHead): AsyncGen
   }
   yield* unseen(head.writes);
   if (head.spilled === 0) return;
-  const scan = { ...scanHistory(cell, head.oldest, session.client.tuning.pageRecords), reverse: true };
+  const scan = { ...scanHistory(cell, head.oldest, session.tuning.pageRecords), reverse: true };
   for await (const records of session.pages(scan)) {
     for (const record of records) yield* unseen(decodeHistory(record, cell));
   }

@@ -8,9 +8,10 @@ import type { ObserverFailure, ObserverStatus } from "../observers/progress.js";
 import { awaitSettled, listFailures, observerStatuses, retryFailures } from "../observers/progress.js";
 import { removeObserver } from "../observers/removal.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
-import { parseName, settle } from "../resolve/transaction-name.js";
+import { decide, parseName } from "../resolve/transaction-name.js";
 import { runTransaction } from "../schedule/retry.js";
 import { Attempt } from "../transaction/attempt.js";
+import type { Draft } from "../transaction/draft.js";
 import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
 import { atLeast, checkOptions, wholeAtLeast, withOptions } from "../transaction/options.js";
 import { openSnapshot, type Snapshot } from "../transaction/snapshot.js";
@@ -57,7 +58,8 @@ export class Database implements AsyncDisposable {
     try {
       if (typeof fn !== "function") throw invalid("transaction takes a function. For a manual one, use db.begin().");
       const settings = this.#settings(options);
-      const run = (): Promise<T> => runTransaction(client, settings, (attempt) => fn(new Transaction(attempt)));
+      const body = (draft: Draft): T | Promise<T> => fn(new Transaction(draft));
+      const run = (): Promise<T> => runTransaction(client, settings, body, body);
       // A subscriber's interest in the promise must not hide a rejection that the caller leaves unhandled.
       return client.telemetry.isHeard ? client.telemetry.enclose("transaction", run).then() : run();
     } catch (error) {
@@ -70,7 +72,7 @@ export class Database implements AsyncDisposable {
     const settings = this.#settings(options);
     const session = new Session(this.client, settings);
     session.check();
-    const attempt = new Attempt(session, settings);
+    const attempt = new Attempt(session, settings, { kind: "last" });
     try {
       const announcement = this.client.lease.announcement();
       const { ts } = await attempt.view.ready;
@@ -94,7 +96,7 @@ export class Database implements AsyncDisposable {
     return this.#inSession(options, async (session) => {
       const name = parseName(transaction as string);
       if (name.startTs >= (await session.timestamp())) throw invalid("That transaction is not one of this store's.");
-      return (await settle(session, name, "force")).kind === "committed" ? "committed" : "aborted";
+      return (await decide(session, name, "force")).kind === "committed" ? "committed" : "aborted";
     });
   }
 

@@ -1,12 +1,8 @@
 import { ignore, invalid } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
-import { space } from "../encoding/cell.js";
-import { controlKey, scanRows } from "../encoding/keys.js";
-import { corrupt, encodeJson } from "../encoding/record.js";
 import { Collector } from "../gc/collector.js";
 import { storeFailure } from "../io/batcher.js";
 import { Client } from "../io/client.js";
-import { firstControl, getControl } from "../io/control.js";
 import { Session } from "../io/session.js";
 import { defaultTuning, type Tuning } from "../io/tuning.js";
 import type { Store } from "../store/contract.js";
@@ -14,6 +10,8 @@ import { storeFromTarget, type UrlOptions } from "../store/from-target.js";
 import type { TransactionOptions } from "../transaction/options.js";
 import { atLeast, checkOptions, defaultSettings, oneOf, withOptions } from "../transaction/options.js";
 import { Database } from "./database.js";
+import { join } from "./join.js";
+import { tryOptionalOperations } from "./probe.js";
 
 /** The transaction options among these are the defaults for every transaction. */
 export interface OpenOptions extends TransactionOptions {
@@ -33,16 +31,16 @@ export interface OpenOptions extends TransactionOptions {
   tuning?: Partial<Tuning>;
 }
 
-const openOptions = ["namespace", "durability", "create", "lockTtlMs", "retentionMs", "runtime", "tuning"];
+const openOptions = ["namespace", "durability", "create", "lockTtlMs", "retentionMs"];
 /** A store that fails its first calls for this long is reported as unavailable. */
 const openTimeoutMs = 4000;
 
 /** Opens a folder, `"memory:"`, a URL or a `Store`. */
 export async function open(target: string | Store, options: OpenOptions = {}): Promise<Database> {
-  checkOptions(options, [...openOptions, ...Object.keys(defaultSettings)]);
+  checkOptions(options, [...openOptions, ...Object.keys(defaultSettings)], ["runtime", "tuning"]);
   if (typeof target !== "string") {
     if (typeof target?.run !== "function") throw invalid('open takes a folder, "memory:", a URL, or a Store.');
-    return openStore(target, options, {}, async () => {});
+    return openStore(target, options, {}, undefined);
   }
   const { store, options: fromUrl } = await storeFromTarget(target);
   try {
@@ -57,7 +55,7 @@ async function openStore(
   store: Store,
   options: OpenOptions,
   fromUrl: UrlOptions,
-  closeStore: () => Promise<void>,
+  closeStore: (() => Promise<void>) | undefined,
 ): Promise<Database> {
   const { isolation, commit, timeoutMs, maxAttempts, signal, runtime = systemRuntime } = options;
   const defaults = withOptions(defaultSettings, { isolation, commit, timeoutMs, maxAttempts, signal });
@@ -79,34 +77,17 @@ async function openStore(
     tuning: { ...defaultTuning, ...options.tuning },
   });
   try {
-    await join(new Session(client, { timeoutMs: openTimeoutMs }), namespace, create);
+    const session = new Session(client, { timeoutMs: openTimeoutMs });
+    await join(session, namespace, create);
+    // A store that the user made may be a wrapper.
+    if (!closeStore) await tryOptionalOperations(session, traits);
   } catch (error) {
     client.batcher.stop(storeFailure(error));
     throw error;
   }
   const collector = new Collector(client, retentionMs);
   collector.start();
-  return new Database(client, defaults, collector, closeStore);
-}
-
-/** Checks the format before anything is written, and stamps a new store with ours. */
-async function join(session: Session, namespace: string, create: boolean): Promise<void> {
-  const { client } = session;
-  let record = await session.call(getControl);
-  if (!record) {
-    // Whoever wrote a head had stamped the store before, so the second look finds that stamp unless it was lost.
-    const { records } = await session.call(scanRows(space.heads, 1, true));
-    if (records.length === 0) {
-      if (!create) throw invalid(`There is no database in namespace "${namespace}" of this store.`);
-      await session.call({ kind: "swap", ...controlKey, expected: undefined, value: encodeJson(firstControl) });
-    }
-    record = await session.call(getControl);
-  }
-  const { safePoint } = client.control.accept(record);
-  if (client.batcher.ordered) client.batcher.trailer = client.control;
-  const now = await session.timestamp();
-  if (now <= safePoint)
-    throw corrupt(`The counter is at ${now}, below the safe point ${safePoint}: the store has lost writes`);
+  return new Database(client, defaults, collector, closeStore ?? (async () => {}));
 }
 
 function agreed(name: keyof UrlOptions, options: OpenOptions, fromUrl: UrlOptions): string | undefined {

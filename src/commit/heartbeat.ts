@@ -1,12 +1,11 @@
 import { ignore } from "../base/errors.js";
 import { lostLock } from "../contention/conflict.js";
-import type { Cell } from "../encoding/cell.js";
-import type { Client } from "../io/client.js";
 import { readHead, swapHead } from "../io/heads.js";
-import { backgroundSession, type Doomable } from "../io/session.js";
+import { backgroundSession, type Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
-import { lockOf, type Timestamp } from "../protocol/head.js";
+import { lockOf } from "../protocol/head.js";
 import { renew } from "../protocol/push.js";
+import type { TransactionName } from "../resolve/transaction-name.js";
 
 const beatsPerTtl = 3;
 
@@ -15,10 +14,8 @@ export class Heartbeat {
   private cancelTimer: (() => void) | undefined;
 
   constructor(
-    private readonly client: Client,
-    private readonly primary: Cell,
-    private readonly startTs: Timestamp,
-    private readonly transaction: Doomable,
+    private readonly transaction: Session,
+    private readonly name: TransactionName,
   ) {
     this.schedule();
   }
@@ -29,7 +26,7 @@ export class Heartbeat {
   }
 
   private schedule(): void {
-    const { runtime, lockTtlMs } = this.client;
+    const { runtime, lockTtlMs } = this.transaction.client;
     this.cancelTimer = runtime.timer(lockTtlMs / beatsPerTtl, "background", async () => {
       await this.beat().catch(ignore);
       if (this.cancelTimer) this.schedule();
@@ -37,11 +34,12 @@ export class Heartbeat {
   }
 
   private async beat(): Promise<void> {
-    const { client, primary } = this;
+    const { client } = this.transaction;
+    const { startTs, primary } = this.name;
     const session = backgroundSession(client);
     for (const wait = new Wait(session); ; ) {
       const found = await readHead(session, primary);
-      const lock = lockOf(found.head, this.startTs);
+      const lock = lockOf(found.head, startTs);
       if (!this.cancelTimer) return;
       if (!lock) return this.transaction.doom(lostLock(primary));
       if (await swapHead(session, found, renew(found.head, lock, client.runtime.wallMs()), wait)) break;

@@ -5,7 +5,7 @@ import { CellMap } from "../encoding/cell-map.js";
 import { readCellName, writeCellName } from "../encoding/head-record.js";
 import type { StoredHead } from "../io/heads.js";
 
-export class LedgerEntry {
+class LedgerEntry {
   /** A swap has been sent, or a lock found. Until then there is nothing to finish. */
   mayHold = false;
   /** The head as we left it, once the lock is known to be placed. */
@@ -32,7 +32,21 @@ export class Ledger {
     return entry;
   }
 
-  /** Call it between groups of prewrites. */
+  mayHold(cell: Cell): void {
+    (this.recent.get(cell) as LedgerEntry).mayHold = true;
+  }
+
+  placed(held: StoredHead): void {
+    // The primary's entry may have been packed by the time that it is sealed.
+    const entry = this.recent.get(held.cell);
+    if (entry) entry.held = held;
+  }
+
+  forgetHeads(): void {
+    for (const entry of this.recent.values()) entry.held = undefined;
+  }
+
+  /** Call it between rounds of prewrites. */
   compact(): void {
     if (this.recent.size < this.maxRecent) return;
     const writer = new ByteWriter();
@@ -43,11 +57,6 @@ export class Ledger {
     this.packed ??= [];
     this.packed.push(writer.finish().slice());
     this.recent.clear();
-  }
-
-  /** Whether `groups` would give just the recent entries. */
-  isOneGroup(size: number): boolean {
-    return !this.packed && this.recent.size <= size;
   }
 
   /** A cell may come more than once. */

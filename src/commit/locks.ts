@@ -1,168 +1,56 @@
-import { whenAll } from "../base/listener.js";
 import { lostLock } from "../contention/conflict.js";
 import type { Cell } from "../encoding/cell.js";
-import { acceptHead, getHead, readHead, type StoredHead } from "../io/heads.js";
-import { saveLongValue } from "../io/long-values.js";
-import type { Doomable, Session } from "../io/session.js";
-import { type Change, InlinePut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
-import type { View } from "../read/view.js";
-import { finishOwn, type Outcome } from "../resolve/finish.js";
+import { checkSafePoint } from "../io/control.js";
+import { acceptHead, getHead, type StoredHead } from "../io/heads.js";
+import type { Identity } from "../io/identity.js";
+import type { Session } from "../io/session.js";
+import { type Change, type Lock, lockOf, type Owner } from "../protocol/head.js";
+import { finishOwn, type Outcome, rolledBack } from "../resolve/finish.js";
+import type { TransactionName } from "../resolve/transaction-name.js";
 import type { Get } from "../store/contract.js";
-import { type LockOwner, PrewriteGroup } from "../transaction/prewrite-group.js";
 import { Heartbeat } from "./heartbeat.js";
-import { Ledger, type LedgerEntry } from "./ledger.js";
-import { Claim } from "./prewrite.js";
-
-/** A put, a delete (no value), or a lock that changes nothing. */
-export interface Mutation {
-  readonly cell: Cell;
-  readonly value: Uint8Array | undefined | "lock";
-}
-
-/** `commit` and `async-commit` are the last prewrite of a transaction. */
-type Purpose = "hold" | "commit" | "async-commit";
+import { Ledger } from "./ledger.js";
 
 /** The locks of one transaction, from the first prewrite until they are all finished. */
-export class Locks implements LockOwner {
-  readonly ledger: Ledger;
+export class Locks {
   /** The first cell that was claimed, for good, whether or not that succeeded. */
   primary: Cell | undefined;
   /** The primary's head as we last left it. */
   primaryHead: StoredHead | undefined;
   /** Some lock is for a put or delete. */
   changes = false;
-  private group: PrewriteGroup | undefined;
-  private sequence = 0;
+  /** Counts the rounds of prewrites, so that a cell can be flushed again. */
+  sequence = 0;
+  /** The observers that have been notified, once they all have. */
+  notified: Set<string> | undefined;
+  private readonly ledger: Ledger;
   private getPrimary: Get | undefined;
   private heartbeat: Heartbeat | undefined;
 
   constructor(
     private readonly session: Session,
-    private readonly view: View,
-    private readonly transaction: Doomable,
+    private readonly identity: Identity,
   ) {
-    this.ledger = new Ledger(session.client.tuning.keptHeads);
+    this.ledger = new Ledger(session.tuning.keptHeads);
   }
 
   /** Known once any lock was claimed. */
-  get owner(): Owner {
-    return this.view.reader?.owner as Owner;
+  get name(): TransactionName {
+    return { startTs: (this.identity.owner as Owner).startTs, primary: this.primary as Cell };
   }
 
-  /** Every lock of the last group may be in place. */
-  get maybeAllPlaced(): boolean {
-    return this.group?.allSent ?? false;
+  /** Those of a large transaction's earlier rounds are not among them. */
+  get recentCells(): Cell[] {
+    return this.ledger.recent.values().map(({ cell }) => cell);
+  }
+
+  /** Every lock that was claimed may be in place. */
+  get mayAllStand(): boolean {
+    return this.primary !== undefined && this.ledger.recent.values().every(({ mayHold }) => mayHold);
   }
 
   holds(cell: Cell): boolean {
     return this.heldHead(cell) !== undefined;
-  }
-
-  /** Prewrites, primary first. It may give a commit its timestamp. */
-  place(mutations: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
-    this.sequence++;
-    const isOneGroup = mutations.length <= this.session.client.tuning.groupCells || purpose === "async-commit";
-    return isOneGroup && mutations.length > 0
-      ? this.placeGroup(mutations, purpose)
-      : this.placeGroups(mutations, purpose);
-  }
-
-  placed({ lock, entry }: Claim): void {
-    if (lock.primary) return;
-    this.primaryHead = entry.held;
-    this.beat();
-  }
-
-  failed(error: unknown): void {
-    this.transaction.doom(error);
-  }
-
-  /** Throws unless our locks all stood until now. Others remove a secondary only after the primary. */
-  async confirm(): Promise<void> {
-    const { session, primary, owner } = this;
-    if (!primary) return;
-    this.getPrimary ??= getHead(primary);
-    const { head } = await acceptHead(session, primary, await session.share(this.getPrimary));
-    if (!lockOf(head, owner.startTs)) throw lostLock(primary);
-    await session.checkSafePoint(owner.startTs, () => "go on with this transaction");
-  }
-
-  beat(): void {
-    const { primary } = this;
-    if (primary) this.heartbeat ??= new Heartbeat(this.session.client, primary, this.owner.startTs, this.transaction);
-  }
-
-  stopBeat(): void {
-    this.heartbeat?.stop();
-    this.heartbeat = undefined;
-  }
-
-  /** Carries out the outcome on every lock, but for a primary that was `decided` already. */
-  finish(session: Session, outcome: Outcome, decided: boolean): Promise<unknown> | undefined {
-    this.stopBeat();
-    if (!this.ledger.isOneGroup(session.client.tuning.groupCells)) return this.finishGroups(session, outcome, decided);
-    return this.finishGroup(session, this.ledger.recent.values(), outcome, decided);
-  }
-
-  private async finishGroups(session: Session, outcome: Outcome, decided: boolean): Promise<void> {
-    for (const group of this.ledger.groups(session.client.tuning.groupCells)) {
-      await this.finishGroup(session, group, outcome, decided);
-    }
-  }
-
-  private finishGroup(
-    session: Session,
-    group: LedgerEntry[],
-    outcome: Outcome,
-    decided: boolean,
-  ): Promise<unknown> | undefined {
-    const finishing: Promise<unknown>[] = [];
-    for (const { cell, held, mayHold } of group) {
-      if (!mayHold || (decided && cell.is(this.primary))) continue;
-      finishing.push(finishOwn(session, cell, held, this.owner.startTs, outcome));
-    }
-    return finishing.length > 1 ? Promise.all(finishing) : finishing[0];
-  }
-
-  private async placeGroups(mutations: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
-    const size = this.session.client.tuning.groupCells;
-    let commitTs: Timestamp | undefined;
-    for (let at = 0; at < mutations.length; at += size) {
-      commitTs = await this.placeGroup(
-        mutations.slice(at, at + size),
-        at + size >= mutations.length ? purpose : "hold",
-      );
-    }
-    return commitTs;
-  }
-
-  private async placeGroup(mutations: readonly Mutation[], purpose: Purpose): Promise<Timestamp | undefined> {
-    const { session, view } = this;
-    this.ledger.compact();
-    // Any head will do for a first try, so these reads need not wait for the snapshot.
-    const heads = mutations.map(({ cell }) => this.knownHead(cell));
-    for (let index = 0; index < heads.length; index++) {
-      if (heads[index] instanceof Promise) heads[index] = await (heads[index] as Promise<StoredHead>);
-    }
-    const reader = view.current ?? (await view.ready);
-    const made = whenAll(mutations.map((mutation) => this.changeFor(mutation)));
-    const changes = made instanceof Promise ? await made : made;
-    session.check();
-    this.group = this.claimAll(heads as StoredHead[], changes, reader.ts, purpose);
-    return await this.group.start(purpose !== "hold");
-  }
-
-  private claimAll(heads: StoredHead[], changes: Change[], snapshotTs: Timestamp, purpose: Purpose): PrewriteGroup {
-    const group = new PrewriteGroup(this.session, this, snapshotTs, this.primary !== undefined || heads.length > 1);
-    const secondaries = purpose === "async-commit" ? heads.slice(1).map(({ cell }) => cell) : undefined;
-    for (let index = 0; index < heads.length; index++) {
-      const head = heads[index] as StoredHead;
-      const lock = this.lockFor(head.cell, changes[index] as Change, secondaries);
-      const entry = this.ledger.add(head.cell, lock.change.kind !== "lock");
-      this.changes ||= entry.changed;
-      group.claims.push(new Claim(group, entry, lock, !lock.primary && this.primaryHead !== undefined, head));
-    }
-    return group;
   }
 
   /** As we left it, which may be long ago. It is forgotten for the older locks of a large transaction. */
@@ -170,24 +58,22 @@ export class Locks implements LockOwner {
     return cell.is(this.primary) ? this.primaryHead : this.ledger.recent.get(cell)?.held;
   }
 
-  private knownHead(cell: Cell): StoredHead | Promise<StoredHead> {
-    return this.heldHead(cell) ?? this.view.heads.get(cell) ?? readHead(this.session, cell);
+  beginRound(): void {
+    this.sequence++;
+    this.ledger.compact();
   }
 
-  private changeFor({ cell, value }: Mutation): Change | Promise<Change> {
-    if (value === "lock") return { kind: "lock" };
-    if (value === undefined) return { kind: "delete" };
-    if (value.length <= this.session.client.tuning.inlineBytes) return new InlinePut(value);
-    return saveLongValue(this.session, cell, this.owner.startTs, this.sequence, value);
-  }
-
-  private lockFor(cell: Cell, change: Change, secondaries: readonly Cell[] | undefined): Lock {
+  /** Makes the lock for a cell. */
+  claim(cell: Cell, change: Change, secondaries: readonly Cell[] | undefined): Lock {
     const { runtime, lockTtlMs } = this.session.client;
+    const { startTs, firstTs } = this.identity.owner as Owner;
+    const { changed } = this.ledger.add(cell, change.kind !== "lock");
+    this.changes ||= changed;
     this.primary ??= cell;
     const isPrimary = cell.is(this.primary);
     return {
-      startTs: this.owner.startTs,
-      firstTs: this.owner.firstTs,
+      startTs,
+      firstTs,
       primary: isPrimary ? undefined : this.primary,
       secondaries: isPrimary ? secondaries : undefined,
       change,
@@ -197,5 +83,72 @@ export class Locks implements LockOwner {
       pushed: false,
       seals: 0,
     };
+  }
+
+  /** A swap for the cell's lock is about to be sent. */
+  mayHold(cell: Cell): void {
+    this.ledger.mayHold(cell);
+  }
+
+  placed(held: StoredHead): void {
+    this.ledger.placed(held);
+    if (!held.cell.is(this.primary)) return;
+    this.primaryHead = held;
+    if (!this.session.isCancelled) this.heartbeat ??= new Heartbeat(this.session, this.name);
+  }
+
+  /** Each lock is then read again before it is finished. */
+  forgetHeads(): void {
+    this.ledger.forgetHeads();
+  }
+
+  /** Throws unless our locks all stood until now. Others remove a secondary only after the primary. */
+  async confirm(): Promise<void> {
+    if (!this.primary) return;
+    const { session } = this;
+    const { startTs, primary } = this.name;
+    this.getPrimary ??= getHead(primary);
+    const { head } = await acceptHead(session, primary, await session.share(this.getPrimary));
+    if (!lockOf(head, startTs)) throw lostLock(primary);
+    await checkSafePoint(session, startTs, () => "go on with this transaction");
+  }
+
+  stopBeat(): void {
+    this.heartbeat?.stop();
+    this.heartbeat = undefined;
+  }
+
+  /** The cells that are put or deleted, some at a time. A cell may come more than once. */
+  *changedCells(): Generator<Cell[]> {
+    for (const group of this.ledger.groups(this.session.tuning.groupCells)) {
+      yield group.filter(({ changed }) => changed).map(({ cell }) => cell);
+    }
+  }
+
+  /** This client's workers would only meet the locks before then. */
+  wakeWhenFinished(observerIds: Set<string>): void {
+    this.notified = observerIds;
+  }
+
+  /** Carries out the outcome that the primary has had. */
+  async commitSecondaries(session: Session, outcome: Outcome): Promise<void> {
+    try {
+      await session.telemetry.time("secondaries", this.finish(session, outcome, this.primary));
+    } finally {
+      if (this.notified) session.client.wake(this.notified);
+    }
+  }
+
+  /** For a transaction that has not committed, and never will. */
+  release(session: Session): Promise<void> {
+    return this.finish(session, rolledBack, undefined);
+  }
+
+  private async finish(session: Session, outcome: Outcome, except: Cell | undefined): Promise<void> {
+    this.stopBeat();
+    for (const group of this.ledger.groups(session.tuning.groupCells)) {
+      const standing = group.filter(({ cell, mayHold }) => mayHold && !cell.is(except));
+      await Promise.all(standing.map(({ cell, held }) => finishOwn(session, cell, held, this.name.startTs, outcome)));
+    }
   }
 }

@@ -1,54 +1,30 @@
-import type { Cell } from "../encoding/cell.js";
-import type { Control } from "../io/control.js";
-import type { View } from "../read/view.js";
-import type { WriteBuffer } from "../transaction/buffer.js";
-import type { TransactionSettings } from "../transaction/options.js";
-import type { Locks, Mutation } from "./locks.js";
+import { reservationsOf } from "../contention/reservations.js";
+import { commitAsync } from "./async.js";
+import { commitInOnePhase } from "./one-phase.js";
+import { commitInTwoPhases } from "./two-phase.js";
+import type { Committed, Work } from "./work.js";
+
+export type CommitMode = "auto" | "two-phase" | "async";
 
 /** The primary of an async commit lists the other cells. */
 const asyncKeyLength = 16_384;
 
-/** Throws unless the transaction may commit under this control record, which was read with all its locks in place. */
-export type Precondition = (control: Control) => void;
-
-export interface CommitPlan {
-  readonly mutations: readonly Mutation[];
-  /** Cells to notify weakly. */
-  readonly weak: readonly Cell[] | undefined;
-  readonly mode: "two-phase" | "async";
-  /** The view of a serializable transaction, whose reads must still hold at its commit. */
-  readonly validated: View | undefined;
-  readonly precondition: Precondition | undefined;
-  /** How long to keep asking for the outcome. */
-  readonly timeoutMs: number;
+/** Chooses a way to commit. It ends in one of three ways: committed, failed for good, or `COMMIT_UNKNOWN`. */
+export async function commit(work: Work, mode: CommitMode): Promise<Committed> {
+  const { session, locks, mutations, identity } = work;
+  if (locks.primary) return commitInTwoPhases(work);
+  const holdingBack = reservationsOf(session.client).holdBack(session, mutations, identity.firstTs);
+  if (holdingBack) await holdingBack;
+  if (mode === "async" && mayBeAsync(work)) return commitAsync(work);
+  if (mode === "auto" && session.client.isAtomic) return (await commitInOnePhase(work)) ?? commitInTwoPhases(work);
+  return commitInTwoPhases(work);
 }
 
-interface Parts {
-  readonly view: View;
-  readonly buffer: WriteBuffer;
-  readonly locks: Locks;
-  readonly precondition: Precondition | undefined;
-}
-
-export function planCommit(
-  { view, buffer, locks, precondition }: Parts,
-  settings: TransactionSettings,
-  weak: Map<string, Cell> | undefined,
-  isRerun: boolean,
-): CommitPlan {
-  const mutations = buffer.all();
-  const isSerializable = settings.isolation === "serializable";
-  const mayBeAsync =
-    settings.commit === "async" &&
-    !(isSerializable || locks.primary || weak || isRerun) &&
-    mutations.length <= view.session.client.tuning.asyncCells &&
-    mutations.reduce((length, { cell }) => length + cell.id.length, 0) <= asyncKeyLength;
-  return {
-    mutations,
-    weak: weak && [...weak.values()],
-    mode: mayBeAsync ? "async" : "two-phase",
-    validated: isSerializable ? view : undefined,
-    precondition,
-    timeoutMs: settings.timeoutMs,
-  };
+/** Anyone may commit it once its locks are in place, so nothing may be left to check by then. */
+function mayBeAsync({ session, view, mutations, weak, isSerializable, precondition }: Work): boolean {
+  if (weak.length > 0 || precondition || mutations.length > session.tuning.asyncCells) return false;
+  if (mutations.reduce((length, { cell }) => length + cell.id.length, 0) > asyncKeyLength) return false;
+  if (!isSerializable || !view.reads) return true;
+  const { ranges, cells } = view.reads;
+  return ranges.length === 0 && cells.every((read) => mutations.some(({ cell }) => cell.is(read)));
 }

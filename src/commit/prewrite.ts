@@ -1,113 +1,138 @@
-import { forward, type Listener } from "../base/listener.js";
-import { conflict, lostLock } from "../contention/conflict.js";
-import { type Contender, Contest, type Obstacle } from "../contention/contest.js";
-import { HeadSwap, type StoredHead, swapHead } from "../io/heads.js";
-import { saveSegment } from "../io/history.js";
+import { conflict, lostLock, overwritten } from "../contention/conflict.js";
+import { Contest, type Obstacle } from "../contention/contest.js";
+import { reservationsOf } from "../contention/reservations.js";
+import type { Cell } from "../encoding/cell.js";
+import { readHead, StoredHead, swapHead } from "../io/heads.js";
+import { segmentPut } from "../io/history.js";
+import { changeFor } from "../io/long-values.js";
+import { type Stamp, writeThenStamp } from "../io/order.js";
 import { Wait } from "../io/wait.js";
-import { type Head, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
+import { type Change, type Head, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
 import { prewrite } from "../protocol/prewrite.js";
 import { spill } from "../protocol/spill.js";
-import type { LedgerEntry } from "./ledger.js";
+import { Resolver } from "../resolve/resolver.js";
+import type { Put } from "../store/contract.js";
+import type { Mutation, Writer } from "./work.js";
 
-/** Locks that are placed together. It hears once of each claim. */
-export interface Claimant extends Contender {
+/** A put, a delete, or a lock that changes nothing. */
+type Wanted = Mutation | { readonly cell: Cell; readonly value: "lock" };
+
+/** Locks that go out together, each with the head to try first, which may be out of date. */
+interface Round {
+  readonly claims: readonly { readonly lock: Lock; readonly found: StoredHead }[];
   readonly snapshotTs: Timestamp;
-  placed(claim: Claim): void;
-  failed(error: unknown): void;
+  readonly holdsOthers: boolean;
+  readonly resolver: Resolver;
 }
 
-/** Places one lock, trying until it stands or the transaction must fail. */
-export class Claim implements Listener<StoredHead | undefined> {
-  /** Whether a swap has been sent. */
-  sent = false;
-  /** The batch that carried the swap that placed the lock, if that one was answered. */
-  generation: number | undefined;
-  private readonly wait: Wait;
-  private contest: Contest | undefined;
-  private saved: Timestamp | undefined;
-
-  /**
-   * The first head may be out of date. `mustHold` says that this is our primary and that we have held it: if its lock
-   * is gone we were rolled back, and must never lock it again.
-   */
-  constructor(
-    private readonly claimant: Claimant,
-    readonly entry: LedgerEntry,
-    public lock: Lock,
-    private readonly mustHold: boolean,
-    private found: StoredHead,
-  ) {
-    this.wait = new Wait(claimant.session);
+/** Locks cells before the commit: for a locking read or a flush. The first cell of a transaction is its primary. */
+export async function lockCells(writer: Writer, wanted: readonly Wanted[]): Promise<void> {
+  const { groupCells } = writer.session.tuning;
+  for (let at = 0; at < wanted.length; at += groupCells) {
+    await placeAll(writer, await prepare(writer, wanted.slice(at, at + groupCells), "hold"));
   }
+}
 
-  /** Its swap joins the batch that is open now. */
-  try(): void {
-    const { claimant, lock, found } = this;
-    const { cell } = found;
-    const { telemetry, reservations } = claimant.session.client;
-    const verdict = prewrite(found.head, lock, claimant.snapshotTs);
-    if (this.mustHold && !lockOf(found.head, lock.startTs)) this.reject(lostLock(cell));
-    else if (verdict.kind === "done") this.end(found);
-    else if (verdict.kind === "changed")
-      this.reject(conflict(cell, "was written by another transaction after this one began"));
-    else if (verdict.kind === "fenced") {
-      telemetry.count("fenced");
-      this.reject(conflict(cell, "is closed to this transaction, because it or a later one was rolled back there"));
-    } else if (verdict.kind === "locked") this.contend(verdict.lock);
-    else if (verdict.kind === "place" && reservations.holdsBack(cell, lock.firstTs)) this.contend("reserved");
-    else this.swap(verdict.head);
-  }
+/** The paper's `Prewrite` for every cell, and then the commit's timestamp. */
+export async function prewriteThenStamp(
+  writer: Writer,
+  mutations: readonly Mutation[],
+  mode: "two-phase" | "async",
+): Promise<Stamp> {
+  const early = mode === "async" ? 0 : Math.max(0, mutations.length - writer.session.tuning.groupCells);
+  if (early > 0) await lockCells(writer, mutations.slice(0, early));
+  const round = await prepare(writer, mutations.slice(early), mode);
+  return await writeThenStamp(writer.session, () => placeAll(writer, round));
+}
 
-  /** The answer to the swap. */
-  resolve(placed: StoredHead | undefined): void {
-    if (!placed) this.contend("missed");
-    else {
-      placed.saved = this.saved;
-      this.end(placed);
+async function prepare(
+  writer: Writer,
+  wanted: readonly Wanted[],
+  purpose: "hold" | "two-phase" | "async",
+): Promise<Round> {
+  const { session, identity, view, locks } = writer;
+  locks.beginRound();
+  const heads = await Promise.all(
+    wanted.map(({ cell }) => locks.heldHead(cell) ?? view.knownHead(cell) ?? readHead(session, cell)),
+  );
+  const snapshotTs = (await view.ready).ts;
+  // Locks that may stand for long need a name that the lease covers.
+  const least = Math.max(purpose === "hold" ? snapshotTs : 0, ...heads.map(({ head }) => head.fence + 1));
+  const { startTs } = await identity.forWriting(least);
+
+  const data: Put[] = [];
+  const changes = wanted.map(({ cell, value }): Change => {
+    return value === "lock"
+      ? { kind: "lock" }
+      : changeFor(session.tuning, { cell, value }, startTs, locks.sequence, data);
+  });
+  // A lock may name a long value only once that is stored.
+  if (data.length > 0) await Promise.all(data.map((put) => session.call(put)));
+  session.check();
+
+  const holdsOthers = locks.primary !== undefined || wanted.length > 1;
+  const secondaries = purpose === "async" ? wanted.slice(1).map(({ cell }) => cell) : undefined;
+  const claims = heads.map((found, at) => ({
+    found,
+    lock: locks.claim(found.cell, changes[at] as Change, secondaries),
+  }));
+  return { claims, snapshotTs, holdsOthers, resolver: new Resolver(session, "look") };
+}
+
+/** Says whether each lock took one try. It ends only when all have, so that a release does not race the other swaps. */
+async function placeAll(writer: Writer, round: Round): Promise<boolean> {
+  const { session } = writer;
+  const stopOthers = (error: unknown): void => session.cancel(() => error);
+  const tries = await Promise.all(round.claims.map((claim) => place(writer, round, claim).catch(stopOthers)));
+  session.check();
+  return tries.every((count) => count === 1);
+}
+
+/** Tries until the lock stands, and gives the number of tries. The first swap joins the batch that is open now. */
+async function place(writer: Writer, round: Round, { lock, found }: Round["claims"][number]): Promise<number> {
+  const { session, locks } = writer;
+  const { cell } = found;
+  const wait = new Wait(session);
+  // If we have held our primary and its lock is gone, we were rolled back, and must never lock it again.
+  const mustHold = !lock.primary && locks.primaryHead !== undefined;
+  let contest: Contest | undefined;
+  try {
+    for (let tries = 1; ; tries++) {
+      if (mustHold && !lockOf(found.head, lock.startTs)) throw lostLock(cell);
+      const verdict = prewrite(found.head, lock, round.snapshotTs);
+      if (verdict.kind === "changed") throw overwritten(cell);
+      if (verdict.kind === "fenced") {
+        session.telemetry.count("fenced");
+        throw conflict(cell, "is closed to this transaction, because it or a later one was rolled back there");
+      }
+      let obstacle: Obstacle = "missed";
+      if (verdict.kind === "locked") obstacle = verdict.lock;
+      else if (verdict.kind === "place" && reservationsOf(session.client).isAwaited(cell, lock.firstTs))
+        obstacle = "reserved";
+      else {
+        locks.mayHold(cell);
+        const held = verdict.kind === "done" ? found : await swapIn(writer, found, verdict.head, wait);
+        if (held) {
+          locks.placed(held);
+          return tries;
+        }
+      }
+      contest ??= new Contest(round.resolver, lock, round.holdsOthers, wait);
+      found = await contest.overcome(found, obstacle);
+      // Dated from before the wait, the lock could have expired by the time that it stands.
+      lock = { ...lock, wallMs: session.runtime.wallMs() };
     }
+  } finally {
+    contest?.end();
   }
+}
 
-  reject(error: unknown): void {
-    this.contest?.end();
-    this.claimant.failed(error);
-  }
-
-  /** Saves the history that the commit will drop from the head alongside, so that it costs no round trip then. */
-  private swap(head: Head): void {
-    const { found, wait } = this;
-    const { session } = this.claimant;
-    const segment = this.lock.change.kind === "lock" ? undefined : spill(head, session.client.tuning)?.segment;
-    this.sent = this.entry.mayHold = true;
-    this.generation = session.client.batcher.generation;
-    this.saved = segment?.until;
-    if (!segment) new HeadSwap(found, head, wait, this).send(session);
-    else {
-      const swapping = swapHead(session, found, head, wait);
-      forward(
-        this,
-        saveSegment(session, found.cell, segment).then(() => swapping),
-      );
-    }
-  }
-
-  private contend(obstacle: Obstacle): void {
-    this.generation = undefined;
-    this.contest ??= new Contest(this.claimant, this.lock, this.wait);
-    this.contest
-      .overcome(this.found, obstacle)
-      .then((found) => {
-        this.found = found;
-        // Dated from before the wait, the lock could have expired by the time that it stands.
-        this.lock = { ...this.lock, wallMs: this.claimant.session.client.runtime.wallMs() };
-        this.try();
-      })
-      .catch((error) => this.reject(error));
-  }
-
-  private end(held: StoredHead): void {
-    this.contest?.end();
-    this.entry.mayHold = true;
-    this.entry.held = held;
-    this.claimant.placed(this);
-  }
+/** Saves the history that the commit will drop from the head alongside, so that it costs no round trip then. */
+function swapIn({ session }: Writer, found: StoredHead, head: Head, wait: Wait): Promise<StoredHead | undefined> {
+  const segment = head.lock?.change.kind === "lock" ? undefined : spill(head, session.tuning)?.segment;
+  const swapping = swapHead(session, found, head, wait);
+  if (!segment) return swapping;
+  return Promise.all([swapping, session.call(segmentPut(found.cell, segment))]).then(
+    ([held]) => held && new StoredHead(held.cell, held.head, held.revision, segment.until),
+  );
 }

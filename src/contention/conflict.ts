@@ -19,3 +19,16 @@ export function lostLock(cell: Cell): PercolatorError {
 export function contendedCell(error: PercolatorError): Cell | undefined {
   return contended.get(error);
 }
+
+export function overwritten(cell: Cell): PercolatorError {
+  return conflict(cell, "was written by another transaction after this one began");
+}
+
+/** Most first runs on a hot cell end so. Nobody sees the error, and its stack would cost more than the run did. */
+export function deferred(cell: Cell): PercolatorError {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  const error = conflict(cell, "is being written by another transaction of this client");
+  Error.stackTraceLimit = stackTraceLimit;
+  return error;
+}

@@ -2,48 +2,70 @@ import { bucketOf } from "../base/hash.js";
 import type { Cell } from "../encoding/cell.js";
 import { reservationKey } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
-import type { Client } from "../io/client.js";
+import { type Client, perClient } from "../io/client.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
+import { limits } from "./policy.js";
 
-/** A transaction's request that younger ones leave a cell to it. */
+/** The ids of cells from the first, up to but not including the second. */
+export type IdRange = readonly [low: string, high: string];
+
+/** A transaction's request that younger ones leave one cell, or some ranges, to it. */
 interface Reservation {
-  readonly cellHash: number;
+  readonly cellHash?: number;
+  readonly ranges?: readonly IdRange[];
   readonly firstTs: Timestamp;
   readonly forMs: number;
 }
 
-const rereadAfterMs = 4;
-
 /**
- * The oldest transaction that keeps losing a cell to others reserves it, and younger ones then hold back. There is one
- * reservation for the whole store, written blindly: a slow client could never land a swap on a busy record.
- * It affects only who goes first.
+ * The oldest transaction that keeps losing to others reserves what it needs, and younger writers then hold back. There
+ * is one reservation for the whole store, written blindly: a slow client could never land a swap on a busy record.
  */
-export class Reservations {
+class Reservations {
   /** It lapses by how long this client has known of it, so no wall clock matters. */
   private known: (Reservation & { readonly revision: Revision; readonly lapsesMs: number }) | undefined;
   private readAtMs = -Infinity;
+  private hasWritten = false;
 
   constructor(private readonly client: Client) {}
 
-  /** Whether an older transaction has reserved the cell. */
-  holdsBack(cell: Cell, firstTs: Timestamp): boolean {
+  /** Whether an older transaction waits for this very cell. */
+  isAwaited(cell: Cell, firstTs: Timestamp): boolean {
     return this.isHeldByOlder(firstTs) && this.known?.cellHash === hashOf(cell);
+  }
+
+  /**
+   * A writer that holds no lock yet waits for an older one whose ranges hold any of its cells, but never fails for it.
+   * With no `firstTs`, it has only just begun.
+   */
+  holdBack(session: Session, writes: readonly { cell: Cell }[], firstTs = Infinity): Promise<void> | undefined {
+    this.hasWritten = true;
+    this.refresh();
+    const isReserved = (): boolean => this.isHeldByOlder(firstTs) && writes.some(({ cell }) => this.covers(cell));
+    return isReserved() ? session.telemetry.time("wait", this.waitWhile(session, isReserved)) : undefined;
+  }
+
+  /** A transaction begins. If it may come to write, the news should be here by then. */
+  anticipate(): void {
+    if (this.hasWritten) this.refresh();
   }
 
   /** Reads the reservation in the background, unless it was read a moment ago. */
   refresh(): void {
     const { batcher, runtime } = this.client;
-    if (runtime.elapsedMs() - this.readAtMs < rereadAfterMs) return;
+    if (runtime.elapsedMs() - this.readAtMs < limits.reservationNewsMs) return;
     this.readAtMs = Infinity;
+    const before = this.known;
     const reading = batcher.ask({ kind: "get", ...reservationKey }).then((record) => {
-      if (record?.revision !== this.known?.revision) {
+      // This client has reserved or withdrawn meanwhile.
+      if (this.known !== before) return;
+      if (record?.revision !== before?.revision) {
         this.learn(record && (decodeHint<Reservation>(record.value) ?? lapsed), record?.revision);
-      } else if (this.known && runtime.elapsedMs() >= this.known.lapsesMs) {
+      } else if (before && runtime.elapsedMs() >= before.lapsesMs) {
         // Its owner is gone, and every new client would honour it afresh.
-        this.withdraw(this.known.revision);
+        this.withdraw(before.revision);
       }
     });
     void this.client.background(reading).then(() => {
@@ -52,11 +74,16 @@ export class Reservations {
   }
 
   /** Gives what to pass to `withdraw`, or nothing if an older transaction has the reservation. */
-  async reserve(session: Session, cell: Cell, firstTs: Timestamp, forMs: number): Promise<Revision | undefined> {
+  async reserve(
+    session: Session,
+    what: { cell: Cell } | { ranges: readonly IdRange[] },
+    firstTs: Timestamp,
+    forMs: number,
+  ): Promise<Revision | undefined> {
     if (this.isHeldByOlder(firstTs)) return undefined;
-    const reservation = { cellHash: hashOf(cell), firstTs, forMs };
+    const reservation = { ...("cell" in what ? { cellHash: hashOf(what.cell) } : what), firstTs, forMs };
     const revision = await session.call({ kind: "put", ...reservationKey, value: encodeJson(reservation) });
-    this.client.telemetry.count("reservations");
+    session.telemetry.count("reservations");
     this.learn(reservation, revision);
     return revision;
   }
@@ -64,6 +91,20 @@ export class Reservations {
   withdraw(revision: Revision): void {
     if (this.known?.revision === revision) this.known = { ...this.known, lapsesMs: -Infinity };
     void this.client.background(this.client.batcher.ask({ kind: "remove", ...reservationKey, expected: revision }));
+  }
+
+  private async waitWhile(session: Session, isReserved: () => boolean): Promise<void> {
+    const { runtime } = session;
+    const untilMs = runtime.elapsedMs() + session.rivalMs / 2;
+    while (isReserved() && runtime.elapsedMs() < untilMs) {
+      await session.sleep(limits.nextInLineMs);
+      this.refresh();
+    }
+  }
+
+  private covers(cell: Cell): boolean {
+    const { cellHash, ranges = [] } = this.known ?? lapsed;
+    return cellHash === hashOf(cell) || ranges.some(([low, high]) => low <= cell.id && cell.id < high);
   }
 
   private isHeldByOlder(firstTs: Timestamp): boolean {
@@ -77,7 +118,9 @@ export class Reservations {
   }
 }
 
-const lapsed: Reservation = { cellHash: 0, firstTs: 0, forMs: 0 };
+export const reservationsOf = perClient((client) => new Reservations(client));
+
+const lapsed: Reservation = { firstTs: 0, forMs: 0 };
 
 function hashOf(cell: Cell): number {
   return bucketOf(cell.id, 2 ** 32);

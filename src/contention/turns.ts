@@ -1,9 +1,11 @@
 import { Deferred } from "../base/listener.js";
-import type { Cell } from "../encoding/cell.js";
+import { type Cell, describeCell } from "../encoding/cell.js";
+import { perClient } from "../io/client.js";
+import type { Session } from "../io/session.js";
+import { timedOut } from "../io/wait.js";
+import { limits } from "./policy.js";
 
-/** While the first in a queue waits for another cell, this many may go before it. */
-const maxOvertakes = 3;
-/** They are looked for among this many. */
+/** One who may overtake is looked for among this many. */
 const maxLookAhead = 32;
 
 class Queue {
@@ -15,7 +17,7 @@ class Queue {
   constructor(readonly id: string) {}
 
   admits(turn: Turn): boolean {
-    return !this.holder && (this.waiting[0] === turn || this.overtakes < maxOvertakes);
+    return !this.holder && (this.waiting[0] === turn || this.overtakes < limits.overtakes);
   }
 
   drop(turn: Turn): void {
@@ -33,9 +35,18 @@ export class Turn {
   constructor(
     private readonly all: Map<string, Queue>,
     private queues: Queue[],
+    private readonly first: Cell,
   ) {
     for (const queue of queues) queue.waiting.push(this);
     this.tryToStart();
+  }
+
+  /** As `granted`, within the session's patience. */
+  awaited(session: Session): Promise<void> {
+    const limitMs = session.timeoutMs;
+    const late = (): unknown =>
+      timedOut(limitMs, `a turn at ${describeCell(this.first)}, which another transaction of this client has`);
+    return session.guard(this.granted.promise, { limitMs, late });
   }
 
   /** Ends the turn, or the wait for it. Harmless to repeat. */
@@ -67,7 +78,7 @@ export class Turn {
  * Queues this client's transactions for hot cells, so that one of them at a time competes in the store.
  * A transaction gets all its cells at once, and asks only while it holds no lock, so they cannot deadlock.
  */
-export class Turns {
+class Turns {
   private readonly queues = new Map<string, Queue>();
 
   get isIdle(): boolean {
@@ -83,6 +94,7 @@ export class Turns {
     return new Turn(
       this.queues,
       cells.map(({ id }) => this.queueAt(id)),
+      cells[0] as Cell,
     );
   }
 
@@ -92,3 +104,5 @@ export class Turns {
     return queue;
   }
 }
+
+export const turnsOf = perClient(() => new Turns());

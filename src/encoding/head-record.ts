@@ -1,5 +1,7 @@
-import { type CellName, type Change, type Head, InlinePut, type Lock, type Write } from "../protocol/head.js";
+import { withWrite } from "../protocol/commit.js";
+import { type CellName, type Change, type Head, InlinePut, type Lock, newestTs, type Write } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
+import { stampBytes, stampOf } from "../store/stamp.js";
 import type { ByteReader } from "./byte-reader.js";
 import { ByteWriter } from "./byte-writer.js";
 import { type Cell, describeCell } from "./cell.js";
@@ -9,19 +11,51 @@ import { corrupt, recordReader, seedOf } from "./record.js";
 const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;
 const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
 
+/** In place of a lock's flags: the head's newest write has the record's stamp as its commitTs. */
+const stampedFlag = 16;
+
 export function encodeHead(head: Head, cell: Cell): Uint8Array {
   const writer = new ByteWriter();
+  writeHead(writer, head);
+  return writer.finishRecord(cell.seed);
+}
+
+/** The head with one more write, whose commitTs the store will add. Whoever rewrites the head spells it out. */
+export function encodeStampedHead(head: Head, write: Pick<Write, "startTs" | "change">, cell: Cell): Uint8Array {
+  const writer = new ByteWriter();
+  writer.byte(stampedFlag);
+  writer.uint(write.startTs);
+  writeChange(writer, write.change);
+  writeHead(writer, head);
+  return writer.finishRecord(cell.seed);
+}
+
+export function decodeHead(record: Uint8Array, cell: Cell): Head {
+  const what = (): string => `head of ${describeCell(cell)}`;
+  if (record[0] !== stampedFlag) return readHead(recordReader(record, what, cell.seed));
+  const reader = recordReader(record.subarray(0, -stampBytes), what, cell.seed);
+  reader.skip(1);
+  const write = {
+    commitTs: stampOf(record) ?? 0,
+    recovered: false,
+    startTs: reader.uint(),
+    change: readChange(reader),
+  };
+  const head = readHead(reader);
+  if (write.commitTs > Math.max(write.startTs, newestTs(head))) return withWrite(head, write);
+  throw corrupt(`The stored ${what()} is damaged: its stamp is wrong`);
+}
+
+function writeHead(writer: ByteWriter, head: Head): void {
   writeLock(writer, head.lock);
   writeWrites(writer, head.writes);
   writer.uint(head.fence);
   writer.uint(head.oldest);
   writer.uint(head.spilled);
   writer.uint(head.recovered);
-  return writer.finishRecord(cell.seed);
 }
 
-export function decodeHead(record: Uint8Array, cell: Cell): Head {
-  const reader = recordReader(record, () => `head of ${describeCell(cell)}`, cell.seed);
+function readHead(reader: ByteReader): Head {
   return {
     lock: readLock(reader),
     writes: reader.list(readWrite),

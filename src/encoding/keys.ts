@@ -4,12 +4,15 @@ import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { type Cell, cellOfKey, space, systemMark, tableEnd } from "./cell.js";
 
-/** The format version, the safe point and the observers. Every later format keeps this key. */
+/** The format version, the safe point and the catalogue's id. Every later format keeps this key. */
 export const controlKey: Key = { row: `${space.meta}control`, column: "" };
 export const collectorKey: Key = { row: `${space.meta}collector`, column: "" };
 /** Its revision changes before any notification is removed. */
 export const progressKey: Key = { row: `${space.meta}progress`, column: "" };
 export const reservationKey: Key = { row: `${space.meta}reservation`, column: "" };
+/** Written at `open`, to try a store's atomic operation. */
+export const probeKey: Key = { row: `${space.meta}probe`, column: "" };
+export const catalogueRow = `${space.meta}catalogue`;
 export const clientsRow = `${space.meta}clients`;
 export const workersRow = `${space.meta}workers`;
 
@@ -17,6 +20,10 @@ export const workersRow = `${space.meta}workers`;
 export function scanRows(prefix: string, limit: number, keysOnly = false): Scan {
   const end = { row: prefixEnd(prefix) as string, column: "" };
   return { kind: "scan", start: { row: prefix, column: "" }, end, reverse: false, limit, keysOnly };
+}
+
+export function scanWholeRow(row: string, limit: number, keysOnly = false): ScanRow {
+  return { kind: "scanRow", row, start: "", end: undefined, reverse: false, limit, keysOnly };
 }
 
 const tsDigits = 14;

@@ -1,6 +1,7 @@
 import { collectorKey } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Client } from "../io/client.js";
+import { unannouncedMs } from "../io/lease.js";
 import { backgroundSession, type Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
@@ -56,7 +57,7 @@ export class Collector {
     const targetTs = timestampAt(samples, (samples.at(-1) as Sample).wallMs - keepMs);
     // Saving would undo the claim of a step under way.
     if (stored.state.claimedMs === undefined) await this.save(session, stored, { ...stored.state, samples });
-    await awaitRenewals(session, targetTs);
+    await awaitRenewals(session, targetTs, keepMs);
     for (let pass = await beginPass(session, targetTs); !isComplete(pass); ) pass = await advancePass(session, pass);
   }
 
@@ -84,7 +85,7 @@ export class Collector {
 
     const isSampleDue = since(state.samples.at(-1)?.wallMs) >= this.retentionMs / samplesPerRetention;
     const samples = isSampleDue ? await this.sampled(session, state) : state.samples;
-    const targetTs = timestampAt(samples, runtime.wallMs() - this.retentionMs);
+    const targetTs = timestampAt(samples, runtime.wallMs() - Math.max(this.retentionMs, unannouncedMs));
     if (!state.pass && !this.isPassDue(state, targetTs, since(state.last?.wallMs))) {
       if (isSampleDue) await this.save(session, stored, { ...state, samples });
       return;

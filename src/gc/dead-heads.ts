@@ -1,7 +1,7 @@
 import { decodeAck } from "../encoding/ack.js";
 import { cellAt } from "../encoding/cell.js";
+import { type Control, watches } from "../encoding/control-record.js";
 import { notificationKey, observerOfAckTable } from "../encoding/keys.js";
-import { type Control, watches } from "../io/control.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { writeAt } from "../protocol/head.js";

@@ -1,5 +1,7 @@
 import { clientsRow, scanRows, workersRow } from "../encoding/keys.js";
-import { renewalMs } from "../io/lease.js";
+import { removeOldCatalogues } from "../io/catalogue.js";
+import { currentControl, updateControl } from "../io/control.js";
+import { renewalMs, unannouncedMs } from "../io/lease.js";
 import { type Present, whoIsPresent } from "../io/presence.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
@@ -25,7 +27,7 @@ export async function beginPass(session: Session, targetTs: Timestamp): Promise<
     (ts, lease) => Math.min(ts, lease.body),
     Math.min(targetTs, session.client.lease.oldestTs()),
   );
-  await session.updateControl((control) => (control.safePoint < line ? { safePoint: line } : undefined));
+  await updateControl(session, (control) => (control.safePoint < line ? { safePoint: line } : undefined));
   return { line, sweep: 0, heads: 0 };
 }
 
@@ -44,16 +46,22 @@ export async function advancePass(session: Session, pass: Pass): Promise<Pass> {
   if (edge) return { ...pass, after: edge, heads };
   // Not to the newest safe point: this pass has cleared locks only below its own.
   if (pass.sweep === 0)
-    await session.updateControl((control) => (control.pruneBelow < line ? { pruneBelow: line } : undefined));
+    await updateControl(session, (control) => (control.pruneBelow < line ? { pruneBelow: line } : undefined));
   const next = { line, sweep: pass.sweep + 1, heads };
-  if (isComplete(next)) telemetry.count("collections");
+  if (!isComplete(next)) return next;
+  await removeOldCatalogues(session, await currentControl(session));
+  telemetry.count("collections");
   return next;
 }
 
 const maxRenewalWaitMs = 2000;
 
-/** A lease may still stand for a transaction that has just ended. Gives each that is in the way time for one renewal. */
-export async function awaitRenewals(session: Session, targetTs: Timestamp): Promise<void> {
+/**
+ * A transaction that has just begun may have no lease yet, and a lease may still stand for one that has just ended.
+ * Gives the first time to write one, and each that is in the way time for one renewal. `targetTs` is `ageMs` old.
+ */
+export async function awaitRenewals(session: Session, targetTs: Timestamp, ageMs: number): Promise<void> {
+  if (session.client.oracle.names && ageMs < unannouncedMs) await session.sleep(unannouncedMs - ageMs);
   const limitMs = Math.min(1.5 * renewalMs(session.client), maxRenewalWaitMs);
   let stale = (await foreignLeases(session)).filter((lease) => lease.body < targetTs);
   for (const wait = new Wait(session); stale.length > 0 && wait.waitedMs < limitMs; ) {

@@ -1,6 +1,7 @@
 import { type Cell, space, systemMark, tableEnd } from "../encoding/cell.js";
+import { isRegistered } from "../encoding/control-record.js";
 import { observerOfKey, parsePartKey } from "../encoding/keys.js";
-import { isRegistered } from "../io/control.js";
+import { currentControl } from "../io/control.js";
 import { readHead, readHeads, type StoredHead, swapHead } from "../io/heads.js";
 import { segmentsAbove } from "../io/history.js";
 import type { Session } from "../io/session.js";
@@ -33,13 +34,13 @@ const sweepLocks: Sweep = async (session, scan, line) => {
 /** A head that changes meanwhile is left to the next pass. */
 const sweepHeads: Sweep = async (session, scan, line) => {
   const { heads, edge } = await readHeads(session, scan);
-  const control = await session.control();
+  const control = await currentControl(session);
   const pruneHead = async (found: StoredHead): Promise<void> => {
     const verdict = prune(found.head, line, await isSpentAck(session, control, found));
     if (verdict.kind === "write") await swapHead(session, found, verdict.head, new Wait(session));
     if (verdict.kind !== "remove" || (await awaitsObserver(session, control, found))) return;
     const removed = await session.remove({ ...found.cell.key, revision: found.revision as string });
-    if (removed) session.client.telemetry.count("collectedHeads");
+    if (removed) session.telemetry.count("collectedHeads");
   };
   await Promise.all(heads.map(pruneHead));
   const idle = heads.filter(({ head }) => newestTs(head) <= line && holdsValue(head));
@@ -54,7 +55,7 @@ function removing(
   return async (session, scan, line) => {
     const { records, more } = await session.call({ ...scan, keysOnly: true });
     const remove = async (record: Page["records"][number]): Promise<void> => {
-      if ((await session.remove(record)) && counter) session.client.telemetry.count(counter);
+      if ((await session.remove(record)) && counter) session.telemetry.count(counter);
     };
     await Promise.all((await garbage(session, records, line)).map(remove));
     const last = more ? records.at(-1) : undefined;
@@ -95,7 +96,7 @@ async function namedValues(session: Session, cell: Cell, line: Timestamp): Promi
 
 /** What late calls left for observers that have been removed. The registry is read after the records were. */
 const sweepNotifications = removing(undefined, async (session, records) => {
-  const control = await session.control();
+  const control = await currentControl(session);
   return records.filter((record) => !isRegistered(control, observerOfKey(record)));
 });
 

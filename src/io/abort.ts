@@ -19,3 +19,11 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
 export function aborted(signal: AbortSignal): PercolatorError {
   return new PercolatorError("ABORTED", "The operation was cancelled by its signal.", { cause: signal.reason });
 }
+
+/** Gives up on `work` when the signal aborts. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) reject(aborted(signal));
+    work.then(resolve, reject).finally(onAbort(signal, () => reject(aborted(signal))));
+  });
+}

@@ -1,10 +1,21 @@
 import { type Listener, tell } from "../base/listener.js";
-import { type Answer, maxBatchBytes, maxBatchOperations, type Operation } from "../store/contract.js";
+import { type Answer, type Atomic, maxBatchBytes, maxBatchOperations, type Operation } from "../store/contract.js";
 
 /** In an ordered store, a batch's timestamps follow its writes and precede its reads. */
 function phaseOf({ kind }: Operation): number {
-  if (kind === "swap" || kind === "put" || kind === "remove") return 0;
-  return kind === "increment" ? 1 : 2;
+  if (kind === "swap" || kind === "put" || kind === "remove" || kind === "atomic") return 0;
+  return kind === "increment" || kind === "count" ? stampPhase : 2;
+}
+
+export const stampPhase = 1;
+
+/** What an atomic operation adds to its batch. */
+export function sizeOf({ guards, ranges, swaps, puts }: Atomic): { records: number; bytes: number } {
+  const size = { records: guards.length + swaps.length + puts.length, bytes: 0 };
+  for (const { records } of ranges) size.records += 1 + records.length;
+  for (const { value } of swaps) size.bytes += value.length;
+  for (const { value } of puts) size.bytes += value.length;
+  return size;
 }
 
 export class Call {
@@ -39,13 +50,18 @@ export class Batch {
   /** Among the requests in flight. */
   slot = -1;
   cancelTimer: (() => void) | undefined;
+  private records = 0;
   private bytes = 0;
   private inOrder = true;
   private shared: Map<Operation, Audience> | undefined;
 
   /** It leaves room for the trailer. */
   get isFull(): boolean {
-    return this.calls.length === maxBatchOperations - 1 || this.bytes > maxBatchBytes;
+    return this.records >= maxBatchOperations - 1 || this.bytes > maxBatchBytes;
+  }
+
+  hasRoomFor(operation: Atomic): boolean {
+    return this.records + sizeOf(operation).records < maxBatchOperations;
   }
 
   add(operation: Operation, listener: Listener<Answer>): void {
@@ -53,7 +69,10 @@ export class Batch {
     const call = new Call(operation, listener, calls.length);
     if (calls.length > 0 && (calls[calls.length - 1] as Call).phase > call.phase) this.inOrder = false;
     calls.push(call);
-    if (operation.kind === "swap" || operation.kind === "put") this.bytes += operation.value.length;
+    const size = operation.kind === "atomic" ? sizeOf(operation) : undefined;
+    this.records += size?.records ?? 1;
+    if (size) this.bytes += size.bytes;
+    else if (operation.kind === "swap" || operation.kind === "put") this.bytes += operation.value.length;
     else if (operation.kind === "get") this.bytes += operation.expectedBytes ?? 0;
   }
 

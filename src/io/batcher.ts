@@ -2,8 +2,9 @@ import { Bag } from "../base/bag.js";
 import { isError, messageOf, PercolatorError } from "../base/errors.js";
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import type { Runtime } from "../base/runtime.js";
+import { corrupt } from "../encoding/record.js";
 import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "../store/contract.js";
-import { Batch, type Call } from "./batch.js";
+import { Batch, type Call, stampPhase } from "./batch.js";
 
 /** A request that takes longer counts as lost. */
 export const requestTimeoutMs = 10_000;
@@ -16,7 +17,9 @@ const loneBatchesBeforeHalving = 5;
 /** A read that ends every batch, and is handled before the batch's other answers. */
 export interface Trailer {
   readonly operation: Get;
-  accept(record: StoredRecord | undefined): void;
+  /** Of the newest record so far. `accept` is told what it was when the batch was sent. */
+  readonly version: number;
+  accept(record: StoredRecord | undefined, knownVersion: number): void;
 }
 
 /** Turns the calls of one tick into one request. Each call is tried once. */
@@ -45,6 +48,7 @@ export class Batcher {
   send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
     if (this.stopped) listener.reject(this.stopped);
     else {
+      if (operation.kind === "atomic" && !this.open.hasRoomFor(operation)) this.seal();
       this.open.add(operation, listener as Listener<Answer>);
       this.added();
     }
@@ -71,6 +75,13 @@ export class Batcher {
     for (const batch of this.inFlight.members()) this.fail(batch, error);
     this.seal();
     for (const batch of this.full.splice(0)) batch.reject(error);
+  }
+
+  /** Timestamps would repeat, or observers be missed, so this client does nothing more. */
+  stopAtLoss(fault: string): PercolatorError {
+    const error = corrupt(`${fault}: the store has lost writes, as in a failover or a partial restore`);
+    this.stop(error);
+    return error;
   }
 
   private added(): void {
@@ -107,6 +118,7 @@ export class Batcher {
 
   private async request(batch: Batch): Promise<void> {
     const { trailer } = this;
+    const knownVersion = trailer?.version ?? 0;
     const operations = batch.operations();
     if (trailer) operations.push(trailer.operation);
     this.requests++;
@@ -120,7 +132,7 @@ export class Batcher {
       if (answers.length !== operations.length) throw new Error("it gave the wrong number of answers");
       // Callers rely on the order within a batch, which only a batch that succeeded whole can promise.
       if (this.ordered) for (const answer of answers) if (isError(answer)) throw answer;
-      trailer?.accept(answers[answers.length - 1] as StoredRecord | undefined);
+      trailer?.accept(answers[answers.length - 1] as StoredRecord | undefined, knownVersion);
       if (this.land(batch)) this.deliver(batch.calls, answers);
     } catch (error) {
       this.fail(batch, storeFailure(error));
@@ -169,8 +181,8 @@ export class Batcher {
 
 function settle(calls: Call[], answers: (Answer | Error)[], early: number, turn: "early" | "late"): void {
   for (let index = 0; index < calls.length; index++) {
-    const { operation, listener, position } = calls[index] as Call;
-    if ((position < early || operation.kind === "increment") !== (turn === "early")) continue;
+    const { phase, listener, position } = calls[index] as Call;
+    if ((position < early || phase === stampPhase) !== (turn === "early")) continue;
     const answer = answers[index];
     if (isError(answer)) listener.reject(storeFailure(answer));
     else tell(listener, answer);

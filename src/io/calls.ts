@@ -1,4 +1,3 @@
-import { AsyncResource } from "node:async_hooks";
 import { type Listener, tell } from "../base/listener.js";
 import type { Wait } from "./wait.js";
 
@@ -51,13 +50,4 @@ export class Retrying<T> implements Listener<T> {
       (error) => this.listener.reject(error),
     );
   }
-}
-
-/** A batch's answers come in one async context, but telemetry must reach its subscribers in that of each caller. */
-export function inThisContext<T>(listener: Listener<T>): Listener<T> {
-  const context = new AsyncResource("percolator-kv");
-  return {
-    resolve: (value) => context.runInAsyncScope(tell, undefined, listener, value),
-    reject: (error) => context.runInAsyncScope(listener.reject, listener, error),
-  };
 }

@@ -1,14 +1,13 @@
 import { ignore, PercolatorError } from "../base/errors.js";
 import { Latch } from "../base/listener.js";
 import { atMost, type Runtime, randomName } from "../base/runtime.js";
-import { Reservations } from "../contention/reservations.js";
-import { Turns } from "../contention/turns.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
 import type { ConnectOptions, Store, StoreTraits } from "../store/contract.js";
 import { Batcher } from "./batcher.js";
-import { KnownControl } from "./control.js";
+import { KnownControl } from "./known-control.js";
 import { Lease } from "./lease.js";
 import { LockAges } from "./lock-ages.js";
+import { Names } from "./names.js";
 import { Oracle } from "./oracle.js";
 import { Telemetry } from "./telemetry.js";
 import type { Tuning } from "./tuning.js";
@@ -40,14 +39,17 @@ export class Client {
   readonly telemetry: Telemetry;
   readonly lease: Lease;
   readonly lockAges: LockAges;
-  readonly control = new KnownControl();
-  readonly turns = new Turns();
-  readonly reservations = new Reservations(this);
+  readonly control: KnownControl;
+  /** The store can commit in one phase. */
+  readonly isAtomic: boolean;
+  /** The store has a clock. */
+  readonly hasClock: boolean;
   /** Called when a commit of this client has left work for the observer with this id. */
   readonly onNotified = new Set<(observerId: string) => void>();
   /** Work that closing waits for. */
   readonly tasks = new Latch();
   closing = false;
+  private quiet: Promise<void> | undefined;
 
   constructor(
     store: Store,
@@ -62,9 +64,16 @@ export class Client {
     this.lockTtlMs = lockTtlMs;
     this.maxKeyBytes = Math.min(traits.maxKeyBytes, maxStoreKeyBytes) - keyOverheadBytes;
     this.batcher = new Batcher(store, namespace, traits.ordered, runtime);
-    this.oracle = new Oracle(this.batcher);
     this.telemetry = new Telemetry({ client: this.name, namespace }, runtime, traits.server);
     this.lease = new Lease(this);
+    const { optional = [] } = traits;
+    this.oracle = new Oracle(
+      this.batcher,
+      optional.includes("count") ? new Names(runtime, this.lease.holders) : undefined,
+    );
+    this.control = new KnownControl(this.batcher);
+    this.isAtomic = traits.ordered && optional.includes("atomic");
+    this.hasClock = optional.includes("time");
     this.lockAges = new LockAges(runtime);
   }
 
@@ -74,6 +83,18 @@ export class Client {
 
   wake(observerIds: Iterable<string>): void {
     for (const id of observerIds) for (const listener of this.onNotified) listener(id);
+  }
+
+  /** Resolves once every promise that can run now has run, and all that follow from them. */
+  afterPromises(): Promise<void> {
+    this.quiet ??= new Promise((resolve) => {
+      const end = (): void => {
+        this.quiet = undefined;
+        resolve();
+      };
+      void Promise.resolve().then(() => this.runtime.afterPromises(end));
+    });
+    return this.quiet;
   }
 
   /** One of the `tasks`. If it fails, others finish it. The promise never rejects. */
@@ -109,4 +130,10 @@ export class Client {
 
 export function databaseClosed(): PercolatorError {
   return new PercolatorError("CLOSED", "The database is closed.");
+}
+
+/** Gives each client one of something that a higher layer keeps, made when it is first needed. */
+export function perClient<T>(make: (client: Client) => T): (client: Client) => T {
+  const made = new WeakMap<Client, T>();
+  return (client) => made.get(client) ?? (made.set(client, make(client)).get(client) as T);
 }

@@ -1,73 +1,83 @@
 import { PercolatorError } from "../base/errors.js";
+import { randomName } from "../base/runtime.js";
+import { type Control, encodeControl, formatVersion, isOfCatalogue } from "../encoding/control-record.js";
 import { controlKey } from "../encoding/keys.js";
-import { corrupt, decodeJson } from "../encoding/record.js";
-import type { CellName, Timestamp } from "../protocol/head.js";
-import type { Get, StoredRecord } from "../store/contract.js";
+import { corrupt } from "../encoding/record.js";
+import type { Timestamp } from "../protocol/head.js";
+import { loadCatalogue, removeOldCatalogues, saveCatalogue } from "./catalogue.js";
+import { getControl } from "./known-control.js";
+import type { Session } from "./session.js";
+import { Wait } from "./wait.js";
 
-export const formatVersion = 1;
+type ControlChange = Partial<Control> | undefined;
 
-export interface Registration {
-  /** New for each registration, so that nothing left by a removed observer counts for its namesake. */
-  readonly id: string;
-  readonly name: string;
-  readonly table: string;
-  /** `null` for every column. */
-  readonly column: string | null;
-  readonly backfilled: boolean;
-  /** The restore that made it and takes it back if it fails. Whoever else comes to rely on it erases this. */
-  readonly madeBy?: Timestamp | undefined;
+/** The control record as of some moment after every answer so far. An ordered store sends it with each batch. */
+export function currentControl(session: Session): Control | Promise<Control> {
+  const { batcher, control } = session.client;
+  if (!batcher.ordered) return readControl(session);
+  return control.isWhole ? control.latest : withCatalogue(session);
 }
 
-/** The record that all clients heed. */
-export interface Control {
-  readonly format: number;
-  /** Rises with each change, so that a late reply cannot replace a newer one. */
-  readonly version: number;
-  /** No transaction or snapshot below this may go on. */
-  readonly safePoint: Timestamp;
-  /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
-  readonly pruneBelow: Timestamp;
-  readonly observers: readonly Registration[];
+export async function readControl(session: Session): Promise<Control> {
+  const { control } = session.client;
+  const { version } = control;
+  control.accept(await session.share(getControl), version);
+  return control.isWhole ? control.latest : withCatalogue(session);
 }
 
-export const firstControl: Control = {
-  format: formatVersion,
-  version: 0,
-  safePoint: 0,
-  pruneBelow: 0,
-  observers: [],
-};
-
-export const getControl: Get = { kind: "get", ...controlKey };
-
-export function decodeControl(record: StoredRecord | undefined): Control {
-  if (!record) throw corrupt("The store's control record is gone: the store was emptied or has lost writes");
-  const control = decodeJson<Control>(record.value, "control record");
-  if (control.format === formatVersion) return control;
-  const fault = `The store has format ${control.format}, and this release reads format ${formatVersion}`;
-  throw new PercolatorError("FORMAT_UNSUPPORTED", `${fault}. Upgrade percolator-kv.`);
+async function withCatalogue(session: Session): Promise<Control> {
+  const { control: known } = session.client;
+  const control = known.latest;
+  const id = control.catalogueId as string;
+  const catalogue = await loadCatalogue(session, id);
+  if (catalogue) {
+    known.learn(id, catalogue);
+    return { ...control, ...catalogue };
+  }
+  // It has been replaced since.
+  const { version } = known;
+  known.accept(await session.share(getControl), version);
+  if (known.latest.catalogueId === id) throw corrupt("The store's catalogue is gone");
+  return known.isWhole ? known.latest : withCatalogue(session);
 }
 
-/** The newest control record that this client has seen. */
-export class KnownControl {
-  readonly operation = getControl;
-  latest: Control = firstControl;
-  private revision: string | undefined;
-
-  accept(record: StoredRecord | undefined): Control {
-    if (!record || record.revision !== this.revision) {
-      const control = decodeControl(record);
-      if (control.version >= this.latest.version) this.latest = control;
-      this.revision = record?.revision;
+/** Applies `change` until it has nothing left to do, which also covers a swap whose answer was lost. */
+export async function updateControl(
+  session: Session,
+  change: (control: Control) => ControlChange | Promise<ControlChange>,
+): Promise<Control> {
+  let hasSaved = false;
+  for (const wait = new Wait(session); ; wait.lostRace(() => "the control record")) {
+    const control = await readControl(session);
+    const changes = await change(control);
+    if (!changes) {
+      if (hasSaved) await removeOldCatalogues(session, control);
+      return control;
     }
-    return this.latest;
+    let next = { ...control, ...changes, version: control.version + 1 };
+    if (Object.keys(changes).some(isOfCatalogue)) {
+      const identity = control.identity ?? randomName(session.runtime);
+      next = { ...next, format: formatVersion, identity, catalogueId: await saveCatalogue(session, next) };
+      hasSaved = true;
+    }
+    await session.call({ kind: "swap", ...controlKey, expected: control.revision, value: encodeControl(next) });
   }
 }
 
-export function isRegistered(control: Control, observerId: string): boolean {
-  return control.observers.some((observer) => observer.id === observerId);
+/** Comes before a client's first write, so that clients of the older format stop before they can misread. */
+export function raiseFormat(session: Session): Promise<Control> | undefined {
+  if (session.client.control.latest.format === formatVersion) return undefined;
+  return updateControl(session, ({ format, observers }) => (format < formatVersion ? { observers } : undefined));
 }
 
-export function watches({ table, column }: Registration, cell: CellName): boolean {
-  return cell.table === table && (column === null || cell.column === column);
+/** Rejects unless everything that was read so far at `ts` is known to have been safe from collection. */
+export async function checkSafePoint(session: Session, ts: Timestamp, what: () => string): Promise<Control> {
+  return requireAboveSafePoint(session, await currentControl(session), ts, what);
+}
+
+export function requireAboveSafePoint(session: Session, control: Control, ts: Timestamp, what: () => string): Control {
+  if (ts >= control.safePoint) return control;
+  session.telemetry.count("tooOld");
+  const fault = `Cannot ${what()}: timestamp ${ts} is below the collector's safe point ${control.safePoint}`;
+  throw new PercolatorError("SNAPSHOT_TOO_OLD", `${fault}. Start again, or raise retentionMs.`);
 }

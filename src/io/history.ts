@@ -4,12 +4,14 @@ import { historyKey, scanHistory } from "../encoding/keys.js";
 import { corrupt } from "../encoding/record.js";
 import { type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Segment } from "../protocol/spill.js";
+import type { Put } from "../store/contract.js";
+import { checkSafePoint } from "./control.js";
 import type { StoredHead } from "./heads.js";
 import type { Session } from "./session.js";
 
-export function saveSegment(session: Session, cell: Cell, { until, writes }: Segment): Promise<unknown> {
+export function segmentPut(cell: Cell, { until, writes }: Segment): Put {
   const key = historyKey(cell, until, writes.at(-1)?.commitTs ?? 0);
-  return session.call({ kind: "put", row: key.row, column: key.column, value: encodeHistory(writes, key) });
+  return { kind: "put", row: key.row, column: key.column, value: encodeHistory(writes, key) };
 }
 
 /** The writes of each segment that reaches above `ts`, oldest segment first. Segments may overlap. */
@@ -17,9 +19,9 @@ export async function* segmentsAbove(
   session: Session,
   cell: Cell,
   ts: Timestamp,
-  limit: number = session.client.tuning.pageRecords,
+  limit: number = session.tuning.pageRecords,
 ): AsyncGenerator<Write[]> {
-  session.client.telemetry.count("historyReads");
+  session.telemetry.count("historyReads");
   for await (const records of session.pages(scanHistory(cell, ts, limit))) {
     for (const record of records) yield decodeHistory(record, cell);
   }
@@ -27,23 +29,28 @@ export async function* segmentsAbove(
 
 /** The put or delete that a snapshot sees, given that the head says it is in history. */
 export async function historyAt(session: Session, cell: Cell, ts: Timestamp): Promise<Write> {
-  const checkSafePoint = (): unknown => session.checkSafePoint(ts, () => `read ${describeCell(cell)}`);
+  const checkNotCollected = (): unknown => checkSafePoint(session, ts, () => `read ${describeCell(cell)}`);
   // It is in the first segment, unless that is a stray one or the right one was collected.
   for await (const writes of segmentsAbove(session, cell, ts, 2)) {
     const write = writeAt(writes, ts);
     if (write) return write;
-    await checkSafePoint();
+    await checkNotCollected();
   }
-  await checkSafePoint();
+  await checkNotCollected();
   throw corrupt(`The history of ${describeCell(cell)} at timestamp ${ts} is missing`);
 }
 
-/** The write that a transaction had made to the cell when `stored` was read, unless it has been collected. */
-export async function findWrite(session: Session, stored: StoredHead, startTs: Timestamp): Promise<Write | undefined> {
+/** The write that a transaction had made to the cell when `stored` was read, unless it has been collected. Its commitTs is above `afterTs`. */
+export async function findWrite(
+  session: Session,
+  stored: StoredHead,
+  startTs: Timestamp,
+  afterTs: Timestamp = startTs,
+): Promise<Write | undefined> {
   const isSought = (write: Write): boolean => write.startTs === startTs;
   const write = stored.head.writes.find(isSought);
-  if (write || stored.head.spilled < startTs) return write;
-  for await (const writes of segmentsAbove(session, stored.cell, startTs)) {
+  if (write || stored.head.spilled <= afterTs) return write;
+  for await (const writes of segmentsAbove(session, stored.cell, afterTs)) {
     if (writes.some(isSought)) return writes.find(isSought);
   }
   return undefined;

@@ -1,22 +1,38 @@
 import { Bag } from "../base/bag.js";
-import { atMost } from "../base/runtime.js";
+import { atMost, type Runtime } from "../base/runtime.js";
 import { clientsRow } from "../encoding/keys.js";
+import { putPresence } from "../encoding/presence-record.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
-import type { Client } from "./client.js";
-import { putPresence } from "./presence.js";
+import type { Batcher } from "./batcher.js";
 
 /** An open transaction or snapshot. */
 export interface Holder {
   /** The oldest timestamp that it needs, or a lower bound until that is known. */
   readonly oldestTs: Timestamp;
+  /** When it began, if it is announced only once it has lived for `briefMs`. */
+  readonly briefSinceMs?: number | undefined;
   /** Called when the database closes. */
   interrupt(): void;
 }
 
+/** The client, as its lease needs it. */
+interface Tenant {
+  readonly name: string;
+  readonly runtime: Runtime;
+  readonly batcher: Batcher;
+  readonly lockTtlMs: number;
+  readonly closing: boolean;
+  background(work: Promise<unknown>): Promise<void>;
+}
+
+/** A transaction that ends within this time writes no lease. */
+const briefMs = 100;
+/** Collectors spare all that is younger than this, so that such a transaction needs none. */
+export const unannouncedMs = 250;
 const announcementWaitMs = 1000;
 
-export function renewalMs(client: Client): number {
+export function renewalMs(client: Pick<Tenant, "lockTtlMs">): number {
   return client.lockTtlMs / 3;
 }
 
@@ -32,14 +48,16 @@ export class Lease {
   private announced: Timestamp = Infinity;
   private revision: Revision | undefined;
   private queued = false;
+  private isWatching = false;
   private cancelRenewal: (() => void) | undefined;
 
-  constructor(private readonly client: Client) {}
+  constructor(private readonly client: Tenant) {}
 
   /** Gives the holder's slot in `holders`. */
   hold(holder: Holder): number {
     const slot = this.holders.add(holder);
-    if (holder.oldestTs < this.announced) {
+    if (holder.briefSinceMs !== undefined) this.watch();
+    else if (holder.oldestTs < this.announced) {
       this.renew();
       this.lowering = this.writing;
     }
@@ -51,10 +69,8 @@ export class Lease {
     return this.lowering && atMost(this.client.runtime, announcementWaitMs, this.lowering);
   }
 
-  oldestTs(): Timestamp {
-    let oldest = Infinity;
-    for (const holder of this.holders.members()) oldest = Math.min(oldest, holder.oldestTs);
-    return oldest;
+  oldestTs(holders: Holder[] = this.holders.members()): Timestamp {
+    return holders.reduce((oldest, holder) => Math.min(oldest, holder.oldestTs), Infinity);
   }
 
   /** Writes one at a time, so that an earlier value does not land on a later one. */
@@ -73,10 +89,27 @@ export class Lease {
     });
   }
 
+  /** Looks for holders that are no longer brief, for as long as there are any that may cease to be. */
+  private watch(): void {
+    if (this.isWatching) return;
+    this.isWatching = true;
+    this.client.runtime.timer(briefMs / 2, "background", () => {
+      this.isWatching = false;
+      const lasting = this.lasting();
+      if (this.oldestTs(lasting) < this.announced) this.renew();
+      if (lasting.length < this.holders.size) this.watch();
+    });
+  }
+
+  private lasting(): Holder[] {
+    const beganByMs = this.client.runtime.elapsedMs() - briefMs;
+    return this.holders.members().filter(({ briefSinceMs = -Infinity }) => briefSinceMs <= beganByMs);
+  }
+
   private async write(): Promise<void> {
     const { batcher, name, runtime, lockTtlMs } = this.client;
     this.queued = false;
-    this.announced = this.oldestTs();
+    this.announced = this.lasting().length > 0 ? this.oldestTs() : Infinity;
     if (this.announced !== Infinity) {
       const presence = { wallMs: runtime.wallMs(), lifeMs: 3 * lockTtlMs, body: this.announced };
       this.revision = await batcher.ask(putPresence(clientsRow, name, presence));

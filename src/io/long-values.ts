@@ -1,28 +1,32 @@
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { dataKey } from "../encoding/keys.js";
 import { corrupt, encodeRecord, recordReader, seedOf } from "../encoding/record.js";
-import type { Change, Timestamp } from "../protocol/head.js";
+import { type Change, InlinePut, type Timestamp } from "../protocol/head.js";
+import type { Put } from "../store/contract.js";
+import { checkSafePoint } from "./control.js";
 import type { Session } from "./session.js";
+import type { Tuning } from "./tuning.js";
 
 type LongPut = Change & { kind: "put-long" };
 
-/** Writes the data records. Only then may a lock name them. */
-export async function saveLongValue(
-  session: Session,
-  cell: Cell,
+/** The change that puts a value or, with none, deletes the cell. The records of a long value are added to `data`. */
+export function changeFor(
+  { inlineBytes, chunkBytes }: Tuning,
+  { cell, value }: { readonly cell: Cell; readonly value: Uint8Array | undefined },
   startTs: Timestamp,
   sequence: number,
-  value: Uint8Array,
-): Promise<LongPut> {
-  const chunks = Math.ceil(value.length / session.client.tuning.chunkBytes);
+  data: Put[],
+): Change {
+  if (value === undefined) return { kind: "delete" };
+  if (value.length <= inlineBytes) return new InlinePut(value);
+  const chunks = Math.ceil(value.length / chunkBytes);
   // Of equal length, so that whichever fails first is known to its store as part of a long value.
-  const chunkBytes = Math.ceil(value.length / chunks);
-  const puts = Array.from({ length: chunks }, (_, chunk) => {
+  const partBytes = Math.ceil(value.length / chunks);
+  for (let chunk = 0; chunk < chunks; chunk++) {
     const key = dataKey(cell, startTs, sequence, chunk);
-    const part = encodeRecord(value.subarray(chunk * chunkBytes, (chunk + 1) * chunkBytes), seedOf(key));
-    return session.call({ kind: "put", ...key, value: part });
-  });
-  await Promise.all(puts);
+    const part = value.subarray(chunk * partBytes, (chunk + 1) * partBytes);
+    data.push({ kind: "put", ...key, value: encodeRecord(part, seedOf(key)) });
+  }
   return { kind: "put-long", sequence, bytes: value.length, chunks };
 }
 
@@ -42,6 +46,6 @@ export async function loadLongValue(
   });
   const value = Buffer.concat(await Promise.all(parts));
   if (value.length === put.bytes) return value;
-  await session.checkSafePoint(readerTs, () => `read ${describeCell(cell)}`);
+  await checkSafePoint(session, readerTs, () => `read ${describeCell(cell)}`);
   throw corrupt(`Part of the ${what()} is missing`);
 }

@@ -1,7 +1,8 @@
+import { type Registration, watches } from "../encoding/control-record.js";
 import { notificationKey } from "../encoding/keys.js";
 import { encodeJson } from "../encoding/record.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
-import { type Control, watches } from "./control.js";
+import type { Put } from "../store/contract.js";
 import type { Session } from "./session.js";
 
 export interface Notification {
@@ -19,30 +20,49 @@ export interface Failure {
   readonly retryAfterMs: number | null;
 }
 
+export interface Notice {
+  readonly observerId: string;
+  readonly put: Put;
+}
+
+/** The notifications that these observers are owed for `cells`. */
+export function noticesFor(
+  session: Session,
+  observers: readonly Registration[],
+  cells: readonly CellName[],
+  weak?: Notification["weak"],
+): Notice[] {
+  const notices: Notice[] = [];
+  let value: Uint8Array | undefined;
+  for (const observer of observers) {
+    for (const cell of cells) {
+      if (!watches(observer, cell)) continue;
+      value ??= encodeJson({ wallMs: session.runtime.wallMs(), weak } satisfies Notification);
+      const put: Put = { kind: "put", ...notificationKey(observer.id, cell, weak?.startTs), value };
+      notices.push({ observerId: observer.id, put });
+    }
+  }
+  return notices;
+}
+
 /**
  * Notifies the observers of `cells`, and gives their ids. A writer calls it while it holds all its locks, with a
- * registry read after it placed them: an observer that came later will see those locks when it is backfilled.
+ * catalogue read after it placed them: an observer that came later will see those locks when it is backfilled.
  */
 export async function notify(
   session: Session,
-  observers: Control["observers"],
+  observers: readonly Registration[],
   cells: readonly CellName[],
   weak?: Notification["weak"],
-): Promise<string[]> {
-  const { runtime, telemetry } = session.client;
-  const notified: string[] = [];
-  const puts: Promise<unknown>[] = [];
-  let value: Uint8Array | undefined;
-  for (const observer of observers) {
-    const { id } = observer;
-    const watched = cells.filter((cell) => watches(observer, cell));
-    if (watched.length > 0) notified.push(id);
-    for (const cell of watched) {
-      value ??= encodeJson({ wallMs: runtime.wallMs(), weak } satisfies Notification);
-      puts.push(session.call({ kind: "put", ...notificationKey(id, cell, weak?.startTs), value }));
-      telemetry.count("notifications");
-    }
-  }
-  if (puts.length > 0) await telemetry.time("notify", Promise.all(puts));
-  return notified;
+): Promise<Set<string>> {
+  const notices = noticesFor(session, observers, cells, weak);
+  if (notices.length > 0)
+    await session.telemetry.time("notify", Promise.all(notices.map(({ put }) => session.call(put))));
+  return countNotices(session, notices);
+}
+
+/** For notifications that have been written. Gives the ids of their observers. */
+export function countNotices(session: Session, notices: readonly Notice[]): Set<string> {
+  for (const _ of notices) session.telemetry.count("notifications");
+  return new Set(notices.map(({ observerId }) => observerId));
 }

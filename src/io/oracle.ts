@@ -1,76 +1,102 @@
 import { type Listener, tell } from "../base/listener.js";
-import { corrupt } from "../encoding/record.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Batcher } from "./batcher.js";
+import type { Names } from "./names.js";
 
-/** One increment and the callers that it serves. */
-class Round implements Listener<number> {
-  readonly increment = { kind: "increment" as const, amount: 0 };
-  readonly listeners: Listener<Timestamp>[] = [];
-  /** The batch that carries it, once it has joined one. */
+/** The callers whom one call to the counter serves. */
+interface Round {
+  readonly listeners: Listener<Timestamp>[];
+  /** The batch that carries it. An increment has none while it waits for the one before. */
   generation: number | undefined;
-  /** The greatest timestamp that was known when it was sent. */
-  floor: Timestamp = 0;
+}
 
-  constructor(private readonly oracle: Oracle) {}
-
-  resolve(last: number): void {
-    let ts = last - this.listeners.length;
-    if (!(ts >= this.floor)) throw this.oracle.stop(`The store's counter went back from ${this.floor} to ${ts}`);
-    this.oracle.landed(this, last);
-    for (const listener of this.listeners) tell(listener, ++ts);
-  }
-
-  reject(error: unknown): void {
-    this.oracle.landed(this, 0);
-    for (const listener of this.listeners) listener.reject(error);
-  }
+interface IncrementRound extends Round {
+  /** It grows until its batch is sent. */
+  readonly increment: { readonly kind: "increment"; amount: number };
 }
 
 /**
- * Hands out timestamps from the store's counter. An increment serves only callers who asked before it was sent:
+ * Hands out timestamps from the store's counter. A call serves only those who asked before it was sent:
  * a timestamp kept from earlier could lie below a commit that was acknowledged since.
  */
 export class Oracle {
   /** The greatest timestamp that this client has received. */
   highest: Timestamp = 0;
-  private round: Round | undefined;
-  private inFlight = 0;
+  private counting: Round | undefined;
+  private incrementing: IncrementRound | undefined;
+  private incrementsInFlight = 0;
 
-  constructor(private readonly batcher: Batcher) {}
+  /** It has `names` if the store can read its counter without adding to it. */
+  constructor(
+    private readonly batcher: Batcher,
+    readonly names: Names | undefined,
+  ) {}
 
-  /** One try. In an ordered store, the timestamp is taken in the batch that is open now. */
+  /** One try for a timestamp that nobody else gets. In an ordered store, it is taken in the batch that is open now. */
   next(listener: Listener<Timestamp>): void {
-    const { batcher } = this;
-    let { round } = this;
-    if (!round || (round.generation ?? batcher.generation) !== batcher.generation) round = new Round(this);
-    round.increment.amount = round.listeners.push(listener);
-    this.round = round;
-    this.sendIfDue();
+    if (!this.incrementing || this.isGone(this.incrementing))
+      this.incrementing = { listeners: [], generation: undefined, increment: { kind: "increment", amount: 0 } };
+    this.incrementing.listeners.push(listener);
+    this.incrementing.increment.amount++;
+    this.incrementIfDue();
   }
 
-  /** An increment has been answered with `last`, or has failed. */
-  landed(round: Round, last: Timestamp): void {
-    this.highest = Math.max(this.highest, last);
-    this.inFlight--;
-    if (this.round === round) this.round = undefined;
-    this.sendIfDue();
+  /** As `next`, for a timestamp that others may get too. Every commit at or below it has its locks or writes in place. */
+  now(listener: Listener<Timestamp>): void {
+    if (!this.names) this.next(listener);
+    else if (this.counting && !this.isGone(this.counting)) this.counting.listeners.push(listener);
+    else this.count({ listeners: [listener], generation: this.batcher.generation });
   }
 
-  private sendIfDue(): void {
-    const { batcher, round } = this;
+  /** Notes a reading of the counter, which cannot be below `floor`. */
+  saw(ts: Timestamp, floor: Timestamp): void {
+    if (!(ts >= floor)) throw this.batcher.stopAtLoss(`The store's counter went back from ${floor} to ${ts}`);
+    this.highest = Math.max(this.highest, ts);
+  }
+
+  private isGone({ generation }: Round): boolean {
+    return generation !== undefined && generation !== this.batcher.generation;
+  }
+
+  private count(round: Round): void {
+    const floor = this.highest;
+    const resolve = (ts: Timestamp): void => {
+      this.saw(ts, floor);
+      for (const listener of round.listeners) tell(listener, ts);
+    };
+    const reject = (error: unknown): void => {
+      if (this.counting === round) this.counting = undefined;
+      for (const listener of round.listeners) listener.reject(error);
+    };
+    this.counting = round;
+    this.batcher.send({ kind: "count" }, { resolve, reject });
+  }
+
+  private incrementIfDue(): void {
+    const { batcher, incrementing: round, highest: floor } = this;
     // In a store that is not ordered, an increment is a request of its own on one hot record, so we keep one in flight.
-    if (!round || round.generation !== undefined || (this.inFlight > 0 && !batcher.ordered)) return;
-    round.floor = this.highest;
+    if (!round || round.generation !== undefined || (this.incrementsInFlight > 0 && !batcher.ordered)) return;
+    const names = this.names?.order() ?? 0;
+    const end = (lastName: Timestamp | undefined): void => {
+      this.names?.delivered(names, lastName);
+      this.incrementsInFlight--;
+      if (this.incrementing === round) this.incrementing = undefined;
+      this.incrementIfDue();
+    };
+    const resolve = (last: Timestamp): void => {
+      let ts = last - round.listeners.length;
+      this.saw(ts - names, floor);
+      this.saw(last, floor);
+      end(ts);
+      for (const listener of round.listeners) tell(listener, ++ts);
+    };
+    const reject = (error: unknown): void => {
+      end(undefined);
+      for (const listener of round.listeners) listener.reject(error);
+    };
+    round.increment.amount += names;
     round.generation = batcher.generation;
-    this.inFlight++;
-    batcher.send(round.increment, round);
-  }
-
-  /** Timestamps would repeat, so this client does nothing more. */
-  stop(fault: string): Error {
-    const error = corrupt(`${fault}: the store has lost writes, as in a failover or a partial restore`);
-    this.batcher.stop(error);
-    return error;
+    this.incrementsInFlight++;
+    batcher.send(round.increment, { resolve, reject });
   }
 }

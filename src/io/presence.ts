@@ -1,13 +1,8 @@
+import { scanWholeRow } from "../encoding/keys.js";
+import type { Presence } from "../encoding/presence-record.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
-import type { Put, Revision, ScanRow } from "../store/contract.js";
+import type { Revision } from "../store/contract.js";
 import type { Session } from "./session.js";
-
-/** A record by which a client or a worker says that it is alive. It lapses unless it is renewed. */
-interface Presence<Body> {
-  readonly wallMs: number;
-  readonly lifeMs: number;
-  readonly body: Body;
-}
 
 export interface Present<Body> {
   readonly name: string;
@@ -15,17 +10,11 @@ export interface Present<Body> {
   readonly body: Body;
 }
 
-export function putPresence<Body>(row: string, name: string, presence: Presence<Body>): Put {
-  return { kind: "put", row, column: name, value: encodeJson(presence) };
-}
-
 /** Who is alive, in the order of their names. Lapsed records are removed on the way. */
 export async function whoIsPresent<Body>(session: Session, row: string): Promise<Present<Body>[]> {
   const { runtime, tuning } = session.client;
-  const limit = tuning.pageRecords;
-  const scan: ScanRow = { kind: "scanRow", row, start: "", end: undefined, reverse: false, limit, keysOnly: false };
   const present: Present<Body>[] = [];
-  for await (const records of session.pages(scan)) {
+  for await (const records of session.pages(scanWholeRow(row, tuning.pageRecords))) {
     const now = runtime.wallMs();
     const upkeep = records.map(async ({ column, value, revision }) => {
       const presence = decodeHint<Presence<Body>>(value);

@@ -1,15 +1,15 @@
-import { PercolatorError } from "../base/errors.js";
+import type { PercolatorError } from "../base/errors.js";
 import { Deferred, forward, type Listener } from "../base/listener.js";
-import { controlKey } from "../encoding/keys.js";
-import { encodeJson } from "../encoding/record.js";
+import type { Runtime } from "../base/runtime.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Answers, Key, Operation, Page, Revision, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { aborted, onAbort } from "./abort.js";
 import { requestTimeoutMs, unanswered } from "./batcher.js";
-import { Guard, inThisContext, type Limit, Retrying } from "./calls.js";
+import { Guard, type Limit, Retrying } from "./calls.js";
 import type { Client } from "./client.js";
-import { type Control, decodeControl, getControl } from "./control.js";
+import type { Telemetry } from "./telemetry.js";
+import type { Tuning } from "./tuning.js";
 import { Wait } from "./wait.js";
 
 export const defaultTimeoutMs = 30_000;
@@ -18,6 +18,8 @@ const minCallMs = 1000;
 
 export interface Patience {
   readonly timeoutMs: number;
+  /** A shorter limit on each wait for another transaction. */
+  readonly rivalMs?: number;
   readonly signal?: AbortSignal | undefined;
   /** Nobody awaits the work, so its pauses must not keep the process alive. */
   readonly background?: boolean;
@@ -28,8 +30,6 @@ export interface Doomable {
   doom(error: unknown): void;
 }
 
-type ControlChange = Partial<Control> | undefined;
-
 export function backgroundSession(client: Client): Session {
   return new Session(client, { timeoutMs: Math.max(client.lockTtlMs, minCallMs), background: true });
 }
@@ -37,8 +37,8 @@ export function backgroundSession(client: Client): Session {
 /** One task's way to the store. It retries calls, bounds every wait, and can be cancelled. */
 export class Session {
   readonly timeoutMs: number;
-  /** The owner of the session, if it has more to do on an abort than cancel it. */
-  owner: Doomable | undefined;
+  readonly rivalMs: number;
+  private owner: Doomable | undefined;
   private readonly timers: "foreground" | "background";
   /** Calls are left to the batcher's own limit, unless ours is shorter. */
   private readonly callLimit: Limit | undefined;
@@ -48,12 +48,35 @@ export class Session {
 
   constructor(
     readonly client: Client,
-    { timeoutMs, signal, background }: Patience = { timeoutMs: defaultTimeoutMs },
+    { timeoutMs, rivalMs = timeoutMs, signal, background }: Patience = { timeoutMs: defaultTimeoutMs },
   ) {
     this.timeoutMs = timeoutMs;
+    this.rivalMs = rivalMs;
     this.timers = background ? "background" : "foreground";
     if (timeoutMs < requestTimeoutMs && !background) this.callLimit = callLimit(Math.max(timeoutMs, minCallMs));
     if (signal) this.stopWatching = this.watch(signal);
+  }
+
+  get runtime(): Runtime {
+    return this.client.runtime;
+  }
+
+  get tuning(): Tuning {
+    return this.client.tuning;
+  }
+
+  get telemetry(): Telemetry {
+    return this.client.telemetry;
+  }
+
+  /** For a task that has more to do when it is doomed than to cancel its session. */
+  belongTo(owner: Doomable): void {
+    this.owner = owner;
+  }
+
+  doom(error: unknown): void {
+    if (this.owner) this.owner.doom(error);
+    else this.cancel(() => error);
   }
 
   /** From now on, calls and waits throw. The error is made only if someone needs it, since most sessions just end. */
@@ -62,6 +85,10 @@ export class Session {
     this.reason = reason;
     this.stopWatching?.();
     if (this.guards) for (const guard of this.guards) guard.reject(reason());
+  }
+
+  get isCancelled(): boolean {
+    return this.reason !== undefined;
   }
 
   check(): void {
@@ -82,38 +109,23 @@ export class Session {
     if (this.reason) slept.reject(this.reason());
     else {
       const guard = this.guarding(slept, undefined);
-      guard.cancelTimer = this.client.runtime.timer(delayMs, this.timers, () => guard.resolve());
+      guard.cancelTimer = this.runtime.timer(delayMs, this.timers, () => guard.resolve());
     }
     return slept.promise;
   }
 
-  /** One try of a call. It joins the batch that is open now. */
-  send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
-    if (this.reason) listener.reject(this.reason());
-    else this.client.batcher.send(operation, this.caller(listener));
-  }
-
-  /** One try to take a timestamp. */
-  stamp(listener: Listener<Timestamp>): void {
-    if (this.reason) listener.reject(this.reason());
-    else this.client.oracle.next(this.caller(listener));
-  }
-
-  /** Makes tries until one is answered. They must be harmless to repeat. */
-  persist<T>(tryOnce: (listener: Listener<T>) => void, listener: Listener<T>): void {
-    tryOnce(new Retrying(new Wait(this), tryOnce, listener));
-  }
-
+  /** Tries the operation until it is answered. It must be harmless to repeat. The first try joins the open batch. */
   call<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.ask((listener) => this.send(operation, listener));
+    return this.ask((listener) => this.client.batcher.send(operation, listener));
+  }
+
+  callOnce<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
+    return this.askOnce((listener) => this.client.batcher.send(operation, listener));
   }
 
   /** As `call`, for an operation that many tasks send alike. */
   share<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.ask((listener) => {
-      if (this.reason) listener.reject(this.reason());
-      else this.client.batcher.share(operation, this.caller(listener));
-    });
+    return this.ask((listener) => this.client.batcher.share(operation, listener));
   }
 
   /** Removes a record unless it has changed since it was read. */
@@ -130,68 +142,47 @@ export class Session {
     }
   }
 
+  /** A timestamp that nobody else gets. */
   timestamp(): Promise<Timestamp> {
-    return this.ask((listener) => this.stamp(listener));
+    return this.ask((listener) => this.client.oracle.next(listener));
   }
 
-  /** The control record as of some moment after every answer so far. An ordered store sends it with each batch. */
-  control(): Control | Promise<Control> {
-    return this.client.batcher.ordered ? this.client.control.latest : this.readControl();
+  /** A timestamp at or above all that were given out before this call. */
+  now(): Promise<Timestamp> {
+    return this.ask((listener) => this.client.oracle.now(listener));
   }
 
-  readControl(): Promise<Control> {
-    return this.share(getControl).then((record) => this.client.control.accept(record));
-  }
-
-  /** Applies `change` until it has nothing left to do, which also covers a swap whose answer was lost. */
-  async updateControl(change: (control: Control) => ControlChange | Promise<ControlChange>): Promise<Control> {
-    for (const wait = new Wait(this); ; wait.lostRace(() => "the control record")) {
-      const record = await this.call(getControl);
-      this.client.control.accept(record);
-      const control = decodeControl(record);
-      const changes = await change(control);
-      if (!changes) return control;
-      const value = encodeJson({ ...control, ...changes, version: control.version + 1 });
-      await this.call({ kind: "swap", ...controlKey, expected: record?.revision, value });
-    }
-  }
-
-  /** Rejects unless everything that was read so far at `ts` is known to have been safe from collection. */
-  checkSafePoint(ts: Timestamp, what: () => string): Control | Promise<Control> {
-    const known = this.control();
-    if (!(known instanceof Promise) && ts >= known.safePoint) return known;
-    return Promise.resolve(known).then((control) => {
-      if (ts >= control.safePoint) return control;
-      this.client.telemetry.count("tooOld");
-      const fault = `Cannot ${what()}: timestamp ${ts} is below the collector's safe point ${control.safePoint}`;
-      throw new PercolatorError("SNAPSHOT_TOO_OLD", `${fault}. Start again, or raise retentionMs.`);
-    });
-  }
-
-  private ask<T>(tryOnce: (listener: Listener<T>) => void): Promise<T> {
+  /** Makes tries until one is answered. Nobody has to await the promise. */
+  ask<T>(send: (listener: Listener<T>) => void): Promise<T> {
     const answer = new Deferred<T>();
-    this.persist(tryOnce, answer);
+    const tryOnce = (listener: Listener<T>): void => this.tryOnce(send, listener);
+    tryOnce(new Retrying(new Wait(this), tryOnce, answer));
     return answer.promise;
+  }
+
+  askOnce<T>(send: (listener: Listener<T>) => void): Promise<T> {
+    const answer = new Deferred<T>();
+    this.tryOnce(send, answer);
+    return answer.promise;
+  }
+
+  /** A call is cut off only by a signal or a limit of our own. */
+  private tryOnce<T>(send: (listener: Listener<T>) => void, listener: Listener<T>): void {
+    if (this.reason) listener.reject(this.reason());
+    else send(this.stopWatching || this.callLimit ? this.guarding(listener, this.callLimit) : listener);
   }
 
   private watch(signal: AbortSignal): (() => void) | undefined {
     const reason = (): PercolatorError => aborted(signal);
-    if (!signal.aborted) return onAbort(signal, () => (this.owner ? this.owner.doom(reason()) : this.cancel(reason)));
+    if (!signal.aborted) return onAbort(signal, () => this.doom(reason()));
     this.reason = reason;
     return undefined;
-  }
-
-  /** A call is cut off only by a signal or a limit of our own. */
-  private caller<T>(listener: Listener<T>): Listener<T> {
-    const heard = this.client.telemetry.isHeard ? inThisContext(listener) : listener;
-    return this.stopWatching || this.callLimit ? this.guarding(heard, this.callLimit) : heard;
   }
 
   private guarding<T>(listener: Listener<T>, limit: Limit | undefined): Guard<T> {
     this.guards ??= new Set();
     const guard = new Guard(this.guards, listener);
-    if (limit)
-      guard.cancelTimer = this.client.runtime.timer(limit.limitMs, this.timers, () => guard.reject(limit.late()));
+    if (limit) guard.cancelTimer = this.runtime.timer(limit.limitMs, this.timers, () => guard.reject(limit.late()));
     return guard;
   }
 }

@@ -9,6 +9,12 @@ const zeroCounters = {
   commits: 0,
   /** Of those, with async commit. */
   asyncCommits: 0,
+  /** Commits in one phase. That of a group counts once. */
+  onePhaseCommits: 0,
+  /** Groups of transactions on hot cells that committed as one. */
+  groupCommits: 0,
+  /** Their members. */
+  groupedTransactions: 0,
   /** Attempts that ended in `CONFLICT`. */
   conflicts: 0,
   /** Attempts of `db.transaction` after the first. */
@@ -73,7 +79,7 @@ export type Counters = typeof zeroCounters;
 export type EnclosingStage = "transaction" | "observer";
 
 export type Stage =
-  EnclosingStage | "begin" | "read" | "prewrite" | "validate" | "notify" | "commit-point" | "secondaries";
+  EnclosingStage | "wait" | "begin" | "read" | "prewrite" | "validate" | "notify" | "commit-point" | "secondaries";
 
 /** `THROWN` stands for an error of the user's code. */
 export type StageOutcome = "ok" | ErrorCode | "THROWN";

@@ -1,6 +1,15 @@
 import { hasCode, PercolatorError } from "../base/errors.js";
-import { backoffMs } from "../base/runtime.js";
-import type { Session } from "./session.js";
+import { backoffMs, type Runtime } from "../base/runtime.js";
+import type { Telemetry } from "./telemetry.js";
+
+/** A session, as its waits need it. */
+interface Waiter {
+  readonly runtime: Runtime;
+  readonly telemetry: Telemetry;
+  readonly timeoutMs: number;
+  readonly rivalMs: number;
+  sleep(delayMs: number): Promise<void>;
+}
 
 /** Losing this many races says nothing about being stuck, however slow the store is. */
 const freeRaces = 8;
@@ -11,28 +20,28 @@ export class Wait {
   private failures = 0;
   private races = 0;
 
-  constructor(private readonly session: Session) {
-    this.startedMs = session.client.runtime.elapsedMs();
+  constructor(private readonly session: Waiter) {
+    this.startedMs = session.runtime.elapsedMs();
   }
 
   get waitedMs(): number {
-    return this.session.client.runtime.elapsedMs() - this.startedMs;
+    return this.session.runtime.elapsedMs() - this.startedMs;
   }
 
   /** Backs off after a failed store call, or rejects with its error if it is final or time is up. */
   afterFailure(error: unknown): Promise<void> {
-    const { client, timeoutMs } = this.session;
+    const { runtime, telemetry, timeoutMs } = this.session;
     const leftMs = timeoutMs - this.waitedMs;
     if (!hasCode(error, "STORE_UNAVAILABLE") || leftMs <= 0) return Promise.reject(error);
-    client.telemetry.count("storeRetries");
-    return this.session.sleep(Math.min(leftMs, backoffMs(client.runtime, ++this.failures, 2, 500)));
+    telemetry.count("storeRetries");
+    return this.session.sleep(Math.min(leftMs, backoffMs(runtime, ++this.failures, 2, 500)));
   }
 
   /** Pauses before looking again, for longer as the wait goes on. */
   forRival(what: () => string, maxPauseMs = 25): Promise<void> {
     this.checkTime(what);
     const pauseMs = Math.min(maxPauseMs, Math.max(1, this.waitedMs / 4));
-    return this.session.sleep(backoffMs(this.session.client.runtime, 1, pauseMs, pauseMs));
+    return this.session.sleep(backoffMs(this.session.runtime, 1, pauseMs, pauseMs));
   }
 
   /** Someone else changed the record first. */
@@ -41,7 +50,7 @@ export class Wait {
   }
 
   private checkTime(what: () => string): void {
-    if (this.waitedMs >= this.session.timeoutMs) throw timedOut(this.waitedMs, what());
+    if (this.waitedMs >= this.session.rivalMs) throw timedOut(this.waitedMs, what());
   }
 }
 

@@ -1,7 +1,8 @@
 import { headRow } from "../encoding/cell.js";
+import type { Registration } from "../encoding/control-record.js";
 import { backfillKey, scanRows } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
-import type { Registration } from "../io/control.js";
+import { updateControl } from "../io/control.js";
 import { readHeads } from "../io/heads.js";
 import { notify } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
@@ -13,7 +14,7 @@ import { scanAfter } from "../store/key-range.js";
 export async function backfillPage(session: Session, observer: Registration): Promise<void> {
   const key = backfillKey(observer.id);
   const cursor = await session.call({ kind: "get", ...key });
-  const table = scanRows(headRow(observer.table, ""), session.client.tuning.pageRecords);
+  const table = scanRows(headRow(observer.table, ""), session.tuning.pageRecords);
   const after = cursor && decodeHint<Key>(cursor.value);
   const scan = after ? scanAfter(table, after) : table;
   const { heads, edge } = await readHeads(session, scan);
@@ -23,7 +24,7 @@ export async function backfillPage(session: Session, observer: Registration): Pr
   if (edge)
     return void (await session.call({ kind: "swap", ...key, expected: cursor?.revision, value: encodeJson(edge) }));
 
-  await session.updateControl(({ observers }) => {
+  await updateControl(session, ({ observers }) => {
     if (!observers.some(({ id, backfilled }) => id === observer.id && !backfilled)) return undefined;
     return { observers: observers.map((each) => (each.id === observer.id ? { ...each, backfilled: true } : each)) };
   });

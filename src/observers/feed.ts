@@ -95,7 +95,7 @@ export class Feed {
   }
 
   private isDue({ records }: Pending): boolean {
-    const now = this.session.client.runtime.wallMs();
+    const now = this.session.runtime.wallMs();
     return records.some(({ notification: { failure } }) => {
       return !failure || (failure.retryAfterMs !== null && Math.abs(now - failure.wallMs) >= failure.retryAfterMs);
     });
@@ -104,7 +104,7 @@ export class Feed {
   /** A worker is a server: it keeps its process alive until it is closed. */
   private nap(delayMs: number): Promise<void> {
     return new Promise((resolve) => {
-      const cancel = this.session.client.runtime.timer(delayMs, "foreground", resolve);
+      const cancel = this.session.runtime.timer(delayMs, "foreground", resolve);
       this.endNap = () => {
         cancel();
         resolve();

@@ -1,7 +1,7 @@
 import { type Cell, cellAt } from "../encoding/cell.js";
+import type { Registration } from "../encoding/control-record.js";
 import { parseNotificationKey, type Share, scanCellNotifications, scanNotifications } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
-import type { Registration } from "../io/control.js";
 import type { Failure, Notification } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
 import type { Key, Page, Revision } from "../store/contract.js";
@@ -23,7 +23,7 @@ export interface Pending {
 export async function* pendingPages(
   session: Session,
   observer: Registration,
-  limit: number = session.client.tuning.pageRecords,
+  limit: number = session.tuning.pageRecords,
   share?: Share,
 ): AsyncGenerator<Pending[]> {
   for await (const records of session.pages(scanNotifications(observer.id, limit, share)))
@@ -36,7 +36,7 @@ export async function* laterNotifications(
   observer: Registration,
   { cell, records }: Pending,
 ): AsyncGenerator<StoredNotification[]> {
-  const all = scanCellNotifications(observer.id, cell, session.client.tuning.pageRecords);
+  const all = scanCellNotifications(observer.id, cell, session.tuning.pageRecords);
   for await (const page of session.pages(scanAfter(all, records.at(-1) as Key))) {
     yield byCell(observer, page).flatMap((pending) => pending.records);
   }

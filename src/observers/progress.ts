@@ -1,7 +1,7 @@
 import { PercolatorError } from "../base/errors.js";
 import { describeCell, nameOf, quote } from "../encoding/cell.js";
+import type { Registration } from "../encoding/control-record.js";
 import { progressKey } from "../encoding/keys.js";
-import type { Registration } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { markFailure, type Pending, pendingPages, setAsideFor } from "./pending.js";
@@ -65,11 +65,7 @@ export async function awaitSettled(session: Session): Promise<void> {
 async function stateOf(session: Session, observer: Registration): Promise<"busy" | "idle" | ObserverFailure> {
   if (!observer.backfilled) return "busy";
   let failure: ObserverFailure | undefined;
-  for await (const page of pendingPages(
-    session,
-    observer,
-    Math.min(settledPageRecords, session.client.tuning.pageRecords),
-  )) {
+  for await (const page of pendingPages(session, observer, Math.min(settledPageRecords, session.tuning.pageRecords))) {
     if (!page.every(setAsideFor)) return "busy";
     failure ??= page[0] && failureOf(observer, page[0]);
   }
@@ -103,7 +99,7 @@ export async function observerStatuses(session: Session): Promise<ObserverStatus
     const { name, table, column, backfilled } = observer;
     let error: string | undefined;
     const status = { name, table, column, backfilled, backlog: 0, failed: 0, lagMs: 0 };
-    const now = session.client.runtime.wallMs();
+    const now = session.runtime.wallMs();
     for await (const pending of pendingCells(session, observer)) {
       const isSetAside = setAsideFor(pending) !== undefined;
       error ??= pending.records[0]?.notification.failure?.error;

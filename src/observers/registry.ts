@@ -1,6 +1,7 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
-import type { Control, Registration } from "../io/control.js";
+import type { Control, Registration } from "../encoding/control-record.js";
+import { readControl, updateControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Observer } from "./observer.js";
@@ -16,7 +17,7 @@ export async function register(
   observers: readonly Watch[],
   madeBy?: Timestamp,
 ): Promise<Registration[]> {
-  const control = await session.updateControl(async (current) => {
+  const control = await updateControl(session, async (current) => {
     const missing = observers.filter((observer) => !matchingRegistration(current, observer));
     const isAdopted = (known: Registration): boolean =>
       known.madeBy !== undefined && known.madeBy !== madeBy && observers.some(({ name }) => name === known.name);
@@ -47,7 +48,7 @@ function matchingRegistration(control: Control, { name, table, column }: Watch):
 
 /** The observer with this name, or all of them. */
 export async function registrations(session: Session, name?: string): Promise<readonly Registration[]> {
-  const { observers } = await session.readControl();
+  const { observers } = await readControl(session);
   const named = observers.filter((observer) => name === undefined || observer.name === name);
   if (name !== undefined && named.length === 0) throw invalid(`There is no observer named ${quote(String(name))}.`);
   return named;

@@ -2,9 +2,9 @@ import { hasCode, messageOf, PercolatorError } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
 import { type Ack, ackCell, decodeAck, encodeAck } from "../encoding/ack.js";
 import type { Cell } from "../encoding/cell.js";
+import { isRegistered, type Registration } from "../encoding/control-record.js";
 import { progressKey } from "../encoding/keys.js";
 import { encodeRecord } from "../encoding/record.js";
-import { isRegistered, type Registration } from "../io/control.js";
 import { readHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
@@ -129,9 +129,9 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
 
   attempt.write(ackAt, now && encodeAck(now));
   // A removal that comes after this check finds the ack locked, and ends the run before it returns.
-  attempt.precondition = (control) => {
+  attempt.commitOnlyIf((control) => {
     if (!isRegistered(control, id)) throw new PercolatorError("CONFLICT", "The observer was removed during its run.");
-  };
+  });
   const change = { row: cell.row, column: cell.column, value: decoded(value), previous: decoded(ack?.value) };
   await job.handler(new Transaction(attempt), change);
 }

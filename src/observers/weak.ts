@@ -1,4 +1,5 @@
 import { cellNamed } from "../encoding/cell.js";
+import { currentControl } from "../io/control.js";
 import type { Notification } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
@@ -13,6 +14,6 @@ export async function demandOf(session: Session, weak: NonNullable<Notification[
   const status = await statusOf(session, { startTs: weak.startTs, primary: cellNamed(weak.primary), intent: "look" });
   if (!isOutcome(status)) return { kind: "undecided" };
   if (status.kind === "committed") return { kind: "run", ts: status.commitTs };
-  const { pruneBelow } = await session.control();
+  const { pruneBelow } = await currentControl(session);
   return weak.startTs < pruneBelow ? { kind: "run", ts: pruneBelow } : { kind: "void" };
 }

@@ -1,9 +1,11 @@
 import { ignore, invalid } from "../base/errors.js";
 import { atMost, randomName } from "../base/runtime.js";
 import { workersRow } from "../encoding/keys.js";
+import { putPresence } from "../encoding/presence-record.js";
 import { type Client, databaseClosed } from "../io/client.js";
+import { readControl } from "../io/control.js";
 import { renewalMs } from "../io/lease.js";
-import { putPresence, whoIsPresent } from "../io/presence.js";
+import { whoIsPresent } from "../io/presence.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Revision } from "../store/contract.js";
 import {
@@ -60,7 +62,7 @@ export class Worker implements AsyncDisposable {
     const { signal } = this.#abort;
     const settings = withOptions(defaults, {
       isolation: options.isolation,
-      commit: "two-phase",
+      commit: defaults.commit === "async" ? "auto" : defaults.commit,
       maxAttempts: Infinity,
       signal,
     });
@@ -113,7 +115,7 @@ export class Worker implements AsyncDisposable {
     const [revision, workers] = await Promise.all([
       session.call(putPresence(workersRow, this.#name, { wallMs: runtime.wallMs(), lifeMs: lockTtlMs, body })),
       whoIsPresent<string[]>(session, workersRow),
-      session.readControl(),
+      readControl(session),
     ]);
     this.#revision = revision;
     for (const feed of this.#feeds) {

@@ -1,4 +1,4 @@
-import type { Commit, Head, Lock } from "./head.js";
+import type { Commit, Head, Lock, Write } from "./head.js";
 import { release } from "./roll-back.js";
 
 /** Swaps the head's lock for a write. On the primary, this is the commit point. */
@@ -6,9 +6,14 @@ export function commit(head: Head, lock: Lock, { commitTs, recovered }: Commit):
   const { startTs, change } = lock;
   // Only a primary needs a commit record for a cell that it did not change.
   if (change.kind === "lock" && lock.primary) return release(head);
+  return withWrite(head, { commitTs, recovered, startTs, change });
+}
+
+export function withWrite(head: Head, write: Write): Head {
+  const { commitTs, recovered, change } = write;
   return {
     lock: undefined,
-    writes: [{ commitTs, recovered, startTs, change }, ...head.writes],
+    writes: [write, ...head.writes],
     fence: head.fence,
     oldest: head.oldest === 0 && change.kind !== "lock" ? commitTs : head.oldest,
     spilled: head.spilled,

@@ -1,4 +1,4 @@
-/** A reading of the store's counter. Each is given out once, and a transaction is named by its first. */
+/** A reading of the store's counter. Snapshots may share one. A transaction's name and its commitTs are its alone. */
 export type Timestamp = number;
 
 export interface CellName {

@@ -2,37 +2,52 @@ import { successor } from "../base/text-order.js";
 import { conflict } from "../contention/conflict.js";
 import { type Cell, cellOfKey } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import { checkSafePoint } from "../io/control.js";
 import { readHead, readHeads, type StoredHead } from "../io/heads.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
-import { compareKeys, keyRange, scanAfter, scanThrough } from "../store/key-range.js";
+import { compareKeys, keyRange, scanAfter } from "../store/key-range.js";
 import type { Reader } from "./reader.js";
 
 const rangesAtOnce = 32;
+/** More than one phase could guard. */
+const keptRangeHeads = 1024;
 
 class Read {
   constructor(readonly cell: Cell) {}
 }
 
+/** A stretch of a scan that was read. `heads` are all that it held, while the transaction has read few. */
+export interface ReadRange {
+  readonly scan: Scan | ScanRow;
+  readonly heads?: readonly StoredHead[] | undefined;
+}
+
 /** What a transaction has read. When it grows too large it is widened to one range a table, so it never forgets. */
 export class ReadSet {
-  private readonly cells = new CellMap<Read>();
-  private ranges: (Scan | ScanRow)[] = [];
+  ranges: ReadRange[] = [];
+  private readonly reads = new CellMap<Read>();
+  private rangeRecords = 0;
 
   constructor(private readonly maxEntries: number) {}
 
-  get isEmpty(): boolean {
-    return this.cells.size === 0 && this.ranges.length === 0;
+  get cells(): Cell[] {
+    return this.reads.values().map(({ cell }) => cell);
+  }
+
+  /** About how many records it takes to check it. */
+  get records(): number {
+    return this.reads.size + this.rangeRecords;
   }
 
   addCell(cell: Cell): void {
-    this.cells.set(new Read(cell));
+    this.reads.set(new Read(cell));
     this.bound();
   }
 
-  /** The part of `scan` that one page covered: up to `edge`, or all of it. */
-  addPage(scan: Scan | ScanRow, edge: Key | undefined): void {
-    this.ranges.push(edge ? scanThrough(scan, edge) : scan);
+  addRange(scan: Scan | ScanRow, heads: readonly StoredHead[]): void {
+    this.rangeRecords += 1 + heads.length;
+    this.ranges.push({ scan, heads: this.rangeRecords <= keptRangeHeads ? heads : undefined });
     this.bound();
   }
 
@@ -42,45 +57,57 @@ export class ReadSet {
    */
   async validate(reader: Reader, snapshotTs: Timestamp, isSafe?: (cell: Cell) => boolean): Promise<void> {
     const { session } = reader;
-    const limit = session.client.tuning.pageRecords;
-    const check = async (stored: StoredHead): Promise<void> => {
-      const { cell, head } = await reader.settled(stored);
-      if (changedSince(head, snapshotTs)) throw conflict(cell, "changed after this transaction read it");
-    };
-    const checkRange = async (range: Scan | ScanRow): Promise<void> => {
-      for (let scan = { ...range, limit }; ; ) {
+    const limit = session.tuning.pageRecords;
+    const check = async (stored: StoredHead): Promise<void> =>
+      requireUnchanged(await reader.settled(stored), snapshotTs);
+    const checkRange = async (range: ReadRange): Promise<void> => {
+      for (let scan = { ...range.scan, limit }; ; ) {
         const { heads, edge } = await readHeads(session, scan);
         await Promise.all(heads.map(check));
         if (!edge) return;
         scan = scanAfter(scan, edge);
       }
     };
-    const cells = this.cells.values().filter(({ cell }) => !isSafe?.(cell));
+    const cells = this.cells.filter((cell) => !isSafe?.(cell));
     const ranges = [...this.ranges];
+    if (cells.length === 0 && ranges.length === 0) return;
     while (cells.length > 0 || ranges.length > 0) {
-      const someCells = cells.splice(-limit).map(({ cell }) => readHead(session, cell).then(check));
+      const someCells = cells.splice(-limit).map((cell) => readHead(session, cell).then(check));
       await Promise.all([...someCells, ...ranges.splice(-rangesAtOnce).map(checkRange)]);
     }
     // A cell that was deleted and then collected leaves nothing to find.
-    await session.checkSafePoint(snapshotTs, () => "check what this transaction read");
+    await checkSafePoint(session, snapshotTs, () => "check what this transaction read");
   }
 
   private bound(): void {
-    if (this.cells.size + this.ranges.length <= this.maxEntries) return;
-    const byTable = new Map<string, Scan>();
-    const cover = ({ start, end }: { start: Key; end: Key }): void => {
-      const { table } = cellOfKey(start);
-      const known = byTable.get(table) ?? { kind: "scan", start, end, reverse: false, limit: 1, keysOnly: false };
-      byTable.set(table, {
-        ...known,
-        start: compareKeys(start, known.start) < 0 ? start : known.start,
-        end: compareKeys(end, known.end) > 0 ? end : known.end,
-      });
-    };
-    for (const { cell } of this.cells.values())
-      cover({ start: cell.key, end: { row: cell.headRow, column: successor(cell.column) } });
-    for (const range of this.ranges) cover(keyRange(range));
-    this.cells.clear();
-    this.ranges = [...byTable.values()];
+    if (this.reads.size + this.ranges.length <= this.maxEntries) return;
+    const scans = coverByTable(
+      this.cells,
+      this.ranges.map(({ scan }) => scan),
+    );
+    this.rangeRecords = Infinity;
+    this.reads.clear();
+    this.ranges = scans.map((scan) => ({ scan }));
   }
+}
+
+export function requireUnchanged({ cell, head }: StoredHead, snapshotTs: Timestamp): void {
+  if (changedSince(head, snapshotTs)) throw conflict(cell, "changed after this transaction read it");
+}
+
+/** For each table, one range that holds all of these. */
+export function coverByTable(cells: readonly Cell[], scans: readonly (Scan | ScanRow)[]): Scan[] {
+  const byTable = new Map<string, Scan>();
+  const cover = ({ start, end }: { start: Key; end: Key }): void => {
+    const { table } = cellOfKey(start);
+    const known = byTable.get(table) ?? { kind: "scan", start, end, reverse: false, limit: 1, keysOnly: false };
+    byTable.set(table, {
+      ...known,
+      start: compareKeys(start, known.start) < 0 ? start : known.start,
+      end: compareKeys(end, known.end) > 0 ? end : known.end,
+    });
+  };
+  for (const cell of cells) cover({ start: cell.key, end: { row: cell.headRow, column: successor(cell.column) } });
+  for (const scan of scans) cover(keyRange(scan));
+  return [...byTable.values()];
 }

@@ -1,22 +1,14 @@
 import { conflict } from "../contention/conflict.js";
+import { givesWay } from "../contention/policy.js";
 import { describeCell } from "../encoding/cell.js";
+import { checkSafePoint } from "../io/control.js";
 import { readHead, StoredHead } from "../io/heads.js";
 import { historyAt } from "../io/history.js";
+import type { Identity } from "../io/identity.js";
 import { loadLongValue } from "../io/long-values.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
-import {
-  type Change,
-  type Head,
-  type InlinePut,
-  isOlder,
-  isPut,
-  type Lock,
-  lockOf,
-  type Owner,
-  type Timestamp,
-  writeAt,
-} from "../protocol/head.js";
+import { type Change, isPut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
 import { blockingLock, mayMissAcknowledged, visible } from "../protocol/visible.js";
 import { describeLock, Resolver } from "../resolve/resolver.js";
 
@@ -53,9 +45,13 @@ export class Reader {
   constructor(
     readonly session: Session,
     readonly ts: Timestamp,
-    readonly owner: Owner | undefined,
+    readonly identity: Identity | undefined,
     private readonly role: "fresh" | "past" | "validator",
   ) {}
+
+  private get owner(): Owner | undefined {
+    return this.identity?.owner;
+  }
 
   /** The caller checks the safe point afterwards if the cell is absent. Own locks count only if `hasFlushed`. */
   version(stored: StoredHead, hasFlushed = false): Version | Promise<Version> {
@@ -63,13 +59,6 @@ export class Reader {
     return lock
       ? this.getPast(stored, lock).then((clear) => this.choose(clear, hasFlushed))
       : this.choose(stored, hasFlushed);
-  }
-
-  /** What is seen, if the head alone gives the value. */
-  plainPut(head: Head): InlinePut | undefined {
-    if (head.lock || head.recovered > this.ts) return undefined;
-    const change = writeAt(head.writes, this.ts)?.change;
-    return change?.kind === "put" ? change : undefined;
   }
 
   /** The head, once it holds every write that will ever commit at or below our timestamp. */
@@ -89,7 +78,7 @@ export class Reader {
     const own = hasFlushed && this.owner && lockOf(head, this.owner.startTs);
     if (own && own.change.kind !== "lock") return new Version(stored, own);
     if (this.role === "fresh" && mayMissAcknowledged(head, this.ts)) {
-      this.session.client.telemetry.count("recoveredRestarts");
+      this.session.telemetry.count("recoveredRestarts");
       // Not thrown: a page must still await the cells that it has started on.
       const fault = "has a write that may have been acknowledged before this snapshot, but was completed after";
       return Promise.reject(conflict(cell, fault));
@@ -105,7 +94,7 @@ export class Reader {
     const write = await historyAt(session, cell, ts);
     // History can outlast the pruning of the head, which takes the mark of a recovery with it.
     if (this.role === "fresh" && head.recovered > ts)
-      await session.checkSafePoint(ts, () => `read ${describeCell(cell)}`);
+      await checkSafePoint(session, ts, () => `read ${describeCell(cell)}`);
     return new Version(stored, write);
   }
 
@@ -116,7 +105,7 @@ export class Reader {
     const wait = new Wait(session);
     this.resolver ??= new Resolver(session, "pass");
     const what = describeLock(cell, met);
-    let looks = session.client.runtime.wallMs() - met.wallMs < freshLockMs ? 0 : looksBeforeAsking;
+    let looks = session.runtime.wallMs() - met.wallMs < freshLockMs ? 0 : looksBeforeAsking;
     for (let found = first; ; looks++) {
       const lock = lockOf(found.head, met.startTs);
       if (!lock) return found;
@@ -127,7 +116,7 @@ export class Reader {
       // Also before passing: if the lock is gone, its primary may have looked untouched only because it was collected.
       found = await readHead(session, cell);
       if (status?.kind === "passable" && lockOf(found.head, met.startTs)) {
-        session.client.telemetry.count("passedLocks");
+        session.telemetry.count("passedLocks");
         return found;
       }
     }
@@ -135,8 +124,8 @@ export class Reader {
 
   /** Two sealed transactions that validate against each other would push each other for ever. */
   private giveWayIfYounger({ cell }: StoredHead, lock: Lock): void {
-    if (this.role !== "validator" || !this.owner || isOlder(this.owner, lock)) return;
-    this.session.client.telemetry.count("gaveWay");
+    if (this.role !== "validator" || !this.owner || !givesWay(this.owner, lock)) return;
+    this.session.telemetry.count("gaveWay");
     throw conflict(cell, "was read by this transaction, and an older one is committing a change to it");
   }
 }

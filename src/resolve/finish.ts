@@ -1,6 +1,7 @@
 import type { Cell } from "../encoding/cell.js";
+import { currentControl } from "../io/control.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
-import { saveSegment } from "../io/history.js";
+import { segmentPut } from "../io/history.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { commit } from "../protocol/commit.js";
@@ -9,11 +10,13 @@ import { release } from "../protocol/roll-back.js";
 import { spill } from "../protocol/spill.js";
 
 /** How a transaction ended, for good. */
-export type Outcome = ({ readonly kind: "committed" } & Commit) | { readonly kind: "rolled-back" };
+export type Outcome = CommittedOutcome | { readonly kind: "rolled-back" };
+
+export type CommittedOutcome = { readonly kind: "committed" } & Commit;
 
 export const rolledBack: Outcome = { kind: "rolled-back" };
 
-export function committed({ commitTs, recovered }: Commit): Outcome & Commit {
+export function committed({ commitTs, recovered }: Commit): CommittedOutcome {
   return { kind: "committed", commitTs, recovered };
 }
 
@@ -25,10 +28,10 @@ export function commitLock(
   at: Commit,
   wait: Wait,
 ): Promise<StoredHead | undefined> {
-  const spilled = spill(held.head, session.client.tuning);
+  const spilled = spill(held.head, session.tuning);
   const head = commit(spilled?.head ?? held.head, lock, at);
   if (!spilled || spilled.segment.until === held.saved) return swapHead(session, held, head, wait);
-  return saveSegment(session, held.cell, spilled.segment).then(() => swapHead(session, held, head, wait));
+  return session.call(segmentPut(held.cell, spilled.segment)).then(() => swapHead(session, held, head, wait));
 }
 
 /** One try to carry out its transaction's outcome on a lock that was found by reading. Gives what was done. */
@@ -40,11 +43,11 @@ export async function finishFound(
   wait: Wait,
 ): Promise<Outcome | undefined> {
   if (outcome.kind === "committed") {
-    const { pruneBelow } = await session.control();
+    const { pruneBelow } = await currentControl(session);
     if (outcome.commitTs > pruneBelow)
       return (await commitLock(session, found, lock, outcome, wait)) ? outcome : undefined;
     // The real lock was finished before that line was drawn. A late call made this one, after the head was removed.
-    session.client.telemetry.count("droppedLocks");
+    session.telemetry.count("droppedLocks");
   }
   return (await swapHead(session, found, release(found.head), wait)) && rolledBack;
 }

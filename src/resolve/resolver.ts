@@ -25,7 +25,7 @@ export class Resolver {
     // A primary is finished by the very swap that decides it.
     if (isOutcome(status) && lock.primary) {
       const done = await finishFound(this.session, found, lock, status, wait);
-      if (done) this.session.client.telemetry.count(done.kind === "committed" ? "rolledForward" : "rolledBack");
+      if (done) this.session.telemetry.count(done.kind === "committed" ? "rolledForward" : "rolledBack");
     }
     return status;
   }

@@ -3,6 +3,7 @@ import { ByteWriter } from "../encoding/byte-writer.js";
 import { type Cell, cellNamed, describeCell } from "../encoding/cell.js";
 import { readCellName, writeCellName } from "../encoding/head-record.js";
 import { recordReader } from "../encoding/record.js";
+import { currentControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Outcome } from "./finish.js";
@@ -31,10 +32,18 @@ export function parseName(text: string): TransactionName {
   }
 }
 
-/** Ends a transaction that may have committed, and says how, or throws if that can no longer be known. */
-export async function settle(session: Session, name: TransactionName, intent: "force" | "abandon"): Promise<Outcome> {
+/**
+ * Ends a transaction that may have committed, and says how, or throws if that can no longer be known.
+ * A commitTs of its would be above `afterTs`.
+ */
+export async function decide(
+  session: Session,
+  name: TransactionName,
+  intent: "force" | "abandon",
+  afterTs: Timestamp = name.startTs,
+): Promise<Outcome> {
   const outcome = await outcomeOf(session, { ...name, intent });
-  if (outcome.kind === "committed" || name.startTs >= (await session.control()).pruneBelow) return outcome;
+  if (outcome.kind === "committed" || afterTs >= (await currentControl(session)).pruneBelow) return outcome;
   const fault = `Whether transaction ${name.startTs} committed is no longer known`;
   throw new PercolatorError(
     "SNAPSHOT_TOO_OLD",

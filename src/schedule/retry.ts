@@ -1,53 +1,66 @@
-import { hasCode } from "../base/errors.js";
 import type { Client } from "../io/client.js";
 import { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
 import { Attempt } from "../transaction/attempt.js";
+import type { Draft } from "../transaction/draft.js";
+import { isRerunnable } from "../transaction/draft.js";
 import type { TransactionSettings } from "../transaction/options.js";
-import { Contention, checkTurns } from "./reruns.js";
+import { checkHotCells } from "./groups.js";
+import { runAsMember } from "./member.js";
+import { Runs } from "./runs.js";
 
-/** Runs `body` and commits, starting again after a conflict. It never does so after an unknown outcome. */
+type Body<D extends Draft, T> = (draft: D) => T | Promise<T>;
+
+/**
+ * Runs `body` and commits, starting again after a conflict. It never does so after an unknown outcome.
+ * Only a transaction with a `bodyInGroup` joins groups, where it sees writes that may never commit.
+ */
 export async function runTransaction<T>(
   client: Client,
   settings: TransactionSettings,
-  body: (attempt: Attempt) => T | Promise<T>,
+  body: Body<Attempt, T>,
+  bodyInGroup?: Body<Draft, T>,
 ): Promise<T> {
-  const { runtime } = client;
-  const { timeoutMs, signal, maxAttempts } = settings;
-  const startedMs = runtime.elapsedMs();
-  let contention: Contention | undefined;
-  let runs = 0;
+  const runs = new Runs(client, settings, bodyInGroup !== undefined);
   try {
-    for (let leftMs = timeoutMs, ranAtMs = startedMs; ; ) {
+    for (let leftMs = settings.timeoutMs; ; ) {
       client.checkOpen();
-      const session = new Session(client, { timeoutMs: leftMs, signal });
-      let attempt: Attempt | undefined;
+      const session = new Session(client, { timeoutMs: leftMs, signal: settings.signal });
       try {
-        if (contention) await contention.awaitRerun(session);
-        session.check();
-        attempt = new Attempt(session, settings, contention);
-        if (contention) ranAtMs = runtime.elapsedMs();
-        if (contention?.cellsToLock.length) await attempt.locking.lock(contention.cellsToLock);
-        runs++;
-        const result = await (signal ? session.guard(Promise.resolve(body(attempt))) : body(attempt));
-        if (!contention) checkTurns(attempt, settings, startedMs);
-        await attempt.commit();
-        return result;
+        return await (bodyInGroup && runs.joinsGroup
+          ? runAsMember(session, runs, bodyInGroup)
+          : runAlone(session, runs, body));
       } catch (error) {
-        const tookMs = runtime.elapsedMs() - ranAtMs;
-        await attempt?.rollback(error);
         session.cancel(() => error);
-        if (!hasCode(error, "CONFLICT", "SNAPSHOT_TOO_OLD") || runs >= maxAttempts) throw error;
-        const waitedMs = runtime.elapsedMs() - startedMs;
-        leftMs = timeoutMs - waitedMs;
+        if (!isRerunnable(error) || runs.count >= settings.maxAttempts) throw error;
+        leftMs = settings.timeoutMs - runs.waitedMs;
         if (leftMs <= 0)
-          throw timedOut(waitedMs, `a run with no conflict (the last of ${runs}: ${error.message})`, error);
+          throw timedOut(runs.waitedMs, `a run with no conflict (the last of ${runs.count}: ${error.message})`, error);
         client.telemetry.count("retries");
-        contention ??= new Contention(maxAttempts);
-        contention.learn(attempt, error, tookMs);
       }
     }
   } finally {
-    contention?.leave();
+    runs.leave();
+  }
+}
+
+async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>): Promise<T> {
+  if (runs.hasLost) await session.telemetry.time("wait", runs.awaitRerun(session));
+  session.check();
+  const attempt = new Attempt(session, runs.settings, runs.start);
+  try {
+    const { cellsToLock } = runs;
+    if (cellsToLock.length > 0) await attempt.lockAhead(cellsToLock);
+    const result = await runs.call(attempt, body);
+    runs.returned();
+    await attempt.close();
+    if (runs.mayDefer(attempt)) checkHotCells(attempt);
+    await attempt.commit();
+    return result;
+  } catch (thrown) {
+    const error = attempt.conflict ?? thrown;
+    if (isRerunnable(error)) runs.lostAlone(attempt, error);
+    await attempt.rollback(error);
+    throw error;
   }
 }

@@ -26,11 +26,12 @@ export class Buffered {
 export class WriteBuffer {
   /** Counts the times that writes moved to the store. A scan then reads its page again. */
   flushes = 0;
+  /** What it costs in memory. */
+  bytes = 0;
   rowDeletes: RowDeletes | undefined;
   private readonly writes = new CellMap<Buffered>();
   /** Built only if the transaction scans. */
   private sorted: SortedSet | undefined;
-  private bytes = 0;
 
   constructor(private readonly maxBytes: number) {}
 

@@ -1,73 +1,65 @@
-import type { Locks } from "../commit/locks.js";
-import type { Turn } from "../contention/turns.js";
-import { type Cell, describeCell } from "../encoding/cell.js";
+import { lockCells } from "../commit/prewrite.js";
+import type { Writer } from "../commit/work.js";
+import { reservationsOf } from "../contention/reservations.js";
+import { type Turn, turnsOf } from "../contention/turns.js";
+import type { Cell } from "../encoding/cell.js";
 import type { StoredHead } from "../io/heads.js";
-import type { Session } from "../io/session.js";
-import { timedOut } from "../io/wait.js";
 import { changedSince } from "../protocol/head.js";
-import type { View } from "../read/view.js";
 
 /** Locks cells without changing them, and moves the transaction's snapshot past any newer write to them. */
 export class LockingReads {
   /** Our place in this client's queue for hot cells, if a locking read took it. */
-  turn: Turn | undefined;
+  private turn: Turn | undefined;
   /** The cells of the calls that wait for their step to start. */
   private wanted: { cells: Map<string, Cell>; locked: Promise<void> } | undefined;
 
   /** `inOrder` runs a step after the transaction's earlier ones. */
   constructor(
-    private readonly view: View,
-    private readonly locks: Locks,
+    private readonly writer: Writer,
     private readonly mayQueue: boolean,
     private readonly inOrder: (step: () => Promise<void>) => Promise<void>,
   ) {}
 
   /** Calls that are made together lock together. `own` is the transaction's buffered write to the cell. */
   async read(cell: Cell, own: { value: Uint8Array | undefined } | undefined): Promise<Uint8Array | undefined> {
-    if (!this.wanted || this.wanted.cells.size === this.view.session.client.tuning.groupCells) {
+    const { session, view, locks } = this.writer;
+    if (!this.wanted || this.wanted.cells.size === session.tuning.groupCells) {
       const cells = new Map<string, Cell>();
       const locked = this.inOrder(async () => {
         if (this.wanted?.cells === cells) this.wanted = undefined;
-        if (this.mayQueue && !this.locks.primary) await this.queueFor([...cells.values()]);
-        await this.lockNow([...cells.values()]);
-        await this.view.ready;
+        if (this.mayQueue && !locks.primary) await this.queueFor([...cells.values()]);
+        await this.lock([...cells.values()]);
+        await view.ready;
       });
       this.wanted = { cells, locked };
     }
     this.wanted.cells.set(cell.id, cell);
     await this.wanted.locked;
-    return own ? own.value : (await this.view.read(cell, this.view.locked.get(cell))).value;
+    return own ? own.value : (await view.read(cell)).value;
   }
 
-  /** For a retry, which has its turn already. */
-  lock(cells: readonly Cell[]): Promise<void> {
-    return this.inOrder(() => this.lockNow(cells));
-  }
-
-  private async lockNow(cells: readonly Cell[]): Promise<void> {
-    const { locks, view } = this;
-    const mutations = cells.filter((cell) => !locks.holds(cell)).map((cell) => ({ cell, value: "lock" as const }));
-    view.locked.clear();
+  /** One of the transaction's steps. */
+  async lock(cells: readonly Cell[]): Promise<void> {
+    const { session, identity, view, locks } = this.writer;
+    const wanted = cells.filter((cell) => !locks.holds(cell)).map((cell) => ({ cell, value: "lock" as const }));
+    view.knowLocked([]);
     // A lock of ours may be found by reading, and that read must follow a refresh that is under way.
     if (locks.primary) await view.ready;
-    await locks.place(mutations, "hold");
+    else await reservationsOf(session.client).holdBack(session, wanted, identity.firstTs);
+    await lockCells(this.writer, wanted);
     const reader = await view.ready;
-    const heads = mutations.map(({ cell }) => locks.heldHead(cell));
-    if (heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh();
-    else for (const held of heads) view.locked.set(held as StoredHead);
+    const heads = wanted.map(({ cell }) => locks.heldHead(cell));
+    if (heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh(reader);
+    else view.knowLocked(heads as StoredHead[]);
+  }
+
+  leaveTurn(): void {
+    this.turn?.leave();
   }
 
   private queueFor(cells: readonly Cell[]): Promise<void> {
-    const { session } = this.view;
-    this.turn = session.client.turns.take(cells);
-    return awaitTurn(session, this.turn, cells[0] as Cell);
+    const { session } = this.writer;
+    this.turn = turnsOf(session.client).take(cells);
+    return this.turn.awaited(session);
   }
-}
-
-export function awaitTurn(session: Session, turn: Turn, cell: Cell): Promise<void> {
-  const limitMs = session.timeoutMs;
-  return session.guard(turn.granted.promise, {
-    limitMs,
-    late: () => timedOut(limitMs, `a turn at ${describeCell(cell)}`),
-  });
 }

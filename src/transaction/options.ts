@@ -3,10 +3,13 @@ import { invalid } from "../base/errors.js";
 import { defaultTimeoutMs } from "../io/session.js";
 
 export interface TransactionOptions {
-  /** `"snapshot"`, the default, allows write skew. `"serializable"` checks the reads again at commit. */
+  /** `"serializable"`, the default, commits only if all that was read still holds. `"snapshot"` allows write skew. */
   isolation?: "snapshot" | "serializable" | undefined;
-  /** `"async"` acknowledges one round trip sooner than `"two-phase"`, the default, and gives no `commitTs`. */
-  commit?: "two-phase" | "async" | undefined;
+  /**
+   * `"auto"`, the default, commits in one phase where the store and the transaction allow it, or else in two.
+   * `"async"` acknowledges one round trip sooner than `"two-phase"`, and gives no `commitTs`.
+   */
+  commit?: "auto" | "two-phase" | "async" | undefined;
   /** Bounds retries and waits on others, never a transaction that is making progress. Default 30,000. */
   timeoutMs?: number | undefined;
   /** How often `db.transaction` may run its function. By default, only `timeoutMs` limits that. */
@@ -17,15 +20,15 @@ export interface TransactionOptions {
 
 export interface TransactionSettings {
   readonly isolation: "snapshot" | "serializable";
-  readonly commit: "two-phase" | "async";
+  readonly commit: "auto" | "two-phase" | "async";
   readonly timeoutMs: number;
   readonly maxAttempts: number;
   readonly signal: AbortSignal | undefined;
 }
 
 export const defaultSettings: TransactionSettings = {
-  isolation: "snapshot",
-  commit: "two-phase",
+  isolation: "serializable",
+  commit: "auto",
   timeoutMs: defaultTimeoutMs,
   maxAttempts: Infinity,
   signal: undefined,
@@ -42,7 +45,7 @@ export function withOptions(
     throw invalid("signal must be an AbortSignal.");
   return {
     isolation: oneOf("isolation", options.isolation ?? defaults.isolation, ["snapshot", "serializable"]),
-    commit: oneOf("commit", options.commit ?? defaults.commit, ["two-phase", "async"]),
+    commit: oneOf("commit", options.commit ?? defaults.commit, ["auto", "two-phase", "async"]),
     timeoutMs: atLeast("timeoutMs", options.timeoutMs ?? defaults.timeoutMs, 0),
     maxAttempts: wholeAtLeast("maxAttempts", options.maxAttempts ?? defaults.maxAttempts, 1),
     signal,
@@ -50,9 +53,9 @@ export function withOptions(
 }
 
 /** A misspelt option would otherwise leave its default silently in force. */
-export function checkOptions(options: object, known: readonly string[]): void {
+export function checkOptions(options: object, known: readonly string[], internal: readonly string[] = []): void {
   if (typeof options !== "object" || options === null) throw invalid("The options must be an object.");
-  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  const unknown = Object.keys(options).find((name) => !known.includes(name) && !internal.includes(name));
   if (unknown !== undefined) throw invalid(`There is no option "${unknown}" here. Known are: ${known.join(", ")}.`);
 }
 

@@ -2,7 +2,7 @@ import { hasCode, ignore } from "../base/errors.js";
 import type { Cell } from "../encoding/cell.js";
 import { decodeValue } from "../encoding/value.js";
 import type { Scan, ScanRow } from "../store/contract.js";
-import { Get } from "./get.js";
+import type { Calls } from "./calls.js";
 import { rowRange, type ScanOptions, tableRange } from "./range.js";
 import { readRow, type ScanSource, scanCells } from "./scan.js";
 import { type ColumnOf, checkedCell, type Table } from "./table.js";
@@ -14,6 +14,7 @@ export type Entry<Columns> = {
 
 /** @internal */
 export interface ReadSource extends ScanSource {
+  readonly calls: Calls;
   checkOpen(): void;
 }
 
@@ -32,14 +33,13 @@ export abstract class Reads {
     row: string,
     column: Column,
   ): Promise<Columns[Column] | undefined> {
-    const source = this.#source;
+    const { session, view, buffer, calls } = this.#source;
     try {
-      source.checkOpen();
+      this.#source.checkOpen();
       const cell = this.cell(table, row, column);
-      const own = source.buffer?.seen(cell);
-      if (own) return Promise.resolve(decoded<Columns[Column]>(own.value));
-      const reading = new Get(source.view, cell).result.promise as Promise<Columns[Column] | undefined>;
-      return source.session.client.telemetry.time("read", reading);
+      const own = buffer?.seen(cell);
+      if (own) return Promise.resolve(valueIn<Columns[Column]>(own));
+      return calls.track(session.telemetry.time("read", view.read(cell)), valueIn<Columns[Column]>);
     } catch (error) {
       return refusal(error);
     }
@@ -50,7 +50,7 @@ export abstract class Reads {
     const source = this.#source;
     return this.call(async () => {
       const range = rowRange(table, row, {}, source.session.client.maxKeyBytes);
-      const cells = await source.view.track(readRow(source, range));
+      const cells = await readRow(source, range);
       const columns = cells.map(({ cell, value }) => [cell.column, decoded(value)]);
       return columns.length > 0 ? (Object.fromEntries(columns) as Partial<Columns>) : undefined;
     });
@@ -79,14 +79,13 @@ export abstract class Reads {
   }
 
   /**
-   * Makes every failure a rejection. When one of several calls fails, the caller never awaits the others,
-   * and their rejections must not end the process.
+   * Makes every failure a rejection, and counts the call until it ends.
    * @internal
    */
   protected call<T>(start: () => Promise<T>): Promise<T> {
     try {
       this.#source.checkOpen();
-      return handled(start());
+      return this.#source.calls.track(start(), (result) => result);
     } catch (error) {
       return refusal(error);
     }
@@ -107,10 +106,10 @@ export function decoded<Value>(bytes: Uint8Array | undefined): Value | undefined
 /** The caller's own mistake stays loud even if it is not awaited, since it may stand for a lost write. */
 function refusal(error: unknown): Promise<never> {
   const refused = Promise.reject(error);
-  return hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED") ? refused : handled(refused);
+  if (!hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")) refused.catch(ignore);
+  return refused;
 }
 
-function handled<T>(promise: Promise<T>): Promise<T> {
-  promise.catch(ignore);
-  return promise;
+function valueIn<Value>({ value }: { readonly value: Uint8Array | undefined }): Value | undefined {
+  return decoded(value);
 }

@@ -1,9 +1,10 @@
 import { successor } from "../base/text-order.js";
 import type { Session } from "../io/session.js";
-import type { View, ViewPage } from "../read/view.js";
+import type { Source, ViewPage } from "../read/view.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { keyId, keyRange, scanAfter, scanThrough } from "../store/key-range.js";
 import type { WriteBuffer } from "./buffer.js";
+import type { Calls } from "./calls.js";
 
 /** Small at first, for callers who stop early. */
 const firstPageRecords = 128;
@@ -11,7 +12,8 @@ const firstPageRecords = 128;
 /** What a scan reads from. */
 export interface ScanSource {
   readonly session: Session;
-  readonly view: View;
+  readonly view: Source;
+  readonly calls?: Calls;
   readonly buffer?: WriteBuffer | undefined;
 }
 
@@ -22,7 +24,7 @@ type Found = ViewPage["cells"][number];
  * when the cursor reaches each cell, whatever the page size and whenever it flushes.
  */
 export async function* scanCells<Item>(
-  { session, view, buffer }: ScanSource,
+  { session, view, buffer, calls }: ScanSource,
   range: Scan | ScanRow,
   withValues: boolean,
   present: (found: Found) => Item,
@@ -33,7 +35,8 @@ export async function* scanCells<Item>(
   for (let size = Math.min(left, firstPageRecords); left > 0; size *= 2) {
     const flushes = buffer?.flushes;
     size = Math.min(size, tuning.pageRecords);
-    const page = await telemetry.time("read", view.page({ ...rest, limit: size }, withValues));
+    const reading = telemetry.time("read", view.page({ ...rest, limit: size }, withValues));
+    const page = await (calls?.track(reading, (read) => read) ?? reading);
     const next = merged(page, rest, buffer);
     let last: Key | undefined;
     // After a flush, writes that the page is too old to show are no longer in the buffer either.
@@ -48,6 +51,14 @@ export async function* scanCells<Item>(
     }
     if (last) rest = scanAfter(rest, last);
   }
+}
+
+/** The page as it is with these writes. */
+export function withWrites(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer): ViewPage {
+  const cells: Found[] = [];
+  const next = merged(page, scan, buffer);
+  for (let found = next(); found; found = next()) cells.push(found);
+  return { cells, edge: page.edge };
 }
 
 /** Steps through a page and the buffered writes in the stretch that it covers. */

@@ -1,9 +1,11 @@
 import { PercolatorError } from "../base/errors.js";
 import { type Client, databaseClosed } from "../io/client.js";
+import { checkSafePoint } from "../io/control.js";
 import type { Holder } from "../io/lease.js";
 import { type Patience, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import { View } from "../read/view.js";
+import { Calls } from "./calls.js";
 import { Reads } from "./reads.js";
 
 /** A consistent view of all tables. Close it, or it keeps its history from being collected. */
@@ -14,7 +16,7 @@ export class Snapshot extends Reads implements AsyncDisposable, Disposable {
 
   /** @internal */
   constructor(session: Session, view: View, ts: Timestamp, close: () => void) {
-    super({ session, view, checkOpen: () => session.check() });
+    super({ session, view, calls: new Calls(), checkOpen: () => session.check() });
     this.ts = ts;
     this.#close = close;
   }
@@ -48,13 +50,13 @@ export async function openSnapshot(client: Client, patience: Patience, at: Times
     },
     interrupt: () => end(databaseClosed),
   };
-  session.owner = { doom: (error) => end(() => error) };
+  session.belongTo({ doom: (error) => end(() => error) });
   const slot = client.lease.hold(holder);
   try {
     const announcement = client.lease.announcement();
     const { ts } = await view.ready;
     if (announcement) await announcement;
-    if (at !== undefined) await session.checkSafePoint(at, () => "open this snapshot");
+    if (at !== undefined) await checkSafePoint(session, at, () => "open this snapshot");
     return new Snapshot(session, view, ts, () => end(() => new PercolatorError("CLOSED", "The snapshot is closed.")));
   } catch (error) {
     end(() => error);

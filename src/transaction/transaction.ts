@@ -1,17 +1,18 @@
 import { invalid } from "../base/errors.js";
 import type { Attempt } from "./attempt.js";
+import type { Draft } from "./draft.js";
 import { rowRange } from "./range.js";
 import { decoded, Reads } from "./reads.js";
 import { type ColumnOf, checkedValue, type Table } from "./table.js";
 
 /** Reads one snapshot, and writes all or nothing. Its reads see its own writes. */
 export class Transaction extends Reads {
-  readonly #attempt: Attempt;
+  readonly #draft: Draft;
 
   /** @internal */
-  constructor(attempt: Attempt) {
-    super(attempt);
-    this.#attempt = attempt;
+  constructor(draft: Draft) {
+    super(draft);
+    this.#draft = draft;
   }
 
   /** Buffers a write. The value is captured now. */
@@ -21,14 +22,14 @@ export class Transaction extends Reads {
     column: Column,
     value: NoInfer<Exclude<Columns[Column], undefined>>,
   ): void {
-    this.#attempt.checkOpen();
+    this.#draft.checkOpen();
     const cell = this.cell(table, row, column);
-    this.#attempt.write(cell, checkedValue(table, cell, value));
+    this.#draft.write(cell, checkedValue(table, cell, value));
   }
 
   /** Buffers a write to each of the given columns, or to none if one is refused. Other columns stay. */
   setRow<Columns extends object>(table: Table<Columns>, row: string, columns: NoInfer<Partial<Columns>>): void {
-    this.#attempt.checkOpen();
+    this.#draft.checkOpen();
     if (Object.prototype.toString.call(columns) !== "[object Object]") {
       throw invalid("setRow takes an object with one property for each column.");
     }
@@ -36,18 +37,18 @@ export class Transaction extends Reads {
       const cell = this.cell(table, row, column);
       return { cell, value: checkedValue(table, cell, value) };
     });
-    this.#attempt.writeAll(writes);
+    this.#draft.writeAll(writes);
   }
 
   /** Buffers a delete. */
   delete<Columns extends object>(table: Table<Columns>, row: string, column: ColumnOf<Columns>): void {
-    this.#attempt.checkOpen();
-    this.#attempt.write(this.cell(table, row, column), undefined);
+    this.#draft.checkOpen();
+    this.#draft.write(this.cell(table, row, column), undefined);
   }
 
   /** Deletes the columns of the row that this transaction sees. */
   deleteRow(table: Table<object>, row: string): Promise<void> {
-    return this.call(() => this.#attempt.deleteRow(rowRange(table, row, {}, this.#attempt.session.client.maxKeyBytes)));
+    return this.call(() => this.#draft.deleteRow(rowRange(table, row, {}, this.#draft.session.client.maxKeyBytes)));
   }
 
   /** Locks the cell, present or absent, until the transaction ends, and reads its newest value. */
@@ -56,24 +57,23 @@ export class Transaction extends Reads {
     row: string,
     column: Column,
   ): Promise<Columns[Column] | undefined> {
-    const attempt = this.#attempt;
+    const draft = this.#draft;
     return this.call(() => {
-      const cell = this.cell(table, row, column);
-      const reading = attempt.view.track(attempt.locking.read(cell, attempt.buffer.seen(cell)));
-      return attempt.session.client.telemetry.time("read", reading).then(decoded<Columns[Column]>);
+      const reading = draft.readForUpdate(this.cell(table, row, column));
+      return draft.session.telemetry.time("read", reading).then(decoded<Columns[Column]>);
     });
   }
 
   /** Moves the buffer to the store, still uncommitted, so that a large transaction needs little memory. */
   flush(): Promise<void> {
-    return this.call(() => this.#attempt.flush());
+    return this.call(() => this.#draft.flush());
   }
 
   /** Runs `fn`, and undoes its writes alone if it throws. Its locks and weak notifications stay. */
   async savepoint<T>(fn: (tx: Transaction) => T | Promise<T>): Promise<T> {
-    this.#attempt.checkOpen();
+    this.#draft.checkOpen();
     if (typeof fn !== "function") throw invalid("savepoint takes a function.");
-    return this.#attempt.savepoint(() => fn(this));
+    return this.#draft.savepoint(() => fn(this));
   }
 
   /**
@@ -81,8 +81,8 @@ export class Transaction extends Reads {
    * Any number of transactions can do so at once without conflict.
    */
   notify<Columns extends object>(table: Table<Columns>, row: string, column: ColumnOf<Columns>): void {
-    this.#attempt.checkOpen();
-    this.#attempt.notifyWeakly(this.cell(table, row, column));
+    this.#draft.checkOpen();
+    this.#draft.notifyWeakly(this.cell(table, row, column));
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Operation } from "percolator-kv";
+import type { Key, Operation } from "percolator-kv";
 import { cellOfKey, space } from "../../src/encoding/cell.js";
 import { decodeHead } from "../../src/encoding/head-record.js";
 import type { Head } from "../../src/protocol/head.js";
@@ -25,14 +25,19 @@ export const locking = (row: string) => swapping(row, (head) => head.lock !== un
 /** On a primary, the commit point. */
 export const unlocking = (row: string) => swapping(row, (head) => head.lock === undefined);
 
+/** The one step of a commit in one phase that writes the row. */
+export const committing =
+  (row: string): Match =>
+  (operation) =>
+    operation.kind === "atomic" && operation.swaps.some((swap) => isHeadOf(row, swap));
+
 export const fencing = (row: string) => swapping(row, (head) => head.fence > 0);
 
 export const doing =
   (kind: Operation["kind"], where: keyof typeof space): Match =>
   (operation) =>
     operation.kind === kind &&
-    operation.kind !== "increment" &&
-    (operation.kind === "scan" ? operation.start.row : operation.row).startsWith(space[where]);
+    (operation.kind === "scan" ? operation.start.row : (operation as Key).row).startsWith(space[where]);
 
 /** Any write but to the records in which clients coordinate. A crash at a read leaves what one of these does. */
 export const changingData: Match = (operation) =>

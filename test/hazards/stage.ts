@@ -1,9 +1,13 @@
-import { type Database, memoryStore, type OpenOptions, open, type Store } from "percolator-kv";
+import { type Database, memoryStore, type OpenOptions, open, type Store, type StoreTraits } from "percolator-kv";
 import { test } from "vitest";
 import { cellOfKey, type space } from "../../src/encoding/cell.js";
+import type { Catalogue } from "../../src/encoding/control-record.js";
+import { decodeControl } from "../../src/encoding/control-record.js";
 import { decodeHead } from "../../src/encoding/head-record.js";
-import { decodeControl, getControl } from "../../src/io/control.js";
-import type { StoredRecord } from "../../src/store/contract.js";
+import { catalogueRow } from "../../src/encoding/keys.js";
+import { decodeJson } from "../../src/encoding/record.js";
+import { getControl } from "../../src/io/known-control.js";
+import type { Get, StoredRecord } from "../../src/store/contract.js";
 import { recordsIn } from "../scale/contents.js";
 import { Stuck, VirtualTime } from "../simulator/virtual-time.js";
 import { collect } from "../suite/site.js";
@@ -19,17 +23,30 @@ export const deadAfterMs = 3 * lockTtlMs + 100;
 
 const namespace = "percolator";
 
-/** A test in virtual time, once on an ordered store and once on an unordered one. */
+type Optional = StoreTraits["optional"];
+
+/** A test in virtual time, once on an ordered store and once on an unordered one. Neither has an optional operation. */
 export function scene(name: string, body: (stage: Stage) => Promise<void>) {
   for (const ordered of [true, false]) {
     test(`${name} [${ordered ? "ordered" : "unordered"}]`, () => play(ordered, body));
   }
 }
 
+/** A test in virtual time, on a store that commits in one phase. */
+export function atomicScene(name: string, body: (stage: Stage) => Promise<void>) {
+  test(`${name} [atomic]`, () => play(true, body, ["count", "atomic"]));
+}
+
+/** On each kind of store. */
+export function everyScene(name: string, body: (stage: Stage) => Promise<void>) {
+  scene(name, body);
+  atomicScene(name, body);
+}
+
 /** Runs `body` on a new stage. It fails if a trap that it set never fired. */
-export async function play(ordered: boolean, body: (stage: Stage) => Promise<void>) {
+export async function play(ordered: boolean, body: (stage: Stage) => Promise<void>, optional: Optional = []) {
   const [time, traps] = [new VirtualTime(), new Traps()];
-  await time.run(body(new Stage(ordered, time, traps))).catch((error) => {
+  await time.run(body(new Stage(ordered, time, traps, optional))).catch((error) => {
     // A scene that hangs is most often waiting for such a trap.
     if (error instanceof Stuck) traps.demandAllFired(error);
     throw error;
@@ -79,18 +96,23 @@ export class Stage {
     readonly ordered: boolean,
     readonly time: VirtualTime,
     private readonly traps: Traps,
+    readonly optional: Optional,
   ) {}
 
   /** An empty store of the same kind, on the same clock. */
   another() {
-    return new Stage(this.ordered, this.time, this.traps);
+    return new Stage(this.ordered, this.time, this.traps, this.optional);
   }
 
   /** It collects only when asked to, unless it is given a retention. */
-  async actor({ roundTripMs = 1, ...options }: OpenOptions & { roundTripMs?: number } = {}) {
+  async actor({
+    roundTripMs = 1,
+    optional = this.optional,
+    ...options
+  }: OpenOptions & { roundTripMs?: number; optional?: Optional } = {}) {
     const { store, time, traps, ordered } = this;
     const process = new Process(time, ++this.clients);
-    const wire = new Wire({ store, time, process, traps, ordered, roundTripMs });
+    const wire = new Wire({ store, time, process, traps, ordered, roundTripMs, optional });
     return new Actor(await open(wire, { retentionMs: Infinity, ...options, runtime: process }), wire, process);
   }
 
@@ -133,6 +155,10 @@ export class Stage {
   }
 
   async control() {
-    return decodeControl((await this.store.run(namespace, [getControl]))[0] as StoredRecord);
+    const get = async (key: Get) => (await this.store.run(namespace, [key]))[0] as StoredRecord;
+    const control = decodeControl(await get(getControl));
+    if (!control.catalogueId) return control;
+    const { value } = await get({ kind: "get", row: catalogueRow, column: control.catalogueId });
+    return { ...control, ...decodeJson<Catalogue>(value, "catalogue") };
   }
 }

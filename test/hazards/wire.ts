@@ -1,4 +1,4 @@
-import type { Answer, Operation, Store } from "percolator-kv";
+import type { Answer, Operation, Store, StoreTraits } from "percolator-kv";
 import type { VirtualTime } from "../simulator/virtual-time.js";
 import type { Match } from "./calls.js";
 import type { Process } from "./process.js";
@@ -58,6 +58,7 @@ export interface WireOptions {
   process: Process;
   traps: Traps;
   ordered: boolean;
+  optional: StoreTraits["optional"];
   roundTripMs: number;
 }
 
@@ -89,7 +90,8 @@ export class Wire implements Store {
 
   connect: Store["connect"] = async (options) => {
     this.namespace = options.namespace;
-    return { ...(await this.options.store.connect(options)), ordered: this.options.ordered };
+    const traits = await this.options.store.connect(options);
+    return { ...traits, ordered: this.options.ordered, optional: this.options.optional };
   };
 
   run: Store["run"] = async (_namespace, operations) => {
@@ -121,7 +123,7 @@ export class Wire implements Store {
     let held: Promise<unknown>[] = [];
     let isOvertaken = false;
     for (const operation of operations) {
-      if (held.length > 0 && !["put", "swap", "remove"].includes(operation.kind)) {
+      if (held.length > 0 && !["put", "swap", "remove", "atomic"].includes(operation.kind)) {
         await Promise.all(held);
         held = [];
       }

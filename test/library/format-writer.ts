@@ -3,8 +3,8 @@
  * Run it for a new format only: the dump of a released format stands for users' data, and never changes.
  */
 import { writeFileSync } from "node:fs";
+import { formatVersion } from "../../src/encoding/control-record.js";
 import { reservationKey } from "../../src/encoding/keys.js";
-import { formatVersion } from "../../src/io/control.js";
 import { balanceNow, lockBalance, remove, write, writing } from "../hazards/bank.js";
 import { doing, locking, nth, unlocking } from "../hazards/calls.js";
 import { type Actor, Stage } from "../hazards/stage.js";

@@ -1,0 +1,36 @@
+import type { Session } from "../io/session.js";
+import type { Timestamp } from "../protocol/head.js";
+import { committed } from "../resolve/finish.js";
+import { outcomeOf } from "../resolve/status.js";
+import { checkAndNotify } from "./check.js";
+import { learnOutcome } from "./doubt.js";
+import type { Locks } from "./locks.js";
+import { prewriteThenStamp } from "./prewrite.js";
+import { commitPrimary } from "./two-phase.js";
+import type { Committed, Work } from "./work.js";
+
+/** The primary lists the secondaries, and anyone who finds them all locked may commit. So the last lock is the commit point. */
+export async function commitAsync(work: Work): Promise<Committed> {
+  const { session, locks } = work;
+  try {
+    const stamp = await session.telemetry.time("prewrite", prewriteThenStamp(work, work.mutations, "async"));
+    await checkAndNotify(work, stamp);
+    session.telemetry.count("asyncCommits");
+    return { commitTs: undefined, finish: (later) => finishAsync(later, locks, stamp.commitTs) };
+  } catch (error) {
+    if (!locks.mayAllStand) throw error;
+    // Others may have committed us, and we may have locked a cell again after its head was collected.
+    locks.forgetHeads();
+    const outcome = await learnOutcome(work, locks.name, error);
+    session.telemetry.count("asyncCommits");
+    return { commitTs: undefined, finish: (later) => locks.commitSecondaries(later, outcome) };
+  }
+}
+
+async function finishAsync(session: Session, locks: Locks, commitTs: Timestamp): Promise<void> {
+  const own = committed({ commitTs, recovered: false });
+  const fate = await session.telemetry.time("commit-point", commitPrimary(session, locks, own));
+  // Whoever recovered it gave it a commitTs of their own.
+  const outcome = fate === "committed" ? own : await outcomeOf(session, { ...locks.name, intent: "force" });
+  await locks.commitSecondaries(session, outcome);
+}

@@ -1,0 +1,34 @@
+import { describeCell, nameOf } from "../encoding/cell.js";
+import type { Control } from "../encoding/control-record.js";
+import { requireAboveSafePoint } from "../io/control.js";
+import { notify } from "../io/notifications.js";
+import type { Stamp } from "../io/order.js";
+import { Reader } from "../read/reader.js";
+import type { Work } from "./work.js";
+
+/** What comes between a commit's timestamp and its commit point, while every lock is in place. */
+export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): Promise<void> {
+  const { session, identity, view, locks } = work;
+  const snapshotTs = (await view.ready).ts;
+  const { startTs, primary } = locks.name;
+  // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
+  requireAboveSafePoint(session, control, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
+  work.precondition?.(control);
+  if (work.isSerializable && view.reads) {
+    const validator = new Reader(session, commitTs, identity, "validator");
+    await session.telemetry.time(
+      "validate",
+      view.reads.validate(validator, snapshotTs, (cell) => locks.holds(cell)),
+    );
+  }
+  if (control.observers.length > 0 && !locks.notified) await notifyAll(work, control);
+}
+
+async function notifyAll({ session, locks, weak }: Work, { observers }: Control): Promise<void> {
+  const { startTs, primary } = locks.name;
+  const notified = new Set<string>();
+  for (const changed of locks.changedCells())
+    for (const id of await notify(session, observers, changed)) notified.add(id);
+  for (const id of await notify(session, observers, weak, { startTs, primary: nameOf(primary) })) notified.add(id);
+  locks.wakeWhenFinished(notified);
+}

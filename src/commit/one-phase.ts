@@ -1,0 +1,119 @@
+import { PercolatorError } from "../base/errors.js";
+import { overwritten } from "../contention/conflict.js";
+import { describeCell } from "../encoding/cell.js";
+import { checkSafePoint, currentControl } from "../io/control.js";
+import { findWrite } from "../io/history.js";
+import { countNotices } from "../io/notifications.js";
+import { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
+import { changedSince, type Timestamp, writeAt } from "../protocol/head.js";
+import { requireUnchanged } from "../read/read-set.js";
+import { decide } from "../resolve/transaction-name.js";
+import { type AtomicStep, atomicStep, mayFit } from "./atomic-step.js";
+import { learnOutcome } from "./doubt.js";
+import { type Footprint, headsOf, readAgain, remembered } from "./footprint.js";
+import type { Committed, Work } from "./work.js";
+
+/**
+ * Commits with no lock, on a store that checks and changes several records in one step, and takes the commitTs in that
+ * step too. Gives `undefined`, with nothing written, if the transaction needs two phases after all.
+ */
+export async function commitInOnePhase(work: Work): Promise<Committed | undefined> {
+  const { session, identity, view } = work;
+  const what = (): string => `commit ${describeCell((work.mutations[0] as Work["mutations"][number]).cell)}`;
+  const wait = new Wait(session);
+  let footprint = mayFit(work) ? await remembered(work) : undefined;
+  const snapshotTs = (await view.ready).ts;
+  for (; footprint; wait.lostRace(what)) {
+    // The step holds only if all these heads are still as we see them here.
+    const heads = headsOf(footprint);
+    for (const { cell, head } of footprint.written) if (changedSince(head, snapshotTs)) throw overwritten(cell);
+    for (const stored of heads) requireUnchanged(stored, snapshotTs);
+    // A lock's owner may already have a lower commitTs than we would get.
+    if (heads.some(({ head }) => head.lock)) return undefined;
+
+    // A name at or below a fence or the safe point could not be fenced any more, should we fall into doubt.
+    const least = Math.max(
+      session.client.control.latest.safePoint,
+      ...footprint.written.map(({ head }) => head.fence + 1),
+    );
+    if (identity.owner && identity.owner.startTs < least) identity.drop();
+    const { startTs } = await identity.forWriting(least);
+    const control = await checkSafePoint(session, Math.min(snapshotTs, startTs), what);
+    work.precondition?.(control);
+    const step = atomicStep(work, footprint, startTs, control);
+    if (!step) return undefined;
+
+    session.check();
+    const answer = await session.telemetry.time("commit-point", passCommitPoint(work, step, footprint));
+    if (typeof answer === "number") {
+      session.telemetry.count("onePhaseCommits");
+      if (step.notices.length > 0) session.client.wake(countNotices(session, step.notices));
+      return { commitTs: answer };
+    }
+    // Some record had changed. If it was no cell of ours, or only by a lock that came and went, we can still commit.
+    identity.drop();
+    footprint = answer;
+  }
+  return undefined;
+}
+
+/** **The commit point.** Gives the commitTs or, if the step has not been applied and never will be, the heads as they are now. */
+async function passCommitPoint(
+  work: Work,
+  step: AtomicStep,
+  before: Footprint,
+): Promise<Timestamp | Footprint | undefined> {
+  const { client } = work.session;
+  const { oracle } = client;
+  // From here on the signal is not heeded: once the step is sent, the caller needs its outcome.
+  const steady = new Session(client, { timeoutMs: work.timeoutMs });
+  const afterTs = oracle.highest;
+  const names = oracle.names?.order() ?? 0;
+  let stamp: Timestamp | undefined;
+  try {
+    // It is harmless to send again: once it has been applied, its own guards fail.
+    stamp = await steady.call({ ...step.operation, counterAtLeast: afterTs, amount: names + 1 });
+    if (stamp === undefined) return await afterMismatch(steady, step, before, afterTs);
+    oracle.saw(stamp, afterTs);
+    return stamp;
+  } catch (error) {
+    return (await learnOutcome(work, step.name, error, afterTs)).commitTs;
+  } finally {
+    oracle.names?.delivered(names, stamp && stamp - 1);
+  }
+}
+
+/** A mismatch may be the answer to a resend, and hide our own applied write. Another copy may still be on its way, too. */
+async function afterMismatch(
+  session: Session,
+  { operation, name, control }: AtomicStep,
+  before: Footprint,
+  afterTs: Timestamp,
+): Promise<Timestamp | Footprint | undefined> {
+  // A revision never comes back, so a guard on one fails for good. A record can be absent again, and a range as it was.
+  const mayHoldAgain = operation.ranges.length > 0 || headsOf(before).some(({ revision }) => revision === undefined);
+  const hasFailedForGood = !mayHoldAgain || session.client.control.version > control.version;
+  const [now] = await Promise.all([readAgain(session, before), session.now()]);
+  // Only a head that was read after the step had failed for good can show that it was never applied.
+  const witnesses = now.written.filter(({ revision }, at) => {
+    const expected = before.written[at]?.revision;
+    return hasFailedForGood || (expected !== undefined && revision !== expected);
+  });
+  const complete = witnesses.find(({ head }) => writeAt(head.writes, afterTs));
+  const witness = complete ?? witnesses[0];
+
+  // Only then do we fence: a fence after each ordinary conflict would make the rivals at a hot cell miss in turn.
+  if (!witness) {
+    const outcome = await decide(session, name, "abandon", afterTs);
+    return outcome.kind === "committed" ? outcome.commitTs : whole(await readAgain(session, before));
+  }
+  const write = await findWrite(session, witness, name.startTs, complete ? Infinity : afterTs);
+  if (write) return write.commitTs;
+  if (complete || afterTs >= (await currentControl(session)).pruneBelow) return whole(now);
+  throw new PercolatorError("SNAPSHOT_TOO_OLD", `The history of ${describeCell(witness.cell)} was collected.`);
+}
+
+function whole(footprint: Footprint): Footprint | undefined {
+  return footprint.isWhole ? footprint : undefined;
+}

@@ -1,0 +1,45 @@
+import type { Cell } from "../encoding/cell.js";
+import type { Control } from "../encoding/control-record.js";
+import type { Identity } from "../io/identity.js";
+import type { Session } from "../io/session.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { View } from "../read/view.js";
+import type { Locks } from "./locks.js";
+
+/** A put, or with no value a delete. */
+export interface Mutation {
+  readonly cell: Cell;
+  readonly value: Uint8Array | undefined;
+}
+
+/** Throws unless the transaction may commit under this control record, which stands at its commit. */
+export type Precondition = (control: Control) => void;
+
+/** A transaction, as its locks are placed. */
+export interface Writer {
+  readonly session: Session;
+  readonly identity: Identity;
+  readonly view: View;
+  readonly locks: Locks;
+}
+
+/** All that is to be committed. */
+export interface Work extends Writer {
+  /** Beside those that were flushed. */
+  readonly mutations: readonly Mutation[];
+  /** Cells to notify weakly. */
+  readonly weak: readonly Cell[];
+  /** What it read must still hold at its commit. */
+  readonly isSerializable: boolean;
+  readonly precondition: Precondition | undefined;
+  /** How long to keep asking for the outcome. */
+  readonly timeoutMs: number;
+}
+
+/** A commit that may be acknowledged. */
+export interface Committed {
+  /** Not yet final after an async commit. */
+  readonly commitTs: Timestamp | undefined;
+  /** What is left to do, which others would do for us. */
+  readonly finish?: (session: Session) => Promise<void>;
+}

@@ -1,0 +1,82 @@
+// Every decision on who goes first. None of it bears on what is read or committed.
+import { isOlder, type Owner } from "../protocol/head.js";
+
+export const limits = {
+  /** A transaction is small if it writes at most this many cells, and a rerun queues for no more. */
+  smallWrites: 16,
+  smallReads: 32,
+  smallBytes: 256 * 1024,
+  /** A run that takes longer is not worth risking again. */
+  cheapRunMs: 20,
+  /** With less time than this, a transaction does not count on getting a turn. */
+  minTimeoutMs: 1000,
+  /** One who keeps failing for this long waits for a lock, and must not keep others from its other cells meanwhile. */
+  stalledMs: 50,
+  /** While the first in a queue waits for another cell, this many may go before it. */
+  overtakes: 3,
+  /** A locking read reserves its cell once it has waited this long and seen others commit there meanwhile. */
+  overtakenMs: 30,
+  /** Those who are next in line look this often, so that the cell does not lie idle. */
+  nextInLineMs: 3,
+  /** A client knows of a reservation after this long, at the latest with its next transaction. */
+  reservationNewsMs: 4,
+  groupMembers: 256,
+  /** Few enough for one phase. */
+  groupCells: 256,
+  /** A group goes on without a member that waits for anything but the store for about this long. */
+  idleMemberMs: 2,
+  /** It takes no further member after this long, or after a few round trips if they take longer. */
+  groupMs: 20,
+} as const;
+
+/** Where one holder of locks meets another, the older waits and the younger gives way, so there is no deadlock. */
+export function givesWay(own: Owner, rival: Owner): boolean {
+  return !isOlder(own, rival);
+}
+
+/** What the failed runs of one transaction have shown. */
+export interface Losses {
+  readonly count: number;
+  /** The longest of them. */
+  readonly tookMs: number;
+  /** The cells that it lost or wanted to write. */
+  readonly cells: number;
+  readonly isSmall: boolean;
+  readonly readRanges: boolean;
+  /** It calls `getForUpdate` or `flush`. */
+  readonly takesLocks: boolean;
+  /** It has `maxAttempts`, and so risks no run. */
+  readonly isLimited: boolean;
+  /** Nothing about its caller or its function keeps it out of groups. */
+  readonly mayJoin: boolean;
+}
+
+/** A turn keeps off this client's rivals for free. Locks keep off all, but one who waits for some holds others up. */
+const lossesWithoutLocks = 2;
+/** A group that still loses with its cells locked does so for what some member reads. */
+const lossesInGroups = 8;
+
+export function joinsGroup({ mayJoin, isSmall, takesLocks, cells, count }: Losses): boolean {
+  return mayJoin && isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
+}
+
+export function groupLocksAhead(mostLosses: number): boolean {
+  return mostLosses > lossesWithoutLocks;
+}
+
+/** Never for a function that takes locks itself: ours could not be taken from it if it hung. */
+export function locksAhead({ takesLocks, isLimited, cells, count, tookMs }: Losses): boolean {
+  return !takesLocks && (isLimited || cells === 1 || count > lossesWithoutLocks || tookMs > limits.cheapRunMs);
+}
+
+/** Locks cannot stop inserts, nor cover all that a large transaction needs. Gives 0 for no reservation. */
+export function reservationMs({ isSmall, readRanges, takesLocks, isLimited, count, tookMs }: Losses): number {
+  if (isSmall && !readRanges && !takesLocks) return 0;
+  const spared = isLimited ? 0 : isSmall ? 3 : tookMs > limits.cheapRunMs ? 0 : 1;
+  return count > spared ? (3 * tookMs + 100) * Math.min(count - spared, 4) : 0;
+}
+
+/** How long a rerun's function keeps the turn and the locks that were taken for it. */
+export function tenureMs({ tookMs }: Losses): number {
+  return Math.max(1000, 3 * tookMs);
+}

@@ -1,0 +1,80 @@
+import { PercolatorError } from "../base/errors.js";
+import type { CellName, Timestamp } from "../protocol/head.js";
+import type { Revision, StoredRecord } from "../store/contract.js";
+import { corrupt, decodeJson, encodeJson } from "./record.js";
+
+export const formatVersion = 2;
+
+export interface Registration {
+  /** New for each registration, so that nothing left by a removed observer counts for its namesake. */
+  readonly id: string;
+  readonly name: string;
+  readonly table: string;
+  /** `null` for every column. */
+  readonly column: string | null;
+  readonly backfilled: boolean;
+  /** The restore that made it and takes it back if it fails. Whoever else comes to rely on it erases this. */
+  readonly madeBy?: Timestamp | undefined;
+}
+
+/** What belongs to the store and not to any one client. It has a record of its own, which never changes. */
+export interface Catalogue {
+  readonly observers: readonly Registration[];
+}
+
+export const emptyCatalogue: Catalogue = { observers: [] };
+
+/** The record that all clients heed. It stays small, since it travels with every batch. */
+export interface ControlRecord {
+  readonly format: number;
+  /** Rises with each change, so that a late reply cannot replace a newer one. */
+  readonly version: number;
+  /** Drawn once, so that a client notices a store that was emptied and begun again. Format 1 has none. */
+  readonly identity?: string | undefined;
+  /** No transaction or snapshot below this may go on. */
+  readonly safePoint: Timestamp;
+  /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
+  readonly pruneBelow: Timestamp;
+  /** Names the catalogue's record. With none, the catalogue is empty or, in format 1, lies in this record. */
+  readonly catalogueId?: string | undefined;
+}
+
+/** The control record and the catalogue that it names. */
+export interface Control extends ControlRecord, Catalogue {
+  readonly revision: Revision;
+}
+
+export function firstControl(identity: string): ControlRecord {
+  return { format: formatVersion, version: 0, identity, safePoint: 0, pruneBelow: 0 };
+}
+
+/** Its catalogue is the empty one if it has a `catalogueId`. */
+export function decodeControl(record: StoredRecord | undefined): Control {
+  if (!record) throw corrupt("The store's control record is gone: the store was emptied or has lost writes");
+  const control = decodeJson<ControlRecord>(record.value, "control record");
+  if (control.format === 1 || control.format === formatVersion)
+    return { ...emptyCatalogue, ...control, revision: record.revision };
+  const fault = `The store has format ${control.format}, and this release reads formats up to ${formatVersion}`;
+  throw new PercolatorError("FORMAT_UNSUPPORTED", `${fault}. Upgrade percolator-kv.`);
+}
+
+export function encodeControl({ revision, ...control }: Control): Uint8Array {
+  const record = Object.entries(control).filter(([name]) => !isOfCatalogue(name));
+  return encodeJson({ ...Object.fromEntries(record), ...(control.format === 1 && { observers: control.observers }) });
+}
+
+export function isOfCatalogue(field: string): boolean {
+  return Object.hasOwn(emptyCatalogue, field);
+}
+
+export function catalogueOf(control: Catalogue): Catalogue {
+  return { ...emptyCatalogue, ...Object.fromEntries(Object.entries(control).filter(([name]) => isOfCatalogue(name))) };
+}
+
+export function isRegistered(control: Catalogue, observerId: string): boolean {
+  return control.observers.some((observer) => observer.id === observerId);
+}
+
+export function watches({ table, column }: Registration, cell: CellName): boolean {
+  return cell.table === table && (column === null || cell.column === column);
+}

@@ -1,0 +1,39 @@
+import type { Owner, Timestamp } from "../protocol/head.js";
+import { raiseFormat } from "./control.js";
+import type { Session } from "./session.js";
+
+/** A transaction's name and priority. One that began with a shared timestamp gets them only when it comes to write. */
+export class Identity {
+  owner: Owner | undefined;
+
+  /** `firstTs` is the snapshot of the transaction's first attempt. */
+  constructor(
+    private readonly session: Session,
+    public firstTs: Timestamp | undefined,
+  ) {}
+
+  begin(snapshotTs: Timestamp, isUnique: boolean): void {
+    this.firstTs ??= snapshotTs;
+    if (isUnique) this.adopt(snapshotTs);
+  }
+
+  /** Gives the name under which to write. A new one is at or above `least`, and may lie on either side of the snapshot. */
+  async forWriting(least: Timestamp): Promise<Owner> {
+    const { session } = this;
+    const { oracle, control } = session.client;
+    const raising = raiseFormat(session);
+    if (raising) await raising;
+    if (this.owner) return this.owner;
+    return this.adopt(oracle.names?.take(Math.max(least, control.latest.safePoint)) ?? (await session.timestamp()));
+  }
+
+  /** Gives up a name that is spent. Nothing may be stored under it, now or later. */
+  drop(): void {
+    this.owner = undefined;
+  }
+
+  private adopt(startTs: Timestamp): Owner {
+    this.owner = { startTs, firstTs: Math.min(startTs, this.firstTs ?? startTs) };
+    return this.owner;
+  }
+}

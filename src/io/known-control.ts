@@ -1,0 +1,49 @@
+import {
+  type Catalogue,
+  type Control,
+  catalogueOf,
+  decodeControl,
+  emptyCatalogue,
+  firstControl,
+} from "../encoding/control-record.js";
+import { controlKey } from "../encoding/keys.js";
+import type { Get, StoredRecord } from "../store/contract.js";
+import type { Batcher, Trailer } from "./batcher.js";
+
+export const getControl: Get = { kind: "get", ...controlKey };
+
+/** The newest control record that this client has seen. */
+export class KnownControl implements Trailer {
+  readonly operation = getControl;
+  /** Its catalogue may be an earlier one, unless it `isWhole`. */
+  latest: Control = { ...firstControl(""), ...emptyCatalogue, revision: "" };
+  private loadedId: string | undefined;
+
+  constructor(private readonly batcher: Batcher) {}
+
+  get version(): number {
+    return this.latest.version;
+  }
+
+  get isWhole(): boolean {
+    return this.loadedId === this.latest.catalogueId;
+  }
+
+  /** `knownVersion` is what `version` was before the record was asked for. */
+  accept(record: StoredRecord | undefined, knownVersion: number): void {
+    const { latest } = this;
+    if (record?.revision === latest.revision) return;
+    const control = decodeControl(record);
+    if (control.version < knownVersion || (control.identity && latest.identity && control.identity !== latest.identity))
+      throw this.batcher.stopAtLoss("The store was emptied, or put back to an older copy, while this client was open");
+    if (control.version < latest.version) return;
+    if (control.catalogueId === undefined) this.loadedId = undefined;
+    this.latest = control.catalogueId === undefined ? control : { ...control, ...catalogueOf(latest) };
+  }
+
+  learn(catalogueId: string, catalogue: Catalogue): void {
+    if (catalogueId !== this.latest.catalogueId) return;
+    this.loadedId = catalogueId;
+    this.latest = { ...this.latest, ...catalogue };
+  }
+}

@@ -1,0 +1,68 @@
+// The protocol rests on two orders: a read comes after its snapshot's timestamp, and a commit's timestamp after its
+// locks. Waiting for each answer gives both. An ordered store applies a batch as writes, timestamps, reads, so there
+// the second call can travel with the first, and is made again only if the first did not succeed in that batch.
+import { ignore } from "../base/errors.js";
+import type { Control } from "../encoding/control-record.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { Answers, Get, Scan, ScanRow } from "../store/contract.js";
+import { currentControl } from "./control.js";
+import type { Session } from "./session.js";
+
+type Read = Get | Scan | ScanRow;
+
+/** Stamp, then read. */
+export class Moment {
+  readonly taken: Promise<Timestamp>;
+  private isTaken = false;
+  private tries = 0;
+  /** The batch that carries the last try. */
+  private generation = -1;
+
+  /** A `unique` timestamp can name a transaction, but writes to the store. */
+  constructor(
+    private readonly session: Session,
+    kind: "unique" | "shared",
+  ) {
+    const { batcher, oracle } = session.client;
+    this.taken = session.ask((listener) => {
+      this.tries++;
+      this.generation = batcher.generation;
+      if (kind === "unique") oracle.next(listener);
+      else oracle.now(listener);
+    });
+    this.taken.then(() => (this.isTaken = true), ignore);
+  }
+
+  /** Makes the read after the timestamp is taken. */
+  read<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
+    return this.isTaken ? this.session.call(read) : this.readOnceTaken(read);
+  }
+
+  private async readOnceTaken<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
+    const { session, tries } = this;
+    const { batcher } = session.client;
+    const alongside = batcher.ordered && batcher.generation === this.generation ? session.call(read) : undefined;
+    await this.taken;
+    return await (alongside && this.tries === tries ? alongside : session.call(read));
+  }
+}
+
+/** What a commit learns once all its locks are in place. */
+export interface Stamp {
+  readonly commitTs: Timestamp;
+  readonly control: Control;
+}
+
+/** Write, then stamp. `write` sends its calls before it returns, and says whether it needed no others. */
+export async function writeThenStamp(session: Session, write: () => Promise<boolean>): Promise<Stamp> {
+  const { batcher, oracle } = session.client;
+  const { generation } = batcher;
+  const writing = write();
+  const canFollow = batcher.ordered && batcher.generation === generation;
+  const alongside = canFollow
+    ? session.askOnce<Timestamp>((listener) => oracle.next(listener)).catch(ignore)
+    : undefined;
+  const early = (await writing) ? await alongside : undefined;
+  const [commitTs, control] = await Promise.all([early ?? session.timestamp(), currentControl(session)]);
+  return { commitTs, control };
+}

@@ -1,0 +1,106 @@
+import { groupLocksAhead, limits } from "../contention/policy.js";
+import type { Cell } from "../encoding/cell.js";
+import type { Client } from "../io/client.js";
+import { Session } from "../io/session.js";
+import { Attempt } from "../transaction/attempt.js";
+import type { TransactionSettings } from "../transaction/options.js";
+import type { Seat, Verdict } from "./seat.js";
+import { SharedView } from "./shared-view.js";
+
+/**
+ * Runs the functions of several transactions one after another on one snapshot, and commits them as one. Each stands
+ * at the commitTs, so all that any of them read is validated there. They all joined before the snapshot was taken, so
+ * a group that writes nothing needs no check. Gives the members for whom there was no time or room.
+ */
+export async function commitGroup(client: Client, seats: readonly Seat[], contended: readonly Cell[]): Promise<Seat[]> {
+  const settings = settingsFor(seats);
+  // A lock that stays in the way of one member's cell must not hold up the rest.
+  const session = new Session(client, {
+    timeoutMs: settings.timeoutMs,
+    rivalMs: Math.min(settings.timeoutMs, client.lockTtlMs / 3),
+  });
+  const firstTs = Math.min(...seats.map(({ runs }) => runs.firstTs ?? Infinity));
+  const waiting = [...seats];
+  const served: Seat[] = [];
+  const end = (verdict: Verdict): void => {
+    for (const seat of served) seat.end(verdict);
+  };
+  const attempt = new Attempt(session, settings, { kind: "light", firstTs, hasTurn: true });
+  try {
+    client.checkOpen();
+    const startedMs = client.runtime.elapsedMs();
+    if (groupLocksAhead(Math.max(...seats.map(({ runs }) => runs.losses?.count ?? 0))))
+      await attempt.lockAhead(contended);
+    const shared = new SharedView(attempt);
+    await shared.readAhead(seats.map(({ runs }) => runs));
+    const budgetMs = Math.max(limits.groupMs, 4 * (client.runtime.elapsedMs() - startedMs));
+    const writers = await serveInTurn(attempt, shared, waiting, served, budgetMs);
+    await attempt.commit();
+    client.telemetry.count("groupCommits");
+    for (const _ of served) client.telemetry.count("groupedTransactions");
+    for (let more = writers - 1; more > 0; more--) client.telemetry.count("commits");
+    end({ kind: "committed" });
+  } catch (error) {
+    await attempt.rollback(error);
+    if (served.length === 0) served.push(...waiting.splice(0));
+    end({ kind: "failed", error });
+  }
+  return waiting;
+}
+
+function settingsFor(seats: readonly Seat[]): TransactionSettings {
+  return {
+    isolation: "serializable",
+    commit: seats.every(({ runs }) => runs.settings.commit === "auto") ? "auto" : "two-phase",
+    timeoutMs: Math.min(...seats.map(({ timeoutMs }) => timeoutMs)),
+    maxAttempts: Infinity,
+    signal: undefined,
+  };
+}
+
+/** Moves members from `waiting` to `served`, and gives the number who wrote. */
+async function serveInTurn(
+  attempt: Attempt,
+  shared: SharedView,
+  waiting: Seat[],
+  served: Seat[],
+  budgetMs: number,
+): Promise<number> {
+  const { session } = attempt;
+  const { runtime } = session;
+  const untilMs = runtime.elapsedMs() + budgetMs;
+  const stopWatching = evictSlowMembers(session, shared, served, budgetMs);
+  let writers = 0;
+  try {
+    do {
+      session.check();
+      const seat = waiting.shift() as Seat;
+      if (seat.hasLeft) continue;
+      served.push(seat);
+      if (await seat.serve(shared, attempt)) writers++;
+    } while (waiting.length > 0 && attempt.buffer.size < limits.groupCells && runtime.elapsedMs() < untilMs);
+    return writers;
+  } finally {
+    stopWatching();
+  }
+}
+
+/** Most members never wait, and then no timer gets to fire. */
+function evictSlowMembers(
+  { runtime }: Session,
+  shared: SharedView,
+  served: readonly Seat[],
+  budgetMs: number,
+): () => void {
+  let last = { seat: served.at(-1), sinceMs: 0, reads: -1 };
+  const look = (): void => {
+    const seat = served.at(-1);
+    const nowMs = runtime.elapsedMs();
+    const isIdle = shared.endedReads === last.reads && !shared.isReading;
+    if (seat === last.seat && (isIdle || nowMs - last.sinceMs > budgetMs)) seat?.evict();
+    last = { seat, sinceMs: seat === last.seat ? last.sinceMs : nowMs, reads: shared.endedReads };
+    cancel = runtime.timer(limits.idleMemberMs, "foreground", look);
+  };
+  let cancel = runtime.timer(limits.idleMemberMs, "foreground", look);
+  return () => cancel();
+}

@@ -1,0 +1,131 @@
+import { hasCode, PercolatorError } from "../base/errors.js";
+import { type Cell, describeCell } from "../encoding/cell.js";
+import type { Session } from "../io/session.js";
+import { timedOut } from "../io/wait.js";
+import type { Source } from "../read/view.js";
+import { Draft, ended, isRerunnable } from "../transaction/draft.js";
+import { groupsOf } from "./groups.js";
+import { writesLittle } from "./needs.js";
+import type { Runs } from "./runs.js";
+import { Seat } from "./seat.js";
+
+/** A run of one transaction's function inside a group. Its writes are its own until the group takes them. */
+class Member extends Draft {
+  readonly view: Source;
+
+  constructor(
+    session: Session,
+    shared: Source,
+    private readonly seat: Seat,
+  ) {
+    super(session);
+    const whileMember = <T>(result: T): T => {
+      session.check();
+      return result;
+    };
+    this.view = {
+      read: (cell) => shared.read(cell).then(whileMember),
+      page: (scan, withValues) => shared.page(scan, withValues).then(whileMember),
+    };
+  }
+
+  readForUpdate(): never {
+    return this.flush();
+  }
+
+  flush(): never {
+    this.takesLocks = true;
+    const error = runsAlone("takes locks");
+    this.doom(error);
+    throw error;
+  }
+
+  leave(): void {
+    this.end(ended);
+  }
+
+  protected fail(error: unknown): void {
+    this.end(() => error);
+    this.seat.leave();
+  }
+}
+
+/**
+ * Runs the function in a group, in the caller's own async context. Nothing leaves here before the group has committed,
+ * not even the function's own error: "insufficient funds" may rest on a write that never commits.
+ */
+export async function runAsMember<T>(session: Session, runs: Runs, body: (draft: Draft) => T | Promise<T>): Promise<T> {
+  const { seat, shared } = await session.telemetry.time("wait", takeSeat(session, runs));
+  const member = new Member(session, shared, seat);
+  let result: { value: T } | { error: unknown };
+  seat.whenSlow(() => member.doom(runsAlone("is slow")));
+  try {
+    session.check();
+    const value = await runs.call(member, body);
+    await member.close();
+    if (!writesLittle(member)) member.doom(runsAlone("has grown large"));
+    result = { value };
+  } catch (error) {
+    result = { error };
+  }
+  runs.returned();
+  try {
+    // It has left the group, for a conflict, a signal or a missing await.
+    session.check();
+    const isInCommit = "value" in result && member.buffer.size > 0;
+    seat.done("value" in result ? member : undefined);
+    const verdict = await session.telemetry.time(
+      "commit-point",
+      isInCommit ? seat.verdict : session.guard(seat.verdict),
+    );
+    if (verdict.kind === "failed") throw rerunAfter(verdict.error, isInCommit, session, runs);
+  } catch (error) {
+    seat.leave();
+    if (member.conflict) runs.stayAlone();
+    if (isRerunnable(error)) runs.lost(member, error);
+    throw error;
+  } finally {
+    member.leave();
+  }
+  if ("value" in result) return result.value;
+  if (isRerunnable(result.error)) {
+    runs.stayAlone();
+    runs.lost(member, result.error);
+  }
+  throw result.error;
+}
+
+/** Waits until a group calls on this member. */
+async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; shared: Source }> {
+  const limitMs = session.timeoutMs;
+  const late = (): unknown => timedOut(limitMs, `a turn at ${describeCell(runs.cells[0] as Cell)}`);
+  const seat = new Seat(runs, limitMs);
+  runs.leave();
+  groupsOf(session.client).join(seat);
+  try {
+    const call = await session.guard(seat.called, { limitMs, late });
+    if (call.kind === "run") return { seat, shared: call.shared };
+    const error = rerunAfter(call.error, false, session, runs);
+    if (isRerunnable(error)) runs.lost(undefined, error);
+    throw error;
+  } catch (error) {
+    seat.leave();
+    throw error;
+  }
+}
+
+/** What a member hears of its group's failure. */
+function rerunAfter(error: unknown, isInCommit: boolean, session: Session, runs: Runs): unknown {
+  // Any other would hear from `db.outcome` that its refused payment had committed.
+  if (isInCommit && hasCode(error, "COMMIT_UNKNOWN")) return error;
+  session.check();
+  if (isRerunnable(error)) return error;
+  if (hasCode(error, "STORE_UNAVAILABLE") && runs.waitedMs >= runs.settings.timeoutMs) return error;
+  // The fault may lie with a cell of another member, or with the group's short patience.
+  runs.stayAlone();
+  return runsAlone("was in a group that failed", error);
+}
+
+function runsAlone(why: string, cause?: unknown): PercolatorError {
+  return new PercolatorError("CONFLICT", `The transaction ${why}, and so runs again by itself.`, { cause });
+}

@@ -1,0 +1,56 @@
+import { limits } from "../contention/policy.js";
+import type { IdRange } from "../contention/reservations.js";
+import type { Cell } from "../encoding/cell.js";
+import { coverByTable } from "../read/read-set.js";
+import type { Scan, ScanRow } from "../store/contract.js";
+import { keyId, keyRange } from "../store/key-range.js";
+import type { Attempt } from "../transaction/attempt.js";
+import type { Draft } from "../transaction/draft.js";
+import type { TransactionSettings } from "../transaction/options.js";
+
+/** What a run that failed had touched, and so the next is likely to. */
+export interface Needs {
+  readonly isSmall: boolean;
+  /** Written or locked. */
+  readonly written: readonly Cell[];
+  readonly read: readonly Cell[];
+  readonly ranges: readonly (Scan | ScanRow)[];
+  /** Whether another's write to the cell makes it fail. */
+  includes(cell: Cell): boolean;
+  /** A few ranges that hold all such cells. */
+  cover(): IdRange[];
+}
+
+export function writesLittle({ buffer }: Draft): boolean {
+  return buffer.flushes === 0 && buffer.size <= limits.smallWrites && buffer.bytes <= limits.smallBytes;
+}
+
+export function isSmall(attempt: Attempt): boolean {
+  return writesLittle(attempt) && (attempt.view.reads?.records ?? 0) <= limits.smallReads;
+}
+
+export function needsOf(attempt: Attempt, isolation: TransactionSettings["isolation"]): Needs {
+  const { buffer, locks, view, takesLocks } = attempt;
+  const written = [...buffer.all().map(({ cell }) => cell), ...locks.recentCells];
+  const read = view.reads?.cells ?? [];
+  const ranges = view.reads?.ranges.map(({ scan }) => scan) ?? [];
+  const isValidated = isolation === "serializable" || takesLocks;
+  const [cells, scans] = isValidated ? [[...written, ...read], ranges] : [written, []];
+  return {
+    isSmall: isSmall(attempt) && written.length <= 2 * limits.smallWrites,
+    written,
+    read,
+    ranges,
+    includes: (cell) =>
+      cells.some((own) => own.is(cell)) || scans.map(idRange).some(([low, high]) => low <= cell.id && cell.id < high),
+    cover: () => coverByTable(cells, scans).slice(0, maxReservedTables).map(idRange),
+  };
+}
+
+/** The reservation is one record. */
+const maxReservedTables = 8;
+
+function idRange(scan: Scan | ScanRow): IdRange {
+  const { start, end } = keyRange(scan);
+  return [keyId(start), keyId(end)];
+}

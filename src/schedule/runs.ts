@@ -1,0 +1,187 @@
+import type { PercolatorError } from "../base/errors.js";
+import { backoffMs } from "../base/runtime.js";
+import { conflict, contendedCell } from "../contention/conflict.js";
+import { joinsGroup, type Losses, limits, locksAhead, reservationMs, tenureMs } from "../contention/policy.js";
+import { type IdRange, reservationsOf } from "../contention/reservations.js";
+import { type Turn, turnsOf } from "../contention/turns.js";
+import type { Cell } from "../encoding/cell.js";
+import { untilAborted } from "../io/abort.js";
+import type { Client } from "../io/client.js";
+import type { Session } from "../io/session.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { Revision } from "../store/contract.js";
+import { Attempt, type Start } from "../transaction/attempt.js";
+import type { Draft } from "../transaction/draft.js";
+import { enclose, watchForCommits } from "../transaction/nesting.js";
+import type { TransactionSettings } from "../transaction/options.js";
+import { isSmall, type Needs, needsOf } from "./needs.js";
+
+/** The runs of one transaction: what the failed ones have shown, and what it holds so that the next does better. */
+export class Runs {
+  /** Of its function. */
+  count = 0;
+  /** The cells that it lost or wanted to write. */
+  cells: Cell[] = [];
+  needs: Needs | undefined;
+  firstTs: Timestamp | undefined;
+  losses: Losses | undefined;
+  private readonly startedMs: number;
+  private calledAtMs = 0;
+  private sawCommit: (() => boolean) | undefined;
+  /** A whole transaction ran while its function did, and so may have been nested in it. */
+  private mayNest = false;
+  private turn: Turn | undefined;
+  private firstTurnAtMs = Infinity;
+  private reservation: Revision | undefined;
+
+  constructor(
+    private readonly client: Client,
+    readonly settings: TransactionSettings,
+    private mayJoin: boolean,
+  ) {
+    this.startedMs = client.runtime.elapsedMs();
+    this.mayJoin &&= settings.maxAttempts === Infinity && settings.timeoutMs >= limits.minTimeoutMs;
+  }
+
+  get waitedMs(): number {
+    return this.client.runtime.elapsedMs() - this.startedMs;
+  }
+
+  get hasLost(): boolean {
+    return this.losses !== undefined;
+  }
+
+  get joinsGroup(): boolean {
+    return this.losses !== undefined && joinsGroup({ ...this.losses, mayJoin: this.mayJoin });
+  }
+
+  get start(): Start {
+    const { maxAttempts, commit } = this.settings;
+    const isFirm = this.hasLost || commit === "async";
+    const kind = this.count + 1 === maxAttempts ? "last" : isFirm ? "firm" : "light";
+    return { kind, firstTs: this.firstTs, hasTurn: this.turn !== undefined };
+  }
+
+  /** The cells to lock before the function runs. */
+  get cellsToLock(): readonly Cell[] {
+    return this.losses && locksAhead(this.losses) ? this.cells : [];
+  }
+
+  /** Whether this is a first run that is cheap to repeat, and so need not race where others of this client queue. */
+  mayDefer(attempt: Attempt): boolean {
+    const { maxAttempts, timeoutMs } = this.settings;
+    if (this.hasLost || attempt.buffer.size === 0 || attempt.takesLocks || !isSmall(attempt)) return false;
+    return maxAttempts === Infinity && timeoutMs >= limits.minTimeoutMs;
+  }
+
+  /** Runs the function. Only the signal cuts the wait for it short, so two runs never overlap. */
+  call<D extends Draft, T>(draft: D, body: (draft: D) => T | Promise<T>): T | Promise<T> {
+    const { signal } = this.settings;
+    this.count++;
+    this.calledAtMs = this.client.runtime.elapsedMs();
+    this.sawCommit = watchForCommits();
+    const result = this.losses ? this.callAgain(draft, body, this.losses) : body(draft);
+    return signal ? untilAborted(Promise.resolve(result), signal) : result;
+  }
+
+  /** The function has ended. */
+  returned(): void {
+    this.mayNest ||= this.sawCommit?.() ?? false;
+    this.sawCommit = undefined;
+  }
+
+  lostAlone(attempt: Attempt, error: PercolatorError): void {
+    this.firstTs ??= attempt.identity.firstTs;
+    this.needs = needsOf(attempt, this.settings.isolation);
+    this.lost(attempt, error);
+  }
+
+  /** The next run will queue for the cell that was lost and, if they are few, the others that this one wanted. */
+  lost(draft: Draft | undefined, error: PercolatorError): void {
+    const { losses, needs } = this;
+    const lost = contendedCell(error);
+    const wanted =
+      lost && needs?.isSmall ? [...needs.written, ...(draft?.buffer.all().map(({ cell }) => cell) ?? [])] : [];
+    const cells = new Map([...(lost ? [lost] : []), ...this.cells, ...wanted].map((cell) => [cell.id, cell]));
+    if (cells.size > this.cells.length) {
+      this.cells = [...cells.values()].slice(0, limits.smallWrites);
+      this.leaveTurn();
+    }
+    this.returned();
+    this.losses = {
+      count: (losses?.count ?? 0) + 1,
+      tookMs: Math.max(
+        losses?.tookMs ?? 0,
+        draft && this.count > 0 ? this.client.runtime.elapsedMs() - this.calledAtMs : 0,
+      ),
+      cells: this.cells.length,
+      isSmall: needs?.isSmall ?? true,
+      readRanges: (needs?.ranges.length ?? 0) > 0,
+      takesLocks: (losses?.takesLocks ?? false) || (draft?.takesLocks ?? false),
+      isLimited: this.settings.maxAttempts !== Infinity,
+      mayJoin: this.mayJoin,
+    };
+  }
+
+  /** It is slow, or large, or its group failed for a reason that may be another member's. */
+  stayAlone(): void {
+    this.mayJoin = false;
+  }
+
+  /** The first rerun after a conflict on a cell only queues for it. Later ones back off too. */
+  async awaitRerun(session: Session): Promise<void> {
+    const { client, runtime } = session;
+    const losses = this.losses as Losses;
+    if (runtime.elapsedMs() - this.firstTurnAtMs > limits.stalledMs) this.leaveTurn();
+    if (losses.count > 1 || losses.cells === 0) await session.sleep(backoffMs(runtime, losses.count, 2, 32));
+    if (losses.cells > 0) {
+      this.turn ??= turnsOf(client).take(this.cells);
+      await this.turn.awaited(session);
+      this.firstTurnAtMs = Math.min(this.firstTurnAtMs, runtime.elapsedMs());
+    }
+    const forMs = reservationMs(losses);
+    if (forMs > 0 && this.needs && this.firstTs !== undefined)
+      await this.reserve(session, this.needs.cover(), this.firstTs, forMs);
+    client.checkOpen();
+  }
+
+  leave(): void {
+    this.leaveTurn();
+    if (this.reservation) reservationsOf(this.client).withdraw(this.reservation);
+  }
+
+  private leaveTurn(): void {
+    this.turn?.leave();
+    this.turn = undefined;
+  }
+
+  /** Then waits for other clients to hear of it, and for the commits that were under way to land. */
+  private async reserve(session: Session, ranges: IdRange[], firstTs: Timestamp, forMs: number): Promise<void> {
+    const beforeMs = this.waitedMs;
+    const reservation = await reservationsOf(this.client).reserve(session, { ranges }, firstTs, forMs);
+    if (!reservation) return;
+    this.reservation = reservation;
+    await session.sleep(Math.min(forMs / 3, 2 * limits.reservationNewsMs + 4 * (this.waitedMs - beforeMs)));
+  }
+
+  /** A function that hangs loses what was taken for it. What it takes itself stays. */
+  private async callAgain<D extends Draft, T>(
+    draft: D,
+    body: (draft: D) => T | Promise<T>,
+    losses: Losses,
+  ): Promise<T> {
+    const evict = (): void => {
+      this.leaveTurn();
+      const locked = draft instanceof Attempt && !draft.takesLocks ? draft.locks.primary : undefined;
+      if (locked) draft.doom(conflict(locked, "was locked for a rerun whose function then took too long"));
+    };
+    const cancel = this.turn && this.client.runtime.timer(tenureMs(losses), "background", evict);
+    const owns = (cell: Cell): boolean =>
+      this.cells.some((own) => own.is(cell)) || (this.needs?.includes(cell) ?? false);
+    try {
+      return await (this.mayNest ? enclose(draft.session, owns, () => body(draft)) : body(draft));
+    } finally {
+      cancel?.();
+    }
+  }
+}

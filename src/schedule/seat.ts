@@ -1,0 +1,68 @@
+import { PercolatorError } from "../base/errors.js";
+import { Deferred } from "../base/listener.js";
+import type { Source } from "../read/view.js";
+import type { Attempt } from "../transaction/attempt.js";
+import type { Draft } from "../transaction/draft.js";
+import type { Runs } from "./runs.js";
+
+export type Verdict = { readonly kind: "committed" } | { readonly kind: "failed"; readonly error: unknown };
+
+/** One transaction's place in a group: how the two tell each other to go on. */
+export class Seat {
+  hasLeft = false;
+  private readonly calling = new Deferred<{ kind: "run"; shared: Source } | (Verdict & { kind: "failed" })>();
+  private readonly running = new Deferred<Draft | undefined>();
+  private readonly deciding = new Deferred<Verdict>();
+  private onSlow: (() => void) | undefined;
+  /** The group's attempt, once it has taken this member's writes. */
+  private holder: Attempt | undefined;
+
+  constructor(
+    readonly runs: Runs,
+    readonly timeoutMs: number,
+  ) {}
+
+  /** For the member: its function may run now, or the group has failed before that. */
+  get called() {
+    return this.calling.promise;
+  }
+
+  get verdict(): Promise<Verdict> {
+    return this.deciding.promise;
+  }
+
+  whenSlow(callback: () => void): void {
+    this.onSlow = callback;
+  }
+
+  /** With no `draft`, the function threw. */
+  done(draft: Draft | undefined): void {
+    this.running.resolve(draft);
+  }
+
+  /** Others may have seen its writes, so they run again, unless the commit point has been sent. */
+  leave(): void {
+    this.hasLeft = true;
+    this.running.resolve(undefined);
+    this.holder?.doom(new PercolatorError("CONFLICT", "A transaction whose writes this one saw was cancelled."));
+  }
+
+  /** For the group: lets the member run on `shared`, and adds what it did to `attempt`. Says whether it wrote. */
+  async serve(shared: Source, attempt: Attempt): Promise<boolean> {
+    this.calling.resolve({ kind: "run", shared });
+    const draft = await this.running.promise;
+    if (!draft || this.hasLeft) return false;
+    attempt.absorb(draft);
+    if (draft.buffer.size > 0 || draft.weakCells.length > 0) this.holder = attempt;
+    return draft.buffer.size > 0;
+  }
+
+  evict(): void {
+    this.onSlow?.();
+  }
+
+  end(verdict: Verdict): void {
+    if (verdict.kind === "failed") this.calling.resolve(verdict);
+    this.deciding.resolve(verdict);
+  }
+}

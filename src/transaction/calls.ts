@@ -1,0 +1,50 @@
+import { ignore } from "../base/errors.js";
+import { Latch } from "../base/listener.js";
+
+/** The calls that a reader's user has made, and that have not ended. */
+export class Calls {
+  private latch = new Latch();
+
+  constructor(private readonly owner?: { callFailed(error: unknown): void }) {}
+
+  /**
+   * Counts the call until it ends, and gives what `present` makes of its result. When one of several calls fails, the
+   * user never awaits the others, and their rejections must not end the process.
+   */
+  track<T, R>(call: Promise<T>, present: (result: T) => R): Promise<R> {
+    const { latch } = this;
+    const fail = (error: unknown): never => {
+      this.owner?.callFailed(error);
+      tracked.catch(ignore);
+      throw error;
+    };
+    latch.enter();
+    const tracked: Promise<R> = call.then(
+      (result) => {
+        latch.leave();
+        try {
+          return present(result);
+        } catch (error) {
+          return fail(error);
+        }
+      },
+      (error) => {
+        latch.leave();
+        return fail(error);
+      },
+    );
+    return tracked;
+  }
+
+  /** Resolves when none is left. Gives nothing if none is under way. */
+  none(): Promise<void> | undefined {
+    return this.latch.emptied();
+  }
+
+  /** Waits for the calls so far, but for none that come later. The waiter must be a call itself. */
+  soFar(): Promise<void> | undefined {
+    const ending = this.latch.emptied();
+    if (ending) this.latch = new Latch();
+    return ending;
+  }
+}

@@ -1,0 +1,185 @@
+import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
+import { type Cell, describeCell } from "../encoding/cell.js";
+import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
+import type { Source } from "../read/view.js";
+import type { ScanRow } from "../store/contract.js";
+import { Buffered, costOf, WriteBuffer } from "./buffer.js";
+import { Calls } from "./calls.js";
+import { checkNotNested } from "./nesting.js";
+import { RowDeletes } from "./row-deletes.js";
+import { Savepoints } from "./savepoints.js";
+import { scanCells } from "./scan.js";
+
+/** What one run of a transaction's function does, in terms of cells and encoded values, until it is committed. */
+export abstract class Draft {
+  abstract readonly view: Source;
+  readonly buffer: WriteBuffer;
+  readonly calls: Calls = new Calls(this);
+  /** The conflict that ended it, whatever its function made of that. */
+  conflict: PercolatorError | undefined;
+  /** It has called `getForUpdate` or `flush`. */
+  takesLocks = false;
+  private weak: Map<string, Cell> | undefined;
+  private weakBytes = 0;
+  private writes = 0;
+  private savepoints: Savepoints | undefined;
+  /** Locking reads, flushes and row deletes run one at a time. */
+  private queue: Promise<unknown> | undefined;
+  /** After `returned`, only calls that were not awaited go on. */
+  private stage: "running" | "returned" | "closed" = "running";
+
+  constructor(readonly session: Session) {
+    this.buffer = new WriteBuffer(session.tuning.bufferBytes);
+    session.belongTo(this);
+  }
+
+  /** Locks the cell, and gives its newest value. */
+  abstract readForUpdate(cell: Cell): Promise<Uint8Array | undefined>;
+  abstract flush(): Promise<void>;
+  /** Ends it, since `doom` was called. */
+  protected abstract fail(error: unknown): void;
+
+  get weakCells(): Cell[] {
+    return this.weak ? [...this.weak.values()] : [];
+  }
+
+  /** A large one copies its values, since each would otherwise keep the whole slab that it lies in alive. */
+  protected get isLarge(): boolean {
+    return this.buffer.flushes > 0 || this.buffer.size > this.session.tuning.keptHeads;
+  }
+
+  protected get isInSavepoint(): boolean {
+    return (this.savepoints?.open ?? 0) > 0;
+  }
+
+  doom(error: unknown): void {
+    if (isRerunnable(error) && !this.session.isCancelled) this.conflict = error;
+    this.fail(error);
+  }
+
+  /** After a conflict the snapshot is of no more use. After the function, nobody is left to make up for a failure. */
+  callFailed(error: unknown): void {
+    if (isRerunnable(error) || this.stage === "returned") this.doom(error);
+  }
+
+  /** Throws if the transaction has failed or ended. */
+  checkOpen(): void {
+    this.session.check();
+    if (this.stage === "closed") throw ended();
+  }
+
+  write(cell: Cell, value: Uint8Array | undefined): void {
+    this.buffered([this.nextWrite(cell, value)]);
+  }
+
+  /** Buffers all of the writes or none. */
+  writeAll(changes: readonly Pick<Buffered, "cell" | "value">[]): void {
+    this.buffered(changes.map(({ cell, value }) => this.nextWrite(cell, value)));
+  }
+
+  /** Takes over what another has written. */
+  absorb(other: Draft): void {
+    for (const { cell, value } of other.buffer.all()) this.buffer.write(new Buffered(cell, value, ++this.writes));
+    for (const cell of other.weakCells) this.notifyWeakly(cell);
+  }
+
+  notifyWeakly(cell: Cell): void {
+    this.checkAwaited(() => describeCell(cell));
+    this.weak ??= new Map();
+    if (this.weak.has(cell.id)) return;
+    const entry = new Buffered(cell, undefined, 0);
+    this.buffer.checkRoom([entry], this.weakBytes);
+    this.weak.set(cell.id, cell);
+    this.weakBytes += costOf(entry);
+  }
+
+  deleteRow(row: ScanRow): Promise<void> {
+    const { session, view, buffer } = this;
+    this.checkAwaited(() => "a row");
+    const order = ++this.writes;
+    const erase = (cell: Cell): void => this.buffered([new Buffered(cell, undefined, order)]);
+    // Also what is deleted already, since a savepoint may yet undo that.
+    for (const { cell } of buffer.within(row)) erase(cell);
+    buffer.rowDeletes ??= new RowDeletes();
+    buffer.rowDeletes.add(row.row, this.savepoints?.watchScope() ?? (() => false));
+    return this.inOrder(async () => {
+      for await (const cell of scanCells({ session, view }, row, false, (found) => found.cell)) erase(cell);
+      buffer.rowDeletes?.end(row.row);
+    });
+  }
+
+  savepoint<T>(fn: () => T | Promise<T>): Promise<T> {
+    this.savepoints ??= new Savepoints(this.buffer);
+    return this.savepoints.run(fn);
+  }
+
+  /**
+   * The function has returned. Waits for the calls that it did not await, and for all that follows from them: a write
+   * among that is part of work which would otherwise commit in half.
+   */
+  async close(): Promise<void> {
+    const { session } = this;
+    if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
+    this.stage = "returned";
+    await session.client.afterPromises();
+    for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
+      wait ??= new Wait(session);
+      wait.lostRace(() => "calls that the transaction's function did not await");
+      await calls;
+      await session.client.afterPromises();
+    }
+    this.stage = "closed";
+    session.check();
+  }
+
+  protected get isClosed(): boolean {
+    return this.stage === "closed";
+  }
+
+  /** A step that fails may have been done in part, so it dooms the transaction. */
+  protected inOrder<T>(step: () => Promise<T>): Promise<T> {
+    const done = Promise.resolve(this.queue).then(() => {
+      this.session.check();
+      return step();
+    });
+    this.queue = done.catch((error) => this.doom(error));
+    return done;
+  }
+
+  /** Resolves when no step is under way. */
+  protected async afterSteps(): Promise<void> {
+    await this.queue?.catch(ignore);
+  }
+
+  protected end(reason: () => unknown): void {
+    this.session.cancel(reason);
+    this.savepoints?.stopTracking();
+  }
+
+  private nextWrite(cell: Cell, value: Uint8Array | undefined): Buffered {
+    this.checkAwaited(() => describeCell(cell));
+    checkNotNested(this.session, cell);
+    return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes);
+  }
+
+  private checkAwaited(what: () => string): void {
+    if (this.stage === "running") return;
+    const fault = `A write to ${what()} came after its transaction's function had returned, so nothing was committed`;
+    this.doom(invalid(`${fault}. An await is missing, as with forEach and an async function.`));
+    throw ended();
+  }
+
+  private buffered(writes: readonly Buffered[]): void {
+    this.buffer.checkRoom(writes, this.weakBytes);
+    for (const write of writes) (this.savepoints ?? this.buffer).write(write);
+  }
+}
+
+export function isRerunnable(error: unknown): error is PercolatorError {
+  return hasCode(error, "CONFLICT", "SNAPSHOT_TOO_OLD");
+}
+
+export function ended(): PercolatorError {
+  return new PercolatorError("CLOSED", "The transaction has ended. Await all its reads and writes before it does.");
+}
