@@ -18,7 +18,7 @@ export interface FaultOptions {
   readonly faults?: readonly Fault[];
   /** The longest wait of a `late` or `delay` fault. Default 20. */
   readonly maxDelayMs?: number;
-  /** Shuffles and splits every batch, as a sharded store may, and declares the store not `ordered`. */
+  /** Shuffles and splits every batch, as a sharded store may, and declares the store not `ordered`, with no `atomic`. */
   readonly reorder?: boolean;
 }
 

@@ -54,7 +54,8 @@ export function faultyStore(store: Store, options: FaultOptions = {}): FaultySto
   return {
     async connect(connectOptions) {
       const traits = await whileAlive(() => store.connect(connectOptions));
-      return { ...traits, ordered: traits.ordered && !network.reorders };
+      if (!network.reorders) return traits;
+      return { ...traits, ordered: false, optional: traits.optional?.filter((kind) => kind !== "atomic") };
     },
     run: (namespace, operations) =>
       whileAlive(() => {

@@ -5,9 +5,9 @@ import { loadBigtable } from "../driver.js";
 import { reach, remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
-import { get, maxGets, scan } from "./reads.js";
+import { count, get, maxGets, scan } from "./reads.js";
 import { hasStatus, type Table } from "./table.js";
-import { increment, write } from "./writes.js";
+import { increment, time, write } from "./writes.js";
 
 /** Which table of a client's project to use. */
 export interface BigtableOptions {
@@ -31,6 +31,8 @@ export function bigtableStore(urlOrClient: string | Bigtable, options?: Bigtable
       write: (writes, { namespace }) => Promise.all(writes.map((one) => write(table, namespace, one))),
       scan: (range, { namespace }) => scan(table, namespace, range),
       increment: (amount, { namespace }) => increment(table, namespace, amount),
+      count: ({ namespace }) => count(table, namespace),
+      time: ({ namespace }) => time(table, namespace),
       isDenied: (error) => hasStatus(error, "permissionDenied"),
       // A client that never started rejects with the error that `connect` has reported.
       close: () => Promise.allSettled([table.data.close(), table.admin.close()]).then(ignore),

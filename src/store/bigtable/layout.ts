@@ -27,6 +27,11 @@ export function pinKeyOf(namespace: string): Buffer {
   return Buffer.from(`${namespace}#cluster`);
 }
 
+/** The row whose cell the server stamps with its time. */
+export function clockKeyOf(namespace: string): Buffer {
+  return Buffer.from(`${namespace}#clock`);
+}
+
 type Mutation = protos.google.bigtable.v2.IMutation;
 
 function setCell(column: string, value: Uint8Array, timestampMicros: string): Mutation {

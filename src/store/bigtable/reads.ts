@@ -1,7 +1,8 @@
 import type { Answers, Get, Page, Scan, ScanRow } from "../contract.js";
 import { keyRange } from "../key-range.js";
 import { maxPageBytes } from "../remote/batch.js";
-import { keyOf, revisionOnly, rowKeyOf } from "./layout.js";
+import { columns, counterKeyOf, keyOf, revisionOnly, rowKeyOf } from "./layout.js";
+import { recheckPin } from "./pin.js";
 import { type Query, type Row, readRows } from "./rows.js";
 import type { Table } from "./table.js";
 
@@ -15,6 +16,13 @@ export async function get(table: Table, namespace: string, gets: Get[]): Promise
     records.set(rowKey.toString("latin1"), { revision, value });
   }
   return rowKeys.map((rowKey) => records.get(rowKey.toString("latin1")));
+}
+
+export async function count(table: Table, namespace: string): Promise<number> {
+  await recheckPin(table, namespace);
+  const query: Query = { rows: { rowKeys: [counterKeyOf(namespace)] }, filter: { cellsPerColumnLimitFilter: 1 } };
+  const [row] = (await firstRows(readRows(table, query))).rows;
+  return row ? Number(row.cell(columns.counter).readBigInt64BE()) : 0;
 }
 
 export async function scan(table: Table, namespace: string, scan: Scan | ScanRow): Promise<Page> {

@@ -10,6 +10,7 @@ type Chunk = protos.google.bigtable.v2.ReadRowsResponse.ICellChunk;
 
 export interface Row extends StoredRecord {
   readonly rowKey: Buffer;
+  cell(column: string): Buffer;
 }
 
 /** `FeatureFlags { reverse_scans: true }`. Without it the service refuses a reversed read. */
@@ -55,5 +56,10 @@ function rowOf(chunks: Chunk[]): Row {
     if (value?.length) parts.push(value as Buffer);
   }
   const cell = (column: string): Buffer => Buffer.concat(cells.get(column) ?? []);
-  return { rowKey: chunks[0]?.rowKey as Buffer, revision: String(cell(columns.revision)), value: cell(columns.value) };
+  return {
+    rowKey: chunks[0]?.rowKey as Buffer,
+    revision: String(cell(columns.revision)),
+    value: cell(columns.value),
+    cell,
+  };
 }

@@ -5,7 +5,7 @@ import { loadDynamodb } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
 import { maxKeyBytes } from "./layout.js";
 import { prepare } from "./prepare.js";
-import { get, maxGets, scan } from "./reads.js";
+import { count, get, maxGets, scan, time } from "./reads.js";
 import { checkRights } from "./rights.js";
 import { isException, type Table } from "./table.js";
 import { increment, write } from "./writes.js";
@@ -35,6 +35,8 @@ export function dynamodbStore(urlOrClient: string | DynamoDBClient, options?: Dy
       write: (writes, batch) => Promise.all(writes.map((one) => write(table, one, batch))),
       scan: (range, batch) => scan(table, range, batch),
       increment: (amount, batch) => increment(table, amount, batch),
+      count: (batch) => count(table, batch),
+      time: (batch) => time(table, batch),
       isDenied: (error) => isException(error, "AccessDenied"),
       close: async () => (table.client === urlOrClient ? undefined : table.client.destroy()),
     };

@@ -1,3 +1,4 @@
+import { invalid } from "../../base/errors.js";
 import { bucketOf } from "../../base/hash.js";
 import { backoffMs, systemRuntime } from "../../base/runtime.js";
 import { sleep } from "../../base/unfaked.js";
@@ -6,27 +7,55 @@ import { keyFromBytes, keyToBytes } from "../key-bytes.js";
 import { keyRange } from "../key-range.js";
 import { mergePages } from "../merge-pages.js";
 import type { Batch } from "../remote/batch.js";
-import { buckets, type Item, itemKeyOf, partitionOf, recordOf, sortKeyOf } from "./layout.js";
+import { buckets, counterKeyOf, type Item, itemKeyOf, partitionOf, recordOf, sortKeyOf } from "./layout.js";
 import type { Table } from "./table.js";
 
 /** The limit of `BatchGetItem`. */
 export const maxGets = 100;
 
-export async function get({ sdk, client, TableName }: Table, gets: Get[], batch: Batch): Promise<Answers["get"][]> {
-  const idOf = (item: Item): string => sortKeyOf(item).toString("latin1");
+export async function get(table: Table, gets: Get[], batch: Batch): Promise<Answers["get"][]> {
   const keys = gets.map((key) => itemKeyOf(batch.namespace, key));
-  const records = new Map<string, Answers["get"]>();
+  return (await getItems(table, keys, batch)).map((item) => item && recordOf(item));
+}
+
+export async function count(table: Table, batch: Batch): Promise<number> {
+  const [counter] = await getItems(table, [counterKeyOf(batch.namespace)], batch);
+  return Number(counter?.n?.N ?? 0);
+}
+
+/** The service shows its clock only in the `Date` header of a reply, in whole seconds. */
+export async function time({ sdk, client, TableName }: Table, batch: Batch): Promise<number> {
+  const command = new sdk.BatchGetItemCommand({
+    RequestItems: { [TableName]: { Keys: [counterKeyOf(batch.namespace)] } },
+  });
+  let ms = Number.NaN;
+  command.middlewareStack.add(
+    (next) => async (args) => {
+      const result = await next(args);
+      ms = Date.parse((result.response as { headers: Record<string, string> }).headers.date ?? "");
+      return result;
+    },
+    { step: "deserialize" },
+  );
+  await client.send(command, { abortSignal: batch.signal });
+  if (Number.isNaN(ms)) throw invalid("DynamoDB's reply has no Date header. Let any proxy on the way pass it on.");
+  return ms;
+}
+
+async function getItems({ sdk, client, TableName }: Table, keys: Item[], batch: Batch): Promise<(Item | undefined)[]> {
+  const idOf = (item: Item): string => sortKeyOf(item).toString("latin1");
+  const items = new Map<string, Item>();
   // The service refuses a request that names a key twice.
   let Keys = [...new Map(keys.map((key) => [idOf(key), key])).values()];
   for (let tries = 0; Keys.length > 0; tries++) {
     if (tries > 0) await sleep(backoffMs(systemRuntime, tries, 10, 250), undefined, { signal: batch.signal });
     const command = new sdk.BatchGetItemCommand({ RequestItems: { [TableName]: { Keys, ConsistentRead: true } } });
     const { Responses, UnprocessedKeys } = await client.send(command, { abortSignal: batch.signal });
-    for (const item of Responses?.[TableName] ?? []) records.set(idOf(item), recordOf(item));
+    for (const item of Responses?.[TableName] ?? []) items.set(idOf(item), item);
     // Throttled, or past the size of one reply. Such a key is not absent.
     Keys = UnprocessedKeys?.[TableName]?.Keys ?? [];
   }
-  return keys.map((key) => records.get(idOf(key)));
+  return keys.map((key) => items.get(idOf(key)));
 }
 
 export async function scan(table: Table, scan: Scan | ScanRow, batch: Batch): Promise<Page> {

@@ -44,7 +44,7 @@ export function embeddedStore(folder: string): Store {
         if (share === mine) release().catch(ignore);
         explain(error);
       }
-      return { maxKeyBytes, ordered: true };
+      return { maxKeyBytes, ordered: true, optional: ["count", "time", "atomic"] };
     },
     async run(namespace, operations) {
       try {
@@ -71,7 +71,7 @@ function unlessStalled<T>(work: Promise<T>): Promise<T> {
 }
 
 function isRead({ kind }: Operation): boolean {
-  return kind === "get" || kind === "scan" || kind === "scanRow";
+  return kind === "get" || kind === "scan" || kind === "scanRow" || kind === "count" || kind === "time";
 }
 
 /** Each stretch of writes is one commit. The library puts a batch's writes first, so it has only one. */

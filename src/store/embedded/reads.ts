@@ -1,14 +1,26 @@
-import { type Answer, type Get, maxBatchBytes, type Page, type Scan, type ScanRow } from "../contract.js";
+import { now } from "../../base/unfaked.js";
+import {
+  type Answer,
+  type Count,
+  type Get,
+  maxBatchBytes,
+  type Page,
+  type Scan,
+  type ScanRow,
+  type Time,
+} from "../contract.js";
 import { keyRange } from "../key-range.js";
-import { decodeKey, decodeRecord, encodeKey } from "./layout.js";
+import { counterKey, decodeKey, decodeRecord, encodeKey } from "./layout.js";
 import type { Tree } from "./writer-thread.js";
 
-export type Read = Get | Scan | ScanRow;
+export type Read = Get | Scan | ScanRow | Count | Time;
 
 /** Reads the latest commit of any process, straight from the mapped file and without the write lock. */
 export function readAll(tree: Tree, namespace: string, reads: readonly Read[]): Answer[] {
   try {
     return reads.map((read) => {
+      if (read.kind === "time") return now();
+      if (read.kind === "count") return tree.getBinaryFast(counterKey(namespace))?.readDoubleLE(0) ?? 0;
       if (read.kind !== "get") return scan(tree, namespace, read);
       const bytes = tree.getBinaryFast(encodeKey(namespace, read));
       return bytes && decodeRecord(bytes, false);

@@ -26,16 +26,20 @@ export interface ThreadSettings {
  * little-endian double, then its value; the thread fills in the revision. A counter is such a double alone.
  */
 export interface PackedWrites {
-  /** One letter a write: put, swap, remove or increment. */
+  /**
+   * One letter an entry: `p`ut, `s`wap, `r`emove or `i`ncrement. An atomic operation is first its checks: `C` for the
+   * counter, `G` for a record, and `R` for a range, whose value is its end and whose records follow. Then come an `i`,
+   * `S` for each record that has room for the stamp, `P` for each other, and a full stop.
+   */
   readonly kinds: string;
-  /** Three numbers a write: the expected revision (-1 for absent) or the amount, and where its key and record end. */
+  /** Three numbers an entry: the expected revision (-1 for absent) or a count, and where its key and record end. */
   readonly numbers: Float64Array<ArrayBuffer>;
   readonly bytes: Uint8Array<ArrayBuffer>;
 }
 
 /**
  * The thread replies once to being started, and then once to each batch, in order. The reply to a batch has
- * one number a write: the new revision or count, 1 for a removal, and 0 for a mismatch.
+ * one number a write: the new revision, count or stamp, 1 for a removal, and 0 for a mismatch.
  */
 export type Reply = Float64Array | Failure;
 
@@ -142,25 +146,58 @@ function applyGroup(tree: Tree, revisionKey: Uint8Array, group: PackedWrites[], 
   return { replies, lastRevision: revisions.last };
 }
 
-function applyBatch(tree: Tree, { kinds, numbers, bytes }: PackedWrites, revisions: { last: number }): Float64Array {
-  const results = new Float64Array(kinds.length);
+function applyBatch(tree: Tree, batch: PackedWrites, revisions: { last: number }): Float64Array {
+  const { kinds, numbers, bytes } = batch;
+  const results: number[] = [];
   const view = new DataView(bytes.buffer);
+  let count = 0;
   for (let index = 0; index < kinds.length; index++) {
     const kind = kinds[index];
     const argument = numbers[3 * index] as number;
-    const keyEnd = numbers[3 * index + 1] as number;
-    const key = bytes.subarray(index === 0 ? 0 : numbers[3 * index - 1], keyEnd);
-    if (kind === "i") {
-      results[index] = putNumber(tree, key, Math.max(0, numberAt(tree, key)) + argument);
+    if (kind === "C" || kind === "G" || kind === "R") {
+      if (holds(tree, batch, index)) continue;
+      results.push(0);
+      index = kinds.indexOf(".", index);
+    } else if (kind === "i") {
+      const key = keyAt(batch, index);
+      count = putNumber(tree, key, Math.max(0, numberAt(tree, key)) + argument);
+      results.push(count);
     } else if (kind === "r") {
-      if (numberAt(tree, key) === argument && tree.removeSync(key)) results[index] = 1;
-    } else if (kind === "p" || numberAt(tree, key) === argument) {
-      results[index] = ++revisions.last;
-      view.setFloat64(keyEnd, revisions.last, true);
-      tree.putSync(key, bytes.subarray(keyEnd, numbers[3 * index + 2]) as Buffer);
+      results.push(holds(tree, batch, index) && tree.removeSync(keyAt(batch, index)) ? 1 : 0);
+    } else if (kind === "s" && !holds(tree, batch, index)) {
+      results.push(0);
+    } else if (kind !== ".") {
+      const start = numbers[3 * index + 1] as number;
+      const end = numbers[3 * index + 2] as number;
+      view.setFloat64(start, ++revisions.last, true);
+      if (kind === "S") {
+        view.setFloat64(end - 16, count, true);
+        view.setFloat64(end - 8, -count, true);
+      }
+      tree.putSync(keyAt(batch, index), bytes.subarray(start, end) as Buffer);
+      if (kind === "p" || kind === "s") results.push(revisions.last);
     }
   }
-  return results;
+  return new Float64Array(results);
+}
+
+/** Whether the tree has what the entry expects. */
+function holds(tree: Tree, batch: PackedWrites, index: number): boolean {
+  const { kinds, numbers, bytes } = batch;
+  const argument = numbers[3 * index] as number;
+  const key = keyAt(batch, index);
+  if (kinds[index] === "C") return numberAt(tree, key) >= argument;
+  if (kinds[index] !== "R") return numberAt(tree, key) === argument;
+  const end = bytes.subarray((numbers[3 * index + 1] as number) + 8, numbers[3 * index + 2]);
+  let found = 0;
+  for (const stored of tree.getKeys({ start: key, end })) {
+    if (++found > argument || Buffer.compare(stored, keyAt(batch, index + found)) !== 0) return false;
+  }
+  return found === argument;
+}
+
+function keyAt({ numbers, bytes }: PackedWrites, index: number): Uint8Array {
+  return bytes.subarray(index === 0 ? 0 : numbers[3 * index - 1], numbers[3 * index + 1]);
 }
 
 function numberAt(tree: Tree, key: Uint8Array): number {
@@ -176,5 +213,5 @@ function putNumber(tree: Tree, key: Uint8Array, number: number): number {
 }
 
 export const writerThreadSource = `
-${[guarded, openTree, checkFile, applyGroup, applyBatch, numberAt, putNumber].join("\n")}
+${[guarded, openTree, checkFile, applyGroup, applyBatch, holds, keyAt, numberAt, putNumber].join("\n")}
 (${serve})(require("node:worker_threads"), require);`;

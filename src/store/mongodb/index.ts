@@ -5,8 +5,8 @@ import { checkDriver, loadMongodb } from "../driver.js";
 import { remoteStore } from "../remote/store.js";
 import { type Collection, errorCodes, hasServerCode } from "./collection.js";
 import { prepare } from "./prepare.js";
-import { get, scan } from "./reads.js";
-import { increment, write } from "./writes.js";
+import { count, get, scan } from "./reads.js";
+import { increment, time, write } from "./writes.js";
 
 export interface MongodbOptions {
   /** By default, the database in the URL or in the client's URL. */
@@ -36,6 +36,8 @@ export function mongodbStore(urlOrClient: string | MongoClient, options: Mongodb
       write: (writes, { namespace }) => write(collection, namespace, writes),
       scan: (range, { namespace }) => scan(collection, namespace, range),
       increment: (amount, { namespace }) => increment(collection, namespace, amount),
+      count: ({ namespace }) => count(collection, namespace),
+      time: ({ namespace }) => time(collection, namespace),
       isDenied: (error) => hasServerCode(error, errorCodes.unauthorized),
       close: async () => (client === urlOrClient ? undefined : client.close()),
     };

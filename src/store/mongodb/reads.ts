@@ -5,7 +5,7 @@ import type { Answers, Get, Page, Scan, ScanRow } from "../contract.js";
 import { keyRange } from "../key-range.js";
 import { maxPageBytes } from "../remote/batch.js";
 import { type Collection, commandOptions, hint } from "./collection.js";
-import { hashOf, idOf, keyOf, type RecordDocument } from "./layout.js";
+import { counterOf, hashOf, idOf, keyOf, type RecordDocument } from "./layout.js";
 
 /** How often a server syncs its journal when no write asks it to. */
 const journalIntervalMs = 100;
@@ -18,6 +18,12 @@ export async function get(collection: Collection, namespace: string, gets: Get[]
   const found: RecordDocument[] = await hurried(collection, route, cursor.toArray());
   const records = new Map(found.map(({ _id, r, v }) => [_id, { revision: r, value: v }]));
   return ids.map((id) => records.get(id));
+}
+
+export async function count(collection: Collection, namespace: string): Promise<number> {
+  const filter = counterOf(namespace);
+  const [counter] = await hurried(collection, { h: filter.h }, find(collection, { filter }).toArray());
+  return counter?.n ?? 0;
 }
 
 export function scan(collection: Collection, namespace: string, scan: Scan | ScanRow): Promise<Page> {

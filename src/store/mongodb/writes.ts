@@ -60,12 +60,21 @@ function answerOf(write: Write, revision: Revision, outcome: Outcome | undefined
   return outcome.n === 1 ? revision : undefined;
 }
 
-export async function increment({ db, name }: Collection, namespace: string, amount: number): Promise<number> {
+export async function increment(collection: Collection, namespace: string, amount: number): Promise<number> {
+  return (await updateCounter(collection, namespace, { $inc: { n: BigInt(amount) } })).n;
+}
+
+/** The clock of the counter's shard. `hello` and `$$NOW` give a router's, and clients may use different routers. */
+export async function time(collection: Collection, namespace: string): Promise<number> {
+  return (await updateCounter(collection, namespace, { $currentDate: { t: true } })).t.getTime();
+}
+
+async function updateCounter({ db, name }: Collection, namespace: string, update: Document): Promise<Document> {
   const command = {
     findAndModify: name,
     query: counterOf(namespace),
     hint,
-    update: { $inc: { n: BigInt(amount) } },
+    update,
     upsert: true,
     new: true,
     writeConcern,
@@ -75,5 +84,5 @@ export async function increment({ db, name }: Collection, namespace: string, amo
     if (!hasServerCode(error, errorCodes.duplicateKey)) throw error;
     return db.command(command, commandOptions);
   });
-  return reply.value.n;
+  return reply.value;
 }

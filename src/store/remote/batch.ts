@@ -2,6 +2,7 @@ import { once, setMaxListeners } from "node:events";
 import { messageOf, PercolatorError } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
 import type { Answer, Answers, Get, Operation, Page, Put, Remove, Scan, ScanRow, Swap } from "../contract.js";
+import { undeclared } from "../undeclared.js";
 
 export type Write = Put | Swap | Remove;
 
@@ -12,7 +13,7 @@ export interface Batch {
   readonly signal: AbortSignal;
 }
 
-/** The four requests that a database has to serve. Lists are answered in their own order. */
+/** The requests that a database has to serve. Lists are answered in their own order. */
 export interface Requests {
   readonly maxGets: number;
   readonly maxWrites: number;
@@ -20,6 +21,8 @@ export interface Requests {
   write(writes: Write[], batch: Batch): Promise<(Answers[Write["kind"]] | Error)[]>;
   scan(scan: Scan | ScanRow, batch: Batch): Promise<Page>;
   increment(amount: number, batch: Batch): Promise<number>;
+  count(batch: Batch): Promise<number>;
+  time(batch: Batch): Promise<number>;
 }
 
 /** A little under the library's own limit, so that a slow batch still hands over the answers that it has. */
@@ -75,6 +78,13 @@ function plan(requests: Requests, operations: readonly Operation[], batch: Batch
     switch (operation.kind) {
       case "increment":
         singles.push({ places: [place], send: async () => [await requests.increment(operation.amount, batch)] });
+        break;
+      case "count":
+      case "time":
+        singles.push({ places: [place], send: async () => [await requests[operation.kind](batch)] });
+        break;
+      case "atomic":
+        singles.push({ places: [place], send: async () => [undeclared("atomic")] });
         break;
       case "scan":
       case "scanRow":

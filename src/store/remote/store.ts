@@ -25,7 +25,7 @@ export function remoteStore(name: string, maxKeyBytes: number, open: () => Promi
           throw error;
         });
         const server = await (await connection).prepare(options);
-        return { maxKeyBytes, ordered: false, server };
+        return { maxKeyBytes, ordered: false, optional: ["count", "time"], server };
       } catch (cause) {
         if (cause instanceof PercolatorError) throw cause;
         throw new PercolatorError("STORE_UNAVAILABLE", `Cannot connect to ${name}: ${messageOf(cause)}`, { cause });

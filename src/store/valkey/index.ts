@@ -1,7 +1,7 @@
 import type { ConnectionOptions } from "node:tls";
 import { ignore, invalid } from "../../base/errors.js";
 import { performance, sleep } from "../../base/unfaked.js";
-import type { ConnectOptions, ServerAddress, Store } from "../contract.js";
+import type { ConnectOptions, OptionalOperation, ServerAddress, Store } from "../contract.js";
 import { Batch, type Namespace } from "./batch.js";
 import { borrowedDialer, type ValkeyClient } from "./borrowed-dialer.js";
 import { type Dialer, silenceMs } from "./connection.js";
@@ -44,10 +44,14 @@ export function valkeyStore(target: string | ValkeyClient, options: ValkeyOption
         throw error;
       });
       const buckets = await openWhenServing(router, wanted, bucketCount);
+      const ordered = buckets.length === 1;
+      const optional: OptionalOperation["kind"][] = ["count"];
+      if (await router.allows((buckets[0] as Bucket).slot, ["TIME"])) optional.push("time");
+      if (ordered) optional.push("atomic");
       // Batches do not say which `open` they are from, so the stricter one decides.
       const durability = namespaces.get(wanted.namespace)?.durability === "verify" ? "verify" : wanted.durability;
       namespaces.set(wanted.namespace, { router, buckets, durability });
-      return { maxKeyBytes: 16_384, ordered: buckets.length === 1, server: serverOf(router.seed) };
+      return { maxKeyBytes: 16_384, ordered, optional, server: serverOf(router.seed) };
     },
     async run(name, operations) {
       const namespace = namespaces.get(name);

@@ -2,6 +2,7 @@ import { writeShortAscii } from "../../base/short-text.js";
 
 const array32 = 0xdd;
 const string32 = 0xdb;
+const float64 = 0xcb;
 const headerBytes = 5;
 
 /**
@@ -20,6 +21,13 @@ export class Packer {
   flag(value: boolean): void {
     this.reserve(1);
     this.buffer[this.end++] = value ? 0xc3 : 0xc2;
+  }
+
+  /** A whole number that is not negative. */
+  number(value: number): void {
+    this.reserve(9);
+    this.buffer[this.end++] = value < 0x80 ? value : float64;
+    if (value >= 0x80) this.end = this.buffer.writeDoubleBE(value, this.end);
   }
 
   /** One string: the text, then the bytes. */

@@ -28,6 +28,11 @@ export function recordOf(stored: Buffer, key: Key): StoredRecord | PercolatorErr
   return { revision: stored.toString("latin1", 0, revisionBytes), value: stored.subarray(revisionBytes) };
 }
 
+export function countOf(stored: Buffer | null): number | PercolatorError {
+  const text = stored?.toString("latin1") ?? "0";
+  return /^\d+$/.test(text) ? Number(text) : damaged("the counter is no number");
+}
+
 /** Counts written with exactly four digits in base 32. */
 const firstCount = 32 ** 3;
 const endCount = 32 ** 4;

@@ -71,6 +71,11 @@ export class Router {
     }
   }
 
+  /** Whether the slot's primary runs this command, which names no key, for our user. */
+  allows(slot: number, command: Command): Promise<boolean> {
+    return this.at(this.map?.owners[slot] ?? this.seed, (server) => server.allows(command));
+  }
+
   close(): void {
     this.isClosed = true;
     for (const server of this.servers.values()) server.close(closed());

@@ -9,6 +9,7 @@ export const counterField = "counter";
 /**
  * Runs steps on one bucket, in order, and gives one reply for each. ARGV[1] is MessagePack: each step's name,
  * then the list of its arguments. A failed script is not rolled back, so all that can fail comes before a write.
+ * `unpack` gives at most 8,000 values: a batch names at most 1,024 records, and a command takes two values for each.
  */
 const body = `
 local records, index = KEYS[1], KEYS[2]
@@ -74,6 +75,76 @@ function steps.write(args)
   end
   store(sets, deletes, created)
   return refused
+end
+
+-- Three arguments a range: its bounds and its number of records, which stand in turn in args, from first on.
+local function hasExactly(ranges, args, first)
+  checkIndex()
+  for r = 1, #ranges, 3 do
+    local found = call('ZRANGEBYLEX', index, ranges[r], ranges[r + 1], 'LIMIT', 0, ranges[r + 2] + 1)
+    if #found ~= ranges[r + 2] then return false end
+    for i = 1, #found do
+      if found[i] ~= args[first] then return false end
+      first = first + 3
+    end
+  end
+  return true
+end
+
+-- Two lists. The first has four values an operation: the least count, the amount, its ranges or false, and where its
+-- records end in the second. That has three a record, as for a write, but a value of false only guards.
+-- Gives each operation's stamp, or 0.
+function steps.atomic(lists)
+  local heads, args = lists[1], lists[2]
+  local fields, place, count = { '${counterField}' }, {}, 1
+  for i = 1, #args, 3 do
+    local field = args[i]
+    if not place[field] then
+      count = count + 1
+      fields[count], place[field] = field, count
+    end
+  end
+  local latest = call('HMGET', records, unpack(fields))
+  local counter = tonumber(string.match(latest[1] or '0', '^%d+$') or fail('DAMAGED the counter is no number'))
+
+  -- The first two places of sets are kept for the counter.
+  local before, stamps, sets, created, s, first = counter, {}, { false, false }, {}, 2, 1
+  local function save()
+    sets[1], sets[2] = '${counterField}', string.format('%.0f', counter)
+    store(sets, {}, created)
+    sets, created, s = { false, false }, {}, 2
+  end
+  for h = 1, #heads, 4 do
+    local holds, ranges, last = counter >= heads[h], heads[h + 2], heads[h + 3]
+    for i = first, last, 3 do
+      local expected, current = args[i + 1], latest[place[args[i]]]
+      if expected ~= true and expected ~= (current and sub(current, 1, ${revisionBytes})) then holds = false break end
+    end
+    if holds and ranges then
+      -- The index must show the records that earlier operations have made.
+      if created[1] then save() end
+      holds = hasExactly(ranges, args, first)
+    end
+    if holds then
+      counter = counter + heads[h + 1]
+      local stamp = struct.pack('<dd', counter, -counter)
+      for i = first, last, 3 do
+        local field, value = args[i], args[i + 2]
+        if value then
+          local at = place[field]
+          if args[i + 1] ~= true then value = value .. stamp end
+          if not latest[at] then
+            created[#created + 1] = '0'
+            created[#created + 1] = field
+          end
+          latest[at], sets[s + 1], sets[s + 2], s = value, field, value, s + 2
+        end
+      end
+    end
+    stamps[(h + 3) / 4], first = holds and counter or 0, last + 1
+  end
+  if counter > before then save() end
+  return stamps
 end
 
 -- Gives 1 if there is more or else 0, then each field and its value. It stops once it has read maxBytes.

@@ -2,6 +2,7 @@ import { ignore } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
 import { performance } from "../../base/unfaked.js";
 import type { ConnectOptions } from "../contract.js";
+import { askIfAllowed } from "./ask.js";
 import { type Command, Connection, type Dialer } from "./connection.js";
 import type { Layouts } from "./failover.js";
 import { fileUnwritten, unsafe } from "./failure.js";
@@ -62,6 +63,11 @@ export class Server {
   async slots(): Promise<unknown> {
     const { connection, findings } = this.current() ?? (await this.reinspect());
     return findings.clustered ? connection.send(["CLUSTER", "SLOTS"]) : undefined;
+  }
+
+  async allows(command: Command): Promise<boolean> {
+    const { connection } = this.current() ?? (await this.reinspect());
+    return (await askIfAllowed(connection, command)) !== undefined;
   }
 
   close(reason?: Error): void {

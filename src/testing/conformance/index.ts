@@ -1,10 +1,13 @@
 import { randomBytes } from "node:crypto";
 import type { Store } from "../../store/contract.js";
+import { atomicRaceChecks } from "./atomic-races.js";
+import { atomicChecks } from "./atomics.js";
 import { batchChecks } from "./batches.js";
 import { connectionChecks } from "./connections.js";
 import { keyChecks } from "./keys.js";
 import { Probe } from "./probe.js";
 import { raceChecks } from "./races.js";
+import { readingChecks } from "./readings.js";
 import { recordChecks } from "./records.js";
 import { scanChecks } from "./scans.js";
 
@@ -18,9 +21,19 @@ export interface ConformanceCheck {
   run(newStore: () => Store | Promise<Store>): Promise<void>;
 }
 
-const checks = { ...recordChecks, ...keyChecks, ...scanChecks, ...batchChecks, ...raceChecks, ...connectionChecks };
+const checks = {
+  ...recordChecks,
+  ...keyChecks,
+  ...scanChecks,
+  ...batchChecks,
+  ...raceChecks,
+  ...connectionChecks,
+  ...readingChecks,
+  ...atomicChecks,
+  ...atomicRaceChecks,
+};
 
-/** What an adapter must pass. The checks are independent of each other. */
+/** What an adapter must pass. The checks are independent, and skip an optional operation that it does not declare. */
 export const conformanceChecks: readonly ConformanceCheck[] = Object.entries(checks).map(([name, check]) => ({
   name,
   async run(newStore) {

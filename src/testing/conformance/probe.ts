@@ -1,9 +1,32 @@
 import assert from "node:assert/strict";
-import type { Answers, Key, Operation, Page, Scan, ScanRow, Store, StoreTraits } from "../../store/contract.js";
+import type {
+  Answers,
+  Atomic,
+  Key,
+  Operation,
+  OptionalOperation,
+  Page,
+  Put,
+  Scan,
+  ScanRow,
+  Store,
+  StoreTraits,
+  Swap,
+} from "../../store/contract.js";
 import { compareKeys, scanAfter } from "../../store/key-range.js";
 
 /** Checks by name. Each gets a probe on an empty namespace. */
 export type Checks = Record<string, (probe: Probe) => Promise<void>>;
+
+/** The same checks, passed over on a store that does not declare the operation. */
+export function ifDeclared(kind: OptionalOperation["kind"], checks: Checks): Checks {
+  return Object.fromEntries(
+    Object.entries(checks).map(([name, check]) => [
+      `with \`${kind}\`, ${name}`,
+      async (probe: Probe) => (probe.traits.optional?.includes(kind) ? check(probe) : undefined),
+    ]),
+  );
+}
 
 /** One connection to one namespace, which holds every answer to the shape that the contract gives it. */
 export class Probe {
@@ -38,11 +61,11 @@ export class Probe {
   }
 
   put(key: Key, text: string): Promise<string> {
-    return this.one({ kind: "put", ...key, value: Buffer.from(text) });
+    return this.one(putOf(key, text));
   }
 
   swap(key: Key, expected: string | undefined, text: string): Promise<string | undefined> {
-    return this.one({ kind: "swap", ...key, expected, value: Buffer.from(text) });
+    return this.one(swapOf(key, expected, text));
   }
 
   remove(key: Key, expected: string): Promise<boolean> {
@@ -80,6 +103,18 @@ export class Probe {
 
 export function key(row: string, column = "c"): Key {
   return { row, column };
+}
+
+export function putOf(key: Key, text: string): Put {
+  return { kind: "put", ...key, value: Buffer.from(text) };
+}
+
+export function swapOf(key: Key, expected: string | undefined, text: string): Swap {
+  return { kind: "swap", ...key, expected, value: Buffer.from(text) };
+}
+
+export function atomic(parts: Partial<Atomic>): Atomic {
+  return { kind: "atomic", guards: [], ranges: [], counterAtLeast: 0, amount: 1, swaps: [], puts: [], ...parts };
 }
 
 export function label({ row, column }: Key): string {

@@ -3,7 +3,7 @@ import type { Operation, StoredRecord } from "../../store/contract.js";
 import { type Checks, everything, key, numberedKeys, type Probe, textOf, times, wholeRow } from "./probe.js";
 
 /** Eight callers on two connections. */
-async function rivals(probe: Probe): Promise<Probe[]> {
+export async function rivals(probe: Probe): Promise<Probe[]> {
   const other = await probe.connect(probe.namespace);
   return times(8, (index) => (index % 2 ? other : probe));
 }
