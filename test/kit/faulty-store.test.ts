@@ -57,12 +57,13 @@ test("a seed decides the faults", async () => {
   expect(await trace(7)).not.toEqual(await trace(8));
 });
 
-test("it declares `ordered` only if it keeps the order", async () => {
+test("it declares `ordered` and `atomic` only if it keeps the order", async () => {
   for (const reorder of [false, true]) {
     const { store, send } = wrap({ reorder });
-    const { ordered } = await store.connect({ namespace: "n", durability: "verify", create: true });
+    const { ordered, optional } = await store.connect({ namespace: "n", durability: "verify", create: true });
     const kept = (await send()).every((count, index) => count === index + 1);
     expect([ordered, kept]).toEqual([!reorder, !reorder]);
+    expect(optional).toEqual(reorder ? ["count", "time"] : ["count", "time", "atomic"]);
   }
 });
 

@@ -54,6 +54,8 @@ describe.runIf(hasBigtable())("an instance of two clusters", () => {
       { kind: "put", ...key("b"), value },
       { kind: "swap", ...key("c"), expected: undefined, value },
       { kind: "increment", amount: 1 },
+      { kind: "count" },
+      { kind: "time" },
     ] as const;
     cluster.id = "west";
     expect(await store.run("test", operations)).toMatchObject(operations.map(() => unsafe(/"west".*back to "east"/)));
@@ -69,6 +71,7 @@ describe.runIf(hasBigtable())("an instance of two clusters", () => {
     const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now() + 5001);
     onTestFinished(() => clock.mockRestore());
     await expect(east.probe.increment()).rejects.toMatchObject(unsafe(/lives on .*"west"/));
+    await expect(east.probe.one({ kind: "count" })).rejects.toMatchObject(unsafe(/lives on .*"west"/));
     expect(await west.probe.increment()).toBe(1);
   });
 });

@@ -194,13 +194,13 @@ describe.runIf(installed)("on a replica set", () => {
     const secondary = server.members.find((member) => member !== primary);
     secondary.signal("SIGSTOP");
     onTestFinished(() => void secondary.signal("SIGCONT"));
-    const operations = [{ kind: "get", ...key("old") }, everything, wholeRow("old"), ...writes];
+    const operations = [{ kind: "get", ...key("old") }, everything, wholeRow("old"), { kind: "count" }, ...writes];
     const running = operations.map((operation) => probe.one(operation));
     const majority = client.db().collection(collection, { readConcern: { level: "majority" } });
     expect(await majority.findOne()).toMatchObject({ r: revision });
     expect(await Promise.race([...running, new Promise((resolve) => setTimeout(resolve, 1000, "none"))])).toBe("none");
     // Reads that wait ask for a journal sync, a bounded number of times.
-    await expect.poll(() => commands("delete").length, { timeout: 5000 }).toBe(3 * 7);
+    await expect.poll(() => commands("delete").length, { timeout: 5000 }).toBe(4 * 7);
     expect(commands("delete")[0]).toMatchObject({ deletes: [{ q: { _id: "" } }], writeConcern: { j: true } });
     secondary.signal("SIGCONT");
     expect((await Promise.all(running))[0]).toMatchObject({ revision });
@@ -292,6 +292,7 @@ describe.runIf(installed)("on a standalone server with users", () => {
     await store.connect(trust);
     const revision = await probe.put(key("a"), "value");
     expect(await probe.read(key("a"))).toEqual({ text: "value", revision });
+    expect(await probe.all([{ kind: "time" }, { kind: "count" }])).toEqual([expect.any(Number), 0]);
   });
 
   test("a store connects once its server is back", async () => {

@@ -5,6 +5,7 @@ import { inspect, promisify } from "node:util";
 import { createClient, createClientPool } from "redis";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { valkeyStore } from "../../src/store/valkey/index.js";
+import { atomic, key, putOf, swapOf } from "../../src/testing/conformance/probe.js";
 import { findProgram, freePort, scratchFolder } from "../servers/programs.js";
 import { hasValkey } from "../servers/valkey.js";
 import { connected, failure, get, increment, ownServer, put, texts } from "./valkey-setup.js";
@@ -51,12 +52,21 @@ describe.runIf(hasValkey())("connecting", () => {
     const rule = /^ACL SETUSER app on >PASSWORD ([^`]+)/m.exec(docs)?.[1].trim().split(/\s+/) ?? [];
     await server.command("ACL", "SETUSER", "app", "on", ">pw", ...rule);
     const url = `valkey://app:pw@127.0.0.1:${server.port}`;
-    const { run, scanRows } = await connected(url, { namespace: "percolator" });
+    const { run, scanRows, traits } = await connected(url, { namespace: "percolator" });
     const [, revision] = await run(put("a"), put("b"), increment);
     await run({ kind: "remove", row: "b", column: "c", expected: revision as string });
     await run({ kind: "scanRow", row: "a", start: "", end: undefined, reverse: true, limit: 1, keysOnly: true });
+    const ranges = [{ start: key("b"), end: key("z"), records: [] }];
+    expect(await run(atomic({ ranges, puts: [putOf(key("a"), "")] }), { kind: "count" })).toEqual([2, 2]);
+    expect(traits.optional).toEqual(["count", "atomic"]);
+    await server.command("ACL", "SETUSER", "app", "+time");
+    expect((await connected(url, { namespace: "percolator" })).traits.optional).toContain("time");
 
     await server.command("ACL", "SETUSER", "app", "-zadd");
+    await expect(run(atomic({ swaps: [swapOf(key("c"), undefined, "")] }))).rejects.toMatchObject(
+      failure("INVALID_ARGUMENT", /ZADD/),
+    );
+    expect(await run({ kind: "count" })).toEqual([2]);
     await expect(run(put("c"))).rejects.toMatchObject(failure("INVALID_ARGUMENT", /ZADD/));
     expect(texts(await run(get("c")))).toEqual([undefined]);
     expect(await scanRows()).toEqual(["a"]);
@@ -101,7 +111,8 @@ describe.runIf(hasValkey())("connecting", () => {
     await first.run(put("a"), put("b"), put("c"), increment);
     const second = await connected(server.url, { namespace: "shop", create: false });
     expect(await second.scanRows()).toEqual(["a", "b", "c"]);
-    expect(second.traits.ordered).toBe(false);
+    expect(second.traits).toMatchObject({ ordered: false, optional: ["count", "time"] });
+    await expect(second.run(atomic({}))).rejects.toMatchObject(failure("INVALID_ARGUMENT", /atomic/));
     expect((await connected(server.url, { namespace: "one" })).traits.ordered).toBe(true);
     expect(((await server.command("KEYS", "*")) as string[]).sort()).toEqual([
       ...["one:layout", "one:{0}:index", "one:{0}:records", "shop:layout"],

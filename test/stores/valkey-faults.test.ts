@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { open, table } from "percolator-kv";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { atomic, key, putOf } from "../../src/testing/conformance/probe.js";
 import { freePort, scratchFolder, startProgram, waitUntil } from "../servers/programs.js";
 import { hasValkey, valkeyProgram } from "../servers/valkey.js";
 import { connected, failure, get, increment, ownServer, put, rowsOf } from "./valkey-setup.js";
@@ -163,6 +164,9 @@ describe.runIf(hasValkey())("faults of one server", () => {
     await expect(fill()).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /full.*maxmemory/));
     await server.command("CONFIG", "SET", "maxmemory", 1);
 
+    await expect(run(atomic({ puts: [putOf(key("new"), "")] }))).rejects.toMatchObject(
+      failure("STORE_UNAVAILABLE", /full/),
+    );
     const records = await run(...rows.map(get));
     expect(written).toBeGreaterThan(0);
     expect(rows.filter((_, at) => records[at])).toEqual(rows.slice(0, written));
@@ -204,6 +208,26 @@ describe.runIf(hasValkey())("faults of one server", () => {
     await expect(run(get("a"))).rejects.toMatchObject({ code: "CORRUPT" });
     await expect(run(increment, get("a"))).rejects.toMatchObject({ code: "CORRUPT" });
     await expect(scanRows()).rejects.toMatchObject({ code: "CORRUPT" });
+  });
+
+  test("a counter that is no number is CORRUPT, and nothing is written", async () => {
+    const server = await ownServer();
+    const { run } = await connected(server.url, { namespace: "n" });
+    await server.command("HSET", "n:{0}:records", "counter", "1e3");
+    await expect(run({ kind: "count" })).rejects.toMatchObject({ code: "CORRUPT" });
+    await expect(run(atomic({ puts: [putOf(key("a"), "")] }))).rejects.toMatchObject({ code: "CORRUPT" });
+    expect(await run(get("a"))).toEqual([undefined]);
+  });
+
+  test("a run of atomic operations is one HSET, and a count with gets needs no script", async () => {
+    const server = await ownServer();
+    const { run } = await connected(server.url, { durability: "trust" });
+    await server.command("CONFIG", "RESETSTAT");
+    await run(...rowsOf(50).map((row) => atomic({ puts: [putOf(key(row), "")] })));
+    expect(await run({ kind: "count" }, get("a"))).toEqual([50, undefined]);
+    const stats = String(await server.command("INFO", "commandstats"));
+    expect(stats).toMatch(/_hset:calls=1,/);
+    expect(stats).toMatch(/_hexists:calls=1,/);
   });
 
   test("a namespace that has lost its layout is not created anew", async () => {

@@ -1,11 +1,24 @@
 import assert from "node:assert/strict";
-import type { Operation } from "../../store/contract.js";
+import type { Count, Increment, Key, StoredRecord } from "../../store/contract.js";
 import { stampOf } from "../../store/stamp.js";
 import { rangeGuard } from "./atomics.js";
 import { atomic, type Checks, ifDeclared, key, label, type Probe, swapOf, times } from "./probe.js";
 import { rivals } from "./races.js";
 
 const rounds = times(6, String);
+
+interface Reading {
+  readonly count: number;
+  readonly records: (StoredRecord | undefined)[];
+}
+
+/** Reads the counter, and the records as soon after that as the store allows. */
+async function readAfter(reader: Probe, counting: Count | Increment, keys: Key[]): Promise<Reading> {
+  const gets = keys.map((key) => ({ kind: "get" as const, ...key }));
+  if (!reader.traits.ordered) return { count: await reader.one(counting), records: await reader.all(gets) };
+  const [count, ...records] = await reader.all([counting, ...gets]);
+  return { count, records } as Reading;
+}
 
 export const atomicRaceChecks: Checks = ifDeclared("atomic", {
   async "of those that guard each other's writes, exactly one passes"(probe) {
@@ -44,10 +57,6 @@ export const atomicRaceChecks: Checks = ifDeclared("atomic", {
       const keysOf = (writer: number) => [key(`a${writer}`, round), key(`z${writer}`, round)];
       const writers = callers.slice(0, 4);
       const keys = writers.flatMap((_, writer) => keysOf(writer));
-      const read = async (reader: Probe, reading: Operation) => ({
-        count: (await reader.one(reading)) as number,
-        records: await reader.all(keys.map((key) => ({ kind: "get" as const, ...key }))),
-      });
       const earlier = await probe.increment();
       const [stamps, readings] = await Promise.all([
         Promise.all(
@@ -58,7 +67,9 @@ export const atomicRaceChecks: Checks = ifDeclared("atomic", {
         Promise.all(
           callers
             .slice(4)
-            .map((caller, at) => read(caller, counts && at < 2 ? { kind: "count" } : { kind: "increment", amount: 1 })),
+            .map((caller, at) =>
+              readAfter(caller, counts && at < 2 ? { kind: "count" } : { kind: "increment", amount: 1 }, keys),
+            ),
         ),
       ]);
       assert.equal(new Set(stamps).size, writers.length, `two operations share a stamp: ${stamps}`);

@@ -5,6 +5,7 @@ import { type Checks, everything, ifDeclared, key, times } from "./probe.js";
 import { rivals } from "./races.js";
 
 const count = { kind: "count" } as const;
+const increment = { kind: "increment", amount: 1 } as const;
 const time = { kind: "time" } as const;
 const dayMs = 24 * 60 * 60 * 1000;
 
@@ -19,21 +20,24 @@ const countChecks: Checks = {
   },
 
   async "a count is never below one that any connection has been given"(probe) {
+    const callers = await rivals(probe);
     let highest = 0;
-    const callers = (await rivals(probe)).map(async (caller, index) => {
-      for (let round = 0; round < 4; round++) {
-        const least = highest;
-        const counted = await ((index + round) % 3 === 0 ? caller.increment() : caller.one(count));
-        assert.ok(counted >= least, `the counter went back from ${least} to ${counted}`);
-        highest = Math.max(highest, counted);
-      }
-    });
-    await Promise.all(callers);
+    for (let round = 0; round < 4; round++) {
+      const racing = callers.map(async (caller, index) => {
+        for (const operation of [index === round ? increment : count, count]) {
+          const least = highest;
+          const counted = await caller.one(operation);
+          assert.ok(counted >= least, `the counter went back from ${least} to ${counted}`);
+          highest = Math.max(highest, counted);
+        }
+      });
+      await Promise.all(racing);
+    }
   },
 
   async "a count in an `ordered` batch sees the increments before it and none after"(probe) {
     if (!probe.traits.ordered) return;
-    const answers = await probe.all(times(9, (at): Operation => (at % 2 ? { kind: "increment", amount: 1 } : count)));
+    const answers = await probe.all(times(9, (at): Operation => (at % 2 ? increment : count)));
     assert.deepEqual(answers, [0, 1, 1, 2, 2, 3, 3, 4, 4]);
   },
 };
