@@ -5,7 +5,7 @@ export default defineConfig({
     alias: [
       { find: /^percolator-kv$/, replacement: `${import.meta.dirname}/src/index.ts` },
       {
-        find: /^percolator-kv\/(embedded|valkey|mongodb|bigtable|dynamodb)$/,
+        find: /^percolator-kv\/(embedded|valkey|mongodb|postgres|bigtable|dynamodb)$/,
         replacement: `${import.meta.dirname}/src/store/$1/index.ts`,
       },
       { find: /^percolator-kv\/(.+)$/, replacement: `${import.meta.dirname}/src/$1/index.ts` },

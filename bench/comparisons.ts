@@ -33,6 +33,7 @@ const rateOf = (ratio: number): Target => ({ figure: "rate", bound: "at least", 
 const transfer: Task = { kind: "transfer" };
 const watch = onValkey("WATCH/MULTI", { kind: "watch" });
 const plainGet = onValkey("plain GET", { kind: "get" });
+const postgres: Side = { label: "PostgreSQL, repeatable read", server: "postgres", task: { kind: "postgres" } };
 const empty = { rows: () => 0 };
 const hot = { rows: () => 10 };
 const hotTransfers = { ...onValkey("10 hot accounts, 2 processes", transfer), ...hot };
@@ -55,8 +56,20 @@ export const comparisons: Comparison[] = [
   {
     name: "embedded",
     ours: { label: "Transfers on the embedded store", server: "embedded", task: transfer },
-    against: { label: "PostgreSQL, repeatable read", server: "postgres", task: { kind: "postgres" } },
+    against: postgres,
     targets: [rateOf(2)],
+  },
+  {
+    name: "postgres",
+    ours: { label: "Transfers on PostgreSQL", server: "postgres", task: transfer },
+    against: postgres,
+    targets: [rateOf(1.2)],
+  },
+  {
+    name: "postgres-hot",
+    ours: { label: "10 hot accounts on PostgreSQL", server: "postgres", task: transfer, ...hot },
+    against: { ...postgres, ...hot },
+    targets: [rateOf(5)],
   },
   {
     name: "read",

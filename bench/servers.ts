@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { postgresProgram, startPostgres } from "../test/servers/postgres.js";
 import { condaInstall, findProgram, scratchFolder, type TestServer, waitUntil } from "../test/servers/programs.js";
-import { postgresProgram, startPostgres } from "./postgres-server.js";
 import { cpuUsOf, ownChildren } from "./process-tree.js";
 
 export type ServerKind = "valkey" | "cluster" | "mongodb" | "postgres" | "embedded";
@@ -64,7 +64,12 @@ const starters: Record<ServerKind, () => Promise<Started>> = {
     const version = versionOf("MongoDB", installed("mongod", "mongodb"));
     return { version, ...(await (await testStarters("mongodb")).startMongoSharded()) };
   },
-  postgres: async () => ({ version: versionOf("PostgreSQL", postgresProgram("postgres")), ...(await startPostgres()) }),
+  async postgres() {
+    const version = versionOf("PostgreSQL", postgresProgram("postgres"));
+    // The defaults would stall a deadlock for a second, and log every conflict.
+    const { socketUrl, stop } = await startPostgres(["deadlock_timeout=50ms", "log_min_messages=fatal"]);
+    return { version, url: socketUrl, stop };
+  },
   async embedded() {
     const url = scratchFolder();
     const storedBytes = async (): Promise<number> =>

@@ -1,6 +1,7 @@
 import type * as Dynamodb from "@aws-sdk/client-dynamodb";
 import type * as Bigtable from "@google-cloud/bigtable";
 import type * as Mongodb from "mongodb";
+import type Pg from "pg";
 import type * as Redis from "redis";
 import { invalid, messageOf, PercolatorError } from "../base/errors.js";
 import { requireInstalled } from "./installed.js";
@@ -12,6 +13,7 @@ import { requireInstalled } from "./installed.js";
 export const driverVersions = {
   redis: { oldest: [6, 0], newestMajor: 6 },
   mongodb: { oldest: [6, 16], newestMajor: 8 },
+  pg: { oldest: [8, 11], newestMajor: 8 },
   "@google-cloud/bigtable": { oldest: [6, 5], newestMajor: 7 },
   "@aws-sdk/client-dynamodb": { oldest: [3, 705], newestMajor: 3 },
 } as const;
@@ -73,6 +75,15 @@ export async function loadMongodb(): Promise<typeof Mongodb> {
     return exporting("MongoClient", await import("mongodb"));
   } catch (error) {
     throw unloadable("mongodb", error);
+  }
+}
+
+export async function loadPg(): Promise<typeof Pg> {
+  checkDriver("pg");
+  try {
+    return exporting("Pool", exporting("default", await import("pg")).default);
+  } catch (error) {
+    throw unloadable("pg", error);
   }
 }
 

@@ -6,6 +6,7 @@ type Adapter = (url: string) => Promise<Store>;
 
 const valkey: Adapter = async (url) => (await import("./valkey/index.js")).valkeyStore(url);
 const mongodb: Adapter = async (url) => (await import("./mongodb/index.js")).mongodbStore(url);
+const postgres: Adapter = async (url) => (await import("./postgres/index.js")).postgresStore(url);
 const adapters = new Map<string, Adapter>([
   ["valkey", valkey],
   ["valkeys", valkey],
@@ -13,6 +14,8 @@ const adapters = new Map<string, Adapter>([
   ["rediss", valkey],
   ["mongodb", mongodb],
   ["mongodb+srv", mongodb],
+  ["postgres", postgres],
+  ["postgresql", postgres],
   ["bigtable", async (url) => (await import("./bigtable/index.js")).bigtableStore(url)],
   ["dynamodb", async (url) => (await import("./dynamodb/index.js")).dynamodbStore(url)],
 ]);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hasBigtable, startBigtable } from "../servers/bigtable.js";
 import { startDynamo } from "../servers/dynamodb.js";
 import { hasMongo, startMongoReplicaSet, startMongoSharded } from "../servers/mongodb.js";
+import { hasPostgres, startPostgres } from "../servers/postgres.js";
 import { scratchFolder, type TestServer } from "../servers/programs.js";
 import { hasValkey, startValkey, startValkeyCluster } from "../servers/valkey.js";
 import { clusterFaults } from "./cluster-faults.js";
@@ -43,8 +44,8 @@ async function embedded(): Promise<Stage> {
   return { url: scratchFolder(), faults: { "kill every client": killEveryClient }, stop: async () => {} };
 }
 
-async function valkey(): Promise<Stage> {
-  const server = await startValkey();
+/** One server behind the proxy, which is also killed and restarted. */
+function killable(server: TestServer & Record<"kill" | "restart", () => Promise<unknown>>): Promise<Stage> {
   return behindProxy(server, {
     async "kill the server"(random, fleet) {
       await server.kill();
@@ -88,10 +89,11 @@ async function mongodbReplicaSet(): Promise<Stage> {
 
 export const setUps: Record<string, SetUp> = {
   embedded: { isInstalled: () => true, start: embedded },
-  valkey: { isInstalled: hasValkey, start: valkey },
+  valkey: { isInstalled: hasValkey, start: async () => killable(await startValkey()) },
   "valkey-cluster": { isInstalled: hasValkey, start: valkeyCluster },
   "mongodb-sharded": { isInstalled: hasMongo, start: async () => behindProxy(await startMongoSharded()) },
   "mongodb-replica-set": { isInstalled: hasMongo, start: mongodbReplicaSet },
+  postgres: { isInstalled: hasPostgres, start: async () => killable(await startPostgres()) },
   bigtable: { isInstalled: hasBigtable, start: async () => behindProxy(await startBigtable()) },
   dynamodb: { isInstalled: () => true, start: async () => behindProxy(await startDynamo()) },
 };

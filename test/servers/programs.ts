@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
@@ -18,8 +18,14 @@ export interface TestServer {
 /** Where `.ci/run` and the install commands put programs. */
 export const serversFolder = join(import.meta.dirname, "../../.servers");
 
+/** Debian keeps PostgreSQL's programs off the path, and PgBouncer off that of an ordinary user. */
+function debianFolders() {
+  const versions = existsSync("/usr/lib/postgresql") ? readdirSync("/usr/lib/postgresql") : [];
+  return [...versions.reverse().map((version) => `/usr/lib/postgresql/${version}/bin`), "/usr/sbin"];
+}
+
 export function findProgram(name: string) {
-  const folders = [join(serversFolder, "bin"), ...(process.env.PATH ?? "").split(delimiter)];
+  const folders = [join(serversFolder, "bin"), ...(process.env.PATH ?? "").split(delimiter), ...debianFolders()];
   return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
 }
 

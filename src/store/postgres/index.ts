@@ -1,0 +1,70 @@
+import type { Pool, PoolClient } from "pg";
+import { ignore, messageOf, PercolatorError } from "../../base/errors.js";
+import { systemRuntime } from "../../base/runtime.js";
+import type { Store } from "../contract.js";
+import { checkDriver } from "../driver.js";
+import { batchTimeoutMs } from "../remote/batch.js";
+import { denied, reachTimeoutMs } from "../remote/store.js";
+import { answersOf } from "./answers.js";
+import { maxKeyBytes } from "./layout.js";
+import { firstRow, insufficientPrivilege, poolFor, stateOf, withClient } from "./pool.js";
+import { prepare } from "./prepare.js";
+import { programOf } from "./program.js";
+import { procedureName } from "./schema.js";
+import { argumentsOf } from "./steps.js";
+
+/** A store on a PostgreSQL database, given as a URL or as a pool of `pg`, which `close` leaves open. */
+export function postgresStore(urlOrPool: string | Pool): Store {
+  let pool: Promise<Pool> | undefined;
+  /** Fixed by `connect`, since the application may change the search path of a connection that it shares with us. */
+  let schema: string | undefined;
+  const running = new Set<AbortController>();
+  const closed = (): Error => new PercolatorError("CLOSED", "The PostgreSQL store is closed, or was never connected");
+
+  async function request<T>(timeoutMs: number, work: (client: PoolClient) => Promise<T>): Promise<T> {
+    if (!pool) throw closed();
+    const stop = new AbortController();
+    running.add(stop);
+    const cancelTimer = systemRuntime.timer(timeoutMs, "foreground", () =>
+      stop.abort(new Error(`no answer within ${timeoutMs} ms`)),
+    );
+    try {
+      return await withClient(await pool, stop.signal, work);
+    } catch (error) {
+      throw stateOf(error) === insufficientPrivilege ? denied("Postgres", error) : error;
+    } finally {
+      cancelTimer();
+      running.delete(stop);
+    }
+  }
+
+  return {
+    async connect(options) {
+      if (typeof urlOrPool !== "string") checkDriver("pg");
+      pool ??= typeof urlOrPool === "string" ? poolFor(urlOrPool) : Promise.resolve(urlOrPool);
+      try {
+        return await request(reachTimeoutMs, async (client) => {
+          schema = await prepare(client, options);
+          const server = { address: client.host, port: client.port };
+          return { maxKeyBytes, ordered: true, optional: ["count", "time", "atomic"], server };
+        });
+      } catch (cause) {
+        if (cause instanceof PercolatorError) throw cause;
+        throw new PercolatorError("STORE_UNAVAILABLE", `Cannot connect to PostgreSQL: ${messageOf(cause)}`, { cause });
+      }
+    },
+    async run(namespace, operations) {
+      if (schema === undefined) throw closed();
+      const call = `CALL ${schema}.${procedureName}($1, $2, $3, $4, $5, $6, $7, $8, $9, NULL)`;
+      const values = [schema, namespace, ...argumentsOf(programOf(namespace, operations))];
+      const { answer } = await request(batchTimeoutMs, (client) => firstRow<{ answer: string }>(client, call, values));
+      return answersOf(namespace, operations, answer);
+    },
+    async close() {
+      for (const stop of running) stop.abort(closed());
+      const closing = pool;
+      pool = undefined;
+      if (typeof urlOrPool === "string") await (await closing?.catch(ignore))?.end();
+    },
+  };
+}
