@@ -1,4 +1,5 @@
+import { describe } from "vitest";
 import { hasPostgres, startPostgres } from "../servers/postgres.js";
 import { describeStore } from "../suite/index.js";
 
-if (hasPostgres()) describeStore("PostgreSQL", () => startPostgres());
+describe.runIf(hasPostgres())("postgres", () => describeStore("one server", () => startPostgres()));
