@@ -157,7 +157,7 @@ describe("every verb", () => {
   test.each([
     [["valkey://me:hunter2@127.0.0.1:1"]],
     [["tables", "--stor=valkey://me:hun/ter hunter2@127.0.0.1:1"]],
-    [["tables", "--store", "postgres://me:hunter2@127.0.0.1:1"]],
+    [["tables", "--store", "mysql://me:hunter2@127.0.0.1:1"]],
     [["tables", "--store", "/nowhere/me:hunter2@127.0.0.1:1/0"]],
     [["restore", "mongodb://127.0.0.1:1/?tlsCertificateKeyFilePassword=hunter2"]],
     [["tables", "--store", "memory:", "--namespace", 'valkey://:"hunter2@127.0.0.1:1']],

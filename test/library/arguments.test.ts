@@ -43,7 +43,7 @@ describe("open", () => {
   ])("refuses the options %o", (options, message) => expectRefusal(() => open("memory:", options), message));
 
   test.each([
-    "postgres://user:hunter2@127.0.0.1:1/db",
+    "mysql://user:hunter2@127.0.0.1:1/db",
     "http://127.0.0.1:1",
     "file:///data",
     "redis:/user:hunter2@127.0.0.1:1",

@@ -15,6 +15,7 @@ const quickStart = /```ts\n(.*?)```/s.exec(readFileSync(join(root, "README.md"),
 const drivers = [
   ["valkey://127.0.0.1:1", "redis"],
   ["mongodb://127.0.0.1:1/db", "mongodb"],
+  ["postgres://127.0.0.1:1/db", "pg"],
   ["bigtable://project/instance/table", "@google-cloud/bigtable"],
   ["dynamodb://table", "@aws-sdk/client-dynamodb"],
 ];
@@ -55,6 +56,7 @@ describe("beside drivers that it cannot use", () => {
   const versions = {
     redis: "5.12.0",
     mongodb: "99.0.0-beta.1",
+    pg: "8.10.0",
     "@google-cloud/bigtable": "6.4.1",
     "@aws-sdk/client-dynamodb": "3.99.0",
     "@opentelemetry/api": "1.4.0",
@@ -77,7 +79,7 @@ describe("beside drivers that it cannot use", () => {
     expect(said).toMatch(`npm install ${name}@`);
   });
 
-  test.each(["valkey", "mongodb"])("so does a client that the user gives to %s", async (adapter) => {
+  test.each(["valkey", "mongodb", "postgres"])("so does a client that the user gives to %s", async (adapter) => {
     const code = `import { open } from "percolator-kv"; import { ${adapter}Store } from "percolator-kv/${adapter}";
       await open(${adapter}Store({})).catch((error) => console.log(error.message))`;
     expect(await script(code, beside)).toMatch("cannot use version");

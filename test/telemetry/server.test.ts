@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { hasBigtable, startBigtable } from "../servers/bigtable.js";
 import { startDynamo } from "../servers/dynamodb.js";
 import { hasMongo, startMongod } from "../servers/mongodb.js";
+import { hasPostgres, startPostgres } from "../servers/postgres.js";
 import type { TestServer } from "../servers/programs.js";
 import { hasValkey, startValkey } from "../servers/valkey.js";
 import { registerContextManager } from "./sdk.js";
@@ -19,6 +20,7 @@ async function startStandalone(): Promise<TestServer> {
 test.for([
   ["Valkey", hasValkey(), startValkey],
   ["MongoDB", hasMongo(), startStandalone],
+  ["PostgreSQL", hasPostgres(), startPostgres],
   ["Bigtable", hasBigtable(), startBigtable],
   ["DynamoDB", true, startDynamo],
 ] as const)("every span on %s names the server", async ([, installed, start], { skip }) => {

@@ -3,6 +3,7 @@ import { driverVersions } from "../../../src/store/driver.js";
 import { hasBigtable, startBigtable } from "../../servers/bigtable.js";
 import { startDynamo } from "../../servers/dynamodb.js";
 import { hasMongo, startMongoReplicaSet } from "../../servers/mongodb.js";
+import { hasPostgres, startPostgres } from "../../servers/postgres.js";
 import { hasValkey, startValkey } from "../../servers/valkey.js";
 import { App } from "../app.js";
 
@@ -23,6 +24,7 @@ describe.each(Object.entries(apps))("the %s drivers that we accept", (_, app) =>
   test.for([
     ["valkey", hasValkey(), startValkey],
     ["mongodb", hasMongo(), () => startMongoReplicaSet(1)],
+    ["postgres", hasPostgres(), startPostgres],
     ["bigtable", hasBigtable(), startBigtable],
     ["dynamodb", true, startDynamo],
   ] as const)("%s keeps the store contract, and runs transactions", async ([adapter, installed, start], { skip }) => {
