@@ -165,16 +165,16 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     expect(await nextId()).toBe(first + 2);
   });
 
-  test("a reader passes a writer, and sees nothing of it", async () => {
+  test("a reader passes more writers than the pool has connections, and sees nothing of them", async () => {
     const url = await newSchema();
     const run = await connected(url);
     await run(put("old"), increment);
     const holder = await holdLock(url);
-    const writing = run(put("new"), increment);
+    const writing = Promise.all(Array.from({ length: 16 }, () => run(put("new"), increment)));
     await someoneWaits();
     expect(await run(count, get)).toMatchObject([1, { value: Buffer.from("old") }]);
     await holder.query("COMMIT");
-    expect((await writing)[1]).toBe(102);
+    expect(Math.max(...(await writing).map(([, counter]) => counter))).toBe(117);
   });
 
   test.for([

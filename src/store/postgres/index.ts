@@ -9,9 +9,10 @@ import { answersOf } from "./answers.js";
 import { maxKeyBytes } from "./layout.js";
 import { firstRow, insufficientPrivilege, poolFor, stateOf, withClient } from "./pool.js";
 import { prepare } from "./prepare.js";
-import { programOf } from "./program.js";
+import { isChange, programOf } from "./program.js";
 import { procedureName } from "./schema.js";
 import { argumentsOf } from "./steps.js";
+import { Writers } from "./writers.js";
 
 /** A store on a PostgreSQL database, given as a URL or as a pool of `pg`, which `close` leaves open. */
 export function postgresStore(urlOrPool: string | Pool): Store {
@@ -19,17 +20,24 @@ export function postgresStore(urlOrPool: string | Pool): Store {
   /** Fixed by `connect`, since the application may change the search path of a connection that it shares with us. */
   let schema: string | undefined;
   const running = new Set<AbortController>();
+  const writers = new Writers();
   const closed = (): Error => new PercolatorError("CLOSED", "The PostgreSQL store is closed, or was never connected");
 
-  async function request<T>(timeoutMs: number, work: (client: PoolClient) => Promise<T>): Promise<T> {
-    if (!pool) throw closed();
+  async function request<T>(
+    timeoutMs: number,
+    work: (client: PoolClient) => Promise<T>,
+    turn?: Promise<void>,
+  ): Promise<T> {
+    const opening = pool;
+    if (!opening) throw closed();
     const stop = new AbortController();
     running.add(stop);
     const cancelTimer = systemRuntime.timer(timeoutMs, "foreground", () =>
       stop.abort(new Error(`no answer within ${timeoutMs} ms`)),
     );
     try {
-      return await withClient(await pool, stop.signal, work);
+      await turn;
+      return await withClient(await opening, stop.signal, work);
     } catch (error) {
       throw stateOf(error) === insufficientPrivilege ? denied("Postgres", error) : error;
     } finally {
@@ -57,7 +65,9 @@ export function postgresStore(urlOrPool: string | Pool): Store {
       if (schema === undefined) throw closed();
       const call = `CALL ${schema}.${procedureName}($1, $2, $3, $4, $5, $6, $7, $8, $9, NULL)`;
       const values = [schema, namespace, ...argumentsOf(programOf(namespace, operations))];
-      const { answer } = await request(batchTimeoutMs, (client) => firstRow<{ answer: string }>(client, call, values));
+      const send = (turn?: Promise<void>): Promise<{ answer: string }> =>
+        request(batchTimeoutMs, (client) => firstRow(client, call, values), turn);
+      const { answer } = await (operations.some(isChange) ? writers.enqueue(namespace, send) : send());
       return answersOf(namespace, operations, answer);
     },
     async close() {

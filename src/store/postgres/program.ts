@@ -40,7 +40,7 @@ export function programOf(namespace: string, operations: readonly Operation[]): 
   return program;
 }
 
-function isChange(operation: Operation): operation is Change {
+export function isChange(operation: Operation): operation is Change {
   const { kind } = operation;
   return kind === "atomic" || kind === "swap" || kind === "put" || kind === "remove" || kind === "increment";
 }
