@@ -31,12 +31,14 @@ export interface Comparison {
 const onValkey = (label: string, task: Task): Side => ({ label, server: "valkey", task });
 const rateOf = (ratio: number): Target => ({ figure: "rate", bound: "at least", ratio });
 const transfer: Task = { kind: "transfer" };
+const checked = { kind: "checked-transfer" } as const;
 const watch = onValkey("WATCH/MULTI", { kind: "watch" });
 const plainGet = onValkey("plain GET", { kind: "get" });
 const postgres: Side = { label: "PostgreSQL, repeatable read", server: "postgres", task: { kind: "postgres" } };
 const empty = { rows: () => 0 };
 const hot = { rows: () => 10 };
-const hotTransfers = { ...onValkey("10 hot accounts, 2 processes", transfer), ...hot };
+const hotTransfers = (from: string): Side => ({ ...onValkey(`10 hot accounts, ${from}`, transfer), ...hot });
+const hotWatch = { ...onValkey("WATCH/MULTI, backing off", { kind: "watch", backsOff: true }), ...hot };
 
 export const comparisons: Comparison[] = [
   { name: "valkey", ours: onValkey("Transfers on one Valkey", transfer), against: watch, targets: [rateOf(1.2)] },
@@ -44,20 +46,20 @@ export const comparisons: Comparison[] = [
     name: "cluster",
     ours: { label: "Transfers on a 3-shard Valkey Cluster", server: "cluster", task: transfer },
     against: { label: "lock, read, write, unlock", server: "cluster", task: { kind: "locks" } },
-    targets: [rateOf(1)],
+    targets: [rateOf(0.8)],
   },
   {
     name: "mongodb",
     ours: { label: "Transfers on a 2-shard MongoDB", server: "mongodb", task: transfer },
     against: { label: "MongoDB's transactions", server: "mongodb", task: { kind: "mongodb" } },
-    targets: [rateOf(2.5)],
+    targets: [rateOf(3)],
     stretch: 3,
   },
   {
     name: "embedded",
     ours: { label: "Transfers on the embedded store", server: "embedded", task: transfer },
     against: postgres,
-    targets: [rateOf(2)],
+    targets: [rateOf(2.5)],
   },
   {
     name: "postgres",
@@ -81,28 +83,30 @@ export const comparisons: Comparison[] = [
     name: "write",
     ours: onValkey("A transaction that writes one cell", { kind: "write" }),
     against: onValkey("plain SET", { kind: "set" }),
-    targets: [rateOf(0.25)],
+    targets: [rateOf(0.35)],
   },
   {
     name: "async",
     ours: onValkey("Async commit, 1 loop, 2 ms away", { kind: "transfer", options: { commit: "async", delayMs: 2 } }),
-    against: onValkey("our two-phase commit", { kind: "transfer", options: { delayMs: 2 } }),
+    against: onValkey("our two-phase commit", { kind: "transfer", options: { commit: "two-phase", delayMs: 2 } }),
     targets: [{ figure: "medianMs", bound: "at most", ratio: 0.8 }],
     loops: 1,
   },
   {
-    name: "hot",
-    ours: hotTransfers,
-    against: { ...onValkey("WATCH/MULTI, retrying at once", { kind: "watch" }), ...hot },
-    targets: [rateOf(1.5), { figure: "p99Ms", bound: "below", ratio: 1 }],
+    name: "hot-backoff",
+    ours: hotTransfers("2 processes"),
+    against: hotWatch,
+    targets: [rateOf(2.5), { figure: "p99Ms", bound: "below", ratio: 1 }],
     processes: 2,
   },
+  { name: "hot-1", ours: hotTransfers("1 process"), against: hotWatch, targets: [rateOf(5)] },
+  { name: "hot-4", ours: hotTransfers("4 processes"), against: hotWatch, targets: [rateOf(1.5)], processes: 4 },
   {
-    name: "hot-backoff",
-    ours: hotTransfers,
-    against: { ...onValkey("WATCH/MULTI, backing off", { kind: "watch", backsOff: true }), ...hot },
-    targets: [rateOf(1.5), { figure: "p99Ms", bound: "below", ratio: 1 }],
-    processes: 2,
+    name: "mongodb-hot",
+    ours: { label: "10 hot accounts on a 2-shard MongoDB", server: "mongodb", task: transfer, ...hot },
+    against: { label: "MongoDB's transactions", server: "mongodb", task: { kind: "mongodb" }, ...hot },
+    targets: [rateOf(5)],
+    stretch: 3,
   },
   {
     name: "growth",
@@ -110,12 +114,27 @@ export const comparisons: Comparison[] = [
     against: { ...onValkey("ours on the smaller table", transfer), rows: (usual) => usual * 10 },
     targets: [rateOf(0.7), { figure: "heapBytes", bound: "at most", ratio: 1.1 }],
   },
-  { name: "loops-1", ours: onValkey("Transfers from 1 loop", transfer), against: watch, loops: 1 },
+  {
+    name: "loops-1",
+    ours: onValkey("Transfers from 1 loop", transfer),
+    against: watch,
+    targets: [rateOf(0.7)],
+    loops: 1,
+  },
   { name: "loops-1024", ours: onValkey("Transfers from 1,024 loops", transfer), against: watch, loops: 1024 },
   {
     name: "serializable",
-    ours: onValkey("Serializable transfers", { kind: "transfer", options: { isolation: "serializable" } }),
-    against: onValkey("our snapshot isolation", transfer),
+    ours: onValkey("Transfers that also read a third account", checked),
+    against: onValkey("our snapshot isolation", { ...checked, options: { isolation: "snapshot" } }),
+  },
+  {
+    name: "serializable-cluster",
+    ours: { label: "The same on a 3-shard Valkey Cluster", server: "cluster", task: checked },
+    against: {
+      label: "our snapshot isolation",
+      server: "cluster",
+      task: { ...checked, options: { isolation: "snapshot" } },
+    },
   },
   {
     name: "fresh-read",

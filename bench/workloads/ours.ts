@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Database, open, type Snapshot, type Store, table } from "../../src/index.js";
 import { valkeyStore } from "../../src/store/valkey/index.js";
 import { type Bank, type Cells, openingBalance } from "./accounts.js";
-import { type OurOptions, rowId, rowKey } from "./workload.js";
+import { type OurOptions, randomBelow, rowId, rowKey } from "./workload.js";
 
 export const accounts = table<{ balance: number }>("accounts");
 
@@ -42,6 +42,18 @@ export function ourAccounts(db: Database): Bank & Cells {
     drain: () => db.client.idle(),
     close: () => db.close(),
   };
+}
+
+/** A transfer also reads an account that it does not write, which only a serializable commit has to check. */
+export function ourCheckedAccounts(db: Database, rows: number): Bank {
+  const transfer: Bank["transfer"] = (from, to, amount) =>
+    db.transaction(async (tx) => {
+      const keys = [from, to, randomBelow(rows)].map(rowKey) as [string, string, string];
+      const [fromBalance = 0, toBalance = 0] = await Promise.all(keys.map((key) => tx.get(accounts, key, "balance")));
+      tx.set(accounts, keys[0], "balance", fromBalance - amount);
+      tx.set(accounts, keys[1], "balance", toBalance + amount);
+    });
+  return { ...ourAccounts(db), transfer };
 }
 
 /** All reads share one snapshot, which the first of them opens. */

@@ -1,13 +1,20 @@
 import { PercolatorError } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
+import type { Timestamp } from "../protocol/head.js";
 
-const contended = new WeakMap<object, Cell>();
+/** What a conflict was about. `holderTs` names the transaction whose lock was in the way, if it was a lock. */
+export interface Dispute {
+  readonly cell: Cell;
+  readonly holderTs: Timestamp | undefined;
+}
+
+const disputes = new WeakMap<object, Dispute>();
 
 /** `what` continues the sentence "The cell …". */
-export function conflict(cell: Cell, what: string): PercolatorError {
+export function conflict(cell: Cell, what: string, holderTs?: Timestamp): PercolatorError {
   const message = `The ${describeCell(cell)} ${what}. Nothing was written; start again.`;
   const error = new PercolatorError("CONFLICT", message);
-  contended.set(error, cell);
+  disputes.set(error, { cell, holderTs });
   return error;
 }
 
@@ -15,20 +22,10 @@ export function lostLock(cell: Cell): PercolatorError {
   return conflict(cell, "was unlocked by another client, which took this transaction for dead");
 }
 
-/** The cell that a conflict was about. */
-export function contendedCell(error: PercolatorError): Cell | undefined {
-  return contended.get(error);
+export function disputeOf(error: PercolatorError): Dispute | undefined {
+  return disputes.get(error);
 }
 
 export function overwritten(cell: Cell): PercolatorError {
   return conflict(cell, "was written by another transaction after this one began");
-}
-
-/** Most first runs on a hot cell end so. Nobody sees the error, and its stack would cost more than the run did. */
-export function deferred(cell: Cell): PercolatorError {
-  const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = 0;
-  const error = conflict(cell, "is being written by another transaction of this client");
-  Error.stackTraceLimit = stackTraceLimit;
-  return error;
 }

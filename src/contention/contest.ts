@@ -53,7 +53,7 @@ export class Contest {
     if (metTs === rival.startTs) {
       const status = await this.resolver.resolve(found, rival, wait);
       if (isOutcome(status)) return;
-      if (status.kind !== "committing" && givesWay(this.lock, rival)) this.giveWay(found.cell, "locked");
+      if (status.kind !== "committing" && givesWay(this.lock, rival)) this.giveWay(found.cell, "locked", rival.startTs);
     }
     await wait.forRival(describeLock(found.cell, rival), this.reservation ? limits.nextInLineMs : undefined);
   }
@@ -79,9 +79,9 @@ export class Contest {
   }
 
   /** One who holds nothing can be in no cycle, and so may wait for anyone. */
-  private giveWay(cell: Cell, how: "locked" | "reserved"): void {
+  private giveWay(cell: Cell, how: "locked" | "reserved", holderTs?: Timestamp): void {
     if (!this.holdsOthers) return;
     this.session.telemetry.count("gaveWay");
-    throw conflict(cell, `is ${how} by an older transaction`);
+    throw conflict(cell, `is ${how} by an older transaction`, holderTs);
   }
 }

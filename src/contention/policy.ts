@@ -60,8 +60,9 @@ export function joinsGroup({ mayJoin, isSmall, takesLocks, cells, count }: Losse
   return mayJoin && isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
 }
 
-export function groupLocksAhead(mostLosses: number): boolean {
-  return mostLosses > lossesWithoutLocks;
+/** Where there is one phase, locks would cost a group several times what another try does. */
+export function groupLocksAhead(mostLosses: number, hasOnePhase: boolean): boolean {
+  return mostLosses > (hasOnePhase ? lossesWithoutLocks + 1 : 1);
 }
 
 /** Never for a function that takes locks itself: ours could not be taken from it if it hung. */

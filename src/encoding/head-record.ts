@@ -33,7 +33,11 @@ export function encodeStampedHead(head: Head, write: Pick<Write, "startTs" | "ch
 export function decodeHead(record: Uint8Array, cell: Cell): Head {
   const what = (): string => `head of ${describeCell(cell)}`;
   if (record[0] !== stampedFlag) return readHead(recordReader(record, what, cell.seed));
-  const reader = recordReader(record.subarray(0, -stampBytes), what, cell.seed);
+  const reader = recordReader(
+    new Uint8Array(record.buffer, record.byteOffset, Math.max(0, record.length - stampBytes)),
+    what,
+    cell.seed,
+  );
   reader.skip(1);
   const write = {
     commitTs: stampOf(record) ?? 0,

@@ -35,6 +35,7 @@ export class Batcher {
   private readonly full: Batch[] = [];
   private readonly inFlight = new Bag<Batch>();
   private scheduled = false;
+  private quiet: Promise<void> | undefined;
   private loneBatches = 0;
   private stopped: PercolatorError | undefined;
 
@@ -82,6 +83,18 @@ export class Batcher {
     const error = corrupt(`${fault}: the store has lost writes, as in a failover or a partial restore`);
     this.stop(error);
     return error;
+  }
+
+  /** Resolves once every promise that can run now has run, and all that follow from them. Their calls still share a batch. */
+  afterPromises(): Promise<void> {
+    this.quiet ??= new Promise((resolve) => {
+      const end = (): void => {
+        this.quiet = undefined;
+        resolve();
+      };
+      void Promise.resolve().then(() => this.runtime.afterPromises(end));
+    });
+    return this.quiet;
   }
 
   private added(): void {
@@ -175,7 +188,8 @@ export class Batcher {
   private hurry(): void {
     if (this.scheduled) return;
     this.schedule();
-    this.runtime.afterPromises(() => this.flush());
+    // Twice, since a commit waits once for whatever its function did not await.
+    void this.afterPromises().then(() => this.runtime.afterPromises(() => this.flush()));
   }
 }
 

@@ -1,5 +1,8 @@
-import { type Listener, tell } from "../base/listener.js";
-import type { Wait } from "./wait.js";
+import { Deferred, type Listener, tell } from "../base/listener.js";
+import { Wait, type Waiter } from "./wait.js";
+
+/** Makes one try of a call. */
+export type Send<T> = (listener: Listener<T>) => void;
 
 /** How long to wait, and the error for when that is over. */
 export interface Limit {
@@ -32,22 +35,25 @@ export class Guard<T> implements Listener<T> {
   }
 }
 
-/** Tries again after each failure, for as long as `wait` allows. */
-export class Retrying<T> implements Listener<T> {
-  constructor(
-    private readonly wait: Wait,
-    private readonly tryOnce: (listener: Listener<T>) => void,
-    private readonly listener: Listener<T>,
-  ) {}
+/** One call's promise. It tries again after each failure, for as long as the session's patience lasts. */
+export class Retrying<T> extends Deferred<T> {
+  private readonly startedMs: number;
+  private wait: Wait | undefined;
 
-  resolve(value: T): void {
-    tell(this.listener, value);
+  constructor(
+    private readonly session: Waiter & { tryOnce(send: Send<T>, listener: Listener<T>): void },
+    private readonly send: Send<T>,
+  ) {
+    super();
+    this.startedMs = session.runtime.elapsedMs();
+    session.tryOnce(send, this);
   }
 
-  reject(failure: unknown): void {
+  override reject(failure: unknown): void {
+    this.wait ??= new Wait(this.session, this.startedMs);
     this.wait.afterFailure(failure).then(
-      () => this.tryOnce(this),
-      (error) => this.listener.reject(error),
+      () => this.session.tryOnce(this.send, this),
+      (error) => super.reject(error),
     );
   }
 }

@@ -49,7 +49,6 @@ export class Client {
   /** Work that closing waits for. */
   readonly tasks = new Latch();
   closing = false;
-  private quiet: Promise<void> | undefined;
 
   constructor(
     store: Store,
@@ -83,18 +82,6 @@ export class Client {
 
   wake(observerIds: Iterable<string>): void {
     for (const id of observerIds) for (const listener of this.onNotified) listener(id);
-  }
-
-  /** Resolves once every promise that can run now has run, and all that follow from them. */
-  afterPromises(): Promise<void> {
-    this.quiet ??= new Promise((resolve) => {
-      const end = (): void => {
-        this.quiet = undefined;
-        resolve();
-      };
-      void Promise.resolve().then(() => this.runtime.afterPromises(end));
-    });
-    return this.quiet;
   }
 
   /** One of the `tasks`. If it fails, others finish it. The promise never rejects. */

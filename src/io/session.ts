@@ -6,11 +6,10 @@ import type { Answers, Key, Operation, Page, Revision, Scan, ScanRow } from "../
 import { scanAfter } from "../store/key-range.js";
 import { aborted, onAbort } from "./abort.js";
 import { requestTimeoutMs, unanswered } from "./batcher.js";
-import { Guard, type Limit, Retrying } from "./calls.js";
+import { Guard, type Limit, Retrying, type Send } from "./calls.js";
 import type { Client } from "./client.js";
 import type { Telemetry } from "./telemetry.js";
 import type { Tuning } from "./tuning.js";
-import { Wait } from "./wait.js";
 
 export const defaultTimeoutMs = 30_000;
 /** However short the timeout, a store that answers within this is making progress. */
@@ -153,21 +152,18 @@ export class Session {
   }
 
   /** Makes tries until one is answered. Nobody has to await the promise. */
-  ask<T>(send: (listener: Listener<T>) => void): Promise<T> {
-    const answer = new Deferred<T>();
-    const tryOnce = (listener: Listener<T>): void => this.tryOnce(send, listener);
-    tryOnce(new Retrying(new Wait(this), tryOnce, answer));
-    return answer.promise;
+  ask<T>(send: Send<T>): Promise<T> {
+    return new Retrying<T>(this, send).promise;
   }
 
-  askOnce<T>(send: (listener: Listener<T>) => void): Promise<T> {
+  askOnce<T>(send: Send<T>): Promise<T> {
     const answer = new Deferred<T>();
     this.tryOnce(send, answer);
     return answer.promise;
   }
 
   /** A call is cut off only by a signal or a limit of our own. */
-  private tryOnce<T>(send: (listener: Listener<T>) => void, listener: Listener<T>): void {
+  tryOnce<T>(send: Send<T>, listener: Listener<T>): void {
     if (this.reason) listener.reject(this.reason());
     else send(this.stopWatching || this.callLimit ? this.guarding(listener, this.callLimit) : listener);
   }

@@ -3,7 +3,7 @@ import { backoffMs, type Runtime } from "../base/runtime.js";
 import type { Telemetry } from "./telemetry.js";
 
 /** A session, as its waits need it. */
-interface Waiter {
+export interface Waiter {
   readonly runtime: Runtime;
   readonly telemetry: Telemetry;
   readonly timeoutMs: number;
@@ -16,13 +16,13 @@ const freeRaces = 8;
 
 /** Bounds one loop that waits on the store or on another transaction. Each loop gets the session's whole timeout. */
 export class Wait {
-  private readonly startedMs: number;
   private failures = 0;
   private races = 0;
 
-  constructor(private readonly session: Waiter) {
-    this.startedMs = session.runtime.elapsedMs();
-  }
+  constructor(
+    private readonly session: Waiter,
+    private readonly startedMs: number = session.runtime.elapsedMs(),
+  ) {}
 
   get waitedMs(): number {
     return this.session.runtime.elapsedMs() - this.startedMs;

@@ -38,6 +38,7 @@ export class View implements Source {
   reader: Reader | undefined;
   readonly reads: ReadSet | undefined;
   private moment: Moment;
+  private isReady = false;
   /** Heads as they were read, which save a commit from reading them again. */
   private readonly heads = new CellMap<StoredHead>();
   /** Heads as they were locked at this snapshot, which save a read from going to the store. */
@@ -57,11 +58,15 @@ export class View implements Source {
 
   async read(cell: Cell): Promise<{ version: Version; value: Uint8Array | undefined }> {
     const { session, moment, ready } = this;
-    const stored = this.locked.get(cell) ?? (await acceptHead(session, cell, await moment.read(getHead(cell))));
-    const reader = await ready;
-    const version = await reader.version(stored, this.confirmFlushed !== undefined);
+    // Most steps have their answer at once, and to await each all the same would cost a bare read a third of its speed.
+    let stored = this.locked.get(cell) ?? acceptHead(session, cell, await moment.read(getHead(cell)));
+    if (stored instanceof Promise) stored = await stored;
+    const reader = this.moment === moment && this.isReady ? (this.reader as Reader) : await ready;
+    let version = reader.version(stored, this.confirmFlushed !== undefined);
+    if (version instanceof Promise) version = await version;
     if (!version.put) await checkSafePoint(session, reader.ts, () => `read ${describeCell(cell)}`);
-    const value = await reader.value(version);
+    let value = reader.value(version);
+    if (value instanceof Promise) value = await value;
     if (this.confirmFlushed) await this.confirmFlushed();
     // A refresh has begun, and it does not know of this read.
     if (this.moment !== moment) return this.read(cell);
@@ -110,6 +115,7 @@ export class View implements Source {
   refresh(from: Reader): void {
     this.session.telemetry.count("refreshes");
     this.forgetHeads();
+    this.isReady = false;
     this.moment = new Moment(this.session, "shared");
     this.ready = this.moveOn(from);
     this.ready.catch(ignore);
@@ -124,6 +130,7 @@ export class View implements Source {
     } else if (kind.at === undefined) this.reader = new Reader(session, ts, undefined, "fresh");
     else if (kind.at <= ts) this.reader = new Reader(session, kind.at, undefined, "past");
     else throw invalid(`The timestamp ${kind.at} is in the future: the store has reached ${ts}.`);
+    this.isReady = true;
     return this.reader;
   }
 
@@ -132,6 +139,7 @@ export class View implements Source {
     const ts = await this.moment.taken;
     await this.reads?.validate(new Reader(session, ts, from.identity, "validator"), from.ts);
     this.reader = new Reader(session, ts, from.identity, "fresh");
+    this.isReady = true;
     return this.reader;
   }
 

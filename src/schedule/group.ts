@@ -29,7 +29,12 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
   try {
     client.checkOpen();
     const startedMs = client.runtime.elapsedMs();
-    if (groupLocksAhead(Math.max(...seats.map(({ runs }) => runs.losses?.count ?? 0))))
+    if (
+      groupLocksAhead(
+        Math.max(...seats.map(({ runs }) => runs.losses?.count ?? 0)),
+        client.isAtomic && settings.commit === "auto",
+      )
+    )
       await attempt.lockAhead(contended);
     const shared = new SharedView(attempt);
     await shared.readAhead(seats.map(({ runs }) => runs));

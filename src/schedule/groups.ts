@@ -1,4 +1,3 @@
-import { deferred } from "../contention/conflict.js";
 import { limits } from "../contention/policy.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
@@ -22,10 +21,12 @@ class Groups {
   private readonly gatherings = new Map<string, Gathering>();
   /** Between two groups nobody may be queueing, while their callers all make first runs that would race. */
   private readonly hotUntilMs = new Map<string, number>();
+  private allCoolMs = 0;
 
   constructor(private readonly client: Client) {}
 
   get isIdle(): boolean {
+    if (this.hotUntilMs.size > 0 && this.client.runtime.elapsedMs() > this.allCoolMs) this.hotUntilMs.clear();
     return this.gatherings.size === 0 && this.hotUntilMs.size === 0;
   }
 
@@ -70,6 +71,12 @@ class Groups {
     from.turn.leave();
   }
 
+  private keepHot(cells: readonly Cell[], untilMs: number): void {
+    if (this.hotUntilMs.size > maxHotCells) this.hotUntilMs.clear();
+    for (const { id } of cells) this.hotUntilMs.set(id, untilMs);
+    this.allCoolMs = Math.max(this.allCoolMs, untilMs);
+  }
+
   private async start(gathering: Gathering): Promise<void> {
     const { client } = this;
     const cells = [...gathering.cells.values()];
@@ -82,9 +89,8 @@ class Groups {
     const seats = gathering.seats.filter(({ hasLeft }) => !hasLeft);
     const contended = contendedCells(seats);
     const rest = seats.length > 0 ? await commitGroup(client, seats, contended) : [];
-    if (this.hotUntilMs.size > maxHotCells) this.hotUntilMs.clear();
     const nowMs = client.runtime.elapsedMs();
-    if (seats.length > 1) for (const { id } of contended) this.hotUntilMs.set(id, nowMs + 2 * (nowMs - startedMs) + 1);
+    if (seats.length > 1) this.keepHot(contended, nowMs + 2 * (nowMs - startedMs) + 1);
     for (const seat of rest) this.join(seat);
     turn.leave();
   }
@@ -105,10 +111,11 @@ function contendedCells(seats: readonly Seat[]): Cell[] {
   return [...contended.values()];
 }
 
-/** Throws `CONFLICT` if the attempt would write a cell for which others of this client queue. One of them would lose. */
-export function checkHotCells({ session: { client }, buffer }: Attempt): void {
-  const [turns, groups] = [turnsOf(client), groupsOf(client)];
-  if (turns.isIdle && groups.isIdle) return;
-  const hot = buffer.all().find(({ cell }) => turns.isTaken(cell) || groups.isHot(cell));
-  if (hot) throw deferred(hot.cell);
+/** A cell that the attempt would write, and for which others of this client queue. In a race, one of them would lose. */
+export function hotCellOf({ session: { client }, buffer }: Attempt, tookMs: number): Cell | undefined {
+  const turns = turnsOf(client);
+  const groups = groupsOf(client);
+  if (turns.isIdle && groups.isIdle) return undefined;
+  return buffer.all().find(({ cell }) => groups.isHot(cell) || (tookMs <= limits.cheapRunMs && turns.isTaken(cell)))
+    ?.cell;
 }

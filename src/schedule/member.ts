@@ -1,4 +1,5 @@
 import { hasCode, PercolatorError } from "../base/errors.js";
+import { disputeOf } from "../contention/conflict.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
@@ -82,7 +83,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   } catch (error) {
     seat.leave();
     if (member.conflict) runs.stayAlone();
-    if (isRerunnable(error)) runs.lost(member, error);
+    if (isRerunnable(error)) runs.lost(member, disputeOf(error));
     throw error;
   } finally {
     member.leave();
@@ -90,7 +91,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   if ("value" in result) return result.value;
   if (isRerunnable(result.error)) {
     runs.stayAlone();
-    runs.lost(member, result.error);
+    runs.lost(member, disputeOf(result.error));
   }
   throw result.error;
 }
@@ -106,7 +107,7 @@ async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; sha
     const call = await session.guard(seat.called, { limitMs, late });
     if (call.kind === "run") return { seat, shared: call.shared };
     const error = rerunAfter(call.error, false, session, runs);
-    if (isRerunnable(error)) runs.lost(undefined, error);
+    if (isRerunnable(error)) runs.lost(undefined, disputeOf(error));
     throw error;
   } catch (error) {
     seat.leave();

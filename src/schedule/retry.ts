@@ -1,3 +1,4 @@
+import { disputeOf } from "../contention/conflict.js";
 import type { Client } from "../io/client.js";
 import { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
@@ -5,7 +6,7 @@ import { Attempt } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import { isRerunnable } from "../transaction/draft.js";
 import type { TransactionSettings } from "../transaction/options.js";
-import { checkHotCells } from "./groups.js";
+import { hotCellOf } from "./groups.js";
 import { runAsMember } from "./member.js";
 import { Runs } from "./runs.js";
 
@@ -27,24 +28,28 @@ export async function runTransaction<T>(
       client.checkOpen();
       const session = new Session(client, { timeoutMs: leftMs, signal: settings.signal });
       try {
-        return await (bodyInGroup && runs.joinsGroup
-          ? runAsMember(session, runs, bodyInGroup)
-          : runAlone(session, runs, body));
+        const running =
+          bodyInGroup && runs.joinsGroup ? runAsMember(session, runs, bodyInGroup) : runAlone(session, runs, body);
+        const result = await running;
+        if (result !== queues) return result;
       } catch (error) {
         session.cancel(() => error);
         if (!isRerunnable(error) || runs.count >= settings.maxAttempts) throw error;
         leftMs = settings.timeoutMs - runs.waitedMs;
         if (leftMs <= 0)
           throw timedOut(runs.waitedMs, `a run with no conflict (the last of ${runs.count}: ${error.message})`, error);
-        client.telemetry.count("retries");
       }
+      client.telemetry.count("retries");
     }
   } finally {
     runs.leave();
   }
 }
 
-async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>): Promise<T> {
+/** In place of a result: the run wanted a hot cell, and queues for it without having tried to commit. */
+const queues = Symbol("queues");
+
+async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>): Promise<T | typeof queues> {
   if (runs.hasLost) await session.telemetry.time("wait", runs.awaitRerun(session));
   session.check();
   const attempt = new Attempt(session, runs.settings, runs.start);
@@ -54,12 +59,17 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
     const result = await runs.call(attempt, body);
     runs.returned();
     await attempt.close();
-    if (runs.mayDefer(attempt)) checkHotCells(attempt);
+    const hot = runs.mayDefer(attempt) ? hotCellOf(attempt, runs.waitedMs) : undefined;
+    if (hot) {
+      runs.lostAlone(attempt, { cell: hot, holderTs: undefined });
+      void attempt.rollback();
+      return queues;
+    }
     await attempt.commit();
     return result;
   } catch (thrown) {
     const error = attempt.conflict ?? thrown;
-    if (isRerunnable(error)) runs.lostAlone(attempt, error);
+    if (isRerunnable(error)) runs.lostAlone(attempt, disputeOf(error));
     await attempt.rollback(error);
     throw error;
   }

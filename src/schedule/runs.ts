@@ -1,6 +1,5 @@
-import type { PercolatorError } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
-import { conflict, contendedCell } from "../contention/conflict.js";
+import { conflict, type Dispute } from "../contention/conflict.js";
 import { joinsGroup, type Losses, limits, locksAhead, reservationMs, tenureMs } from "../contention/policy.js";
 import { type IdRange, reservationsOf } from "../contention/reservations.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
@@ -30,6 +29,7 @@ export class Runs {
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */
   private mayNest = false;
+  private holderTs: Timestamp | undefined;
   private turn: Turn | undefined;
   private firstTurnAtMs = Infinity;
   private reservation: Revision | undefined;
@@ -71,7 +71,7 @@ export class Runs {
   mayDefer(attempt: Attempt): boolean {
     const { maxAttempts, timeoutMs } = this.settings;
     if (this.hasLost || attempt.buffer.size === 0 || attempt.takesLocks || !isSmall(attempt)) return false;
-    return maxAttempts === Infinity && timeoutMs >= limits.minTimeoutMs;
+    return maxAttempts === Infinity && timeoutMs >= Math.max(limits.minTimeoutMs, 20 * this.waitedMs);
   }
 
   /** Runs the function. Only the signal cuts the wait for it short, so two runs never overlap. */
@@ -90,16 +90,19 @@ export class Runs {
     this.sawCommit = undefined;
   }
 
-  lostAlone(attempt: Attempt, error: PercolatorError): void {
+  lostAlone(attempt: Attempt, dispute: Dispute | undefined): void {
     this.firstTs ??= attempt.identity.firstTs;
     this.needs = needsOf(attempt, this.settings.isolation);
-    this.lost(attempt, error);
+    this.lost(attempt, dispute);
   }
 
   /** The next run will queue for the cell that was lost and, if they are few, the others that this one wanted. */
-  lost(draft: Draft | undefined, error: PercolatorError): void {
+  lost(draft: Draft | undefined, dispute: Dispute | undefined): void {
     const { losses, needs } = this;
-    const lost = contendedCell(error);
+    const { cell: lost, holderTs } = dispute ?? {};
+    // A lock that is still there would hold up a whole group, whatever its other members want.
+    if (holderTs !== undefined && holderTs === this.holderTs) this.stayAlone();
+    this.holderTs = holderTs;
     const wanted =
       lost && needs?.isSmall ? [...needs.written, ...(draft?.buffer.all().map(({ cell }) => cell) ?? [])] : [];
     const cells = new Map([...(lost ? [lost] : []), ...this.cells, ...wanted].map((cell) => [cell.id, cell]));

@@ -8,10 +8,13 @@ export function withStamp(value: Uint8Array, stamp: number): Uint8Array {
   return stamped;
 }
 
+const copy = Buffer.alloc(stampBytes);
+
 /** `undefined` if its two copies disagree, since no checksum of ours can cover it. */
 export function stampOf(record: Uint8Array): number | undefined {
-  if (record.length < stampBytes) return undefined;
-  const view = new DataView(record.buffer, record.byteOffset + record.length - stampBytes, stampBytes);
-  const stamp = view.getFloat64(0, true);
-  return stamp === -view.getFloat64(8, true) ? stamp : undefined;
+  const start = record.length - stampBytes;
+  if (start < 0) return undefined;
+  for (let at = 0; at < stampBytes; at++) copy[at] = record[start + at] as number;
+  const stamp = copy.readDoubleLE(0);
+  return stamp === -copy.readDoubleLE(8) ? stamp : undefined;
 }

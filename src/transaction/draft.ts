@@ -122,12 +122,12 @@ export abstract class Draft {
     const { session } = this;
     if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
     this.stage = "returned";
-    await session.client.afterPromises();
+    await session.client.batcher.afterPromises();
     for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
       wait ??= new Wait(session);
       wait.lostRace(() => "calls that the transaction's function did not await");
       await calls;
-      await session.client.afterPromises();
+      await session.client.batcher.afterPromises();
     }
     this.stage = "closed";
     session.check();

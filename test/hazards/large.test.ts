@@ -58,7 +58,7 @@ for (const changed of ["read 0", "read 50", "read 99", undefined]) {
         await balance(tx, `read ${index}`);
         write(tx, { [`written ${index}`]: 1 });
         if (index % 20 === 0) await tx.flush();
-        mostKept = Math.max(mostKept, view.heads.size, view.reads.cells.size + view.reads.ranges.length);
+        mostKept = Math.max(mostKept, view.heads.size, view.reads.cells.length + view.reads.ranges.length);
         expect(locks.ledger.recent.size).toBeLessThanOrEqual(16 + 20);
       }
       expect(mostKept).toBe(16);

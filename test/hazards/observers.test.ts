@@ -62,7 +62,8 @@ for (const moment of ["the handler runs", "the notification is being removed"]) 
     await register(db, [watch]);
     await setBalances(db, { wang: 1 });
     const removal = worker.wire.intercept(doing("remove", "notifications"));
-    await worker.db.startWorker([watch]);
+    // A serializable run would start again, and see only the newer value.
+    await worker.db.startWorker([watch], { isolation: "snapshot" });
     await removal.arrived;
     if (moment !== "the handler runs") await setBalances(db, { wang: 2 });
 

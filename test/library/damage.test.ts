@@ -113,12 +113,12 @@ scene("damage to records that only coordinate stops neither observers nor collec
 
 scene("a newer format is refused untouched, by clients that were open too", async (stage) => {
   const db = await bank(stage);
-  await put(stage, controlKey, encodeJson({ format: 2 }));
+  await put(stage, controlKey, encodeJson({ format: 3 }));
   const records = await stage.records("meta", "heads");
 
   await expect(stage.client({ retentionMs: 0 })).rejects.toMatchObject({
     code: "FORMAT_UNSUPPORTED",
-    message: expect.stringMatching(/format 2.*Upgrade/),
+    message: expect.stringMatching(/format 3.*Upgrade/),
   });
 
   expect(await stage.records("meta", "heads")).toEqual(records);

@@ -1,5 +1,6 @@
 import { type Database, everyColumn, observer } from "percolator-kv";
 import { expect } from "vitest";
+import { readControl } from "../../src/io/control.js";
 import { notify } from "../../src/io/notifications.js";
 import { Session } from "../../src/io/session.js";
 import { after, remove, write, writing } from "../hazards/bank.js";
@@ -358,7 +359,7 @@ scene("a weak notification on a later page is not served by a run that skipped t
   await register(db, [sumUp]);
   // What a writer that rolled back leaves: an ordinary notification with nothing to do, and a weak one that is void.
   const session = new Session(db.client);
-  const { observers } = await session.readControl();
+  const { observers } = await readControl(session);
   const cell = { table: things.name, row: "all", column: "dirty" };
   await notify(session, observers, [cell]);
   await notify(session, observers, [cell], { startTs: await session.timestamp(), primary: { ...cell, row: "gone" } });
