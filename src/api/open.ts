@@ -1,6 +1,7 @@
 import { ignore, invalid } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
 import { Collector } from "../gc/collector.js";
+import { warnOnce } from "../io/background-errors.js";
 import { storeFailure } from "../io/batcher.js";
 import { Client } from "../io/client.js";
 import { Session } from "../io/session.js";
@@ -25,13 +26,15 @@ export interface OpenOptions extends TransactionOptions {
   lockTtlMs?: number | undefined;
   /** How long history is kept. Default ten minutes. With `Infinity`, this client collects only in `db.gc`. */
   retentionMs?: number | undefined;
+  /** Hears of errors in the background, none of which is ever thrown. By default each kind gives one process warning. */
+  onError?: ((error: Error) => void) | undefined;
   /** @internal */
   runtime?: Runtime;
   /** @internal */
   tuning?: Partial<Tuning>;
 }
 
-const openOptions = ["namespace", "durability", "create", "lockTtlMs", "retentionMs"];
+const openOptions = ["namespace", "durability", "create", "lockTtlMs", "retentionMs", "onError"];
 /** A store that fails its first calls for this long is reported as unavailable. */
 const openTimeoutMs = 4000;
 
@@ -65,6 +68,8 @@ async function openStore(
   const lockTtlMs = Math.ceil(atLeast("lockTtlMs", options.lockTtlMs ?? 3000, 1));
   if (!Number.isSafeInteger(lockTtlMs)) throw invalid("lockTtlMs must be finite, or a dead client's locks never go.");
   const retentionMs = atLeast("retentionMs", options.retentionMs ?? 600_000, 0);
+  const { onError = warnOnce() } = options;
+  if (typeof onError !== "function") throw invalid("onError must be a function.");
 
   const traits = await store.connect({ namespace, durability, create }).catch((error) => {
     throw storeFailure(error);
@@ -74,6 +79,7 @@ async function openStore(
     durability,
     lockTtlMs,
     runtime,
+    onError,
     tuning: { ...defaultTuning, ...options.tuning },
   });
   try {

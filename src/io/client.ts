@@ -3,6 +3,7 @@ import { Latch } from "../base/listener.js";
 import { atMost, type Runtime, randomName } from "../base/runtime.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
 import type { ConnectOptions, Store, StoreTraits } from "../store/contract.js";
+import { type ErrorListener, tellListener } from "./background-errors.js";
 import { Batcher } from "./batcher.js";
 import { KnownControl } from "./known-control.js";
 import { Lease } from "./lease.js";
@@ -18,6 +19,7 @@ export interface ClientSettings {
   readonly lockTtlMs: number;
   readonly runtime: Runtime;
   readonly tuning: Tuning;
+  readonly onError: ErrorListener;
 }
 
 /** Locks name their primary, so even a store with no limit gets one. */
@@ -49,13 +51,15 @@ export class Client {
   /** Work that closing waits for. */
   readonly tasks = new Latch();
   closing = false;
+  private readonly onError: ErrorListener;
 
   constructor(
     store: Store,
     traits: StoreTraits,
-    { namespace, durability, lockTtlMs, runtime, tuning }: ClientSettings,
+    { namespace, durability, lockTtlMs, runtime, tuning, onError }: ClientSettings,
   ) {
     this.durability = durability;
+    this.onError = onError;
     this.verifySettings = () => store.connect({ namespace, durability, create: false });
     this.name = randomName(runtime);
     this.runtime = runtime;
@@ -84,6 +88,12 @@ export class Client {
     for (const id of observerIds) for (const listener of this.onNotified) listener(id);
   }
 
+  /** For an error that no caller is waiting to hear. */
+  report(error: unknown): void {
+    this.telemetry.count("backgroundFailures");
+    tellListener(this.onError, error);
+  }
+
   /** One of the `tasks`. If it fails, others finish it. The promise never rejects. */
   background(work: Promise<unknown>): Promise<void> {
     this.tasks.enter();
@@ -109,8 +119,8 @@ export class Client {
 
   private readonly taskEnded = (): void => this.tasks.leave();
 
-  private readonly taskFailed = (): void => {
-    this.telemetry.count("backgroundFailures");
+  private readonly taskFailed = (error: unknown): void => {
+    this.report(error);
     this.taskEnded();
   };
 }

@@ -34,7 +34,7 @@ export function scene(name: string, body: (stage: Stage) => Promise<void>) {
 
 /** A test in virtual time, on a store that commits in one phase. */
 export function atomicScene(name: string, body: (stage: Stage) => Promise<void>) {
-  test(`${name} [atomic]`, () => play(true, body, ["count", "atomic"]));
+  test(`${name} [atomic]`, () => play(true, body, ["count", "time", "atomic"]));
 }
 
 /** On each kind of store. */
@@ -81,15 +81,18 @@ export class Actor {
 export class Stage {
   /** How far the counter has gone back. */
   lostTimestamps = 0;
+  /** What its clients have reported from the background. */
+  readonly errors: Error[] = [];
   private readonly memory = memoryStore();
   private clients = 0;
 
   readonly store: Store = {
     ...this.memory,
     run: async (name, operations) =>
-      (await this.memory.run(name, operations)).map((answer) =>
-        typeof answer === "number" ? answer - this.lostTimestamps : answer,
-      ),
+      (await this.memory.run(name, operations)).map((answer, at) => {
+        if (operations[at].kind === "time") return this.wallMs();
+        return typeof answer === "number" ? answer - this.lostTimestamps : answer;
+      }),
   };
 
   constructor(
@@ -98,6 +101,11 @@ export class Stage {
     private readonly traps: Traps,
     readonly optional: Optional,
   ) {}
+
+  /** The store's clock, with which a process agrees unless it is set wrong. */
+  wallMs() {
+    return new Process(this.time, 0).wallMs();
+  }
 
   /** An empty store of the same kind, on the same clock. */
   another() {
@@ -113,7 +121,16 @@ export class Stage {
     const { store, time, traps, ordered } = this;
     const process = new Process(time, ++this.clients);
     const wire = new Wire({ store, time, process, traps, ordered, roundTripMs, optional });
-    return new Actor(await open(wire, { retentionMs: Infinity, ...options, runtime: process }), wire, process);
+    return new Actor(
+      await open(wire, {
+        retentionMs: Infinity,
+        onError: (error) => this.errors.push(error),
+        ...options,
+        runtime: process,
+      }),
+      wire,
+      process,
+    );
   }
 
   async client(options?: Parameters<Stage["actor"]>[0]) {

@@ -51,7 +51,14 @@ export class Client {
     const { lockTtlMs, retentionMs, timeoutMs } = settings;
     const tuning = healed ? { ...settings.tuning, ...settings.lastTuning } : settings.tuning;
     const limits = healed ? { retentionMs: Infinity } : { retentionMs, timeoutMs };
-    return library.open(this.link, { runtime: this.process, namespace, tuning, lockTtlMs, ...limits });
+    return library.open(this.link, {
+      runtime: this.process,
+      namespace,
+      tuning,
+      lockTtlMs,
+      onError: () => {},
+      ...limits,
+    });
   }
 
   async close(): Promise<void> {
