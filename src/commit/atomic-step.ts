@@ -3,6 +3,7 @@ import type { Control } from "../encoding/control-record.js";
 import { encodeStampedHead } from "../encoding/head-record.js";
 import { controlKey } from "../encoding/keys.js";
 import { sizeOf } from "../io/batch.js";
+import { beacon } from "../io/changes.js";
 import type { StoredHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
@@ -52,6 +53,7 @@ export function atomicStep(
   });
   const notices = control.observers.length > 0 ? allNotices(work, name, control) : [];
   for (const { put } of notices) puts.push(put);
+  if (control.wantsBeacon) puts.push(beacon);
 
   // With no lock, nothing else tells the collector, or a new observer's backfill, of this transaction.
   const guards: Guard[] = [{ row: controlKey.row, column: controlKey.column, expected: control.revision }];

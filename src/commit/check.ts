@@ -1,5 +1,6 @@
 import { describeCell, nameOf } from "../encoding/cell.js";
 import type { Control } from "../encoding/control-record.js";
+import { lightBeacon } from "../io/changes.js";
 import { requireAboveSafePoint } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import type { Stamp } from "../io/order.js";
@@ -22,6 +23,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
     );
   }
   if (control.observers.length > 0 && !locks.notified) await notifyAll(work, control);
+  if (control.wantsBeacon) await lightBeacon(session, control);
 }
 
 async function notifyAll({ session, locks, weak }: Work, { observers }: Control): Promise<void> {

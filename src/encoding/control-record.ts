@@ -37,6 +37,8 @@ export interface ControlRecord {
   readonly pruneBelow: Timestamp;
   /** Names the catalogue's record. With none, the catalogue is empty or, in format 1, lies in this record. */
   readonly catalogueId?: string | undefined;
+  /** A client that cannot read the counter without moving it listens for changes. */
+  readonly wantsBeacon?: true | undefined;
 }
 
 /** The control record and the catalogue that it names. */

@@ -9,6 +9,8 @@ export const controlKey: Key = { row: `${space.meta}control`, column: "" };
 export const collectorKey: Key = { row: `${space.meta}collector`, column: "" };
 /** Its revision changes before any notification is removed. */
 export const progressKey: Key = { row: `${space.meta}progress`, column: "" };
+/** Written by every commit, while the control record asks for that. */
+export const beaconKey: Key = { row: `${space.meta}beacon`, column: "" };
 export const reservationKey: Key = { row: `${space.meta}reservation`, column: "" };
 /** Written at `open`, to try a store's atomic operation. */
 export const probeKey: Key = { row: `${space.meta}probe`, column: "" };

@@ -3,6 +3,7 @@ import { notificationKey } from "../encoding/keys.js";
 import { encodeJson } from "../encoding/record.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Put } from "../store/contract.js";
+import { signalChange } from "./changes.js";
 import type { Session } from "./session.js";
 
 export interface Notification {
@@ -56,8 +57,10 @@ export async function notify(
   weak?: Notification["weak"],
 ): Promise<Set<string>> {
   const notices = noticesFor(session, observers, cells, weak);
-  if (notices.length > 0)
+  if (notices.length > 0) {
     await session.telemetry.time("notify", Promise.all(notices.map(({ put }) => session.call(put))));
+    signalChange(session.client);
+  }
   return countNotices(session, notices);
 }
 

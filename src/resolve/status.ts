@@ -1,4 +1,5 @@
 import { type Cell, cellNamed } from "../encoding/cell.js";
+import { lightBeacon } from "../io/changes.js";
 import { currentControl } from "../io/control.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { findWrite } from "../io/history.js";
@@ -123,6 +124,7 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
   if (lock.startTs < control.pruneBelow) return fenceAt(inquiry, stored);
   await notify(session, control.observers, [stored.cell, ...(lock.secondaries ?? [])]);
+  await lightBeacon(session, control);
   const outcome = committed({ commitTs, recovered: true });
   if (!(await commitLock(session, stored, lock, outcome, wait))) return undefined;
   session.telemetry.count("recovered");
