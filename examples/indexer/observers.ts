@@ -82,5 +82,7 @@ const followCanonical = observer("web.follow-canonical", pages, "duplicateOf", a
 
 /** Keeps the index up to date until it is closed. Start as many as you like, in any processes. */
 export function startIndexWorker(db: Database): Promise<Worker> {
-  return db.startWorker([cluster, reviewCluster, indexPage, forwardLinks, followCanonical], { concurrency: 16 });
+  // As in the paper, snapshot isolation is enough: runs that must not both commit write a cell in common.
+  const options = { concurrency: 16, isolation: "snapshot" } as const;
+  return db.startWorker([cluster, reviewCluster, indexPage, forwardLinks, followCanonical], options);
 }

@@ -6,6 +6,9 @@ import { concurrently } from "../concurrently.js";
 export function tourOptions(target: string): OpenOptions {
   return {
     namespace: /:\/\/.*[?&]namespace=/.test(target) ? undefined : "percolator-tour",
+    // The paper's protocol, which the tour shows. Snapshot isolation is enough, since a transfer writes all that it reads.
+    commit: "two-phase",
+    isolation: "snapshot",
     // A third of the default, so that there is less waiting for the dead.
     lockTtlMs,
     // In the user's namespace, how long history stays is not ours to decide.

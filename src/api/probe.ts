@@ -7,7 +7,7 @@ import type { Session } from "../io/session.js";
 import type { OptionalOperation, Put, StoreTraits } from "../store/contract.js";
 
 /** So many failures in a row, each followed by a plain read that works, are no fault of the network. */
-const maxFailures = 12;
+const maxFailures = 8;
 
 /**
  * A wrapper that passes on its inner store's traits claims operations that it may not know. One that changes keys or
@@ -22,7 +22,7 @@ async function tryOperation(session: Session, kind: OptionalOperation["kind"]): 
   let cause: unknown;
   for (let failures = 0; failures < maxFailures; ) {
     try {
-      if (await works(session, kind)) return;
+      if (await works(session, kind).catch(() => works(session, kind))) return;
     } catch (error) {
       cause = error;
     }

@@ -9,7 +9,7 @@ import { Wait } from "../io/wait.js";
 import { changedSince, type Timestamp, writeAt } from "../protocol/head.js";
 import { requireUnchanged } from "../read/read-set.js";
 import { decide } from "../resolve/transaction-name.js";
-import { type AtomicStep, atomicStep, mayFit } from "./atomic-step.js";
+import { type AtomicStep, atomicStep } from "./atomic-step.js";
 import { learnOutcome } from "./doubt.js";
 import { type Footprint, headsOf, readAgain, remembered } from "./footprint.js";
 import type { Committed, Work } from "./work.js";
@@ -22,7 +22,7 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
   const { session, identity, view } = work;
   const what = (): string => `commit ${describeCell((work.mutations[0] as Work["mutations"][number]).cell)}`;
   const wait = new Wait(session);
-  let footprint = mayFit(work) ? await remembered(work) : undefined;
+  let footprint = await remembered(work);
   const snapshotTs = (await view.ready).ts;
   for (; footprint; wait.lostRace(what)) {
     // The step holds only if all these heads are still as we see them here.
@@ -45,7 +45,7 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     if (!step) return undefined;
 
     session.check();
-    const answer = await session.telemetry.time("commit-point", passCommitPoint(work, step, footprint));
+    const answer = await passCommitPoint(work, step, footprint);
     if (typeof answer === "number") {
       session.telemetry.count("onePhaseCommits");
       if (step.notices.length > 0) session.client.wake(countNotices(session, step.notices));

@@ -1,5 +1,6 @@
 import { reservationsOf } from "../contention/reservations.js";
 import { commitAsync } from "./async.js";
+import { mayFit } from "./atomic-step.js";
 import { commitInOnePhase } from "./one-phase.js";
 import { commitInTwoPhases } from "./two-phase.js";
 import type { Committed, Work } from "./work.js";
@@ -16,8 +17,8 @@ export async function commit(work: Work, mode: CommitMode): Promise<Committed> {
   const holdingBack = reservationsOf(session.client).holdBack(session, mutations, identity.firstTs);
   if (holdingBack) await holdingBack;
   if (mode === "async" && mayBeAsync(work)) return commitAsync(work);
-  if (mode === "auto" && session.client.isAtomic) return (await commitInOnePhase(work)) ?? commitInTwoPhases(work);
-  return commitInTwoPhases(work);
+  if (mode !== "auto" || !session.client.isAtomic || !mayFit(work)) return commitInTwoPhases(work);
+  return (await session.telemetry.time("commit-point", commitInOnePhase(work))) ?? commitInTwoPhases(work);
 }
 
 /** Anyone may commit it once its locks are in place, so nothing may be left to check by then. */

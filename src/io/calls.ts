@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import { Wait, type Waiter } from "./wait.js";
 
@@ -39,6 +40,8 @@ export class Guard<T> implements Listener<T> {
 export class Retrying<T> extends Deferred<T> {
   private readonly startedMs: number;
   private wait: Wait | undefined;
+  /** A batch fails in one async context, but telemetry must reach its subscribers in that of each caller. */
+  private readonly context: AsyncResource | undefined;
 
   constructor(
     private readonly session: Waiter & { tryOnce(send: Send<T>, listener: Listener<T>): void },
@@ -46,12 +49,14 @@ export class Retrying<T> extends Deferred<T> {
   ) {
     super();
     this.startedMs = session.runtime.elapsedMs();
+    if (session.telemetry.isHeard) this.context = new AsyncResource("percolator-kv");
     session.tryOnce(send, this);
   }
 
   override reject(failure: unknown): void {
     this.wait ??= new Wait(this.session, this.startedMs);
-    this.wait.afterFailure(failure).then(
+    const { wait, context } = this;
+    (context?.runInAsyncScope(wait.afterFailure, wait, failure) ?? wait.afterFailure(failure)).then(
       () => this.session.tryOnce(this.send, this),
       (error) => super.reject(error),
     );

@@ -22,6 +22,8 @@ interface IncrementRound extends Round {
 export class Oracle {
   /** The greatest timestamp that this client has received. */
   highest: Timestamp = 0;
+  /** The last reading of the counter was no news, so the next may be none either. */
+  isQuiet = false;
   private counting: Round | undefined;
   private incrementing: IncrementRound | undefined;
   private incrementsInFlight = 0;
@@ -62,6 +64,7 @@ export class Oracle {
     const floor = this.highest;
     const resolve = (ts: Timestamp): void => {
       this.saw(ts, floor);
+      this.isQuiet = ts === floor;
       for (const listener of round.listeners) tell(listener, ts);
     };
     const reject = (error: unknown): void => {

@@ -21,7 +21,7 @@ export class Moment {
   /** A `unique` timestamp can name a transaction, but writes to the store. */
   constructor(
     private readonly session: Session,
-    kind: "unique" | "shared",
+    private readonly kind: "unique" | "shared",
   ) {
     const { batcher, oracle } = session.client;
     this.taken = session.ask((listener) => {
@@ -40,10 +40,14 @@ export class Moment {
 
   private async readOnceTaken<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
     const { session, tries } = this;
-    const { batcher } = session.client;
-    const alongside = batcher.ordered && batcher.generation === this.generation ? session.call(read) : undefined;
-    await this.taken;
-    return await (alongside && this.tries === tries ? alongside : session.call(read));
+    const { batcher, oracle } = session.client;
+    const isBehind = batcher.ordered && batcher.generation === this.generation;
+    const knownTs = oracle.highest;
+    const early = isBehind || (this.kind === "shared" && oracle.isQuiet) ? session.call(read) : undefined;
+    const ts = await this.taken;
+    // On any store: if the counter has not moved since before the read was sent, it had our timestamp already then.
+    const isInOrder = (isBehind && this.tries === tries) || ts <= knownTs;
+    return await (early && isInOrder ? early : session.call(read));
   }
 }
 

@@ -1,10 +1,10 @@
-import { open, type Transaction } from "percolator-kv";
+import { type Operation, open, type Transaction } from "percolator-kv";
 import { expect, test } from "vitest";
 import { balance, balanceNow, bank, write } from "../hazards/bank.js";
 import { doing } from "../hazards/calls.js";
 import { ones } from "../hazards/counting.js";
-import { scene } from "../hazards/stage.js";
-import { balances, setBalances, things } from "../suite/site.js";
+import { atomicScene, play, scene } from "../hazards/stage.js";
+import { accounts, balances, setBalances, things } from "../suite/site.js";
 
 async function transfer(tx: Transaction, from = "wang", to = "li") {
   const [had = 0, has = 0] = await Promise.all([balance(tx, from), balance(tx, to)]);
@@ -30,6 +30,55 @@ scene("async commit takes one round trip fewer, with the same writes", async (st
   });
   expect(await stage.msTaken(() => balanceNow(actor.db, "wang"))).toBe(2 * (stage.ordered ? 1 : 2));
 });
+
+const writesOf = (sent: Operation[]) => sent.map(({ kind }) => kind).filter((kind) => !/^(get|count|scan)/.test(kind));
+
+atomicScene("in one phase, a transfer or a blind write takes two round trips and one write", async (stage) => {
+  await bank(stage);
+  const actor = await stage.actor({ roundTripMs: 2 });
+  const readsRow = async (tx: Transaction) => write(tx, { wang: 1 + (await tx.getRow(accounts, "wang")).balance });
+  for (const work of [transfer, readsRow, (tx) => write(tx, { zhao: 1 })]) {
+    for (let count = 0; count < 20; count++) {
+      const sent = await actor.sends(async () => expect(await stage.msTaken(() => actor.db.transaction(work))).toBe(4));
+      expect(writesOf(sent)).toEqual(["atomic"]);
+    }
+  }
+});
+
+for (const ordered of [true, false]) {
+  test(`where the counter can be read, a short transaction that only reads writes nothing (ordered: ${ordered})`, () =>
+    play(
+      ordered,
+      async (stage) => {
+        await bank(stage);
+        const actor = await stage.actor();
+        const sent = await actor.sends(async () => {
+          for (let count = 0; count < 1000; count++) await balances(actor.db);
+          await stage.sleep(5000);
+        });
+        expect(writesOf(sent)).toEqual([]);
+      },
+      ["count"],
+    ));
+}
+
+test("on a sharded store whose counter stands still, the first reads travel with the snapshot", () =>
+  play(
+    false,
+    async (stage) => {
+      const [other, db] = [await bank(stage), await stage.client({ roundTripMs: 2 })];
+      const roundTrips = async () => {
+        await stage.rest();
+        return (await stage.msTaken(() => db.transaction(transfer))) / 2;
+      };
+      const quiet = [await roundTrips(), await roundTrips(), await roundTrips()];
+      await other.transaction(transfer);
+
+      expect([...quiet, await roundTrips()]).toEqual([5, 4, 4, 5]);
+      expect(await balances(db)).toEqual({ wang: 95, li: 55 });
+    },
+    ["count"],
+  ));
 
 scene("a lone client waits for no timer", async (stage) => {
   const db = await stage.client({ roundTripMs: 0 });

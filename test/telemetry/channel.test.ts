@@ -13,24 +13,31 @@ function stagesOf(events: TelemetryEvent[]) {
   return events.flatMap((event) => (event.kind === "stage" ? `${event.stage} ${event.outcome}` : []));
 }
 
-test("a transaction reports each of its stages once, with the time that it took", async () => {
-  const store = memoryStore();
-  const slow: Store = { ...store, run: (...call) => sleep(10).then(() => store.run(...call)) };
-  const db = await open(slow, { namespace: "shop" });
-  const events = recordEvents();
-  await db.transaction(async (tx) => {
-    tx.set(accounts, "wang", "balance", (await tx.get(accounts, "wang", "balance")) ?? 1);
-    tx.set(accounts, "li", "balance", 2);
-  });
-  await db.close();
+test.each([
+  ["auto", ["commit-point", "transaction"]],
+  ["two-phase", ["prewrite", "validate", "commit-point", "transaction", "secondaries"]],
+] as const)(
+  "a transaction reports each of its stages once, with the time that it took (%s)",
+  async (commit, ending) => {
+    const store = memoryStore();
+    const slow: Store = { ...store, run: (...call) => sleep(10).then(() => store.run(...call)) };
+    const db = await open(slow, { namespace: "shop", commit });
+    const events = recordEvents();
+    await db.transaction(async (tx) => {
+      tx.set(accounts, "wang", "balance", (await tx.get(accounts, "wang", "balance")) ?? 1);
+      tx.set(accounts, "li", "balance", 2);
+    });
+    await db.close();
 
-  expect(events[0]).toMatchObject({ kind: "stage", namespace: "shop", client: expect.any(String) });
-  const stages = ["begin", "read", "prewrite", "commit-point", "transaction", "secondaries"];
-  expect(stagesOf(events)).toEqual(stages.map((stage) => `${stage} ok`));
-  const ms = Object.fromEntries(events.flatMap((e) => (e.kind === "stage" ? [[e.stage, e.durationMs]] : [])));
-  for (const stage of stages) expect(ms[stage], stage).toBeGreaterThan(5);
-  expect(ms.transaction).toBeGreaterThan(ms.read + ms.prewrite + ms["commit-point"]);
-});
+    expect(events[0]).toMatchObject({ kind: "stage", namespace: "shop", client: expect.any(String) });
+    const stages = ["begin", "read", ...ending];
+    expect(stagesOf(events)).toEqual(stages.map((stage) => `${stage} ok`));
+    const ms = Object.fromEntries(events.flatMap((e) => (e.kind === "stage" ? [[e.stage, e.durationMs]] : [])));
+    // It read only what it wrote, so it has nothing to ask when it validates.
+    for (const stage of stages.filter((each) => each !== "validate")) expect(ms[stage], stage).toBeGreaterThan(5);
+    expect(ms.transaction).toBeGreaterThan(ms.read + (ms.prewrite ?? 0) + ms["commit-point"]);
+  },
+);
 
 test("a subscriber runs in the context of each caller, though their calls fail in one batch", async () => {
   const store = memoryStore();
@@ -85,7 +92,7 @@ test.each([
 ])("stats count the locks of a client that died after call %i of its commit", async (call, code, counts) => {
   const store = memoryStore();
   const link = faultyStore(store);
-  await using doomed = await open(link, { lockTtlMs: 200 });
+  await using doomed = await open(link, { lockTtlMs: 200, commit: "two-phase" });
   const dying = doomed.transaction(async (tx) => {
     for (const row of ["wang", "li"]) tx.set(accounts, row, "balance", (await tx.get(accounts, row, "balance")) ?? 1);
     link.crashAt(call, "after");

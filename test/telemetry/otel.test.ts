@@ -53,7 +53,7 @@ test("transactions that share batches each nest under their own caller's span", 
     );
   await Promise.all([request("first"), request("second")]);
   await db.close();
-  const stages = ["begin", "read", "inner", "inner > read", "prewrite", "commit-point", "secondaries"];
+  const stages = ["begin", "read", "inner", "inner > read", "commit-point"];
   const tree = (name: string) => [
     name,
     `${name} > transaction`,
@@ -76,7 +76,7 @@ test("the stages of a manual transaction go under the caller's span, and without
 
 test("an observer's run starts a trace of its own", async () => {
   const { inSpan, paths, spans } = record();
-  const db = await open("memory:");
+  const db = await open("memory:", { commit: "two-phase" });
   const copy = observer("copy", accounts, "balance", (tx, { row, value = 0 }) =>
     inSpan("handler", async () => tx.set(accounts, row, "copy", value)),
   );
@@ -130,7 +130,7 @@ test("spans are a database client's, named for their operation and namespace", a
   const db = await open("memory:", { namespace: "bank" });
   await db.transaction((tx) => tx.set(accounts, "wang", "balance", 1));
   await db.close();
-  expect(spans().map(({ name }) => name)).toEqual(expect.arrayContaining(["transaction bank", "prewrite bank"]));
+  expect(spans().map(({ name }) => name)).toEqual(expect.arrayContaining(["transaction bank", "commit-point bank"]));
   expect(new Set(spans().map(({ kind }) => kind))).toEqual(new Set([SpanKind.CLIENT]));
 });
 
@@ -163,7 +163,7 @@ test("a conflict is an error only where the caller sees it", async () => {
     await addOne(tx, true);
     await expect(tx.commit()).rejects.toMatchObject({ code: "CONFLICT" });
   });
-  expect(failures().slice(1)).toEqual(["prewrite percolator CONFLICT"]);
+  expect(failures().slice(1)).toEqual(["commit-point percolator CONFLICT"]);
 });
 
 test("spans can be kept to transactions, and disable leaves the channel unused", async () => {

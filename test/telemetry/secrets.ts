@@ -4,7 +4,7 @@ import { expect } from "vitest";
 /** Meets a conflict, a thrown error and a failing observer, with "secret" in every name, value and message. */
 export async function workOnSecrets() {
   const secrets = table<Record<string, string>>("secret-table");
-  const db = await open(memoryStore());
+  const db = await open(memoryStore(), { commit: "two-phase", onError: () => {} });
   const copy = observer("copy", secrets, "secret-column", (_, { value }) => {
     if (value === "secret-bad") throw new Error("secret-message");
   });

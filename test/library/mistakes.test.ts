@@ -1,0 +1,204 @@
+import { type Database, open, type Transaction } from "percolator-kv";
+import { expect, test } from "vitest";
+import { balance, bank, before, lockBalance, write } from "../hazards/bank.js";
+import { reading } from "../hazards/calls.js";
+import { everyScene } from "../hazards/stage.js";
+import { accounts, balances, codeOf, collect, setBalances, things } from "../suite/site.js";
+
+// What ordinary programs get wrong, with default options.
+
+const add = async (tx: Transaction, row: string, amount: number) =>
+  write(tx, { [row]: ((await balance(tx, row)) ?? 0) + amount });
+
+everyScene("of two withdrawals that each check a sum, only one goes through", async (stage) => {
+  const db = await stage.client();
+  await db.transaction((tx) => tx.setRow(accounts, "wang", { checking: 60, savings: 60 }));
+  const take = (from: string) =>
+    db.transaction(async (tx) => {
+      const row = await tx.getRow(accounts, "wang");
+      if (row.checking + row.savings >= 100) tx.set(accounts, "wang", from, row[from] - 100);
+    });
+
+  await Promise.all([take("checking"), take("savings")]);
+
+  const { checking, savings } = await db.transaction((tx) => tx.getRow(accounts, "wang"));
+  expect(checking + savings).toBe(20);
+});
+
+const forgotten: Record<string, (tx: Transaction) => Promise<unknown>> = {
+  "a read of the store": (tx) => add(tx, "li", 30),
+  "reads of the buffer": async (tx) => {
+    for (let count = 0; count < 50; count++) await balance(tx, "wang");
+    write(tx, { li: 80 });
+  },
+  "one read after another": async (tx) => balance(tx, "zhao").then(() => add(tx, "li", 30)),
+  "a scan": async (tx) => collect(tx.scan(accounts)).then(() => write(tx, { li: 80 })),
+  "a locking read": async (tx) => lockBalance(tx, "li").then(() => write(tx, { li: 80 })),
+  "a flush": async (tx) => tx.flush().then(() => write(tx, { li: 80 })),
+  "a read, before a row delete": async (tx) => balance(tx, "li").then(() => tx.deleteRow(accounts, "li")),
+  "a read, before a notification": async (tx) => balance(tx, "li").then(() => tx.notify(things, "li", "dirty")),
+};
+
+for (const [name, work] of Object.entries(forgotten)) {
+  everyScene(`work that waits for ${name}, and that nobody awaits, fails the whole transaction`, async (stage) => {
+    const db = await bank(stage);
+    let stray: Promise<string> | undefined;
+
+    const paying = db.transaction(async (tx) => {
+      await add(tx, "wang", -30);
+      stray = codeOf(work(tx));
+    });
+
+    await expect(paying).rejects.toMatchObject({ code: "INVALID_ARGUMENT", message: expect.stringContaining("await") });
+    expect([await stray, await balances(db), await stage.lockedRows()]).toEqual(["CLOSED", before, []]);
+  });
+}
+
+test("the same holds in real time, for a manual transaction, and where nothing else was written", async () => {
+  await using db = await open("memory:");
+  for (const work of Object.values(forgotten).slice(0, 3)) {
+    const tx = await db.begin();
+    write(tx, { wang: 70 });
+    void codeOf(work(tx));
+    expect(await codeOf(tx.commit())).toBe("INVALID_ARGUMENT");
+    expect(await codeOf(db.transaction((other) => void codeOf(work(other))))).toBe("INVALID_ARGUMENT");
+  }
+  expect(await balances(db)).toEqual({});
+});
+
+everyScene("if a read that such work waits for fails, nothing commits", async (stage) => {
+  const other = await bank(stage);
+  const { db, wire } = await stage.actor();
+  const { run } = wire;
+  wire.run = (namespace, calls) =>
+    calls.some(reading("li")) ? Promise.reject(new Error("reset")) : run(namespace, calls);
+
+  const paying = db.transaction(
+    async (tx) => {
+      await add(tx, "wang", -30);
+      void codeOf(add(tx, "li", 30));
+    },
+    { timeoutMs: 2000 },
+  );
+
+  expect([await codeOf(paying), await balances(other)]).toEqual(["STORE_UNAVAILABLE", before]);
+});
+
+everyScene("a read and a row delete that nobody awaits commit, and a write that comes later throws", async (stage) => {
+  const db = await bank(stage);
+  let late: Promise<string> | undefined;
+
+  await db.transaction((tx) => {
+    void balance(tx, "zhao");
+    void tx.deleteRow(accounts, "li");
+    write(tx, { wang: 1 });
+    late = codeOf(stage.sleep(1000).then(() => write(tx, { wang: 2 })));
+  });
+
+  expect([await late, await balances(db)]).toEqual(["CLOSED", { wang: 1 }]);
+});
+
+for (const reaction of ["swallows", "wraps"]) {
+  everyScene(`a function that ${reaction} a failure of its snapshot is run again`, async (stage) => {
+    const [other, { db, process }] = [await bank(stage), await stage.actor()];
+    let runs = 0;
+
+    const seen = await db.transaction(async (tx) => {
+      await balance(tx, "wang");
+      if (++runs === 1) {
+        process.freeze();
+        await other.transaction((rival) => write(rival, { li: undefined }));
+        await stage.sleep(10_000);
+        await other.gc({ keepMs: 0 });
+        process.thaw();
+      }
+      return await balance(tx, "li").catch((cause) => {
+        if (reaction === "wraps") throw new Error("lookup failed", { cause });
+        return "unknown";
+      });
+    });
+
+    expect([seen, runs]).toEqual([undefined, 2]);
+  });
+
+  everyScene(`a function that ${reaction} the conflict of a locking read is run again`, async (stage) => {
+    const [other, db] = [await bank(stage), await stage.client()];
+    let runs = 0;
+
+    await db.transaction(async (tx) => {
+      await balance(tx, "wang");
+      if (++runs === 1) await setBalances(other, { wang: 1, li: 2 });
+      const li = await lockBalance(tx, "li").catch((cause) => {
+        if (reaction === "wraps") throw new Error("lookup failed", { cause });
+      });
+      if (li) write(tx, { zhao: li });
+    });
+
+    expect(await balances(db)).toEqual({ wang: 1, li: 2, zhao: 2 });
+  });
+}
+
+let inserts = 0;
+const nested: Record<
+  string,
+  [inner: (db: Database) => Promise<unknown>, outer: (tx: Transaction) => Promise<unknown>]
+> = {
+  "a cell that it writes": [(db) => db.transaction((tx) => add(tx, "wang", -1)), (tx) => add(tx, "wang", -10)],
+  "a cell that it only reads": [
+    (db) => db.transaction((tx) => add(tx, "wang", -1)),
+    async (tx) => write(tx, { li: await balance(tx, "wang") }),
+  ],
+  "a cell that it writes, with a lock and by hand": [
+    async (db) => {
+      await using tx = await db.begin();
+      write(tx, { wang: (await lockBalance(tx, "wang")) - 1 });
+      await tx.commit();
+    },
+    (tx) => add(tx, "wang", -10),
+  ],
+  "a new cell in a range that it scans": [
+    (db) => setBalances(db, { [`fee ${++inserts}`]: -1 }),
+    async (tx) => write(tx, { li: (await collect(tx.scan(accounts))).length }),
+  ],
+};
+
+for (const [name, [inner, outer]] of Object.entries(nested)) {
+  everyScene(
+    `a function that writes ${name} through db is told so at once, and that write is not repeated`,
+    async (stage) => {
+      const db = await bank(stage);
+      const startedMs = stage.time.nowMs;
+
+      const paying = db.transaction(async (tx) => {
+        await inner(db);
+        await outer(tx);
+      });
+
+      await expect(paying).rejects.toMatchObject({
+        code: "INVALID_ARGUMENT",
+        message: expect.stringContaining("nested"),
+      });
+      expect(stage.time.nowMs - startedMs).toBeLessThan(200);
+      expect(Object.values<number>(await balances(db)).reduce((sum, each) => sum + each)).toBe(149);
+    },
+  );
+}
+
+everyScene(
+  "a nested write to another cell works, in a rerun too, and so does a rival that is not nested",
+  async (stage) => {
+    const [other, db] = [await bank(stage), await stage.client()];
+    let runs = 0;
+    const rival = stage.sleep(150).then(() => db.transaction((tx) => add(tx, "wang", 1000)));
+
+    await db.transaction(async (tx) => {
+      await db.transaction((inner) => add(inner, "log", 1));
+      if (++runs === 1) await setBalances(other, { wang: 200 });
+      await stage.sleep(100);
+      await add(tx, "wang", -10);
+    });
+
+    await rival;
+    expect(await balances(db)).toEqual({ wang: 1190, li: 50, log: runs });
+  },
+);
