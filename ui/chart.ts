@@ -26,8 +26,16 @@ function color(name: string, alpha = ""): () => string {
   return () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`) + alpha;
 }
 
+/** A value between two gaps has no line to show it. */
+function lonePoints({ data }: uPlot, series: number): number[] {
+  const values = data[series] as Values;
+  const isAt = (at: number): boolean => typeof values[at] === "number";
+  return [...values.keys()].filter((at) => isAt(at) && !isAt(at - 1) && !isAt(at + 1));
+}
+
 /** A card with curves over the last seconds. Its legend gives the newest values, or those under the pointer. */
 export class Chart {
+  readonly card: HTMLElement;
   private readonly plot: uPlot;
   private readonly figures: HTMLElement[];
 
@@ -40,7 +48,8 @@ export class Chart {
     const legend = lines.map((line, at) => element("span", `key ${line.color}`, `${line.label} `, this.figures[at]));
     const area = element("div", "plot");
     area.ariaHidden = "true";
-    parent.append(element("div", "card chart", element("h2", "", title), element("p", "legend", ...legend), area));
+    this.card = element("div", "card chart", element("h2", "", title), element("p", "legend", ...legend), area);
+    parent.append(this.card);
     this.plot = new uPlot(this.plotOptions(), [[], ...lines.map(() => [])], area);
     new ResizeObserver(() => area.clientWidth && this.plot.setSize({ width: area.clientWidth, height })).observe(area);
   }
@@ -56,7 +65,9 @@ export class Chart {
     const { format, isTally } = this.options;
     this.figures.forEach((figure, line) => {
       const values = data[line + 1] as Values;
-      const overall = isTally ? values.reduce((sum: number, value) => sum + (value ?? 0), 0) : values.at(-1);
+      const overall = isTally
+        ? values.reduce((sum: number, value) => sum + (value ?? 0), 0)
+        : values.findLast((each) => each !== null);
       const value = typeof cursor.idx === "number" ? values[cursor.idx] : overall;
       fill(figure, typeof value === "number" ? format(value) : "–");
     });
@@ -67,6 +78,7 @@ export class Chart {
     const axis: uPlot.Axis = { stroke: color("muted"), font, ticks: { show: false }, gap: 4 };
     const series = lines.map((line, index): uPlot.Series => {
       const curve = { stroke: color(line.color), width: 1.75, points: { show: false } };
+      const points = { show: false, size: 6, fill: color(line.color), filter: lonePoints };
       if (isTally)
         return {
           ...curve,
@@ -74,7 +86,9 @@ export class Chart {
           width: 0,
           paths: uPlot.paths.bars?.({ size: [0.5, 6], align: index ? 1 : -1 }),
         };
-      return index === 0 && lines.length < 4 ? { ...curve, fill: color(line.color, "1c") } : curve;
+      return index === 0 && lines.length < 4
+        ? { ...curve, points, fill: color(line.color, "1c") }
+        : { ...curve, points };
     });
     return {
       width: 300,

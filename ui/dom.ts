@@ -36,6 +36,14 @@ export function pair(label: string, value: Child): HTMLElement {
   return element("p", "pair", element("span", "", label), element("b", "", value));
 }
 
+export function note(...children: Child[]): HTMLElement {
+  return element("p", "note", ...children);
+}
+
+export function badge(tone: "" | "good" | "warn" | "bad", text: string): HTMLElement {
+  return element("span", `badge ${tone}`, text);
+}
+
 export function grid(headers: string[], rows: Child[][]): HTMLTableElement {
   const head = element("tr", "", ...headers.map((header) => element("th", "", header)));
   const cellOf = (child: Child, index: number): HTMLElement => {

@@ -1,37 +1,45 @@
-import type { About, Live, Sample, Workload } from "../src/ui/wire.js";
-import { call, watch } from "./api.js";
+import type { About, Application, Sample, Workload } from "../src/ui/wire.js";
+import { post, watch } from "./api.js";
 import { verdict } from "./audit.js";
 import { Chart, type ChartOptions, type Line } from "./chart.js";
+import { clientTable } from "./clients.js";
 import { byId, element, fill } from "./dom.js";
-import { duration, whole } from "./format.js";
+import { duration, rate, whole } from "./format.js";
+import { killReport } from "./kills.js";
 import { drawPipeline } from "./pipeline.js";
 import { sliders } from "./sliders.js";
 
-type Curve = Omit<ChartOptions, "lines" | "height"> & { lines: (Line & { field: keyof Sample })[] };
+type Curve = Omit<ChartOptions, "lines" | "height"> & {
+  lines: (Line & { field: keyof Sample })[];
+  /** Known only of transactions in this process. */
+  isLocal?: boolean;
+};
 
 const curves: Curve[] = [
   {
     title: "Throughput, per second",
-    format: whole,
+    format: rate,
     lines: [
-      { field: "transactionsPerSecond", label: "transactions", color: "teal" },
-      { field: "observerRunsPerSecond", label: "observer runs", color: "violet" },
-      { field: "commitsPerSecond", label: "all commits", color: "grey" },
+      { field: "commitsPerSecond", label: "commits", color: "teal" },
+      { field: "observerRunsPerSecond", label: "of which observer runs", color: "violet" },
     ],
   },
   {
     title: "Latency, ms",
     format: duration,
+    isLocal: true,
     lines: [
       { field: "medianMs", label: "median", color: "teal" },
-      { field: "p99Ms", label: "99th percentile", color: "amber" },
+      { field: "p99Ms", label: "slowest 1%", color: "amber" },
+      { field: "commitPointMs", label: "commit point alone", color: "blue" },
     ],
   },
-  { title: "Conflicts", format: whole, lines: [{ field: "conflictsPerSecond", label: "per second", color: "red" }] },
+  { title: "Conflicts", format: rate, lines: [{ field: "conflictsPerSecond", label: "per second", color: "red" }] },
   {
     title: "Recovered locks",
     format: whole,
     isTally: true,
+    isLocal: true,
     lines: [
       { field: "rolledForward", label: "rolled forward", color: "blue" },
       { field: "rolledBack", label: "rolled back", color: "amber" },
@@ -47,25 +55,26 @@ export function liveView({ namespace }: About): (signal: AbortSignal) => void {
   // A demonstration would share the application's thread, so there it starts only when asked for.
   application.checked = namespace !== null;
   byId("source").hidden = namespace === null;
-  byId("kill").addEventListener("click", () => call("POST", "workload/kill"));
+  byId("kill").addEventListener("click", () => post("workload/kill"));
 
-  const render = (live: Live | Workload): void => {
-    drawPipeline(live);
+  const render = (live: Application | Workload): void => {
+    const isLocal = "audit" in live || Object.keys(live.stages).length > 0;
+    drawPipeline(live, isLocal);
     const timesMs = live.samples.map(({ wallMs }) => wallMs);
-    for (const { curve, chart } of charts)
-      chart.draw(
-        timesMs,
-        curve.lines.map(({ field }) => live.samples.map((sample) => sample[field])),
-      );
-    if (!("audit" in live)) return;
+    byId("curves").classList.toggle("few", !isLocal);
+    for (const { curve, chart } of charts) {
+      chart.card.hidden = curve.isLocal === true && !isLocal;
+      const values = curve.lines.map(({ field }) => live.samples.map((sample) => sample[field]));
+      chart.draw(timesMs, values);
+    }
+    if ("clients" in live) fill(byId("clients"), clientTable(live.clients));
+    else renderBank(live);
+  };
+  const renderBank = (live: Workload): void => {
     showSettings(live.settings);
     const total = element("b", "", whole(live.audit.total ?? live.audit.expected));
-    const killed = `${live.killed} ${live.killed === 1 ? "client" : "clients"} killed`;
-    fill(
-      byId("audit"),
-      element("p", "", "Money ", total, " ", verdict(live.audit)),
-      element("p", "note", `scratch data · ${killed}`),
-    );
+    fill(byId("audit"), "Money in all accounts ", total, " ", verdict(live.audit));
+    fill(byId("kills"), ...killReport(live.kills));
   };
 
   return (signal) => {
@@ -74,10 +83,8 @@ export function liveView({ namespace }: About): (signal: AbortSignal) => void {
       source?.abort();
       source = new AbortController();
       byId("live-toolbar").hidden = application.checked;
-      const note = application.checked
-        ? "What the client in this process does. Other processes show only in the backlog."
-        : "Transfers among scratch accounts in memory. Your store is not touched.";
-      fill(byId("source-note"), note);
+      byId("demo-intro").hidden = application.checked;
+      byId("clients-card").hidden = !application.checked;
       void watch(application.checked ? "application" : "workload", AbortSignal.any([signal, source.signal]), render);
     };
     byId("source").addEventListener("change", follow, { signal });

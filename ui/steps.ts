@@ -1,6 +1,6 @@
 import { type ActorView, type LogEntry, type PaperCell, type Role, roles, type Walkthrough } from "../src/ui/wire.js";
-import { call, showProblem } from "./api.js";
-import { button, byId, element, enable, fill, grid } from "./dom.js";
+import { get, post } from "./api.js";
+import { badge, button, byId, element, enable, fill, grid } from "./dom.js";
 
 const cast: Record<Role | "clock", { name: string; aim: string; color: string }> = {
   transfer: { name: "Transfer", aim: "wang pays li 30", color: "teal" },
@@ -10,22 +10,20 @@ const cast: Record<Role | "clock", { name: string; aim: string; color: string }>
 };
 
 export function stepsView(): () => unknown {
-  const send = async (method: "GET" | "POST", path: string, query = {}): Promise<void> => {
-    const { actors, cells, log } = await call<Walkthrough>(method, path, query);
-    showProblem(undefined);
+  const tab = crypto.randomUUID();
+  const show = ({ actors, cells, log }: Walkthrough): void => {
     for (const { role, show } of cards) show(actors[role]);
     fill(byId("cells"), paperTable(cells));
     fill(byId("log"), ...log.map(logItem).reverse());
-    const last = log.at(-1);
-    fill(byId("latest"), last && element("b", `key ${cast[last.who].color}`, `${cast[last.who].name} `), last?.text);
+    // A client answers its caller right after its commit point, which must not push that line out of sight.
+    const latest = log.slice(log.at(-2)?.mark === "commit point" ? -2 : -1);
+    fill(byId("latest"), ...latest.map(logItem));
   };
-  const cards = roles.map((role) => ({
-    role,
-    show: actorCard(role, (action) => send("POST", "steps/act", { role, action })),
-  }));
-  byId("expire").addEventListener("click", () => send("POST", "steps/expire"));
-  byId("reset").addEventListener("click", () => send("POST", "steps/reset"));
-  return () => send("GET", "steps");
+  const send = async (path: string, query = {}): Promise<void> => show(await post(`steps/${path}`, { tab, ...query }));
+  const cards = roles.map((role) => ({ role, show: actorCard(role, (action) => send("act", { role, action })) }));
+  byId("expire").addEventListener("click", () => send("expire"));
+  byId("reset").addEventListener("click", () => send("reset"));
+  return async () => show(await get("steps", { tab }));
 }
 
 function actorCard(role: Role, act: (action: string) => unknown): (view: ActorView) => void {
@@ -75,8 +73,8 @@ function paperTable(cells: PaperCell[]): HTMLElement {
   return grid(["row", "data", "lock", "write"], rows);
 }
 
-function logItem({ who, text, mark }: LogEntry): HTMLElement {
+function logItem({ who, text, mark, looks = 0 }: LogEntry): HTMLElement {
   const { name, color } = cast[who];
-  const badge = mark && element("span", `badge ${mark === "roll back" ? "warn" : "good"}`, mark);
-  return element("li", color, element("b", "key", name), element("span", "", `${text} `, badge));
+  const marks = [mark && badge(mark === "roll back" ? "warn" : "good", mark), looks > 1 && badge("", `${looks} looks`)];
+  return element("li", color, element("b", "key", name), element("span", "", `${text} `, ...marks));
 }

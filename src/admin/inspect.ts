@@ -1,6 +1,6 @@
 import type { Database } from "../api/database.js";
 import { decodeValue } from "../encoding/value.js";
-import { readHeads, type StoredHead } from "../io/heads.js";
+import type { StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { type Change, writeAt } from "../protocol/head.js";
 import { compareKeys, scanAfter } from "../store/key-range.js";
@@ -9,6 +9,7 @@ import { tableRange } from "../transaction/range.js";
 import { checkedCell, table } from "../transaction/table.js";
 import { type StandingLock, standingLock } from "./locks.js";
 import { sessionOf } from "./session.js";
+import { type DamagedHead, surveyHeads } from "./tables.js";
 
 export interface CellCursor {
   readonly row: string;
@@ -23,6 +24,7 @@ export interface StoredCell extends CellCursor {
   readonly content:
     | { readonly kind: "value"; readonly value: unknown }
     | { readonly kind: "long"; readonly bytes: number }
+    | { readonly kind: "damaged"; readonly error: string }
     | { readonly kind: "none" };
   readonly lock: StandingLock | undefined;
 }
@@ -37,7 +39,7 @@ export interface InspectOptions {
 }
 
 /**
- * One page of a table's cells, deleted and locked ones too. It is no snapshot, waits for no lock and resolves none.
+ * One page of a table's cells, deleted, locked and damaged ones too. It is no snapshot, waits for no lock and resolves none.
  * A page may be short; the table goes on as long as there is a `next`.
  */
 export async function inspectCells(
@@ -53,14 +55,16 @@ export async function inspectCells(
   const range = tableRange(table(tableName), { prefix, limit }, maxKeyBytes);
   const last = after && checkedCell(table(tableName), after.row, after.column, maxKeyBytes).key;
   const scan = last && compareKeys(last, range.start) >= 0 ? scanAfter(range, last) : range;
-  const { heads, edge } = await readHeads(session, scan);
+  const { heads, edge } = await surveyHeads(session, scan);
   const end = edge && heads.at(-1)?.cell;
-  const shown = heads.filter(({ head }) => head.lock || writeAt(head.writes, Infinity));
+  const shown = heads.filter((found) => "damage" in found || found.head.lock || writeAt(found.head.writes, Infinity));
   return { cells: shown.map((found) => storedCell(session, found)), next: end && { row: end.row, column: end.column } };
 }
 
-function storedCell(session: Session, found: StoredHead): StoredCell {
+function storedCell(session: Session, found: StoredHead | DamagedHead): StoredCell {
   const { row, column } = found.cell;
+  if ("damage" in found)
+    return { row, column, commitTs: undefined, content: { kind: "damaged", error: found.damage }, lock: undefined };
   const write = writeAt(found.head.writes, Infinity);
   return {
     row,
@@ -71,7 +75,7 @@ function storedCell(session: Session, found: StoredHead): StoredCell {
   };
 }
 
-function contentOf(change: Change | undefined): StoredCell["content"] {
+export function contentOf(change: Change | undefined): StoredCell["content"] {
   if (change?.kind === "put") return { kind: "value", value: decodeValue(change.value) };
   return change?.kind === "put-long" ? { kind: "long", bytes: change.bytes } : { kind: "none" };
 }

@@ -1,12 +1,14 @@
 import type { Database } from "../api/database.js";
+import { hasCode, messageOf } from "../base/errors.js";
 import { prefixEnd } from "../base/text-order.js";
-import { cellOfKey, headRow, space } from "../encoding/cell.js";
+import { type Cell, cellOfKey, headRow, space } from "../encoding/cell.js";
+import { decodeHead } from "../encoding/head-record.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
-import { readHeads, type StoredHead } from "../io/heads.js";
+import { acceptHead, readHeads, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
 import type { View, ViewPage } from "../read/view.js";
-import type { Scan } from "../store/contract.js";
+import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { sessionOf } from "./session.js";
 
@@ -38,6 +40,44 @@ export async function* headPages(session: Session, prefix: string): AsyncGenerat
   }
 }
 
+export interface DamagedHead {
+  readonly cell: Cell;
+  readonly damage: string;
+}
+
+/** As `readHeads`, but a damaged head does not hide its neighbours. */
+export async function surveyHeads(
+  session: Session,
+  scan: Scan | ScanRow,
+): Promise<{ heads: (StoredHead | DamagedHead)[]; edge: Key | undefined }> {
+  const { records, more } = await session.call(scan);
+  const heads: (StoredHead | DamagedHead)[] = [];
+  for (const record of records) {
+    const cell = cellOfKey(record);
+    heads.push(damageOf(cell, record.value) ?? (await acceptHead(session, cell, record)));
+  }
+  return { heads, edge: more ? heads.at(-1)?.cell.key : undefined };
+}
+
+/** As `headPages`, one by one and with the damaged ones. */
+export async function* surveyAll(session: Session, prefix: string): AsyncGenerator<StoredHead | DamagedHead> {
+  for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
+    const { heads, edge } = await surveyHeads(session, scan);
+    yield* heads;
+    scan = edge && scanAfter(scan, edge);
+  }
+}
+
+function damageOf(cell: Cell, record: Uint8Array): DamagedHead | undefined {
+  try {
+    decodeHead(record, cell);
+    return undefined;
+  } catch (error) {
+    if (hasCode(error, "CORRUPT")) return { cell, damage: messageOf(error) };
+    throw error;
+  }
+}
+
 /** The cells whose keys start with `prefix`, as a snapshot sees them. */
 export async function* viewPages(session: Session, view: View, prefix: string): AsyncGenerator<ViewPage["cells"]> {
   for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
@@ -48,8 +88,8 @@ export async function* viewPages(session: Session, view: View, prefix: string): 
 }
 
 async function isInUse(session: Session, table: string): Promise<boolean> {
-  for await (const heads of headPages(session, headRow(table, ""))) {
-    if (heads.some(({ head }) => mayHoldValue(head))) return true;
+  for await (const found of surveyAll(session, headRow(table, ""))) {
+    if ("damage" in found || mayHoldValue(found.head)) return true;
   }
   return false;
 }

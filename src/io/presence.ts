@@ -1,12 +1,17 @@
 import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Put, Revision, ScanRow } from "../store/contract.js";
 import type { Session } from "./session.js";
+import type { Counters } from "./telemetry.js";
+
+/** What a client has done since it opened, for the dashboard. */
+export type Work = Pick<Counters, "commits" | "conflicts" | "observerRuns" | "rolledForward" | "rolledBack">;
 
 /** A record by which a client or a worker says that it is alive. It lapses unless it is renewed. */
-interface Presence<Body> {
+export interface Presence<Body> {
   readonly wallMs: number;
   readonly lifeMs: number;
   readonly body: Body;
+  readonly work?: Work;
 }
 
 export interface Present<Body> {

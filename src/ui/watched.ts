@@ -13,7 +13,7 @@ export class Watched<T extends { close(): Promise<void> }> {
 
   use(): Promise<T> {
     clearTimeout(this.timer);
-    this.running ??= this.stopped.then(this.start);
+    this.running ??= this.start();
     const { running } = this;
     // A page does not ask again while it waits for the start, however long that takes.
     return running.finally(() => {
@@ -23,11 +23,12 @@ export class Watched<T extends { close(): Promise<void> }> {
     });
   }
 
-  /** The next use starts afresh. */
+  /** The next use starts afresh, without waiting for this. */
   async stop(): Promise<void> {
     clearTimeout(this.timer);
     // A failure to start was reported to the page that asked.
-    if (this.running) this.stopped = this.running.then((it) => it.close()).catch(ignore);
+    if (this.running)
+      this.stopped = Promise.all([this.stopped, this.running.then((it) => it.close()).catch(ignore)]).then(ignore);
     this.running = undefined;
     await this.stopped;
   }

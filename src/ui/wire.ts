@@ -24,23 +24,52 @@ export interface StageFigures extends Latency {
   failed: number;
 }
 
-export interface Sample extends Latency {
-  wallMs: number;
-  transactionsPerSecond: number;
+export interface Rates {
   commitsPerSecond: number;
   observerRunsPerSecond: number;
   conflictsPerSecond: number;
+}
+
+/** The latency is that of whole calls of `db.transaction`. */
+export interface Sample extends Latency, Rates {
+  wallMs: number;
+  commitPointMs: number | null;
   rolledForward: number;
   rolledBack: number;
   backlog: number | null;
 }
 
+export interface ObserverView {
+  name: string;
+  table: string;
+  backlog: number;
+  setAside: number;
+  workers: number;
+  runs: StageFigures | undefined;
+}
+
 export interface Live {
   samples: Sample[];
   stages: Partial<Record<string, StageFigures>>;
-  observers: { name: string; table: string; backlog: number; setAside: number; runs: StageFigures | undefined }[];
+  /** Since the watching began, in this process. */
+  commits: number;
+  conflicts: number;
+  observers: ObserverView[];
   /** Why some figures are missing. */
   problem: string | undefined;
+}
+
+/** The counts are since it opened the store. */
+export interface ClientView extends Rates {
+  name: string;
+  isThisProcess: boolean;
+  commits: number;
+  conflicts: number;
+  recoveredLocks: number;
+}
+
+export interface Application extends Live {
+  clients: ClientView[];
 }
 
 export interface Audit {
@@ -50,13 +79,22 @@ export interface Audit {
   total: number | undefined;
 }
 
+export interface Kill {
+  /** Counts from 1. */
+  number: number;
+  /** Of its commit point. */
+  moment: "before" | "after";
+  /** `locked` until another client has finished what it left. */
+  outcome: "ordered" | "locked" | "rolled forward" | "rolled back";
+}
+
 export interface Workload extends Live {
   settings: Settings;
   audit: Audit;
-  killed: number;
+  kills: Kill[];
 }
 
-export const modes = ["none", "two-phase", "async", "pessimistic", "serializable"] as const;
+export const modes = ["none", "two-phase", "async", "pessimistic", "serializable", "one-phase", "group"] as const;
 export type Mode = (typeof modes)[number];
 
 export interface ModeFigures extends Latency {
@@ -92,6 +130,8 @@ export interface LogEntry {
   text: string;
   /** What a step did to the protocol, if that is worth pointing at. */
   mark?: "commit point" | "roll forward" | "roll back";
+  /** How often a waiting client has looked. */
+  looks?: number;
 }
 
 /** A cell in the paper's three columns. */
@@ -114,28 +154,45 @@ export interface Place {
   column: string;
 }
 
+/** What its primary says of a lock's transaction. `committing` is an async commit with all its locks in place. */
+export type LockState = "alive" | "expired" | "committing" | "committed" | "rolled back" | "undecidable";
+
 export interface LockView extends Place {
   startTs: number;
   primary?: Place | undefined;
   change: string;
   ageMs: number;
-  ttlMs: number;
+  state: LockState;
+  commitTs: number | undefined;
 }
 
-/** The start of a list. `more` says that it goes on. */
+export type Query = Record<string, string | number>;
+
+/** One page of a list, which may be empty. `next` is added to the query to get the page after it. */
 export interface Listing<Item> {
   items: Item[];
-  more: boolean;
+  next: Query | undefined;
 }
 
-export interface CellPage {
-  cells: { row: string; column: string; commitTs: number | undefined; value: string; locked: boolean }[];
-  next: { row: string; column: string } | undefined;
+export interface CellView {
+  row: string;
+  column: string;
+  commitTs: number | undefined;
+  value: string;
+  state: LockState | "damaged" | undefined;
 }
 
-export interface CellDetail {
+export interface VersionView {
+  commitTs: number;
+  startTs: number;
+  value: string;
+  isCut: boolean;
+}
+
+export interface CellDetail extends Listing<VersionView> {
   lock: LockView | undefined;
-  versions: Listing<{ commitTs: number; startTs: number; value: string }>;
+  /** Why the versions end early. */
+  damage: string | undefined;
 }
 
 export interface FailureView extends Place {
@@ -148,4 +205,6 @@ export interface FailureView extends Place {
 export interface About {
   /** Of the database that the dashboard was given, if any. */
   namespace: string | null;
+  /** Why its store cannot be read now. */
+  outage: string | undefined;
 }

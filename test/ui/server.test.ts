@@ -6,6 +6,7 @@ import { faultyStore } from "percolator-kv/testing";
 import { startDashboard } from "percolator-kv/ui";
 import { expect, test } from "vitest";
 import { createApi } from "../../src/ui/routes.js";
+import type { Application } from "../../src/ui/wire.js";
 import { waitUntil } from "../servers/programs.js";
 import { recordEvents } from "../telemetry/events.js";
 import { testDashboard } from "./dashboard.js";
@@ -80,7 +81,7 @@ test("a cell with a name near the limit can be inspected", async () => {
   const row = "王".repeat(5000);
   await db.transaction((tx) => tx.set(accounts, row, "balance", 7));
   const { get } = await testDashboard({ db });
-  expect((await get(`cell?table=accounts&row=${row}&column=balance`)).versions.items).toMatchObject([{ value: "7" }]);
+  expect((await get(`cell?table=accounts&row=${row}&column=balance`)).items).toMatchObject([{ value: "7" }]);
 });
 
 test("no view changes the user's store, even where an expired lock stands", async () => {
@@ -101,7 +102,8 @@ test("no view changes the user's store, even where an expired lock stands", asyn
   await using db = await open(watched, { retentionMs: Infinity });
   const { get, post, close } = await testDashboard({ db });
   const cell = "table=accounts&row=wang&column=balance";
-  for (const path of ["tables", "cells?table=accounts", `cell?${cell}`, "failures", "application"]) await get(path);
+  for (const path of ["tables", "cells?table=accounts", `cell?${cell}`, "failures", "application", "about"])
+    await get(path);
   expect((await get("locks")).items).toMatchObject([{ row: "wang", change: "lock" }]);
   await Promise.all([get("workload"), get("comparison"), post("steps/act?role=transfer&action=run")]);
   await close();
@@ -129,8 +131,22 @@ test("the application's view counts the events of its database and no other's", 
   expect(hasSubscribers(telemetryChannel)).toBe(false);
 });
 
-test("demonstrations stop once nobody asks for them", async () => {
-  const { get } = await testDashboard();
+test("each tab has a scene of its own", async () => {
+  const { get, post } = await testDashboard();
+  await post("steps/act?tab=a&role=transfer&action=step");
+  expect((await get("steps?tab=b")).log).toEqual([]);
+  await post("steps/reset?tab=b");
+  expect((await get("steps?tab=a")).log).toHaveLength(1);
+});
+
+test("demonstrations stop once nobody asks for them, and the live figures stay", async () => {
+  await using db = await open("memory:");
+  const { get, post } = await testDashboard({ db });
+  await post("settings?clients=1&delayMs=10");
+  await get("application");
+  const manual = await db.begin();
+  manual.set(accounts, "wang", "balance", 1);
+  await manual.commit();
   const events = recordEvents();
   await Promise.all([get("workload"), get("comparison")]);
   await waitUntil("they run", () => events.some((event) => event.kind === "count" && event.counter === "asyncCommits"));
@@ -143,4 +159,8 @@ test("demonstrations stop once nobody asks for them", async () => {
     },
     30_000,
   );
+  const application: Application = await get("application");
+  expect(application.commits).toBe(1);
+  expect(application.samples.filter(({ commitPointMs }) => commitPointMs !== null)).toHaveLength(1);
+  expect((await get("workload")).commits).toBeGreaterThan(0);
 });

@@ -80,6 +80,36 @@ test("a reader passes live locks, a rival gives way to them, and the transfer st
   expect(balancesOf(view)).toEqual([70, 80]);
 });
 
+test.each([0, 3, 4, 5, 6, 7])(
+  "each line of a reader that comes after step %i is new, and it commits nothing",
+  async (steps) => {
+    const { log } = await play(await afterSteps(steps), "reader");
+    const lines = log.filter(({ who }) => who === "reader").map(({ text }) => text);
+    expect(lines).toEqual([...new Set(lines)]);
+    expect(lines.filter((line) => /Takes/.test(line))).toEqual([expect.stringMatching(/^Takes start timestamp/)]);
+    expect(lines.at(-1)).toContain("150 in all");
+  },
+);
+
+test("a long wait is one line, with a count", async () => {
+  const scene = await Scene.open();
+  // The older of two writers is the one that waits.
+  for (const action of ["start", "step", "step", "step"] as const) await scene.act("rival", action);
+  for (let step = 0; step < 5; step++) await scene.act("transfer", "step");
+  const { log } = await scene.act("rival", "run");
+  expect(log.some(({ looks = 0 }) => looks > 10)).toBe(true);
+  expect(log.filter(({ text }, at) => text === log[at - 1]?.text)).toEqual([]);
+});
+
+test("an old snapshot's value is explained", async () => {
+  const scene = await afterSteps(5);
+  for (const action of ["start", "step"] as const) await scene.act("reader", action);
+  await scene.act("transfer", "run");
+  const { log } = await scene.act("reader", "run");
+  expect(log.at(-3)?.text).toMatch(/^Reads li.*newest write, 80.*too late for its snapshot.*holds 50/);
+  expect(log.at(-1)?.text).toContain("wang 100 and li 50");
+});
+
 test("a rival that commits between the transfer's reads and its prewrites wins", async () => {
   const scene = await afterSteps(3);
   await play(scene, "rival");

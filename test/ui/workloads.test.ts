@@ -3,29 +3,35 @@ import type { Comparison, Workload } from "../../src/ui/wire.js";
 import { waitUntil } from "../servers/programs.js";
 import { testDashboard } from "./dashboard.js";
 
-test("killed clients leave locks that others recover, and no money is lost", async () => {
+test("of 18 killed clients, those past their commit point roll forward and the others back", async () => {
   const { get, post } = await testDashboard();
-  await post("settings?clients=3&contentionPercent=100&delayMs=2");
+  await post("settings?clients=8&contentionPercent=0&delayMs=2");
+  for (let kills = 0; kills < 18; kills++) await post("workload/kill");
   let view: Workload = await get("workload");
-  const sum = (field: "rolledBack" | "rolledForward") => view.samples.reduce((all, sample) => all + sample[field], 0);
-  let killedMs = 0;
   await waitUntil(
-    "locks were rolled both ways, and both observers ran",
+    "every killed client's locks are gone, and an observer ran",
     async () => {
-      // A victim's prewrite may lose a conflict and leave nothing behind.
-      if (Date.now() - killedMs > 600) {
-        await post("workload/kill");
-        killedMs = Date.now();
-      }
       view = await get("workload");
       expect([view.audit.total, view.problem]).toEqual([100_000, undefined]);
-      return sum("rolledBack") > 0 && sum("rolledForward") > 0 && view.observers.every(({ runs }) => runs?.count);
+      return (
+        view.kills.every(({ outcome }) => /^rolled/.test(outcome)) && view.observers.some(({ runs }) => runs?.count)
+      );
     },
     50_000,
   );
+  const pair = ["after: rolled forward", "before: rolled back"];
+  expect(view.kills.map(({ moment, outcome }) => `${moment}: ${outcome}`)).toEqual(Array(9).fill(pair).flat());
   expect(view.observers).toHaveLength(2);
-  expect(view.stages.transaction?.failed).toBeGreaterThan(0);
-  expect(view.stages["commit-point"]?.medianMs).toBeGreaterThan(1);
+  expect(view.stages.prewrite?.medianMs).toBeGreaterThan(1);
+});
+
+test("a setting leaves the others as they are, and starts the comparison afresh", async () => {
+  const { get, post } = await testDashboard();
+  await post("settings?clients=1");
+  await expect.poll(async () => (await get("comparison")).samples.length, { timeout: 30_000 }).toBeGreaterThan(0);
+  const settings = await post("settings?delayMs=25");
+  expect(settings).toEqual({ clients: 1, contentionPercent: 20, delayMs: 25 });
+  expect(await get("comparison")).toMatchObject({ settings, samples: [] });
 });
 
 test("the comparison shows lost money without transactions, and write skew only under snapshot isolation", async () => {
@@ -35,10 +41,11 @@ test("the comparison shows lost money without transactions, and write skew only 
     "every anomaly has shown",
     async () => {
       const { modes, problem }: Comparison = await get("comparison");
-      const [none, twoPhase, async, pessimistic, serializable] = modes;
+      const [none, twoPhase, async, pessimistic, serializable, onePhase, group] = modes;
       expect(problem).toBeUndefined();
       for (const { audit } of modes.slice(1)) expect(audit.total).toBe(audit.expected);
       expect([pessimistic.overdrafts, serializable.overdrafts, none.retries]).toEqual([0, 0, 0]);
+      expect([onePhase.overdrafts, group.overdrafts]).toEqual([0, 0]);
       const hasRun = modes.every(({ transfers }) => transfers > 30) && serializable.retries > 0;
       return hasRun && none.audit.total !== none.audit.expected && twoPhase.overdrafts + async.overdrafts > 0;
     },

@@ -9,22 +9,22 @@ import { Durations } from "../live/durations.js";
 import { Poller } from "../live/poller.js";
 import type { Audit, Mode, Settings } from "../wire.js";
 import { type Books, openBooks } from "./books.js";
+import { Kills } from "./kills.js";
 import { allAccounts, drawTransfer, openingBalance, pay } from "./transfer.js";
 
-/** A client that makes one transfer after another. */
+/** Makes one transfer after another. */
 interface Teller {
   readonly link: FaultyStore;
   isLeaving: boolean;
-  /** Set to kill it this many round trips into its next commit. */
-  crashAt?: number;
 }
 
 /** Scratch accounts in memory, and clients that move money among them. */
 export class Bank {
   readonly durations = new Durations();
   overdrafts = 0;
-  retries = 0;
-  killed = 0;
+  /** Of the client that all tellers share, where they do. */
+  private shared: Books | undefined;
+  private readonly clients = new Set<Books>();
   private failure: string | undefined;
   private readonly tellers = new Set<Teller>();
   private readonly shifts = new Set<Promise<unknown>>();
@@ -37,6 +37,7 @@ export class Bank {
     readonly mode: Mode,
     readonly namespace: string,
     readonly auditor: Books,
+    readonly kills: Kills,
     private readonly store: Store,
     private readonly settings: Settings,
   ) {}
@@ -44,11 +45,13 @@ export class Bank {
   /** Later changes to `settings` take effect. No transfer starts before the first `tick`. */
   static async open(mode: Mode, settings: Settings): Promise<Bank> {
     const [store, namespace] = [memoryStore(), demoNamespace + randomUUID()];
-    const auditor = await openBooks(store, namespace, mode === "none" ? mode : "two-phase");
+    const kills = new Kills();
+    const auditor = await openBooks(kills.watch(store), namespace, mode === "none" ? mode : "two-phase");
     await auditor.run(async (ledger) => {
       for (const account of allAccounts) ledger.write(account, openingBalance);
     });
-    const bank = new Bank(mode, namespace, auditor, store, settings);
+    const bank = new Bank(mode, namespace, auditor, kills, store, settings);
+    if (mode === "group") bank.shared = await openBooks(bank.link(), namespace, mode);
     await bank.total.refresh();
     return bank;
   }
@@ -57,14 +60,20 @@ export class Bank {
     return { expected: allAccounts.length * openingBalance, total: this.total.answer };
   }
 
+  get retries(): number {
+    return [...this.clients].reduce((sum, { db }) => sum + (db?.stats().retries ?? 0), 0);
+  }
+
   get problem(): string | undefined {
     return this.failure ?? this.total.problem;
   }
 
   /** The store, as far away as the settings say. */
-  link(): FaultyStore {
-    const { store, settings } = this;
-    return faultyStore({ ...store, run: (...call) => sleep(settings.delayMs).then(() => store.run(...call)) });
+  link(isMortal = false): FaultyStore {
+    const store = this.kills.watch(this.store, isMortal ? () => link.crash() : undefined);
+    const run: Store["run"] = (...call) => sleep(this.settings.delayMs).then(() => store.run(...call));
+    const link = faultyStore({ ...store, run });
+    return link;
   }
 
   /** Brings the number of clients to what the settings say, and counts the money. */
@@ -73,22 +82,23 @@ export class Bank {
     void this.total.refresh();
   }
 
-  /** Kills by turns just after the prewrite and just after the commit point, so that locks are left behind. */
-  kill(): void {
-    const victim = [...this.tellers].find((teller) => teller.crashAt === undefined);
-    if (victim) victim.crashAt = 1 + (this.killed++ % 2);
+  /** No transfer starts until the next `tick`. */
+  rest(): void {
+    this.staff(0);
   }
 
+  /** Cuts the clients off, since a transfer that waits for hot cells may take long to end by itself. */
   async close(): Promise<void> {
-    this.staff(0);
-    await Promise.all(this.shifts);
+    this.rest();
+    for (const { link } of this.tellers) link.crash();
+    await Promise.all([this.shared?.db?.close(), ...this.shifts]);
     await this.auditor.db?.close();
   }
 
   private staff(count: number): void {
     for (const teller of [...this.tellers].slice(count)) teller.isLeaving = true;
     while (this.tellers.size < count) {
-      const teller: Teller = { link: this.link(), isLeaving: false };
+      const teller: Teller = { link: this.link(true), isLeaving: false };
       this.tellers.add(teller);
       const shift = this.work(teller)
         .catch((error) => {
@@ -100,24 +110,18 @@ export class Bank {
   }
 
   private async work(teller: Teller): Promise<void> {
-    const books = await openBooks(teller.link, this.namespace, this.mode);
+    const books = this.shared ?? (await openBooks(teller.link, this.namespace, this.mode));
+    this.clients.add(books);
     try {
-      for (let retries = 0; !teller.isLeaving; ) {
+      while (!teller.isLeaving) {
         const transfer = drawTransfer(this.settings.contentionPercent);
         const startedMs = performance.now();
-        const wasOverdrawn = await books.run(async (ledger) => {
-          const found = await pay(ledger, transfer);
-          if (teller.crashAt) teller.link.crashAt(teller.crashAt, "after");
-          return found;
-        });
+        if (await books.run((ledger) => pay(ledger, transfer))) this.overdrafts++;
         this.durations.record(performance.now() - startedMs);
-        if (wasOverdrawn) this.overdrafts++;
-        const soFar = books.db?.stats().retries ?? 0;
-        this.retries += soFar - retries;
-        retries = soFar;
+        this.failure = undefined;
       }
     } finally {
-      await books.db?.close();
+      if (books !== this.shared && this.clients.delete(books)) await books.db?.close();
     }
   }
 }

@@ -1,5 +1,5 @@
 import type { Database } from "../../api/database.js";
-import { open } from "../../api/open.js";
+import { type OpenOptions, open } from "../../api/open.js";
 import { decodeValue, encodeValue } from "../../encoding/value.js";
 import type { Get, Put, Store, StoredRecord } from "../../store/contract.js";
 import { table } from "../../transaction/table.js";
@@ -27,14 +27,19 @@ export interface Books {
 /** Short, so that a killed client's locks expire while one watches, and the history stays small. */
 export const demoTimes = { lockTtlMs: 1000, retentionMs: 5000 };
 
+const schemes: Record<Exclude<Mode, "none">, OpenOptions> = {
+  "two-phase": { commit: "two-phase", isolation: "snapshot" },
+  async: { commit: "async", isolation: "snapshot" },
+  pessimistic: { commit: "two-phase", isolation: "snapshot" },
+  serializable: { commit: "two-phase", isolation: "serializable" },
+  "one-phase": {},
+  // Groups form by themselves, among the transactions of one client.
+  group: {},
+};
+
 export async function openBooks(store: Store, namespace: string, mode: Mode): Promise<Books> {
   if (mode === "none") return bareBooks(store, namespace);
-  const db = await open(store, {
-    ...demoTimes,
-    namespace,
-    commit: mode === "async" ? "async" : "two-phase",
-    isolation: mode === "serializable" ? "serializable" : "snapshot",
-  });
+  const db = await open(store, { ...demoTimes, namespace, ...schemes[mode] });
   const get = mode === "pessimistic" ? "getForUpdate" : "get";
   return {
     db,

@@ -9,6 +9,8 @@ import { accounts, demoTimes } from "./books.js";
 
 const branches = table<{ total: number; isLow: boolean }>("branches");
 const customersPerBranch = 4;
+/** With no page on it, the bank stops working and keeps its figures. */
+const restAfterMs = 3000;
 
 const observers = [
   observer("branch-totals", accounts, everyColumn, async (tx, { row, value = 0, previous = 0 }) => {
@@ -21,7 +23,11 @@ const observers = [
 /** The built-in workload: a bank, two chained observers, and a monitor on them all. */
 export class LiveBank {
   private readonly monitor: Monitor;
-  private readonly timer = setInterval(() => this.bank.tick(), sampleMs);
+  private viewedMs = performance.now();
+  private readonly timer = setInterval(() => {
+    if (performance.now() - this.viewedMs < restAfterMs) this.bank.tick();
+    else this.bank.rest();
+  }, sampleMs);
 
   private constructor(
     private readonly bank: Bank,
@@ -40,19 +46,20 @@ export class LiveBank {
 
   static async open(settings: Settings): Promise<LiveBank> {
     const bank = await Bank.open("two-phase", settings);
-    const worker = await open(bank.link(), { ...demoTimes, namespace: bank.namespace });
+    const worker = await open(bank.link(), { ...demoTimes, namespace: bank.namespace, commit: "two-phase" });
     await worker.startWorker(observers, { concurrency: 64 });
     return new LiveBank(bank, worker, settings);
   }
 
   view(): Workload {
     const { bank, settings } = this;
+    this.viewedMs = performance.now();
     const live = this.monitor.view();
-    return { ...live, settings, audit: bank.audit, killed: bank.killed, problem: bank.problem ?? live.problem };
+    return { ...live, settings, audit: bank.audit, kills: bank.kills.all, problem: bank.problem ?? live.problem };
   }
 
   kill(): void {
-    this.bank.kill();
+    this.bank.kills.order();
   }
 
   async close(): Promise<void> {

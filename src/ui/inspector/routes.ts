@@ -1,66 +1,94 @@
-import { inspect } from "node:util";
-import { cellHistory, inspectCells, listLocks, listTables, type StoredCell } from "../../admin/index.js";
+import { type CellVersion, listTables } from "../../admin/index.js";
+import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
-import { invalid } from "../../base/errors.js";
+import { hasCode, invalid, messageOf } from "../../base/errors.js";
+import { wholeAtLeast } from "../../transaction/options.js";
 import type { Routes } from "../respond.js";
-import type { CellDetail, CellPage, FailureView, Listing, LockView } from "../wire.js";
+import type { CellDetail, FailureView, Listing, LockView, Place, VersionView } from "../wire.js";
+import { cellPage, pageItems } from "./cells.js";
+import { lockedHeads, lockView } from "./locks.js";
+import { shown } from "./shown.js";
+import { committedHistory } from "./versions.js";
 
-const pageCells = 50;
-const listedItems = 100;
+const previewLength = 1000;
 
 /** Reads records as they are stored. It takes no snapshot, so it neither waits for a lock nor resolves one. */
 export function inspectorRoutes(database: () => Promise<Database>): Routes {
   return {
     "GET /api/tables": async () => listTables(await database()),
-    "GET /api/cells": async (query) => cellPage(await database(), query),
+    "GET /api/cells": async (query) =>
+      cellPage(await database(), {
+        table: required(query, "table"),
+        prefix: query.get("prefix") ?? undefined,
+        row: query.get("only") ?? undefined,
+        withDeleted: query.has("deleted"),
+        after: query.has("afterRow")
+          ? { row: required(query, "afterRow"), column: required(query, "afterColumn") }
+          : undefined,
+      }),
     "GET /api/cell": async (query) => cellDetail(await database(), query),
-    "GET /api/locks": async (): Promise<Listing<LockView>> => firstOf(listLocks(await database()), (lock) => lock),
-    "GET /api/failures": async (): Promise<Listing<FailureView>> =>
-      firstOf((await database()).failures(), (failure) => ({ ...failure, at: failure.at.toISOString() })),
-  };
-}
-
-async function cellPage(db: Database, query: URLSearchParams): Promise<CellPage> {
-  const after = query.has("row") ? { row: required(query, "row"), column: required(query, "column") } : undefined;
-  const options = { prefix: query.get("prefix") ?? undefined, after, limit: pageCells };
-  const { cells, next } = await inspectCells(db, required(query, "table"), options);
-  return {
-    cells: cells.map(({ row, column, commitTs, content, lock }) => {
-      return { row, column, commitTs, value: summary(content), locked: lock !== undefined };
-    }),
-    next,
+    "GET /api/value": async (query) => wholeValue(await database(), query),
+    "GET /api/locks": async (query): Promise<Listing<LockView>> => {
+      const session = sessionOf(await database());
+      const { items, next } = await pageOf(lockedHeads(session), query, (found) => lockView(session, found));
+      return { items: (await Promise.all(items)) as LockView[], next };
+    },
+    "GET /api/failures": async (query): Promise<Listing<FailureView>> =>
+      pageOf((await database()).failures(), query, (failure) => ({ ...failure, at: failure.at.toISOString() })),
   };
 }
 
 async function cellDetail(db: Database, query: URLSearchParams): Promise<CellDetail> {
-  const name = { table: required(query, "table"), row: required(query, "row"), column: required(query, "column") };
-  const { lock, versions } = await cellHistory(db, name);
+  const detail: CellDetail = { lock: undefined, damage: undefined, items: [], next: undefined };
+  async function* untilDamage(): AsyncGenerator<CellVersion> {
+    try {
+      const { lock, versions } = await committedHistory(db, placeOf(query));
+      detail.lock = lock;
+      yield* versions;
+    } catch (error) {
+      if (!hasCode(error, "CORRUPT")) throw error;
+      detail.damage = messageOf(error);
+    }
+  }
+  const page = await pageOf(untilDamage(), query, (version) => versionView(version, previewLength));
+  return { ...detail, ...page };
+}
+
+async function wholeValue(db: Database, query: URLSearchParams): Promise<VersionView> {
+  const commitTs = Number(required(query, "commitTs"));
+  for await (const version of (await committedHistory(db, placeOf(query))).versions) {
+    if (version.commitTs === commitTs) return versionView(version, Infinity);
+  }
+  throw invalid("That version has been collected. Press Refresh.");
+}
+
+function versionView({ commitTs, startTs, change, value }: CellVersion, maxLength: number): VersionView {
   return {
-    lock,
-    versions: await firstOf(versions, ({ commitTs, startTs, change, value }) => {
-      return { commitTs, startTs, value: change === "delete" ? "(deleted)" : shown(value, 4000) };
-    }),
+    commitTs,
+    startTs,
+    ...(change === "delete" ? { value: "(deleted)", isCut: false } : shown(value, maxLength)),
   };
 }
 
-function summary(content: StoredCell["content"]): string {
-  if (content.kind === "value") return shown(content.value, 200);
-  return content.kind === "long" ? `(${content.bytes.toLocaleString("en")} bytes)` : "(no value)";
-}
-
-/** As Node prints it, which tells a bigint, a date or bytes from a string. */
-function shown(value: unknown, maxLength: number): string {
-  const text = inspect(value, { depth: 8, maxStringLength: maxLength });
-  return text.length > maxLength ? `${text.slice(0, maxLength)}…` : text;
-}
-
-async function firstOf<From, To>(all: AsyncIterable<From>, view: (item: From) => To): Promise<Listing<To>> {
-  const items: To[] = [];
+async function pageOf<From, To>(
+  all: AsyncIterable<From>,
+  query: URLSearchParams,
+  view: (item: From) => To,
+): Promise<Listing<To>> {
+  const skip = wholeAtLeast("skip", Number(query.get("skip")), 0);
+  const page: From[] = [];
+  let seen = 0;
   for await (const item of all) {
-    if (items.length === listedItems) return { items, more: true };
-    items.push(view(item));
+    if (seen++ >= skip && page.push(item) > pageItems) break;
   }
-  return { items, more: false };
+  return {
+    items: page.slice(0, pageItems).map(view),
+    next: page.length > pageItems ? { skip: skip + pageItems } : undefined,
+  };
+}
+
+function placeOf(query: URLSearchParams): Place {
+  return { table: required(query, "table"), row: required(query, "row"), column: required(query, "column") };
 }
 
 function required(query: URLSearchParams, name: string): string {

@@ -10,7 +10,12 @@ import { table } from "../../transaction/table.js";
 
 const accounts = table<{ balance: number; opened: Date; tags: Set<string> }>("accounts");
 const orders = table<{ items: { sku: string; count: number }[]; totalCents: bigint }>("orders");
-const options = { namespace: `${demoNamespace}sample`, retentionMs: Infinity };
+const options = {
+  namespace: `${demoNamespace}sample`,
+  retentionMs: Infinity,
+  commit: "two-phase",
+  isolation: "snapshot",
+} as const;
 
 const invoices = observer("invoices", orders, "items", (_, { value }) => {
   if (value?.length === 0) throw new Error("An invoice needs at least one item.");
@@ -33,7 +38,8 @@ export async function openSampleData(): Promise<Database> {
     if (!hasCode(error, "OBSERVER_FAILED")) throw error;
   });
   await worker.close();
-  await leaveLocks(store);
+  await leaveLocks(store, "chen", "zhao", 1);
+  await leaveLocks(store, "li", "wang", 2);
   return db;
 }
 
@@ -45,9 +51,10 @@ function transfer(db: Database, from: string, to: string, amount: number, before
   });
 }
 
-async function leaveLocks(store: Store): Promise<void> {
+/** Its client dies in the first round trip of the commit, which locks, or the second, which commits the primary. */
+async function leaveLocks(store: Store, from: string, to: string, roundTrip: number): Promise<void> {
   const link = faultyStore(store);
   const doomed = await open(link, options);
-  await transfer(doomed, "chen", "zhao", 25, () => link.crashAt(1, "after")).catch(ignore);
+  await transfer(doomed, from, to, 25, () => link.crashAt(roundTrip, "after")).catch(ignore);
   await doomed.close();
 }

@@ -1,10 +1,12 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
+import { workersRow } from "../../encoding/keys.js";
 import { type Counters, type TelemetryEvent, telemetryChannel } from "../../io/telemetry.js";
-import type { ObserverStatus } from "../../observers/progress.js";
-import type { Live, Sample, StageFigures } from "../wire.js";
+import type { Latency, Live, ObserverView, Rates, Sample, StageFigures } from "../wire.js";
 import { Durations } from "./durations.js";
 import { Poller } from "./poller.js";
+import { readPresent } from "./presence.js";
 
 export const sampleMs = 500;
 export const keptSamples = 120;
@@ -28,28 +30,29 @@ export class Monitor {
   private readonly stages = new Map<string, StageMeter>();
   private readonly runs = new Map<string, StageMeter>();
   private readonly samples: Sample[] = [];
-  private readonly statuses: Poller<ObserverStatus[]>;
+  private readonly statuses: Poller<Omit<ObserverView, "runs">[]>;
+  private readonly totals = { commits: 0, conflicts: 0 };
   private counts: Partial<Counters> = {};
   private sampledMs = performance.now();
   private readonly timer = setInterval(() => this.sample(), sampleMs).unref();
 
-  /** `db` is asked for the observers' backlog. */
+  /** `db` is asked for its observers, only while a page looks. The rates of `others` are added to the curves. */
   constructor(
     db: Database,
     private readonly accepts: (event: TelemetryEvent) => boolean,
+    private readonly others: () => Rates[] = () => [],
   ) {
-    this.statuses = new Poller(() => db.observers());
-    void this.statuses.refresh();
+    this.statuses = new Poller(() => readObservers(db));
     subscribe(telemetryChannel, this.listener);
   }
 
   view(): Live {
+    void this.statuses.refresh();
     return {
+      ...this.totals,
       samples: this.samples,
       stages: Object.fromEntries([...this.stages].map(([stage, { figures }]) => [stage, figures])),
-      observers: (this.statuses.answer ?? []).map(({ name, table, backlog, failed }) => {
-        return { name, table, backlog, setAside: failed, runs: this.runs.get(name)?.figures };
-      }),
+      observers: (this.statuses.answer ?? []).map((each) => ({ ...each, runs: this.runs.get(each.name)?.figures })),
       problem: this.statuses.problem,
     };
   }
@@ -77,22 +80,39 @@ export class Monitor {
     const nowMs = performance.now();
     const seconds = (nowMs - this.sampledMs) / 1000;
     const { commits = 0, observerRuns = 0, conflicts = 0, rolledForward = 0, rolledBack = 0 } = this.counts;
-    const transactions = this.stages.get("transaction")?.durations;
+    const latencyOf = (stage: string): Latency =>
+      this.stages.get(stage)?.durations.latency() ?? { medianMs: null, p99Ms: null };
+    const rate = (own: number, field: keyof Rates): number =>
+      this.others().reduce((sum, other) => sum + other[field], own / seconds);
+    this.totals.commits += commits;
+    this.totals.conflicts += conflicts;
     this.samples.push({
       wallMs: performance.timeOrigin + nowMs,
-      ...(transactions?.latency() ?? { medianMs: null, p99Ms: null }),
-      transactionsPerSecond: (transactions?.count ?? 0) / seconds,
-      commitsPerSecond: commits / seconds,
-      observerRunsPerSecond: observerRuns / seconds,
-      conflictsPerSecond: conflicts / seconds,
+      ...latencyOf("transaction"),
+      commitPointMs: latencyOf("commit-point").medianMs,
+      commitsPerSecond: rate(commits, "commitsPerSecond"),
+      observerRunsPerSecond: rate(observerRuns, "observerRunsPerSecond"),
+      conflictsPerSecond: rate(conflicts, "conflictsPerSecond"),
       rolledForward,
       rolledBack,
-      backlog: this.statuses.answer?.reduce((sum, { backlog }) => sum + backlog, 0) ?? null,
+      backlog: this.statuses.fresh?.reduce((sum, { backlog }) => sum + backlog, 0) ?? null,
     });
     if (this.samples.length > keptSamples) this.samples.shift();
     for (const meter of [...this.stages.values(), ...this.runs.values()]) meter.sample(seconds);
     this.counts = {};
     this.sampledMs = nowMs;
-    void this.statuses.refresh();
   }
+}
+
+async function readObservers(db: Database): Promise<Omit<ObserverView, "runs">[]> {
+  const [statuses, workers, control] = await Promise.all([
+    db.observers(),
+    readPresent<string[]>(db, workersRow),
+    sessionOf(db).readControl(),
+  ]);
+  return statuses.map(({ name, table, backlog, failed }) => {
+    const id = control.observers.find((each) => each.name === name)?.id ?? "";
+    const running = [...workers.values()].filter(({ body }) => body.includes(id));
+    return { name, table, backlog, setAside: failed, workers: running.length };
+  });
 }

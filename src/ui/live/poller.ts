@@ -1,23 +1,40 @@
 import { messageOf } from "../../base/errors.js";
 
-/** Keeps the latest answer to a question that may be costly, and spends at most a fifth of the time on it. */
+/** An answer that an outage held up was not costly, and the next must not be put off for long. */
+const maxRestMs = 4000;
+const freshMs = 2 * maxRestMs;
+
+/** Keeps the latest answer to a question that may be costly, and rests after each for four times as long as it took. */
 export class Poller<T> {
   answer: T | undefined;
   /** Why the last try gave no answer. */
   problem: string | undefined;
+  private askedMs: number | undefined;
+  private answeredMs = -Infinity;
   private nextMs = 0;
 
   constructor(private readonly ask: () => Promise<T>) {}
 
+  /** How long the question that is out has had no answer. */
+  get waitedMs(): number {
+    return this.askedMs === undefined ? 0 : performance.now() - this.askedMs;
+  }
+
+  /** The answer, unless it is too old to stand for the present. */
+  get fresh(): T | undefined {
+    return performance.now() - this.answeredMs < freshMs ? this.answer : undefined;
+  }
+
   async refresh(): Promise<void> {
-    const startedMs = performance.now();
-    if (startedMs < this.nextMs) return;
-    this.nextMs = Infinity;
+    if (this.askedMs !== undefined || performance.now() < this.nextMs) return;
+    this.askedMs = performance.now();
     try {
       [this.answer, this.problem] = [await this.ask(), undefined];
+      this.answeredMs = performance.now();
+      this.nextMs = this.answeredMs + Math.min(4 * this.waitedMs, maxRestMs);
     } catch (error) {
-      [this.answer, this.problem] = [undefined, messageOf(error)];
+      this.problem = messageOf(error);
     }
-    this.nextMs = startedMs + 5 * (performance.now() - startedMs);
+    this.askedMs = undefined;
   }
 }

@@ -1,13 +1,15 @@
 import type { Database } from "../../api/database.js";
 import { type OpenOptions, open } from "../../api/open.js";
 import { hasCode, messageOf } from "../../base/errors.js";
-import type { Runtime } from "../../base/runtime.js";
 import { cellOfKey, space } from "../../encoding/cell.js";
 import { decodeHead } from "../../encoding/head-record.js";
 import type { Get, Operation, Store, StoredRecord, Swap } from "../../store/contract.js";
 import type { ActorView, LogEntry } from "../wire.js";
-import { type Narration, narrateRead, narrateSwap } from "./narration.js";
+import type { StoppedClock } from "./clock.js";
+import { type Narration, narrateLostSwap, narrateRead, narrateSwap } from "./narration.js";
 import { SteppingStore } from "./stepping-store.js";
+
+const conflict = "Fails with CONFLICT: another transaction was in its way. It changed nothing, and may try again.";
 
 type Note = Omit<LogEntry, "who">;
 
@@ -17,12 +19,16 @@ export class Actor {
   private isStarted = false;
   private isCrashed = false;
   private startTs = 0;
-  private lastKind: Operation["kind"] | undefined;
+  /** Its last step placed or sealed a lock of its own, so the next timestamp is for its commit. */
+  private hasJustLocked = false;
+  private readonly said = new Set<string>();
+  /** It has paused since it last found anything new. */
+  private isWaiting = false;
   private ending = "";
 
   constructor(
     private readonly store: Store,
-    private readonly options: OpenOptions & { namespace: string; runtime: Runtime },
+    private readonly options: OpenOptions & { namespace: string; runtime: StoppedClock },
     private readonly note: (note: Note) => void,
   ) {
     this.link = new SteppingStore(store, options.namespace, (operation) => this.isStep(operation));
@@ -37,7 +43,7 @@ export class Actor {
     const db = await open(this.link, this.options);
     this.isStarted = true;
     void script(db)
-      .catch((error) => (hasCode(error, "CONFLICT") ? "Fails with CONFLICT. It changed nothing." : messageOf(error)))
+      .catch((error) => (hasCode(error, "CONFLICT") ? conflict : messageOf(error)))
       .then((text) => {
         if (this.isCrashed) return;
         this.ending = text;
@@ -51,16 +57,10 @@ export class Actor {
     return this.isCrashed ? { state: "crashed", status: "Crashed." } : { state: "done", status: this.ending };
   }
 
+  /** One call, and those after it that only confirm what the client knows. */
   async step(): Promise<void> {
-    const { next } = this.link;
-    if (!next) return;
-    const { plan, ...note } = await this.narrate(next);
-    this.lastKind = next.kind;
-    await this.link.step((answer) => {
-      if (next.kind !== "increment") return this.note(note);
-      this.startTs ||= answer as number;
-      this.note({ text: `${note.text} ${answer}.` });
-    });
+    await this.call();
+    while (this.link.next && !this.isWaiting && (await this.isRepeat(this.link.next))) await this.call();
   }
 
   async crash(): Promise<void> {
@@ -70,10 +70,37 @@ export class Actor {
     await this.link.close();
   }
 
+  private async call(): Promise<void> {
+    const { next } = this.link;
+    if (!next) return;
+    const clock = this.options.runtime;
+    const { plan, isLocking = false, ...note } = await this.narrate(next);
+    const [isRepeat, pauses] = [await this.isRepeat(next), clock.pauses];
+    this.hasJustLocked = isLocking;
+    this.said.add(note.text);
+    await this.link.step((answer) => {
+      if (next.kind === "increment") this.noteTimestamp(note.text, answer as number);
+      else if (!isRepeat) this.note(note);
+      else if (this.isWaiting) this.note({ text: "Waits for that lock to go, and keeps looking.", looks: 1 });
+    });
+    await clock.settle();
+    this.isWaiting = clock.pauses > pauses || (this.isWaiting && isRepeat);
+  }
+
+  private noteTimestamp(text: string, ts: number): void {
+    const meaning = this.startTs ? "" : " Its snapshot is whatever was committed before that.";
+    this.startTs ||= ts;
+    this.note({ text: `${text} ${ts}.${meaning}` });
+  }
+
+  private async isRepeat(operation: Operation): Promise<boolean> {
+    return operation.kind === "get" && this.said.has((await this.narrate(operation)).text);
+  }
+
   /** Bookkeeping passes unseen: the client's lease, the safe point, and the check of a timestamp that it has read. */
   private isStep(operation: Operation): boolean {
     if (!this.isStarted) return false;
-    if (operation.kind === "increment") return this.lastKind !== "get";
+    if (operation.kind === "increment") return this.startTs === 0 || this.hasJustLocked;
     return (operation.kind === "get" || operation.kind === "swap") && operation.row.startsWith(space.heads);
   }
 
@@ -87,9 +114,8 @@ export class Actor {
     const [stored] = (await this.store.run(this.options.namespace, [{ kind: "get", row, column }])) as [StoredRecord];
     const head = decodeHead(stored.value, cell);
     if (operation.kind !== "swap") return narrateRead(cell.row, head, this.startTs, this.options.runtime.wallMs());
-    if (operation.expected === stored.revision)
-      return narrateSwap(cell.row, head, decodeHead(operation.value, cell), this.startTs);
-    const text = `Tries to write ${cell.row}, but it has changed since it was read: the compare-and-set fails.`;
-    return { plan: `write ${cell.row}, which has changed meanwhile`, text };
+    const after = decodeHead(operation.value, cell);
+    if (operation.expected !== stored.revision) return narrateLostSwap(cell.row, after, this.startTs);
+    return narrateSwap(cell.row, head, after, this.startTs);
   }
 }

@@ -8,6 +8,8 @@ const maxPauseMs = 100;
 /** Time that moves only when told to. Pauses end at once; timeouts, heartbeats and collection never come. */
 export class StoppedClock implements Runtime {
   nowMs = 0;
+  /** How often a client has paused before looking again. */
+  pauses = 0;
   private due = 0;
 
   wallMs(): number {
@@ -24,7 +26,10 @@ export class StoppedClock implements Runtime {
 
   timer(delayMs: number, kind: "foreground" | "background", callback: () => void): () => void {
     let due = callback;
-    if (kind === "foreground" && delayMs <= maxPauseMs) this.defer(() => due());
+    if (kind === "foreground" && delayMs <= maxPauseMs) {
+      this.pauses++;
+      this.defer(() => due());
+    }
     return () => {
       due = ignore;
     };

@@ -50,7 +50,9 @@ export class Scene {
     runtime: this.clock,
     lockTtlMs,
     timeoutMs: Infinity,
-  };
+    commit: "two-phase",
+    isolation: "snapshot",
+  } as const;
   private readonly actors: Partial<Record<Role, Actor>> = {};
   private readonly log: LogEntry[] = [];
   private readonly db = open(this.store, this.options);
@@ -88,9 +90,6 @@ export class Scene {
     });
   }
 
-  /** The clock holds no timer, so clients that are left waiting are simply collected. */
-  async close(): Promise<void> {}
-
   private start(role: Role): Promise<void> {
     const actor = new Actor(this.store, this.options, (note) => this.note({ who: role, ...note }));
     this.actors[role] = actor;
@@ -101,12 +100,14 @@ export class Scene {
     for (let taken = 0; taken < steps && actor.isRunning; taken++) {
       this.clock.nowMs += stepMs;
       await actor.step();
-      await this.clock.settle();
     }
   }
 
   private note(entry: LogEntry): void {
-    if (this.log.push(entry) > keptEntries) this.log.shift();
+    const last = this.log.at(-1);
+    if (entry.looks && last?.looks && last.who === entry.who)
+      this.log[this.log.length - 1] = { ...last, looks: last.looks + 1 };
+    else if (this.log.push(entry) > keptEntries) this.log.shift();
   }
 
   private inTurn(action: () => Promise<void> | void): Promise<Walkthrough> {

@@ -21,8 +21,12 @@ export class SteppingStore implements Store {
     return this.held[0]?.operation;
   }
 
-  /** Not `ordered`, so that each timestamp is a call of its own, as in the paper. */
-  connect: Store["connect"] = async (options) => ({ ...(await this.store.connect(options)), ordered: false });
+  /** Not `ordered` and with no short cut, so that each timestamp is a call of its own, as in the paper. */
+  connect: Store["connect"] = async (options) => ({
+    ...(await this.store.connect(options)),
+    ordered: false,
+    optional: [],
+  });
 
   run(_: string, operations: readonly Operation[]): Promise<(Answer | Error)[]> {
     return Promise.all(

@@ -1,0 +1,51 @@
+import type { Database } from "../../api/database.js";
+import { clientsRow } from "../../encoding/keys.js";
+import type { Work } from "../../io/presence.js";
+import type { ClientView } from "../wire.js";
+import { readPresent } from "./presence.js";
+
+interface Report {
+  /** By the client's own clock. */
+  readonly wallMs: number;
+  readonly work: Work;
+}
+
+interface Known extends Report {
+  readonly view: ClientView;
+}
+
+/** Every client of a store that is at work, from the counters in its lease. A rate spans its last two reports. */
+export class Clients {
+  private known = new Map<string, Known>();
+
+  constructor(private readonly db: Database) {}
+
+  async read(): Promise<ClientView[]> {
+    const { name: ownName, runtime } = this.db.client;
+    const reports = new Map<string, Report>();
+    for (const [name, { wallMs, work }] of await readPresent(this.db, clientsRow))
+      if (work) reports.set(name, { wallMs, work });
+    const own = this.db.stats();
+    if (own.commits > 0) reports.set(ownName, { wallMs: runtime.wallMs(), work: own });
+    this.known = new Map([...reports].map(([name, report]) => [name, this.compare(name, report)]));
+    return [...this.known.values()].map(({ view }) => view).sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  private compare(name: string, { wallMs, work }: Report): Known {
+    const last = this.known.get(name);
+    if (last?.wallMs === wallMs) return last;
+    const rate = (counter: keyof Work): number =>
+      last && wallMs > last.wallMs ? (1000 * (work[counter] - last.work[counter])) / (wallMs - last.wallMs) : 0;
+    const view = {
+      name,
+      isThisProcess: name === this.db.client.name,
+      commits: work.commits,
+      conflicts: work.conflicts,
+      recoveredLocks: work.rolledForward + work.rolledBack,
+      commitsPerSecond: rate("commits"),
+      conflictsPerSecond: rate("conflicts"),
+      observerRunsPerSecond: rate("observerRuns"),
+    };
+    return { wallMs, work, view };
+  }
+}
