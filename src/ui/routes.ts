@@ -13,19 +13,21 @@ import { type About, controls, type Settings } from "./wire.js";
 
 /** A visible page asks twice a second. */
 const busyIdleMs = 3000;
-/** For what does next to nothing while no page asks, and holds figures that a page may come back to. */
+/** For figures that a page may come back to. The application pays a little for its events until then. */
+const keptIdleMs = 5 * 60_000;
+/** For what uses no processor while it waits. */
 const quietIdleMs = 30 * 60_000;
 
 /** Only the inspector and the application's monitor are given `db`. */
 export function createApi(db: Database | undefined): { routes: Routes; close(): Promise<unknown> } {
   const settings = settingsFrom(new URLSearchParams());
-  const bank = new Watched(() => LiveBank.open(settings), quietIdleMs);
+  const bank = new Watched(() => LiveBank.open(settings), keptIdleMs);
   const race = new Watched(() => Race.open({ ...settings }), busyIdleMs);
   const sampleData = new Watched(openSampleData, quietIdleMs);
   const application = new Watched(async () => {
     if (!db) throw invalid("This dashboard was started without a database.");
     return new ApplicationMonitor(db);
-  }, quietIdleMs);
+  }, keptIdleMs);
   const outage = db && outageOf(db);
 
   const routes: Routes = {

@@ -12,6 +12,9 @@ import { type Books, openBooks } from "./books.js";
 import { Kills } from "./kills.js";
 import { allAccounts, drawTransfer, openingBalance, pay } from "./transfer.js";
 
+/** A client that fails is replaced, so its error must not stay. */
+const failureShownMs = 5000;
+
 /** Makes one transfer after another. */
 interface Teller {
   readonly link: FaultyStore;
@@ -25,7 +28,7 @@ export class Bank {
   /** Of the client that all tellers share, where they do. */
   private shared: Books | undefined;
   private readonly clients = new Set<Books>();
-  private failure: string | undefined;
+  private failure: { message: string; untilMs: number } | undefined;
   private readonly tellers = new Set<Teller>();
   private readonly shifts = new Set<Promise<unknown>>();
   private readonly total = new Poller(async () => {
@@ -65,7 +68,8 @@ export class Bank {
   }
 
   get problem(): string | undefined {
-    return this.failure ?? this.total.problem;
+    const { failure } = this;
+    return failure && performance.now() < failure.untilMs ? failure.message : this.total.problem;
   }
 
   /** The store, as far away as the settings say. */
@@ -102,7 +106,8 @@ export class Bank {
       this.tellers.add(teller);
       const shift = this.work(teller)
         .catch((error) => {
-          if (!teller.link.crashed) this.failure = messageOf(error);
+          if (!teller.link.crashed)
+            this.failure = { message: messageOf(error), untilMs: performance.now() + failureShownMs };
         })
         .finally(() => this.tellers.delete(teller) && this.shifts.delete(shift));
       this.shifts.add(shift);
@@ -118,7 +123,6 @@ export class Bank {
         const startedMs = performance.now();
         if (await books.run((ledger) => pay(ledger, transfer))) this.overdrafts++;
         this.durations.record(performance.now() - startedMs);
-        this.failure = undefined;
       }
     } finally {
       if (books !== this.shared && this.clients.delete(books)) await books.db?.close();
