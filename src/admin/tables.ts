@@ -33,7 +33,7 @@ export async function* storedTables(session: Session): AsyncGenerator<string> {
 
 /** The heads whose keys start with `prefix`, as they are stored. */
 export async function* headPages(session: Session, prefix: string): AsyncGenerator<StoredHead[]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
+  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
     const { heads, edge } = await readHeads(session, scan);
     yield heads;
     scan = edge && scanAfter(scan, edge);
@@ -61,7 +61,7 @@ export async function surveyHeads(
 
 /** As `headPages`, one by one and with the damaged ones. */
 export async function* surveyAll(session: Session, prefix: string): AsyncGenerator<StoredHead | DamagedHead> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
+  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
     const { heads, edge } = await surveyHeads(session, scan);
     yield* heads;
     scan = edge && scanAfter(scan, edge);
@@ -80,7 +80,7 @@ function damageOf(cell: Cell, record: Uint8Array): DamagedHead | undefined {
 
 /** The cells whose keys start with `prefix`, as a snapshot sees them. */
 export async function* viewPages(session: Session, view: View, prefix: string): AsyncGenerator<ViewPage["cells"]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.client.tuning.pageRecords); scan; ) {
+  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
     const { cells, edge } = await view.page(scan, true);
     yield cells;
     scan = edge && scanAfter(scan, edge);

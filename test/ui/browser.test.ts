@@ -58,7 +58,7 @@ describe.skipIf(!hasProgram("chromium", "apt-get install chromium"))("in Chromiu
   test("the live view and the comparison show real figures, and obey the keyboard", async () => {
     const { page, faults, shows, get, close } = await visit("live");
     await shows("#demo-intro", "each payment a transaction");
-    await shows("#transaction-lane", /Wait.*Begin.*Read.*Prewrite.*Commit point\D+[1-9].*Secondaries/s);
+    await shows("#transaction-lane", /Wait\D+[1-9].*Begin.*Read.*Prewrite.*Commit point\D+[1-9].*Secondaries/s);
     await shows("#observer-lane", /Notify.*Backlog.*branch-totals\s+Runs when accounts changes\s+[1-9]/s);
     await shows("#curves", /commits [1-9].*median [1-9].*Conflicts.*Recovered locks.*Observer backlog/s);
     await tabTo(page, "Clients");

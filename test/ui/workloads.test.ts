@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import type { Comparison, Workload } from "../../src/ui/wire.js";
 import { waitUntil } from "../servers/programs.js";
+import { recordEvents } from "../telemetry/events.js";
 import { testDashboard } from "./dashboard.js";
 
 test("of 18 killed clients, those past their commit point roll forward and the others back", async () => {
@@ -36,6 +37,8 @@ test("a setting leaves the others as they are, and starts the comparison afresh"
 
 test("the comparison shows lost money without transactions, and write skew only under snapshot isolation", async () => {
   const { get, post } = await testDashboard();
+  const events = recordEvents();
+  const hasCounted = (name: string) => events.some((event) => event.kind === "count" && event.counter === name);
   await post("settings?clients=8&contentionPercent=40&delayMs=1");
   await waitUntil(
     "every anomaly has shown",
@@ -46,7 +49,7 @@ test("the comparison shows lost money without transactions, and write skew only 
       for (const { audit } of modes.slice(1)) expect(audit.total).toBe(audit.expected);
       expect([pessimistic.overdrafts, serializable.overdrafts, none.retries]).toEqual([0, 0, 0]);
       expect([onePhase.overdrafts, group.overdrafts]).toEqual([0, 0]);
-      const hasRun = modes.every(({ transfers }) => transfers > 30) && serializable.retries > 0;
+      const hasRun = modes.every(({ transfers }) => transfers > 30) && serializable.retries > 0 && ["onePhaseCommits", "groupCommits"].every(hasCounted);
       return hasRun && none.audit.total !== none.audit.expected && twoPhase.overdrafts + async.overdrafts > 0;
     },
     50_000,

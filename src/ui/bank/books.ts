@@ -31,7 +31,7 @@ const schemes: Record<Exclude<Mode, "none">, OpenOptions> = {
   "two-phase": { commit: "two-phase", isolation: "snapshot" },
   async: { commit: "async", isolation: "snapshot" },
   pessimistic: { commit: "two-phase", isolation: "snapshot" },
-  serializable: { commit: "two-phase", isolation: "serializable" },
+  serializable: { commit: "two-phase" },
   "one-phase": {},
   // Groups form by themselves, among the transactions of one client.
   group: {},

@@ -2,6 +2,7 @@ import { standingLock } from "../../admin/locks.js";
 import { surveyAll } from "../../admin/tables.js";
 import { hasCode } from "../../base/errors.js";
 import { cellNamed, space } from "../../encoding/cell.js";
+import { readControl } from "../../io/control.js";
 import { readHead, type StoredHead } from "../../io/heads.js";
 import { findWrite } from "../../io/history.js";
 import type { Session } from "../../io/session.js";
@@ -22,7 +23,7 @@ export async function lockView(session: Session, found: StoredHead): Promise<Loc
 }
 
 export async function* lockedHeads(session: Session): AsyncGenerator<StoredHead> {
-  await session.readControl();
+  await readControl(session);
   for await (const found of surveyAll(session, space.heads)) if ("head" in found && found.head.lock) yield found;
 }
 

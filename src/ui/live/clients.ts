@@ -1,8 +1,11 @@
 import type { Database } from "../../api/database.js";
 import { clientsRow } from "../../encoding/keys.js";
-import type { Work } from "../../io/presence.js";
+import type { Work } from "../../encoding/presence-record.js";
 import type { ClientView } from "../wire.js";
 import { readPresent } from "./presence.js";
+
+/** A client takes its lease away when it has nothing to report. It stays listed for this long. */
+const keptMs = 60_000;
 
 interface Report {
   /** By the client's own clock. */
@@ -26,6 +29,8 @@ export class Clients {
   async read(): Promise<ClientView[]> {
     const { name: ownName, runtime } = this.db.client;
     const reports = new Map<string, Report>();
+    for (const [name, last] of this.known)
+      if (performance.now() - last.seenMs < keptMs) reports.set(name, { ...last, quietMs: 0 });
     for (const [name, { wallMs, lifeMs, work }] of await readPresent(this.db, clientsRow))
       if (work) reports.set(name, { wallMs, work, quietMs: lifeMs / 3 });
     const own = this.db.stats();

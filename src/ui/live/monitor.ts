@@ -5,6 +5,7 @@ import { workersRow } from "../../encoding/keys.js";
 import { type Counters, type TelemetryEvent, telemetryChannel } from "../../io/telemetry.js";
 import type { Latency, Live, ObserverView, Rates, Sample, StageFigures } from "../wire.js";
 import { Durations } from "./durations.js";
+import { readControl } from "../../io/control.js";
 import { Poller } from "./poller.js";
 import { readPresent } from "./presence.js";
 
@@ -108,7 +109,7 @@ async function readObservers(db: Database): Promise<Omit<ObserverView, "runs">[]
   const [statuses, workers, control] = await Promise.all([
     db.observers(),
     readPresent<string[]>(db, workersRow),
-    sessionOf(db).readControl(),
+    readControl(sessionOf(db)),
   ]);
   return statuses.map(({ name, table, backlog, failed }) => {
     const id = control.observers.find((each) => each.name === name)?.id ?? "";

@@ -1,12 +1,13 @@
 import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
+import { readControl } from "../../io/control.js";
 import { Poller } from "./poller.js";
 
 const patienceMs = 2000;
 
 /** Gives a function that says at once why the store cannot be read, if so, and looks again for the next call. */
 export function outageOf(db: Database): () => string | undefined {
-  const probe = new Poller(async () => sessionOf(db).readControl());
+  const probe = new Poller(async () => readControl(sessionOf(db)));
   return () => {
     const { problem, waitedMs } = probe;
     void probe.refresh();
