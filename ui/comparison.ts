@@ -22,7 +22,7 @@ const looks: Record<Mode, { label: string; color: string; how: string }> = {
   pessimistic: {
     label: "Pessimistic",
     color: "amber",
-    how: "Locks all three cells as it reads them. When two transfers clash, one waits or starts again, so retries can be many.",
+    how: "Locks all three cells as it reads them. When two transfers clash, one waits or starts again.",
   },
   serializable: {
     label: "Serializable",
@@ -62,10 +62,14 @@ export function comparisonView(): (signal: AbortSignal) => unknown {
     });
 }
 
+function retryRate({ retries, transfers }: ModeFigures): number {
+  return (100 * retries) / Math.max(1, transfers);
+}
+
 function summary(all: ModeFigures[]): HTMLElement {
-  const most = (field: "perSecond" | "retries", among: ModeFigures[]): string => {
-    const [first] = among.toSorted((a, b) => b[field] - a[field]);
-    return first?.[field] ? looks[first.mode].label : "–";
+  const most = (measure: (figures: ModeFigures) => number, among: ModeFigures[]): string => {
+    const [first] = among.toSorted((a, b) => measure(b) - measure(a));
+    return first && measure(first) > 0 ? looks[first.mode].label : "–";
   };
   const sound = all.filter(
     ({ mode, audit, overdrafts }) => mode !== "none" && audit.total === audit.expected && !overdrafts,
@@ -75,14 +79,14 @@ function summary(all: ModeFigures[]): HTMLElement {
     "card summary",
     element("h2", "", "So far"),
     ...[
-      ["Fastest with no fault seen", most("perSecond", sound)],
-      ["Most retries", most("retries", all)],
+      ["Fastest with no fault seen", most(({ perSecond }) => perSecond, sound)],
+      ["Most retries for each transfer", most(retryRate, all)],
     ].flatMap(([label, mode]) => [note(label), element("p", "verdict", mode)]),
   );
 }
 
 function card(figures: ModeFigures, fastest: number): HTMLElement {
-  const { mode, perSecond, transfers, medianMs, p99Ms, retries, audit, overdrafts } = figures;
+  const { mode, perSecond, transfers, medianMs, p99Ms, audit, overdrafts } = figures;
   const { label, color, how } = looks[mode];
   const bar = element("span", "");
   bar.style.width = `${(100 * perSecond) / fastest}%`;
@@ -96,7 +100,7 @@ function card(figures: ModeFigures, fastest: number): HTMLElement {
     pair("median", duration(medianMs)),
     pair("slowest 1%", duration(p99Ms)),
     pair("transfers", whole(transfers)),
-    pair("retries", whole(retries)),
+    pair("retries in 100 transfers", whole(retryRate(figures))),
     element("hr", ""),
     pair("money", verdict(audit)),
     pair(

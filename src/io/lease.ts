@@ -1,7 +1,7 @@
 import { Bag } from "../base/bag.js";
 import { atMost, type Runtime } from "../base/runtime.js";
 import { clientsRow } from "../encoding/keys.js";
-import { putPresence } from "../encoding/presence-record.js";
+import { putPresence, type Work } from "../encoding/presence-record.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
 import type { Batcher } from "./batcher.js";
@@ -23,6 +23,7 @@ interface Tenant {
   readonly batcher: Batcher;
   readonly lockTtlMs: number;
   readonly closing: boolean;
+  readonly telemetry: { readonly counters: Work };
   background(work: Promise<unknown>): Promise<void>;
 }
 
@@ -39,6 +40,7 @@ export function renewalMs(client: Pick<Tenant, "lockTtlMs">): number {
 /**
  * Tells collectors the oldest timestamp that this client needs, for as long as it has anything open.
  * A lease that is late or lost can cost a `SNAPSHOT_TOO_OLD`, never a wrong answer.
+ * It also tells dashboards what this client has done, for as long as it commits.
  */
 export class Lease {
   readonly holders = new Bag<Holder>();
@@ -47,8 +49,12 @@ export class Lease {
   private lowering: Promise<void> | undefined;
   private announced: Timestamp = Infinity;
   private revision: Revision | undefined;
+  /** The last write put the record, so another must renew or remove it. */
+  private isStanding = false;
   private queued = false;
   private isWatching = false;
+  /** Has committed since the last write. */
+  private hasNews = false;
   private cancelRenewal: (() => void) | undefined;
 
   constructor(private readonly client: Tenant) {}
@@ -62,6 +68,13 @@ export class Lease {
       this.lowering = this.writing;
     }
     return slot;
+  }
+
+  /** The next renewal reports it. None is made at once, so a short program pays nothing. */
+  noteCommit(): void {
+    if (this.hasNews) return;
+    this.hasNews = true;
+    if (!this.writing && !this.cancelRenewal) this.renewLater();
   }
 
   /** Waits, briefly, until collectors can know of every holder so far. */
@@ -78,15 +91,20 @@ export class Lease {
     if (this.queued) return;
     this.queued = true;
     this.cancelRenewal?.();
+    this.cancelRenewal = undefined;
     const writing = this.client.background(Promise.resolve(this.writing).then(() => this.write()));
     this.writing = writing;
     void writing.then(() => {
       if (this.lowering === writing) this.lowering = undefined;
       if (this.writing !== writing) return;
       this.writing = undefined;
-      if (this.announced === Infinity || this.client.closing) return;
-      this.cancelRenewal = this.client.runtime.timer(renewalMs(this.client), "background", () => this.renew());
+      if (this.isStanding || this.hasNews) this.renewLater();
     });
+  }
+
+  private renewLater(): void {
+    if (this.client.closing) return;
+    this.cancelRenewal = this.client.runtime.timer(renewalMs(this.client), "background", () => this.renew());
   }
 
   /** Looks for holders that are no longer brief, for as long as there are any that may cease to be. */
@@ -107,11 +125,17 @@ export class Lease {
   }
 
   private async write(): Promise<void> {
-    const { batcher, name, runtime, lockTtlMs } = this.client;
+    const { batcher, name, runtime, lockTtlMs, closing, telemetry } = this.client;
     this.queued = false;
     this.announced = this.lasting().length > 0 ? this.oldestTs() : Infinity;
-    if (this.announced !== Infinity) {
-      const presence = { wallMs: runtime.wallMs(), lifeMs: 3 * lockTtlMs, body: this.announced };
+    this.isStanding = this.announced !== Infinity || (this.hasNews && !closing);
+    this.hasNews = false;
+    if (this.isStanding) {
+      const { commits, conflicts, observerRuns, rolledForward, rolledBack } = telemetry.counters;
+      const work = { commits, conflicts, observerRuns, rolledForward, rolledBack };
+      // JSON has no infinity.
+      const body = Math.min(this.announced, Number.MAX_SAFE_INTEGER);
+      const presence = { wallMs: runtime.wallMs(), lifeMs: 3 * lockTtlMs, body, work };
       this.revision = await batcher.ask(putPresence(clientsRow, name, presence));
     } else if (this.revision !== undefined) {
       await batcher.ask({ kind: "remove", row: clientsRow, column: name, expected: this.revision });

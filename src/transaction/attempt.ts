@@ -172,6 +172,7 @@ export class Attempt extends Draft implements Holder {
     const work = { session, identity, view, locks, mutations, weak, isSerializable, precondition, timeoutMs };
     const { commitTs, finish } = await commit(work, this.mode);
     client.telemetry.count("commits");
+    client.lease.noteCommit();
     noteCommit(this.number);
     this.end(ended);
     const finishing = finish && client.background(finish(isLarge ? new Session(client) : backgroundSession(client)));

@@ -49,7 +49,10 @@ test("the comparison shows lost money without transactions, and write skew only 
       for (const { audit } of modes.slice(1)) expect(audit.total).toBe(audit.expected);
       expect([pessimistic.overdrafts, serializable.overdrafts, none.retries]).toEqual([0, 0, 0]);
       expect([onePhase.overdrafts, group.overdrafts]).toEqual([0, 0]);
-      const hasRun = modes.every(({ transfers }) => transfers > 30) && serializable.retries > 0 && ["onePhaseCommits", "groupCommits"].every(hasCounted);
+      const hasRun =
+        modes.every(({ transfers }) => transfers > 30) &&
+        serializable.retries > 0 &&
+        ["onePhaseCommits", "groupCommits"].every(hasCounted);
       return hasRun && none.audit.total !== none.audit.expected && twoPhase.overdrafts + async.overdrafts > 0;
     },
     50_000,

@@ -46,7 +46,12 @@ export class LiveBank {
 
   static async open(settings: Settings): Promise<LiveBank> {
     const bank = await Bank.open("two-phase", settings);
-    const worker = await open(bank.link(), { ...demoTimes, namespace: bank.namespace, commit: "two-phase" });
+    const worker = await open(bank.link(), {
+      ...demoTimes,
+      namespace: bank.namespace,
+      commit: "two-phase",
+      isolation: "snapshot",
+    });
     await worker.startWorker(observers, { concurrency: 64 });
     return new LiveBank(bank, worker, settings);
   }

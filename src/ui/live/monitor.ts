@@ -2,10 +2,10 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
 import { workersRow } from "../../encoding/keys.js";
+import { readControl } from "../../io/control.js";
 import { type Counters, type TelemetryEvent, telemetryChannel } from "../../io/telemetry.js";
 import type { Latency, Live, ObserverView, Rates, Sample, StageFigures } from "../wire.js";
 import { Durations } from "./durations.js";
-import { readControl } from "../../io/control.js";
 import { Poller } from "./poller.js";
 import { readPresent } from "./presence.js";
 

@@ -7,7 +7,7 @@ const patienceMs = 2000;
 
 /** Gives a function that says at once why the store cannot be read, if so, and looks again for the next call. */
 export function outageOf(db: Database): () => string | undefined {
-  const probe = new Poller(async () => readControl(sessionOf(db)));
+  const probe = new Poller(async () => readControl(sessionOf(db)), 0);
   return () => {
     const { problem, waitedMs } = probe;
     void probe.refresh();

@@ -1,8 +1,6 @@
 import { messageOf } from "../../base/errors.js";
 
-/** An answer that an outage held up was not costly, and the next must not be put off for long. */
-const maxRestMs = 4000;
-const freshMs = 2 * maxRestMs;
+const freshMs = 8000;
 
 /** Keeps the latest answer to a question that may be costly, and rests after each for four times as long as it took. */
 export class Poller<T> {
@@ -13,7 +11,11 @@ export class Poller<T> {
   private answeredMs = -Infinity;
   private nextMs = 0;
 
-  constructor(private readonly ask: () => Promise<T>) {}
+  /** The rest is bounded, since an answer that an outage held up was slow without being costly. */
+  constructor(
+    private readonly ask: () => Promise<T>,
+    private readonly maxRestMs = freshMs / 2,
+  ) {}
 
   /** How long the question that is out has had no answer. */
   get waitedMs(): number {
@@ -31,7 +33,7 @@ export class Poller<T> {
     try {
       [this.answer, this.problem] = [await this.ask(), undefined];
       this.answeredMs = performance.now();
-      this.nextMs = this.answeredMs + Math.min(4 * this.waitedMs, maxRestMs);
+      this.nextMs = this.answeredMs + Math.min(4 * this.waitedMs, this.maxRestMs);
     } catch (error) {
       this.problem = messageOf(error);
     }

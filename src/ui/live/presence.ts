@@ -1,8 +1,8 @@
 import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
 import { scanWholeRow } from "../../encoding/keys.js";
-import { decodeHint } from "../../encoding/record.js";
 import type { Presence } from "../../encoding/presence-record.js";
+import { decodeHint } from "../../encoding/record.js";
 
 /** The records of a row that have not lapsed, by name. Unlike `whoIsPresent`, it removes none. */
 export async function readPresent<Body>(db: Database, row: string): Promise<Map<string, Presence<Body>>> {

@@ -1,0 +1,41 @@
+import { table } from "percolator-kv";
+import { expect } from "vitest";
+import { clientsRow } from "../../src/encoding/keys.js";
+import { decodeJson } from "../../src/encoding/record.js";
+import { everyScene, lockTtlMs, type Stage } from "./stage.js";
+
+const t = table<{ n: number }>("t");
+const renewalMs = lockTtlMs / 3;
+
+async function leases(stage: Stage) {
+  const records = (await stage.records("meta")).filter(({ row }) => row === clientsRow);
+  return records.map(({ value }) => decodeJson(value, "lease"));
+}
+
+everyScene("a lease reports a client's commits, holds back no collector, and goes when they stop", async (stage) => {
+  const db = await stage.client();
+  for (const n of [1, 2, 3]) await db.transaction((tx) => tx.set(t, "r", "n", n));
+  expect(await leases(stage)).toEqual([]);
+  await stage.sleep(renewalMs + 50);
+  expect(await leases(stage)).toMatchObject([{ body: Number.MAX_SAFE_INTEGER, work: { commits: 3 } }]);
+  await stage.sleep(renewalMs + 50);
+  expect(await leases(stage)).toEqual([]);
+
+  await db.transaction((tx) => tx.set(t, "r", "n", 4));
+  await stage.sleep(renewalMs + 50);
+  expect(await leases(stage)).toMatchObject([{ work: { commits: 4 } }]);
+  await db.transaction((tx) => tx.set(t, "r", "n", 5));
+  await db.close();
+  expect(await leases(stage)).toEqual([]);
+});
+
+everyScene("a client that only makes short reads writes no lease", async (stage) => {
+  const reader = await stage.actor();
+  const sent = await reader.sends(async () => {
+    for (let read = 0; read < 4; read++) {
+      await reader.db.transaction((tx) => tx.get(t, "r", "n"));
+      await stage.sleep(renewalMs);
+    }
+  });
+  expect(sent.filter(({ kind }) => kind === "put")).toEqual([]);
+});
