@@ -70,7 +70,7 @@ export class Lease {
     return slot;
   }
 
-  /** The next renewal reports it. None is made at once, so a short program pays nothing. */
+  /** The next renewal reports it. None is made at once, so a short program pays nothing for it. */
   noteCommit(): void {
     if (this.hasNews) return;
     this.hasNews = true;

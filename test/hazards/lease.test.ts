@@ -2,7 +2,7 @@ import { table } from "percolator-kv";
 import { expect } from "vitest";
 import { clientsRow } from "../../src/encoding/keys.js";
 import { decodeJson } from "../../src/encoding/record.js";
-import { everyScene, lockTtlMs, type Stage } from "./stage.js";
+import { atomicScene, everyScene, lockTtlMs, type Stage } from "./stage.js";
 
 const t = table<{ n: number }>("t");
 const renewalMs = lockTtlMs / 3;
@@ -15,7 +15,7 @@ async function leases(stage: Stage) {
 everyScene("a lease reports a client's commits, holds back no collector, and goes when they stop", async (stage) => {
   const db = await stage.client();
   for (const n of [1, 2, 3]) await db.transaction((tx) => tx.set(t, "r", "n", n));
-  expect(await leases(stage)).toEqual([]);
+  if (stage.optional.includes("count")) expect(await leases(stage)).toEqual([]);
   await stage.sleep(renewalMs + 50);
   expect(await leases(stage)).toMatchObject([{ body: Number.MAX_SAFE_INTEGER, work: { commits: 3 } }]);
   await stage.sleep(renewalMs + 50);
@@ -29,7 +29,8 @@ everyScene("a lease reports a client's commits, holds back no collector, and goe
   expect(await leases(stage)).toEqual([]);
 });
 
-everyScene("a client that only makes short reads writes no lease", async (stage) => {
+// On a store with no `count`, every transaction writes, if only to take its timestamp.
+atomicScene("a client that only makes short reads writes no lease", async (stage) => {
   const reader = await stage.actor();
   const sent = await reader.sends(async () => {
     for (let read = 0; read < 4; read++) {
