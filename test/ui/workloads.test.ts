@@ -26,10 +26,15 @@ test("of 18 killed clients, those past their commit point roll forward and the o
   expect(view.stages.prewrite?.medianMs).toBeGreaterThan(1);
 });
 
-test("a setting leaves the others as they are, and starts the comparison afresh", async () => {
+test("Restart and a setting start the comparison afresh, and a setting leaves the others as they are", async () => {
   const { get, post } = await testDashboard();
   await post("settings?clients=1");
-  await expect.poll(async () => (await get("comparison")).samples.length, { timeout: 30_000 }).toBeGreaterThan(0);
+  const hasSamples = () =>
+    expect.poll(async () => (await get("comparison")).samples.length, { timeout: 30_000 }).toBeGreaterThan(0);
+  await hasSamples();
+  await post("comparison/restart");
+  expect((await get("comparison")).samples).toEqual([]);
+  await hasSamples();
   const settings = await post("settings?delayMs=25");
   expect(settings).toEqual({ clients: 1, contentionPercent: 20, delayMs: 25 });
   expect(await get("comparison")).toMatchObject({ settings, samples: [] });
