@@ -2,8 +2,16 @@ export type { Database, Stats, WaitOptions } from "./api/database.js";
 export { type OpenOptions, open } from "./api/open.js";
 export { type ErrorCode, PercolatorError } from "./base/errors.js";
 export { type Stage, type TelemetryEvent, telemetryChannel } from "./io/telemetry.js";
-export { type CellChange, everyColumn, type Handler, type Observer, observer } from "./observers/observer.js";
+export {
+  type CellChange,
+  everyColumn,
+  type Handler,
+  type Observer,
+  type ObserverOptions,
+  observer,
+} from "./observers/observer.js";
 export type { ObserverFailure, ObserverStatus } from "./observers/progress.js";
+export { RetryLater } from "./observers/retry-later.js";
 export type { Worker, WorkerOptions } from "./observers/worker.js";
 export type * from "./store/contract.js";
 export { memoryStore } from "./store/memory/index.js";

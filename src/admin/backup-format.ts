@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { invalid, PercolatorError } from "../base/errors.js";
 import { printable } from "../base/printable.js";
+import type { Registration, Removal } from "../encoding/control-record.js";
 import { faultAt, type Line, readLineParts, type TextSource, wholeLines } from "./lines.js";
 import { isJsonObject } from "./value-json.js";
 
@@ -22,7 +23,11 @@ type AckState = "processed" | "changed" | "deleted";
 /** A line between the header and the trailer. Values are as `valueToJson` gives them. */
 export type BackupEntry =
   | ({ readonly kind: "cell"; readonly table: string; readonly value: unknown } & Place)
-  | { readonly kind: "observer"; readonly name: string; readonly table: string; readonly column: string | null }
+  | ({ readonly kind: "observer" } & Pick<
+      Registration,
+      "name" | "table" | "column" | "version" | "outputs" | "clearing"
+    >)
+  | ({ readonly kind: "removed observer" } & Removal)
   | ({ readonly kind: "ack"; readonly observer: string; readonly state: AckState; readonly value?: unknown } & Place)
   | ({ readonly kind: "notification"; readonly observer: string } & Place);
 
@@ -34,10 +39,20 @@ export interface BackupCounts {
 const isText = (field: unknown): boolean => typeof field === "string";
 const isGiven = (field: unknown): boolean => field !== undefined;
 const isState = (field: unknown): boolean => field === "processed" || field === "changed" || field === "deleted";
+const isVersion = (field: unknown): boolean => Number.isSafeInteger(field) && (field as number) >= 1;
+const mayBeTables = (field: unknown): boolean => field === undefined || (Array.isArray(field) && field.every(isText));
 const shapes = new Map(
   Object.entries({
     cell: { table: isText, row: isText, column: isText, value: isGiven },
-    observer: { name: isText, table: isText, column: (field: unknown) => field === null || isText(field) },
+    observer: {
+      name: isText,
+      table: isText,
+      column: (field: unknown) => field === null || isText(field),
+      version: (field: unknown) => field === undefined || isVersion(field),
+      outputs: mayBeTables,
+      clearing: mayBeTables,
+    },
+    "removed observer": { name: isText, version: isVersion },
     ack: { observer: isText, row: isText, column: isText, state: isState },
     notification: { observer: isText, row: isText, column: isText },
   }).map(([kind, fields]) => [kind, Object.entries(fields)]),

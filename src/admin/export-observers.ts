@@ -4,8 +4,6 @@ import { type Registration, watches } from "../encoding/control-record.js";
 import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
 import { readHead } from "../io/heads.js";
-import type { Session } from "../io/session.js";
-import { pendingPages } from "../observers/pending.js";
 import { changedSince } from "../protocol/head.js";
 import type { Reader, Version } from "../read/reader.js";
 import type { View, ViewPage } from "../read/view.js";
@@ -98,14 +96,4 @@ async function deleteState(reader: Reader, { id }: Registration, now: Version): 
 
 async function versionOf(reader: Reader, cell: Cell): Promise<Version> {
   return reader.version(await readHead(reader.session, cell));
-}
-
-/** The cells that have a weak notification now. These are outside every snapshot. */
-export async function* weakEntries(session: Session, observer: Registration): AsyncGenerator<BackupEntry> {
-  for await (const page of pendingPages(session, observer)) {
-    for (const { cell, records } of page) {
-      if (!records.some(({ notification }) => notification.weak)) continue;
-      yield { kind: "notification", observer: observer.name, row: cell.row, column: cell.column };
-    }
-  }
 }

@@ -1,15 +1,17 @@
 import type { Database } from "../api/database.js";
 import { PercolatorError } from "../base/errors.js";
 import { headRow, quote, space } from "../encoding/cell.js";
-import { isRegistered, type Registration } from "../encoding/control-record.js";
+import { type Catalogue, isRegistered } from "../encoding/control-record.js";
 import { decodeValue } from "../encoding/value.js";
-import { checkSafePoint } from "../io/control.js";
+import { checkSafePoint, readControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
-import { registrations } from "../observers/registry.js";
+import { Wait } from "../io/wait.js";
 import { Reader } from "../read/reader.js";
 import { View } from "../read/view.js";
+import type { Snapshot } from "../transaction/snapshot.js";
 import { type BackupEntry, writeBackup } from "./backup-format.js";
-import { ackEntries, weakEntries } from "./export-observers.js";
+import { ackEntries } from "./export-observers.js";
+import { weakEntries } from "./export-weak.js";
 import { sessionOf } from "./session.js";
 import { headPages, storedTables, viewPages } from "./tables.js";
 import { valueToJson } from "./value-json.js";
@@ -24,23 +26,25 @@ export function exportBackup(db: Database): AsyncGenerator<string> {
 
 async function* entriesOf(db: Database, session: Session): AsyncGenerator<BackupEntry> {
   await completeAsyncCommits(session);
-  const observers: Registration[] = [];
-  // A worker removes a weak notification once it has run, so we look for them on both sides of the snapshot.
-  yield* observerEntries(session, observers);
-  const snapshot = await db.snapshot();
+  const { snapshot, catalogue } = await snapshotWithCatalogue(db, session);
+  const { observers } = catalogue;
   try {
-    yield* observerEntries(session, observers);
+    for (const { name, table, column, version, outputs, clearing } of observers)
+      yield { kind: "observer", name, table, column, version, outputs, clearing };
+    for (const removal of catalogue.removedObservers) yield { kind: "removed observer", ...removal };
     const view = new View(session, { kind: "snapshot", at: snapshot.ts });
     await view.ready;
     for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
+    // Last, since a commit in the snapshot is sure to have written its notifications only once we have met its locks.
+    for (const observer of observers) yield* weakEntries(await view.ready, observer);
     // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.
     const control = await checkSafePoint(session, snapshot.ts, () => "finish the export");
     const removed = observers.find(({ id }) => !isRegistered(control, id));
     if (!removed) return;
     throw new PercolatorError(
       "CONFLICT",
-      `Observer ${quote(removed.name)} was removed during the export. Run it again.`,
+      `Observer ${quote(removed.name)} was removed or replaced during the export. Run it again.`,
     );
   } finally {
     await snapshot.close();
@@ -59,15 +63,24 @@ async function completeAsyncCommits(session: Session): Promise<void> {
   }
 }
 
-/** The observers that are not among the `known`, which they join, and the weak notifications of all. */
-async function* observerEntries(session: Session, known: Registration[]): AsyncGenerator<BackupEntry> {
-  for (const observer of await registrations(session)) {
-    const { id, name, table, column } = observer;
-    if (!known.some((each) => each.id === id)) {
-      known.push(observer);
-      yield { kind: "observer", name, table, column };
+/** The catalogue is outside every snapshot, so its observers must be the same just before and just after. */
+async function snapshotWithCatalogue(
+  db: Database,
+  session: Session,
+): Promise<{ snapshot: Snapshot; catalogue: Catalogue }> {
+  const stateOf = ({ observers }: Catalogue): string =>
+    JSON.stringify(observers.map(({ id, clearing }) => [id, clearing]));
+  for (const wait = new Wait(session); ; wait.lostRace(() => "the observers to stop changing")) {
+    const before = await readControl(session);
+    const snapshot = await db.snapshot();
+    let catalogue: Catalogue | undefined;
+    try {
+      const after = await readControl(session);
+      if (stateOf(after) === stateOf(before)) catalogue = after;
+    } finally {
+      if (!catalogue) await snapshot.close();
     }
-    yield* weakEntries(session, observer);
+    if (catalogue) return { snapshot, catalogue };
   }
 }
 

@@ -1,12 +1,13 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Database } from "../api/database.js";
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
-import { ackCell, encodeAck } from "../encoding/ack.js";
+import { ackCell, encodeAck, noCommitTs, ownCommitTs } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
-import { isRegistered, type Registration } from "../encoding/control-record.js";
+import { isRegistered, type Registration, type Removal } from "../encoding/control-record.js";
 import { encodeValue } from "../encoding/value.js";
-import { readControl } from "../io/control.js";
+import { updateControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
-import { register } from "../observers/registry.js";
+import { register, withRemovals } from "../observers/registry.js";
 import { unregister } from "../observers/removal.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Attempt } from "../transaction/attempt.js";
@@ -25,8 +26,6 @@ export interface BackupOptions {
 
 const flushCells = 2000;
 const flushBytes = 4 * 1024 * 1024;
-/** No commit has this timestamp, so the cell counts as changed since the ack. */
-const staleAckTs = 1;
 /** Serializable, so that a target which gains data meanwhile is refused too. The source can be read only once. */
 const settings = { ...defaultSettings, isolation: "serializable", maxAttempts: 1 } as const;
 
@@ -56,7 +55,7 @@ export async function restoreBackup(
     const ownTs = loader?.attempt.oldestTs;
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
     if (ownTs && !hasCode(error, "COMMIT_UNKNOWN"))
-      await unregister(session, ({ madeBy }) => madeBy === ownTs).catch(ignore);
+      await unregister(session, ({ madeBy }) => madeBy === ownTs, "undone").catch(ignore);
     throw error;
   }
 }
@@ -64,6 +63,9 @@ export async function restoreBackup(
 /** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */
 class Loader {
   private readonly observers = new Map<string, Registration>();
+  private readonly removals: Removal[] = [];
+  /** Outputs that a new version was still clearing. Their cells are left out, as if it had finished. */
+  private readonly cleared = new Set<string>();
   private weak: { observer: Registration; cell: Cell }[] = [];
   private bufferedBytes = 0;
 
@@ -77,7 +79,11 @@ class Loader {
       onProgress?.(cells);
     });
     await this.flush();
-    const control = await readControl(session);
+    const control = await updateControl(session, (current) => {
+      const added = this.removals.filter(({ name }) => !current.observers.some((each) => each.name === name));
+      const removedObservers = withRemovals(current, added);
+      return isDeepStrictEqual(removedObservers, current.removedObservers) ? undefined : { removedObservers };
+    });
     const removed = [...this.observers.values()].find(({ id }) => !isRegistered(control, id));
     if (!removed) return counts;
     throw new PercolatorError("CONFLICT", `Observer ${quote(removed.name)} was removed during the restore.`);
@@ -88,9 +94,12 @@ class Loader {
       const watch = { ...entry, name: checkName("observer", entry.name), table: checkName("table", entry.table) };
       const [registration] = await register(this.attempt.session, [watch], this.attempt.oldestTs);
       this.observers.set(entry.name, registration as Registration);
+      for (const name of entry.clearing ?? []) this.cleared.add(name);
       return;
     }
+    if (entry.kind === "removed observer") return void this.removals.push(entry);
     if (entry.kind === "cell") {
+      if (this.cleared.has(entry.table)) return;
       const cell = this.cellOf(entry.table, entry);
       return this.write(cell, encoded(cell, entry.value));
     }
@@ -98,11 +107,12 @@ class Loader {
     if (!observer) throw invalid(`The backup is damaged: it has no observer ${quote(entry.observer)}.`);
     const cell = this.cellOf(observer.table, entry);
     if (entry.kind === "notification") return this.addWeak(observer, cell);
-    const commitTs = entry.state === "processed" ? 0 : staleAckTs;
+    const state = entry.value !== undefined && this.cleared.has(observer.table) ? "deleted" : entry.state;
+    const commitTs = state === "processed" ? ownCommitTs : noCommitTs;
     const value = entry.value === undefined ? undefined : encoded(cell, entry.value);
     this.write(ackCell(observer.id, cell), encodeAck({ commitTs, value }));
     // Deleting the absent cell is what notifies the observer.
-    if (entry.state === "deleted") this.write(cell, undefined);
+    if (state === "deleted") this.write(cell, undefined);
   }
 
   /** A weak notification counts once its transaction's primary has committed, so there must be a primary. */

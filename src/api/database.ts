@@ -5,8 +5,9 @@ import { Session } from "../io/session.js";
 import type { Counters } from "../io/telemetry.js";
 import type { Observer } from "../observers/observer.js";
 import type { ObserverFailure, ObserverStatus } from "../observers/progress.js";
-import { awaitSettled, listFailures, observerStatuses, retryFailures } from "../observers/progress.js";
+import { listFailures, observerStatuses, retryFailures } from "../observers/progress.js";
 import { removeObserver } from "../observers/removal.js";
+import { awaitSettled } from "../observers/settled.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
 import { decide, parseName } from "../resolve/transaction-name.js";
 import { runTransaction } from "../schedule/retry.js";
@@ -122,9 +123,12 @@ export class Database implements AsyncDisposable {
     }
   }
 
-  /** Waits until every acknowledged change, and all that follows from it, is processed. */
-  settled(options?: WaitOptions): Promise<void> {
-    return this.#inSession(options, awaitSettled);
+  /** Waits until every acknowledged change, and all that follows from it, is processed: by the named `observers`, or all. */
+  async settled(options: WaitOptions & { observers?: readonly string[] | undefined } = {}): Promise<void> {
+    checkOptions(options, ["observers", "timeoutMs", "signal"]);
+    const { observers, ...patience } = options;
+    if (observers !== undefined && !Array.isArray(observers)) throw invalid("observers must be an array of names.");
+    return this.#inSession(patience, (session) => awaitSettled(session, observers));
   }
 
   /** The registered observers, with their backlog and lag. It reads every notification. */
@@ -142,7 +146,7 @@ export class Database implements AsyncDisposable {
     return this.#inSession(undefined, (session) => retryFailures(session, observer));
   }
 
-  /** Removes an observer with its notifications and acks. No run of it commits afterwards. False if there was none. */
+  /** Removes an observer with its notifications and acks. Only a higher version brings it back. False if there was none. */
   removeObserver(name: string): Promise<boolean> {
     return this.#inSession(undefined, (session) => removeObserver(session, name));
   }

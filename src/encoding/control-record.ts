@@ -12,17 +12,30 @@ export interface Registration {
   readonly table: string;
   /** `null` for every column. */
   readonly column: string | null;
+  /** None stands for 1. */
+  readonly version?: number | undefined;
+  /** The tables that it alone writes. */
+  readonly outputs?: readonly string[] | undefined;
+  /** Set until the runs of its earlier versions have ended and these tables are empty. No handler runs before then. */
+  readonly clearing?: readonly string[] | undefined;
   readonly backfilled: boolean;
   /** The restore that made it and takes it back if it fails. Whoever else comes to rely on it erases this. */
   readonly madeBy?: Timestamp | undefined;
 }
 
+/** An observer that was removed, and that only a higher version may bring back. */
+export interface Removal {
+  readonly name: string;
+  readonly version: number;
+}
+
 /** What belongs to the store and not to any one client. It has a record of its own, which never changes. */
 export interface Catalogue {
   readonly observers: readonly Registration[];
+  readonly removedObservers: readonly Removal[];
 }
 
-export const emptyCatalogue: Catalogue = { observers: [] };
+export const emptyCatalogue: Catalogue = { observers: [], removedObservers: [] };
 
 /** The record that all clients heed. It stays small, since it travels with every batch. */
 export interface ControlRecord {
@@ -73,8 +86,41 @@ export function catalogueOf(control: Catalogue): Catalogue {
   return { ...emptyCatalogue, ...Object.fromEntries(Object.entries(control).filter(([name]) => isOfCatalogue(name))) };
 }
 
+interface Lookup {
+  readonly byId: Map<string, Registration>;
+  readonly byTable: Map<string, Registration[]>;
+}
+
+/** Made once for each catalogue, so that no commit or run pays for the observers that it has nothing to do with. */
+const lookups = new WeakMap<readonly Registration[], Lookup>();
+
+function lookupOf(observers: readonly Registration[]): Lookup {
+  let lookup = lookups.get(observers);
+  if (lookup) return lookup;
+  lookup = { byId: new Map(), byTable: new Map() };
+  for (const observer of observers) {
+    lookup.byId.set(observer.id, observer);
+    if (!lookup.byTable.get(observer.table)?.push(observer)) lookup.byTable.set(observer.table, [observer]);
+  }
+  lookups.set(observers, lookup);
+  return lookup;
+}
+
+export function registrationOf(control: Catalogue, observerId: string): Registration | undefined {
+  return lookupOf(control.observers).byId.get(observerId);
+}
+
 export function isRegistered(control: Catalogue, observerId: string): boolean {
-  return control.observers.some((observer) => observer.id === observerId);
+  return registrationOf(control, observerId) !== undefined;
+}
+
+/** Those that watch some column of the table. */
+export function observersOfTable(observers: readonly Registration[], table: string): readonly Registration[] {
+  return lookupOf(observers).byTable.get(table) ?? emptyCatalogue.observers;
+}
+
+export function versionOf({ version = 1 }: Pick<Registration, "version">): number {
+  return version;
 }
 
 export function watches({ table, column }: Registration, cell: CellName): boolean {

@@ -7,8 +7,8 @@ import { type Cell, cellOfKey, space, systemMark, tableEnd } from "./cell.js";
 /** The format version, the safe point and the catalogue's id. Every later format keeps this key. */
 export const controlKey: Key = { row: `${space.meta}control`, column: "" };
 export const collectorKey: Key = { row: `${space.meta}collector`, column: "" };
-/** Its revision changes before any notification is removed. */
-export const progressKey: Key = { row: `${space.meta}progress`, column: "" };
+/** It has a column for each observer's id, whose revision changes before any of its notifications is removed. */
+export const progressRow = `${space.meta}progress`;
 /** Written by every commit, while the control record asks for that. */
 export const beaconKey: Key = { row: `${space.meta}beacon`, column: "" };
 export const reservationKey: Key = { row: `${space.meta}reservation`, column: "" };

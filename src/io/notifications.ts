@@ -1,4 +1,4 @@
-import { type Registration, watches } from "../encoding/control-record.js";
+import { observersOfTable, type Registration, watches } from "../encoding/control-record.js";
 import { notificationKey } from "../encoding/keys.js";
 import { encodeJson } from "../encoding/record.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
@@ -35,8 +35,8 @@ export function noticesFor(
 ): Notice[] {
   const notices: Notice[] = [];
   let value: Uint8Array | undefined;
-  for (const observer of observers) {
-    for (const cell of cells) {
+  for (const cell of cells) {
+    for (const observer of observersOfTable(observers, cell.table)) {
       if (!watches(observer, cell)) continue;
       value ??= encodeJson({ wallMs: session.runtime.wallMs(), weak } satisfies Notification);
       const put: Put = { kind: "put", ...notificationKey(observer.id, cell, weak?.startTs), value };

@@ -68,6 +68,14 @@ export function setAsideFor({ records }: Pending): Failure | undefined {
   return isSetAside ? records[0]?.notification.failure : undefined;
 }
 
+/** How long until one of the cell's notifications should be tried. Infinity if they are all set aside. */
+export function dueInMs({ records }: Pending, wallMs: number): number {
+  const waits = records.map(({ notification: { failure } }) =>
+    failure ? (failure.retryAfterMs ?? Infinity) - Math.abs(wallMs - failure.wallMs) : 0,
+  );
+  return Math.min(...waits);
+}
+
 /** Records or clears a failure, unless a newer change has replaced the notification and so earned a fresh try. */
 export function markFailure(
   session: Session,

@@ -1,17 +1,17 @@
-import { PercolatorError } from "../base/errors.js";
-import { describeCell, nameOf, quote } from "../encoding/cell.js";
-import type { Registration } from "../encoding/control-record.js";
-import { progressKey } from "../encoding/keys.js";
+import { nameOf } from "../encoding/cell.js";
+import { type Registration, versionOf } from "../encoding/control-record.js";
+import { signalChange } from "../io/changes.js";
 import type { Session } from "../io/session.js";
-import { Wait } from "../io/wait.js";
 import { markFailure, type Pending, pendingPages, setAsideFor } from "./pending.js";
 import { registrations } from "./registry.js";
+import { workersTroubles } from "./workers.js";
 
 export interface ObserverStatus {
   readonly name: string;
   readonly table: string;
   /** `null` for every column. */
   readonly column: string | null;
+  readonly version: number;
   /** Whether it has been notified of all the data that was there before it. */
   readonly backfilled: boolean;
   /** Cells that wait to be processed. */
@@ -20,7 +20,7 @@ export interface ObserverStatus {
   readonly failed: number;
   /** The age of the oldest notification in the backlog, or 0. A later change to a cell renews its notification. */
   readonly lagMs: number;
-  /** The error of some change that has failed and is not yet processed. */
+  /** What holds up one of its workers, or else the error of some change that has failed and is not yet processed. */
   readonly error?: string;
 }
 
@@ -36,49 +36,7 @@ export interface ObserverFailure {
   readonly at: Date;
 }
 
-const settledPageRecords = 16;
-const maxSettledPauseMs = 200;
-
-/** Waits until no observer has anything left to do. */
-export async function awaitSettled(session: Session): Promise<void> {
-  const progress = async (): Promise<unknown> => (await session.call({ kind: "get", ...progressKey }))?.revision;
-  const wait = new Wait(session);
-  let busy: string[] = [];
-  for (;;) {
-    const [before, observers] = await Promise.all([progress(), registrations(session)]);
-    const states = await Promise.all(observers.map((observer) => stateOf(session, observer)));
-    const names = observers.filter((_, index) => states[index] === "busy").map(({ name }) => quote(name));
-    // Work can appear behind the scan, but only from a run that has then marked its progress.
-    if (names.length === 0 && (await progress()) === before) {
-      const failure = states.find((state) => typeof state === "object");
-      if (failure) throw failed(failure);
-      return;
-    }
-    busy = wait.waitedMs < session.timeoutMs / 2 && names.length > 0 ? names : [...new Set([...busy, ...names])];
-    await wait.forRival(
-      () => `observers ${busy.join(", ")} (is a worker running, and is there no cycle?)`,
-      maxSettledPauseMs,
-    );
-  }
-}
-
-async function stateOf(session: Session, observer: Registration): Promise<"busy" | "idle" | ObserverFailure> {
-  if (!observer.backfilled) return "busy";
-  let failure: ObserverFailure | undefined;
-  for await (const page of pendingPages(session, observer, Math.min(settledPageRecords, session.tuning.pageRecords))) {
-    if (!page.every(setAsideFor)) return "busy";
-    failure ??= page[0] && failureOf(observer, page[0]);
-  }
-  return failure ?? "idle";
-}
-
-function failed(failure: ObserverFailure): PercolatorError {
-  const fault = `Observer ${quote(failure.observer)} gave up on ${describeCell(failure)}: ${failure.error}`;
-  const message = `${fault}. All else is processed. See db.failures(), then call db.retryFailures().`;
-  return new PercolatorError("OBSERVER_FAILED", message, { cause: failure });
-}
-
-function failureOf({ name }: Registration, pending: Pending): ObserverFailure | undefined {
+export function failureOf({ name }: Registration, pending: Pending): ObserverFailure | undefined {
   const failure = setAsideFor(pending);
   if (!failure) return undefined;
   const { attempts, error, wallMs } = failure;
@@ -95,10 +53,11 @@ async function* pendingCells(session: Session, observer: Registration): AsyncGen
 }
 
 export async function observerStatuses(session: Session): Promise<ObserverStatus[]> {
+  const [observers, troubles] = await Promise.all([registrations(session), workersTroubles(session)]);
   const statusOf = async (observer: Registration): Promise<ObserverStatus> => {
     const { name, table, column, backfilled } = observer;
-    let error: string | undefined;
-    const status = { name, table, column, backfilled, backlog: 0, failed: 0, lagMs: 0 };
+    let error = troubles.get(observer.id);
+    const status = { name, table, column, version: versionOf(observer), backfilled, backlog: 0, failed: 0, lagMs: 0 };
     const now = session.runtime.wallMs();
     for await (const pending of pendingCells(session, observer)) {
       const isSetAside = setAsideFor(pending) !== undefined;
@@ -109,11 +68,11 @@ export async function observerStatuses(session: Session): Promise<ObserverStatus
     }
     return error === undefined ? status : { ...status, error };
   };
-  return Promise.all((await registrations(session)).map(statusOf));
+  return Promise.all(observers.map(statusOf));
 }
 
 export async function* listFailures(session: Session, name: string | undefined): AsyncGenerator<ObserverFailure> {
-  for (const observer of await registrations(session, name)) {
+  for (const observer of await registrations(session, name === undefined ? name : [name])) {
     for await (const pending of pendingCells(session, observer)) {
       const failure = failureOf(observer, pending);
       if (failure) yield failure;
@@ -124,7 +83,7 @@ export async function* listFailures(session: Session, name: string | undefined):
 /** Gives the number of notifications that were put back. */
 export async function retryFailures(session: Session, name: string | undefined): Promise<number> {
   let count = 0;
-  for (const observer of await registrations(session, name)) {
+  for (const observer of await registrations(session, name === undefined ? name : [name])) {
     for await (const page of pendingPages(session, observer)) {
       const records = page
         .flatMap((pending) => pending.records)
@@ -134,5 +93,6 @@ export async function retryFailures(session: Session, name: string | undefined):
     }
     session.client.wake([observer.id]);
   }
+  if (count > 0) signalChange(session.client);
   return count;
 }

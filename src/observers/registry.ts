@@ -1,55 +1,127 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
-import type { Control, Registration } from "../encoding/control-record.js";
+import { type Catalogue, type Registration, type Removal, versionOf } from "../encoding/control-record.js";
+import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Observer } from "./observer.js";
 
-/** Every client reads the registry with its commits, so it stays small. */
+/** The catalogue is one record, which every client loads. Its observers and its removals get this much each. */
 const maxRegistryBytes = 64 * 1024;
 
-type Watch = Pick<Observer, "name" | "table" | "column">;
+export type Watch = Pick<Registration, "name" | "table" | "column" | "version" | "outputs">;
 
-/** From then on, every client's writes notify these observers. Gives their registrations, in the same order. */
+/**
+ * From then on, every client's writes notify these observers. Gives their registrations, in the same order.
+ * A restore gives `madeBy`. It brings the outputs along, so it clears none, and it may bring back a removed observer.
+ */
 export async function register(
   session: Session,
   observers: readonly Watch[],
   madeBy?: Timestamp,
 ): Promise<Registration[]> {
+  let hasReplaced = false;
   const control = await updateControl(session, async (current) => {
-    const missing = observers.filter((observer) => !matchingRegistration(current, observer));
-    const isAdopted = (known: Registration): boolean =>
-      known.madeBy !== undefined && known.madeBy !== madeBy && observers.some(({ name }) => name === known.name);
-    if (missing.length === 0 && !current.observers.some(isAdopted)) return undefined;
-    const kept = current.observers.map((known) => (isAdopted(known) ? { ...known, madeBy: undefined } : known));
-    // New for each try: an earlier one may have been applied unheard, and its observer removed since.
-    const added = await Promise.all(missing.map((observer) => newRegistration(session, observer)));
-    const all = [...kept, ...added.map((registration) => ({ ...registration, madeBy }))];
-    if (Buffer.byteLength(JSON.stringify(all)) <= maxRegistryBytes) return { observers: all };
-    throw new PercolatorError(
-      "LIMIT_EXCEEDED",
-      `The names of all observers and their columns exceed ${maxRegistryBytes} bytes.`,
-    );
+    const all = byName(current.observers);
+    const removed = byName(current.removedObservers);
+    const next = async (watch: Watch): Promise<Registration> => {
+      const known = all.get(watch.name);
+      if (known && versionOf(watch) <= versionOf(known)) return joined(known, watch, madeBy);
+      const removal = madeBy === undefined ? removed.get(watch.name) : undefined;
+      if (removal && versionOf(watch) <= removal.version) throw wasRemoved(removal);
+      hasReplaced ||= known !== undefined;
+      const isRebuilt = madeBy === undefined && (known ?? removal) !== undefined;
+      const clearing = isRebuilt ? union(watch.outputs, known?.clearing) : undefined;
+      // New for each try: an earlier one may have been applied unheard, and its observer removed since.
+      return { ...(await newRegistration(session, watch)), clearing, madeBy };
+    };
+    const changed = (await Promise.all(observers.map(next))).filter((each) => each !== all.get(each.name));
+    if (changed.length === 0) return undefined;
+    for (const each of changed) all.set(each.name, each);
+    const removedObservers = current.removedObservers.filter(({ name }) => !all.has(name));
+    return { observers: checked([...all.values()]), removedObservers };
   });
-  return observers.map((observer) => matchingRegistration(control, observer) as Registration);
+  if (hasReplaced) signalChange(session.client);
+  const registered = byName(control.observers);
+  return observers.map(({ name }) => registered.get(name) as Registration);
 }
 
-async function newRegistration(session: Session, { name, table, column }: Watch): Promise<Registration> {
-  return { id: (await session.timestamp()).toString(36), name, table, column, backfilled: false };
+async function newRegistration(session: Session, watch: Watch): Promise<Registration> {
+  const { name, table, column, version, outputs } = watch;
+  return { id: (await session.timestamp()).toString(36), name, table, column, version, outputs, backfilled: false };
 }
 
-function matchingRegistration(control: Control, { name, table, column }: Watch): Registration | undefined {
-  const known = control.observers.find((observer) => observer.name === name);
-  if (!known || (known.table === table && known.column === column)) return known;
-  const watched = `${known.column === null ? "every column" : `column ${quote(known.column)}`} of table ${quote(known.table)}`;
-  throw invalid(`Observer ${quote(name)} already watches ${watched}. Use another name, or db.removeObserver first.`);
+/** The registration as it is once someone else relies on it too. */
+function joined(known: Registration, watch: Watch, madeBy: Timestamp | undefined): Registration {
+  const [name, version] = [quote(known.name), versionOf(known)];
+  if (versionOf(watch) < version) {
+    const fault = `Observer ${name} has version ${version} in the store, and this is version ${versionOf(watch)}`;
+    throw invalid(`${fault}. Run the code of version ${version}, or give this one version ${version + 1} to rebuild.`);
+  }
+  if (known.table !== watch.table || known.column !== watch.column) {
+    const watched = `${known.column === null ? "every column" : `column ${quote(known.column)}`} of table ${quote(known.table)}`;
+    throw invalid(`Observer ${name} already watches ${watched}. Use another name, or give it version ${version + 1}.`);
+  }
+  const outputs = union(known.outputs, watch.outputs);
+  if (outputs.length > (known.outputs?.length ?? 0)) return { ...known, outputs, madeBy: undefined };
+  return known.madeBy !== undefined && known.madeBy !== madeBy ? { ...known, madeBy: undefined } : known;
 }
 
-/** The observer with this name, or all of them. */
-export async function registrations(session: Session, name?: string): Promise<readonly Registration[]> {
+function wasRemoved({ name, version }: Removal): PercolatorError {
+  const fault = `Observer ${quote(name)} was removed at version ${version}, so this is probably old code`;
+  return invalid(`${fault}. To start it afresh, give it version ${version + 1}.`);
+}
+
+function checked(observers: Registration[]): Registration[] {
+  const owners = new Map<string, string>();
+  for (const { name, outputs, clearing } of observers) {
+    for (const table of union(outputs, clearing)) {
+      const owner = owners.get(table);
+      owners.set(table, name);
+      if (owner === undefined) continue;
+      const fault = `Table ${quote(table)} is among the outputs of both ${quote(owner)} and ${quote(name)}`;
+      throw invalid(`${fault}, so a rebuild of one would erase the other's work. Give each its own, or remove one.`);
+    }
+  }
+  if (bytesOf(observers) <= maxRegistryBytes) return observers;
+  const fault = `The names of all observers and their columns exceed ${maxRegistryBytes} bytes`;
+  throw new PercolatorError("LIMIT_EXCEEDED", `${fault}. Remove those that are not needed with db.removeObserver.`);
+}
+
+/** The catalogue's removals with these too. When there is no room, the oldest are forgotten. */
+export function withRemovals({ removedObservers }: Catalogue, added: readonly Removal[]): Removal[] {
+  const all = byName(removedObservers);
+  for (const { name, version } of added)
+    all.set(name, { name, version: Math.max(version, all.get(name)?.version ?? 0) });
+  let bytes = bytesOf([...all.values()]);
+  for (const [name, removal] of all) {
+    if (bytes <= maxRegistryBytes) break;
+    all.delete(name);
+    bytes -= bytesOf(removal) + 1;
+  }
+  return [...all.values()];
+}
+
+/** The observers with these names, or all of them. */
+export async function registrations(session: Session, names?: readonly string[]): Promise<readonly Registration[]> {
   const { observers } = await readControl(session);
-  const named = observers.filter((observer) => name === undefined || observer.name === name);
-  if (name !== undefined && named.length === 0) throw invalid(`There is no observer named ${quote(String(name))}.`);
-  return named;
+  if (!names) return observers;
+  const known = byName(observers);
+  return names.map((name) => {
+    const observer = known.get(name);
+    if (!observer) throw invalid(`There is no observer named ${quote(String(name))}.`);
+    return observer;
+  });
+}
+
+function byName<Named extends { name: string }>(all: readonly Named[]): Map<string, Named> {
+  return new Map(all.map((each) => [each.name, each]));
+}
+
+function union(a: readonly string[] = [], b: readonly string[] = []): string[] {
+  return [...new Set([...a, ...b])];
+}
+
+function bytesOf(json: unknown): number {
+  return Buffer.byteLength(JSON.stringify(json));
 }

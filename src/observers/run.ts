@@ -1,59 +1,48 @@
-import { hasCode, messageOf, PercolatorError } from "../base/errors.js";
-import { backoffMs } from "../base/runtime.js";
-import { type Ack, ackCell, decodeAck, encodeAck } from "../encoding/ack.js";
+import { PercolatorError } from "../base/errors.js";
+import { type Ack, ackCell, decodeAck, encodeAck, noCommitTs } from "../encoding/ack.js";
 import type { Cell } from "../encoding/cell.js";
-import { isRegistered, type Registration } from "../encoding/control-record.js";
-import { progressKey } from "../encoding/keys.js";
-import { encodeRecord } from "../encoding/record.js";
+import { isRegistered, registrationOf } from "../encoding/control-record.js";
 import { readHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import { runTransaction } from "../schedule/retry.js";
-import type { Put } from "../store/contract.js";
 import type { Attempt } from "../transaction/attempt.js";
-import type { TransactionSettings } from "../transaction/options.js";
 import { decoded } from "../transaction/reads.js";
-import { Transaction } from "../transaction/transaction.js";
-import type { Observer } from "./observer.js";
-import { laterNotifications, markFailure, type Pending, type StoredNotification } from "./pending.js";
+import { noteFailure } from "./failure.js";
+import { callHandler } from "./handler.js";
+import type { Job } from "./job.js";
+import { laterNotifications, type Pending, type StoredNotification } from "./pending.js";
+import { RetryLater } from "./retry-later.js";
 import { type Demand, demandOf } from "./weak.js";
-
-/** An observer as one worker runs it. */
-export interface Job {
-  readonly registration: Registration;
-  readonly handler: Observer["handler"];
-  readonly settings: TransactionSettings;
-  readonly maxAttempts: number;
-}
-
-const markProgress: Put = { kind: "put", ...progressKey, value: encodeRecord(new Uint8Array(1)) };
-const maxErrorLength = 2000;
+import { acknowledgeWriteBacks } from "./write-back.js";
 
 /** Processes one cell's notifications, which were read before this call. Gives whether any of them could go. */
 export async function processPending(session: Session, job: Job, pending: Pending): Promise<boolean> {
   const { client } = session;
   const { cell, records } = pending;
   const states = await Promise.all(records.map((record) => stateOf(session, job, record)));
-  const isForced = states.some(({ kind }) => kind === "run");
-  const seen: Seen = { ran: false, isQuiet: false, ts: 0 };
+  const weakTs = Math.min(...states.map((state) => (state.kind === "run" ? state.ts : Infinity)));
+  const isForced = weakTs < Infinity;
+  const seen: Seen = { ran: false, isQuiet: false, ts: 0, weakTs };
   if (isForced || states.some(({ kind }) => kind === "ordinary")) {
     try {
       const start = (): Promise<void> =>
         runTransaction(client, job.settings, (attempt) => run(attempt, job, cell, isForced, seen));
       await client.telemetry.enclose("observer", start, job.registration.name);
-      if (seen.ran) client.telemetry.count("observerRuns");
+      if (seen.ran) {
+        client.telemetry.count("observerRuns");
+        job.pace.succeeded();
+      }
     } catch (error) {
-      // These say nothing about the handler, and the notification is still there for the next round.
-      if (client.closing || job.settings.signal?.aborted || isPassing(error)) throw error;
-      client.telemetry.count("observerFailures");
+      if (client.closing || job.settings.signal.aborted) throw error;
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
-      if (seen.ran && !seen.isQuiet) return false;
-      const tried = records.filter((_, index) => states[index]?.kind !== "undecided");
-      await Promise.all(tried.map((record) => recordFailure(session, job, record, error)));
+      const tried = seen.ran && !seen.isQuiet ? [] : records.filter((_, index) => states[index]?.kind !== "undecided");
+      if (error instanceof RetryLater) job.pace.pause(error.delayMs);
+      else await noteFailure(session, job, cell, tried, error);
       return false;
     }
   }
-  const removed = await removeServed(session, records, states, seen);
+  const removed = await removeServed(session, job, records, states, seen);
   // One run serves all the weak notifications that came before it, however many pages they fill.
   if (pending.endsPage && states.some(({ kind }) => kind === "run" || kind === "void")) {
     for await (const page of laterNotifications(session, job.registration, pending)) {
@@ -61,7 +50,13 @@ export async function processPending(session: Session, job: Job, pending: Pendin
       const rest = page.filter(({ notification }) => notification.weak?.primary);
       // Each page of those takes a run, and looking past it every time would make a backlog quadratic.
       if (rest.length === 0) break;
-      await removeServed(session, rest, await Promise.all(rest.map((record) => stateOf(session, job, record))), seen);
+      await removeServed(
+        session,
+        job,
+        rest,
+        await Promise.all(rest.map((record) => stateOf(session, job, record))),
+        seen,
+      );
     }
   }
   return removed;
@@ -69,6 +64,7 @@ export async function processPending(session: Session, job: Job, pending: Pendin
 
 async function removeServed(
   session: Session,
+  job: Job,
   records: StoredNotification[],
   states: State[],
   seen: Seen,
@@ -76,26 +72,23 @@ async function removeServed(
   const served = records.filter((_, index) => {
     const state = states[index] as State;
     if (state.kind === "ordinary") return seen.isQuiet;
-    return state.kind === "void" || (state.kind === "run" && seen.ran && state.ts <= seen.ts);
+    return (
+      state.kind === "void" || (state.kind === "run" && seen.ran && seen.weakTs <= state.ts && state.ts <= seen.ts)
+    );
   });
   if (served.length === 0) return false;
   // Tells `settled` that an empty scan may have missed the notifications that this run left behind its cursor.
-  await session.share(markProgress);
+  await session.share(job.markProgress);
   await Promise.all(served.map((record) => session.remove(record)));
   return true;
-}
-
-function isPassing(error: unknown): boolean {
-  return hasCode(error, "TIMEOUT", "STORE_UNAVAILABLE", "COMMIT_UNKNOWN");
 }
 
 type State = Demand | { kind: "ordinary" };
 
 function stateOf(session: Session, job: Job, { notification: { weak } }: StoredNotification): State | Promise<State> {
   if (!weak) return { kind: "ordinary" };
-  const { observers } = session.client.control.latest;
   // A run could show the observer a put whose delete, from a writer that missed the registry, the backfill then skips.
-  const isBackfilled = observers.some(({ id, backfilled }) => backfilled && id === job.registration.id);
+  const isBackfilled = registrationOf(session.client.control.latest, job.registration.id)?.backfilled;
   return isBackfilled ? demandOf(session, weak) : { kind: "undecided" };
 }
 
@@ -106,6 +99,8 @@ interface Seen {
   isQuiet: boolean;
   /** Of its snapshot. */
   ts: Timestamp;
+  /** Of the oldest weak notification that its ack owns up to. It serves none that is older. */
+  readonly weakTs: Timestamp;
 }
 
 async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, seen: Seen): Promise<void> {
@@ -127,27 +122,17 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   seen.ran = isRegistered(attempt.session.client.control.latest, id) && (isForced || !isProcessed(ack, now));
   if (!seen.ran) return;
 
-  attempt.write(ackAt, now && encodeAck(now));
+  const next = isForced ? { commitTs: noCommitTs, value, ...now, weakTs: seen.weakTs } : now;
+  attempt.write(ackAt, next && encodeAck(next));
   // A removal that comes after this check finds the ack locked, and ends the run before it returns.
   attempt.commitOnlyIf((control) => {
     if (!isRegistered(control, id)) throw new PercolatorError("CONFLICT", "The observer was removed during its run.");
   });
-  const change = { row: cell.row, column: cell.column, value: decoded(value), previous: decoded(ack?.value) };
-  await job.handler(new Transaction(attempt), change);
+  await callHandler(attempt, job, cell, { value: decoded(value), previous: decoded(ack?.value) });
+  await acknowledgeWriteBacks(attempt, job.registration, cell, next);
 }
 
 /** A cell with no write has had its last delete collected, which happens only once that is processed. */
 function isProcessed(ack: Ack | undefined, now: Ack | undefined): boolean {
   return now ? ack?.commitTs === now.commitTs : ack?.value === undefined;
-}
-
-function recordFailure(session: Session, job: Job, record: StoredNotification, error: unknown): Promise<unknown> {
-  const { runtime } = session.client;
-  const attempts = (record.notification.failure?.attempts ?? 0) + 1;
-  return markFailure(session, record, {
-    attempts,
-    error: messageOf(error).slice(0, maxErrorLength),
-    wallMs: runtime.wallMs(),
-    retryAfterMs: attempts < job.maxAttempts ? backoffMs(runtime, attempts, 50, 60_000) : null,
-  });
 }

@@ -1,34 +1,29 @@
-import { ignore, invalid } from "../base/errors.js";
+import { invalid } from "../base/errors.js";
 import { atMost, randomName } from "../base/runtime.js";
-import { workersRow } from "../encoding/keys.js";
+import type { Registration } from "../encoding/control-record.js";
+import { progressRow, workersRow } from "../encoding/keys.js";
 import { putPresence } from "../encoding/presence-record.js";
+import { encodeRecord } from "../encoding/record.js";
 import { type Client, databaseClosed } from "../io/client.js";
-import { readControl } from "../io/control.js";
 import { renewalMs } from "../io/lease.js";
-import { whoIsPresent } from "../io/presence.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Revision } from "../store/contract.js";
-import {
-  checkOptions,
-  type TransactionOptions,
-  type TransactionSettings,
-  wholeAtLeast,
-  withOptions,
-} from "../transaction/options.js";
+import type { TransactionSettings } from "../transaction/options.js";
 import { Feed } from "./feed.js";
-import type { Observer } from "./observer.js";
+import type { Job } from "./job.js";
+import { Lookout } from "./lookout.js";
+import { checkRunOptions, type Observer, type RunOptions } from "./observer.js";
+import { Pace } from "./pace.js";
 import { register } from "./registry.js";
-import { Slots } from "./slots.js";
+import { liveWorkers, type WorkerReport } from "./workers.js";
 
-export interface WorkerOptions {
-  /** Handlers under way at once. Default 32. */
-  concurrency?: number | undefined;
-  /** How often a handler may throw for one change before that is set aside. Default 8, over about five seconds. */
-  maxAttempts?: number | undefined;
-  /** Of the handlers' transactions. By default, that of the database. */
-  isolation?: TransactionOptions["isolation"];
-}
+/** The defaults for each of the worker's observers. */
+export type WorkerOptions = RunOptions;
 
+const defaultConcurrency = 32;
+/** Bound the worker's record. */
+const maxTroubles = 50;
+const maxTroubleLength = 500;
 /** How long `close` lets handlers run on. */
 const graceMs = 3000;
 
@@ -37,8 +32,9 @@ export class Worker implements AsyncDisposable {
   readonly #client: Client;
   readonly #session: Session;
   readonly #name: string;
-  readonly #abort = new AbortController();
-  #feeds: Feed[] = [];
+  /** By observer id. */
+  readonly #feeds = new Map<string, Feed>();
+  #lookout: Lookout | undefined;
   #running: Promise<unknown> = Promise.resolve();
   #revision: Revision | undefined;
   #cancelRenewal: (() => void) | undefined;
@@ -56,25 +52,14 @@ export class Worker implements AsyncDisposable {
   /** @internal */
   async start(observers: readonly Observer[], options: WorkerOptions, defaults: TransactionSettings): Promise<void> {
     checkObservers(observers);
-    checkOptions(options, ["concurrency", "maxAttempts", "isolation"]);
-    const slots = new Slots(wholeAtLeast("concurrency", options.concurrency ?? 32, 1));
-    const maxAttempts = wholeAtLeast("maxAttempts", options.maxAttempts ?? 8, 1);
-    const { signal } = this.#abort;
-    const settings = withOptions(defaults, {
-      isolation: options.isolation,
-      commit: defaults.commit === "async" ? "auto" : defaults.commit,
-      maxAttempts: Infinity,
-      signal,
-    });
-    const registrations = await register(this.#session, observers);
-    this.#feeds = registrations.map((registration, index) => {
-      const { handler } = observers[index] as Observer;
-      return new Feed(this.#session, { registration, handler, settings, maxAttempts }, slots);
-    });
+    checkRunOptions(options);
+    for (const [index, registration] of (await register(this.#session, observers)).entries())
+      this.#feeds.set(registration.id, this.#feedFor(registration, observers[index] as Observer, options, defaults));
     await this.#announce(this.#session);
     if (this.#closing) throw databaseClosed();
     this.#client.onNotified.add(this.#wake);
-    this.#running = Promise.all(this.#feeds.map((feed) => feed.run()));
+    this.#lookout = new Lookout(this.#session, this.#feeds);
+    this.#running = Promise.all([...this.#feeds.values(), this.#lookout].map((each) => each.run()));
     this.#scheduleRenewal();
   }
 
@@ -89,16 +74,42 @@ export class Worker implements AsyncDisposable {
   }
 
   readonly #wake = (observerId: string): void => {
-    this.#feeds.find((feed) => feed.job.registration.id === observerId)?.wake();
+    this.#feeds.get(observerId)?.wake();
   };
+
+  #feedFor(
+    registration: Registration,
+    observer: Observer,
+    options: WorkerOptions,
+    defaults: TransactionSettings,
+  ): Feed {
+    const abort = new AbortController();
+    const job: Job = {
+      registration,
+      handler: observer.handler,
+      settings: {
+        ...defaults,
+        isolation: observer.isolation ?? options.isolation ?? defaults.isolation,
+        commit: defaults.commit === "async" ? "auto" : defaults.commit,
+        maxAttempts: Infinity,
+        signal: abort.signal,
+      },
+      maxAttempts: observer.maxAttempts ?? options.maxAttempts,
+      timeoutMs: observer.timeoutMs ?? options.timeoutMs,
+      pace: new Pace(this.#client.runtime, observer.concurrency ?? options.concurrency ?? defaultConcurrency),
+      markProgress: { kind: "put", row: progressRow, column: registration.id, value: encodeRecord(new Uint8Array(1)) },
+    };
+    return new Feed(this.#session, job, abort);
+  }
 
   async #stop(): Promise<void> {
     const client = this.#client;
     client.onNotified.delete(this.#wake);
     this.#cancelRenewal?.();
-    for (const feed of this.#feeds) feed.stop();
+    this.#lookout?.stop();
+    for (const feed of this.#feeds.values()) feed.stop();
     await atMost(client.runtime, graceMs, this.#running);
-    this.#abort.abort();
+    for (const feed of this.#feeds.values()) feed.cancel();
     this.#session.cancel(databaseClosed);
     const revision = this.#revision;
     if (revision !== undefined) {
@@ -111,15 +122,19 @@ export class Worker implements AsyncDisposable {
   /** Says that we are alive, and splits each observer's notifications among the workers that are. */
   async #announce(session: Session): Promise<void> {
     const { runtime, lockTtlMs } = this.#client;
-    const body = this.#feeds.map((feed) => feed.job.registration.id);
+    const troubles = [...this.#feeds].flatMap(([id, feed]) => {
+      const trouble = feed.checkHealth();
+      return trouble === undefined ? [] : [[id, trouble.slice(0, maxTroubleLength)] as const];
+    });
+    const body: WorkerReport = { observers: [...this.#feeds.keys()], troubles: troubles.slice(0, maxTroubles) };
     const [revision, workers] = await Promise.all([
       session.call(putPresence(workersRow, this.#name, { wallMs: runtime.wallMs(), lifeMs: lockTtlMs, body })),
-      whoIsPresent<string[]>(session, workersRow),
-      readControl(session),
+      liveWorkers(session),
     ]);
     this.#revision = revision;
-    for (const feed of this.#feeds) {
-      const others = workers.filter(({ name, body }) => name !== this.#name && body.includes(feed.job.registration.id));
+    const peers = workers.map(({ name, body }) => ({ name, ids: new Set(body.observers) }));
+    for (const [id, feed] of this.#feeds) {
+      const others = peers.filter(({ name, ids }) => name !== this.#name && ids.has(id));
       const share = { index: others.filter(({ name }) => name < this.#name).length, count: others.length + 1 };
       if (share.index === feed.share.index && share.count === feed.share.count) continue;
       feed.share = share;
@@ -130,7 +145,7 @@ export class Worker implements AsyncDisposable {
   #scheduleRenewal(): void {
     const client = this.#client;
     this.#cancelRenewal = client.runtime.timer(renewalMs(client), "background", async () => {
-      await this.#announce(backgroundSession(client)).catch(ignore);
+      await this.#announce(backgroundSession(client)).catch((error) => client.report(error));
       if (!this.#closing) this.#scheduleRenewal();
     });
   }
@@ -140,6 +155,7 @@ function checkObservers(observers: readonly Observer[]): void {
   if (!Array.isArray(observers) || !observers.every((each) => typeof each?.handler === "function")) {
     throw invalid("startWorker takes an array of observers, each made by observer(name, table, column, handler).");
   }
-  const twice = observers.find(({ name }, index) => observers.findIndex((other) => other.name === name) < index);
+  const names = new Set<string>();
+  const twice = observers.find(({ name }) => names.size === names.add(name).size);
   if (twice) throw invalid(`Two observers are named "${twice.name}".`);
 }

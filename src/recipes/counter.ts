@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { inspect } from "node:util";
-import type { Database, Reads, Transaction, Worker, WorkerOptions } from "../index.js";
+import type { Database, Handler, Reads, Transaction, Worker } from "../index.js";
 import { observer, PercolatorError, table } from "../index.js";
+import type { RecipeWorkerOptions } from "./worker-options.js";
 
 /** Whole-number counters, one for each key, that any number of transactions can add to at once. */
 export interface Counter {
@@ -12,11 +13,13 @@ export interface Counter {
   /** The value as of the last fold, in one read. */
   getFolded(reads: Reads, key: string): Promise<bigint>;
   /** Starts folding additions into totals. Any number of processes may do so. */
-  startWorker(db: Database, options?: WorkerOptions): Promise<Worker>;
+  startWorker(db: Database, options?: RecipeWorkerOptions): Promise<Worker>;
 }
 
 /** Bounds the memory of a fold. */
 const cellsPerFlush = 5000;
+/** Bounds the memory of a start. */
+const additionsPerWake = 1000;
 
 /** Defines counters, stored in the tables `name` and `name.additions`. */
 export function counter(name: string): Counter {
@@ -24,7 +27,7 @@ export function counter(name: string): Counter {
   const additions = table<Record<string, bigint>>(`${name}.additions`);
   const getFolded = async (reads: Reads, key: string): Promise<bigint> => (await reads.get(totals, key, "total")) ?? 0n;
 
-  const fold = observer(`${name}.fold`, totals, "total", async (tx, { row, value = 0n }) => {
+  const fold: Handler<{ row: string; value: bigint | undefined }> = async (tx, { row, value = 0n }) => {
     let total = value;
     let folded = 0;
     for await (const addition of tx.scanRow(additions, row)) {
@@ -34,7 +37,17 @@ export function counter(name: string): Counter {
     }
     // This write runs the observer once more, and that run must be the last.
     if (total !== value) tx.set(totals, row, "total", total);
-  });
+  };
+
+  /** Notifies some of the keys that have additions, and gives where to go on. */
+  const wakeSome = async (tx: Transaction, start: string): Promise<string | undefined> => {
+    let next: string | undefined;
+    for await (const { row } of tx.scan(additions, { start, limit: additionsPerWake })) {
+      tx.notify(totals, row, "total");
+      next = `${row}\0`;
+    }
+    return next;
+  };
 
   return {
     add(tx, key, amount = 1) {
@@ -50,15 +63,16 @@ export function counter(name: string): Counter {
       return total;
     },
     getFolded,
-    async startWorker(db, options) {
-      // A serializable fold would conflict with every addition.
-      const worker = await db.startWorker([fold], { ...options, isolation: "snapshot" });
+    async startWorker(db, { version, ...options } = {}) {
+      // Two folds conflict on the total, so snapshot isolation is enough. A serializable one would lose to every addition.
+      const folding = observer(`${name}.fold`, totals, "total", fold, { version, isolation: "snapshot" });
+      const worker = await db.startWorker([folding], options);
       try {
         // Additions made before the first worker ever started notified nobody.
-        const wakeAll = async (tx: Transaction): Promise<void> => {
-          for await (const { row } of tx.scan(additions)) tx.notify(totals, row, "total");
-        };
-        await db.transaction(wakeAll, { isolation: "snapshot" });
+        for (let start: string | undefined = ""; start !== undefined; ) {
+          const from: string = start;
+          start = await db.transaction((tx) => wakeSome(tx, from), { isolation: "snapshot" });
+        }
         return worker;
       } catch (error) {
         await worker.close();

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { Database, Transaction, Worker, WorkerOptions } from "../index.js";
+import type { CellChange, Database, Transaction, Worker } from "../index.js";
 import { observer, PercolatorError, table } from "../index.js";
 import { inTurn } from "./in-turn.js";
+import type { RecipeWorkerOptions } from "./worker-options.js";
 
 export interface Delivery<Message> {
   readonly key: string;
@@ -10,6 +11,8 @@ export interface Delivery<Message> {
   /** Unique to the message, and the same each time that it is delivered. */
   readonly idempotencyKey: string;
   readonly message: Message;
+  /** Aborts at the worker's `timeoutMs`, or its end. */
+  readonly signal: AbortSignal;
 }
 
 /** Side effects that happen only if their transaction commits: at least once, and in order for each key. */
@@ -20,7 +23,7 @@ export interface Outbox<Message> {
   startWorker(
     db: Database,
     deliver: (delivery: Delivery<Message>) => unknown,
-    options?: WorkerOptions,
+    options?: RecipeWorkerOptions,
   ): Promise<Worker>;
 }
 
@@ -37,22 +40,29 @@ export function outbox<Message>(name: string): Outbox<Message> {
         tx.set(positions, key, "enqueued", sequence);
       }),
 
-    async startWorker(db, deliver, options = {}) {
+    async startWorker(db, deliver, { version, ...options } = {}) {
       if (typeof deliver !== "function") {
         throw new PercolatorError("INVALID_ARGUMENT", `The worker of outbox "${name}" needs a function that delivers.`);
       }
       // One message a run, so that a failure or a crash repeats that one alone.
-      const deliverNext = observer(`${name}.deliver`, positions, "enqueued", async (tx, { row: key, value = 0 }) => {
+      const deliverNext = async (tx: Transaction, change: CellChange<{ enqueued: number }>): Promise<void> => {
+        const { row: key, value = 0, signal } = change;
         // The lock keeps other live workers off this key during the call.
         const sequence = ((await tx.getForUpdate(positions, key, "delivered")) ?? 0) + 1;
         const next = await tx.get(messages, key, String(sequence));
         if (!next) return;
-        await deliver({ key, sequence, ...next });
+        // The signal is not enumerable, so that a delivery can be sent or stored as plain data.
+        await deliver(Object.defineProperty({ key, sequence, ...next, signal }, "signal", { enumerable: false }));
         tx.delete(messages, key, String(sequence));
         tx.set(positions, key, "delivered", sequence);
         if (sequence < value) tx.notify(positions, key, "enqueued");
+      };
+      // The lock is enough. A serializable run would deliver again whenever a message was enqueued meanwhile.
+      const delivering = observer(`${name}.deliver`, positions, "enqueued", deliverNext, {
+        version,
+        isolation: "snapshot",
       });
-      return db.startWorker([deliverNext], { ...options, maxAttempts: options.maxAttempts ?? Infinity });
+      return db.startWorker([delivering], { ...options, maxAttempts: options.maxAttempts ?? Infinity });
     },
   };
 }

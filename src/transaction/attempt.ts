@@ -7,7 +7,7 @@ import { conflict } from "../contention/conflict.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
 import { databaseClosed } from "../io/client.js";
-import { readControl } from "../io/control.js";
+import { raiseFormat, readControl } from "../io/control.js";
 import { Identity } from "../io/identity.js";
 import type { Holder } from "../io/lease.js";
 import { notify } from "../io/notifications.js";
@@ -194,8 +194,9 @@ export class Attempt extends Draft implements Holder {
     const { session, weakCells } = this;
     if (weakCells.length > 0) {
       await this.view.ready;
-      const { startTs } = await this.identity.forWriting(0);
-      const { observers } = await readControl(session);
+      await raiseFormat(session);
+      // Not its name, which may be old: an export goes by this to tell whether it came before the snapshot.
+      const [startTs, { observers }] = await Promise.all([session.timestamp(), readControl(session)]);
       session.client.wake(await notify(session, observers, weakCells, { startTs, primary: undefined }));
     }
     const releasing = this.release(ended);

@@ -11,7 +11,7 @@ export function addObserversVerb(program: Command, context: Context): void {
     .description("print the registered observers, with their backlog")
     .addOption(new Option("--failures", "print the changes that were set aside").conflicts(["retry", "remove"]))
     .addOption(new Option("--retry", "put the changes that were set aside back in the backlog").conflicts("remove"))
-    .option("--remove", "remove the named observer, and forget what it has processed")
+    .option("--remove", "remove the named observer, which then starts again only with a higher version")
     .action(async (name: string | undefined, options, command: Command) => {
       if (options.remove && name === undefined) command.error("--remove needs the observer's name");
       const db = await context.open("existing");
@@ -25,11 +25,12 @@ export function addObserversVerb(program: Command, context: Context): void {
 async function list({ output }: Context, db: Database, only: string | undefined): Promise<void> {
   const observers = (await db.observers()).filter(({ name }) => only === undefined || name === only);
   if (only !== undefined && observers.length === 0) throw noObserver(only);
-  await output.heading("NAME", "TABLE", "COLUMN", "BACKLOG", "FAILED", "LAG_MS", "BACKFILLED");
+  await output.heading("NAME", "TABLE", "COLUMN", "BACKLOG", "FAILED", "LAG_MS", "BACKFILLED", "VERSION", "ERROR");
   for (const status of observers) {
-    const { name, table, column, backlog, failed, lagMs, backfilled } = status;
+    const { name, table, column, backlog, failed, lagMs, backfilled, version, error } = status;
     const watched = [shown(name), shown(table), column === null ? "(every)" : shown(column)];
-    await output.line(status, ...watched, ...[backlog, failed, lagMs].map(String), backfilled ? "yes" : "no");
+    const state = [backlog, failed, lagMs, backfilled ? "yes" : "no", version].map(String);
+    await output.line(status, ...watched, ...state, error ?? "-");
   }
 }
 

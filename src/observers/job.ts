@@ -1,0 +1,20 @@
+import type { Registration } from "../encoding/control-record.js";
+import type { Put } from "../store/contract.js";
+import type { TransactionSettings } from "../transaction/options.js";
+import type { Observer } from "./observer.js";
+import type { Pace } from "./pace.js";
+
+/** An observer as one worker runs it. */
+export interface Job {
+  readonly registration: Registration;
+  readonly handler: Observer["handler"];
+  /** Its signal aborts once this worker has given up the observer. */
+  readonly settings: TransactionSettings & { readonly signal: AbortSignal };
+  /** As the user gave it. */
+  readonly maxAttempts: number | undefined;
+  /** For one call of the handler. */
+  readonly timeoutMs: number | undefined;
+  readonly pace: Pace;
+  /** One object, so that the runs that end together share it. */
+  readonly markProgress: Put;
+}
