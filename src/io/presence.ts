@@ -29,3 +29,16 @@ export async function whoIsPresent<Body>(session: Session, row: string): Promise
   }
   return present;
 }
+
+/** The records of a row that have not lapsed, by name. Unlike `whoIsPresent`, it removes none. */
+export async function readPresent<Body>(session: Session, row: string): Promise<Map<string, Presence<Body>>> {
+  const { runtime, tuning } = session.client;
+  const present = new Map<string, Presence<Body>>();
+  for await (const records of session.pages(scanWholeRow(row, tuning.pageRecords))) {
+    for (const { column, value } of records) {
+      const presence = decodeHint<Presence<Body>>(value);
+      if (presence && runtime.wallMs() - presence.wallMs <= presence.lifeMs) present.set(column, presence);
+    }
+  }
+  return present;
+}

@@ -4,7 +4,7 @@ import { signalChange } from "../io/changes.js";
 import type { Session } from "../io/session.js";
 import { markFailure, type Pending, pendingPages, setAsideFor } from "./pending.js";
 import { registrations } from "./registry.js";
-import { workersTroubles } from "./workers.js";
+import { workersTroubles } from "./worker-report.js";
 
 export interface ObserverStatus {
   readonly name: string;

@@ -60,7 +60,8 @@ function joined(known: Registration, watch: Watch, madeBy: Timestamp | undefined
   }
   if (known.table !== watch.table || known.column !== watch.column) {
     const watched = `${known.column === null ? "every column" : `column ${quote(known.column)}`} of table ${quote(known.table)}`;
-    throw invalid(`Observer ${name} already watches ${watched}. Use another name, or give it version ${version + 1}.`);
+    const cure = `Give it version ${version + 1}, or use another name and call db.removeObserver for this one`;
+    throw invalid(`Observer ${name} already watches ${watched}. ${cure}.`);
   }
   const outputs = union(known.outputs, watch.outputs);
   if (outputs.length > (known.outputs?.length ?? 0)) return { ...known, outputs, madeBy: undefined };

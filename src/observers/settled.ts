@@ -7,7 +7,7 @@ import { Wait } from "../io/wait.js";
 import { pendingPages, setAsideFor } from "./pending.js";
 import { failureOf, type ObserverFailure } from "./progress.js";
 import { registrations } from "./registry.js";
-import { workersTroubles } from "./workers.js";
+import { workersTroubles } from "./worker-report.js";
 
 const settledPageRecords = 16;
 const maxSettledPauseMs = 200;

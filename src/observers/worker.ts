@@ -6,6 +6,7 @@ import { putPresence } from "../encoding/presence-record.js";
 import { encodeRecord } from "../encoding/record.js";
 import { type Client, databaseClosed } from "../io/client.js";
 import { renewalMs } from "../io/lease.js";
+import { whoIsPresent } from "../io/presence.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Revision } from "../store/contract.js";
 import type { TransactionSettings } from "../transaction/options.js";
@@ -15,7 +16,7 @@ import { Lookout } from "./lookout.js";
 import { checkRunOptions, type Observer, type RunOptions } from "./observer.js";
 import { Pace } from "./pace.js";
 import { register } from "./registry.js";
-import { liveWorkers, type WorkerReport } from "./workers.js";
+import type { WorkerReport } from "./worker-report.js";
 
 /** The defaults for each of the worker's observers. */
 export type WorkerOptions = RunOptions;
@@ -129,7 +130,7 @@ export class Worker implements AsyncDisposable {
     const body: WorkerReport = { observers: [...this.#feeds.keys()], troubles: troubles.slice(0, maxTroubles) };
     const [revision, workers] = await Promise.all([
       session.call(putPresence(workersRow, this.#name, { wallMs: runtime.wallMs(), lifeMs: lockTtlMs, body })),
-      liveWorkers(session),
+      whoIsPresent<WorkerReport>(session, workersRow),
     ]);
     this.#revision = revision;
     const peers = workers.map(({ name, body }) => ({ name, ids: new Set(body.observers) }));

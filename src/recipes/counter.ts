@@ -19,7 +19,7 @@ export interface Counter {
 /** Bounds the memory of a fold. */
 const cellsPerFlush = 5000;
 /** Bounds the memory of a start. */
-const additionsPerWake = 1000;
+const additionsPerWake = 500;
 
 /** Defines counters, stored in the tables `name` and `name.additions`. */
 export function counter(name: string): Counter {

@@ -359,6 +359,7 @@ describe("upkeep", () => {
     await expect(db.settled()).rejects.toMatchObject({ code: "OBSERVER_FAILED" });
     await db.close();
     expect(await ok("observers", "--failures")).toMatch(/\no\tt\tr\tc\t1\t.*\tno\\u001b\n$/);
+    expect(await ok("observers")).toMatch(/\tVERSION\tERROR\no\t.*\t1\tno\\u001b\n$/);
     expect(await ok("observers", "--retry", "--json")).toBe('{"retried":1}\n');
     expect(jsonLines(await ok("observers", "--json"))).toMatchObject([{ name: "o", backlog: 1, failed: 0 }]);
     expect((await cli("observers", "--remove")).code).toBe(2);

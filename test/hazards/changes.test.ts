@@ -1,6 +1,8 @@
 import { expect } from "vitest";
 import { listenForChanges } from "../../src/io/changes.js";
 import { accounts } from "../suite/site.js";
+import { doing } from "./calls.js";
+import { countRuns } from "./counting.js";
 import { type Actor, atomicScene, everyScene, scene } from "./stage.js";
 
 function listen({ db }: Actor) {
@@ -58,4 +60,29 @@ atomicScene("a listener with no optional operation hears a commit in one phase",
   await stage.sleep(400);
   expect([writer.db.stats().onePhaseCommits, listener.heard]).toEqual([1, 1]);
   listener.stop();
+});
+
+for (const optional of [[], ["count"]] as const) {
+  scene(`an idle worker hears of a notification that lands long after its timestamp [${optional}]`, async (stage) => {
+    const [{ db }, writer] = [await stage.actor({ optional }), await stage.actor({ optional })];
+    await db.startWorker([countRuns]);
+    await stage.sleep(1000);
+    const notification = writer.wire.intercept(doing("put", "notifications"));
+    const writing = write(writer);
+    await stage.sleep(1000);
+    await notification.release();
+    await writing;
+    await stage.sleep(450);
+    expect(db.stats().observerRuns).toBe(1);
+  });
+}
+
+scene("a notification whose writer died before any sign of it is cleared in the end", async (stage) => {
+  const [db, writer] = [await stage.client(), await stage.actor()];
+  await db.startWorker([countRuns]);
+  await stage.sleep(1000);
+  void write(writer);
+  await writer.die("after", doing("put", "notifications"));
+  expect(await stage.records("notifications")).toHaveLength(1);
+  await db.settled();
 });

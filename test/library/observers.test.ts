@@ -284,7 +284,7 @@ scene("a removed observer leaves no notification or ack, and its namesake starts
   await db.gc({ keepMs: 0 });
   expect(new Set((await stage.heads()).map(({ cell }) => cell.table))).toEqual(new Set(["accounts", "sums"]));
 
-  await register(db, [countRuns]);
+  await register(db, [{ ...countRuns, version: 2 }]);
   expect(await column(db, "runs")).toEqual({ wang: 2, li: 2 });
 });
 

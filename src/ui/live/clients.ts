@@ -1,8 +1,9 @@
+import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
 import { clientsRow } from "../../encoding/keys.js";
 import type { Work } from "../../encoding/presence-record.js";
+import { readPresent } from "../../io/presence.js";
 import type { ClientView } from "../wire.js";
-import { readPresent } from "./presence.js";
 
 /** A client takes its lease away when it has nothing to report. It stays listed for this long. */
 const keptMs = 60_000;
@@ -31,7 +32,7 @@ export class Clients {
     const reports = new Map<string, Report>();
     for (const [name, last] of this.known)
       if (performance.now() - last.seenMs < keptMs) reports.set(name, { ...last, quietMs: 0 });
-    for (const [name, { wallMs, lifeMs, work }] of await readPresent(this.db, clientsRow))
+    for (const [name, { wallMs, lifeMs, work }] of await readPresent(sessionOf(this.db), clientsRow))
       if (work) reports.set(name, { wallMs, work, quietMs: lifeMs / 3 });
     const own = this.db.stats();
     if (own.commits > 0) reports.set(ownName, { wallMs: runtime.wallMs(), work: own, quietMs: Infinity });

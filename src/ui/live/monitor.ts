@@ -3,11 +3,12 @@ import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
 import { workersRow } from "../../encoding/keys.js";
 import { readControl } from "../../io/control.js";
+import { readPresent } from "../../io/presence.js";
 import { type Counters, type TelemetryEvent, telemetryChannel } from "../../io/telemetry.js";
+import type { WorkerReport } from "../../observers/worker-report.js";
 import type { Latency, Live, ObserverView, Rates, Sample, StageFigures } from "../wire.js";
 import { Durations } from "./durations.js";
 import { Poller } from "./poller.js";
-import { readPresent } from "./presence.js";
 
 export const sampleMs = 500;
 export const keptSamples = 120;
@@ -108,12 +109,12 @@ export class Monitor {
 async function readObservers(db: Database): Promise<Omit<ObserverView, "runs">[]> {
   const [statuses, workers, control] = await Promise.all([
     db.observers(),
-    readPresent<string[]>(db, workersRow),
+    readPresent<WorkerReport>(sessionOf(db), workersRow),
     readControl(sessionOf(db)),
   ]);
   return statuses.map(({ name, table, backlog, failed }) => {
     const id = control.observers.find((each) => each.name === name)?.id ?? "";
-    const running = [...workers.values()].filter(({ body }) => body.includes(id));
+    const running = [...workers.values()].filter(({ body }) => body.observers?.includes(id));
     return { name, table, backlog, setAside: failed, workers: running.length };
   });
 }

@@ -1,5 +1,5 @@
 import { workersRow } from "../encoding/keys.js";
-import { type Present, whoIsPresent } from "../io/presence.js";
+import { readPresent } from "../io/presence.js";
 import type { Session } from "../io/session.js";
 
 /** What a worker says of itself. That of a worker of format 1 has neither field. */
@@ -10,11 +10,8 @@ export interface WorkerReport {
   readonly troubles?: readonly (readonly [observerId: string, message: string])[];
 }
 
-export function liveWorkers(session: Session): Promise<Present<WorkerReport>[]> {
-  return whoIsPresent<WorkerReport>(session, workersRow);
-}
-
 /** By observer id. */
 export async function workersTroubles(session: Session): Promise<Map<string, string>> {
-  return new Map((await liveWorkers(session)).flatMap(({ body }) => body.troubles ?? []));
+  const workers = await readPresent<WorkerReport>(session, workersRow);
+  return new Map([...workers.values()].flatMap(({ body }) => body.troubles ?? []));
 }

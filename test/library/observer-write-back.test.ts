@@ -1,0 +1,67 @@
+import { everyColumn, observer, table } from "percolator-kv";
+import { expect } from "vitest";
+import { add, column, sums } from "../hazards/counting.js";
+import { atomicScene, everyScene } from "../hazards/stage.js";
+
+const users = table<{ email: string; name: string }>("users");
+
+for (const flushes of [false, true]) {
+  everyScene(
+    `a handler that writes back its value${flushes ? " and flushes" : ""} stops, and others still wake it`,
+    async (stage) => {
+      const db = await stage.client();
+      const seen: unknown[] = [];
+      const tidy = observer("tidy", users, "email", async (tx, { row, value, previous }) => {
+        seen.push([previous, value]);
+        if (value) tx.set(users, row, "email", value.toLowerCase());
+        else tx.delete(users, row, "email");
+        if (flushes) await tx.flush();
+      });
+      await db.startWorker([tidy]);
+      for (const email of ["A", "a", undefined]) {
+        await db.transaction((tx) => (email ? tx.set(users, "u", "email", email) : tx.delete(users, "u", "email")));
+        await db.settled({ timeoutMs: 1000 });
+      }
+      expect(seen).toEqual([
+        [undefined, "A"],
+        ["A", "a"],
+        ["a", "a"],
+        ["a", undefined],
+      ]);
+    },
+  );
+}
+
+everyScene("a handler of every column that writes back its whole row stops", async (stage) => {
+  const db = await stage.client();
+  const tidy = observer("tidy", users, everyColumn, async (tx, { row, column, value }) => {
+    const { email = "", name = "" } = await tx.getRow(users, row);
+    tx.setRow(users, row, { email: email.toLowerCase(), name: name.trim() });
+    tx.set(table("seen"), row, column, value);
+  });
+  await db.startWorker([tidy]);
+  await db.transaction((tx) => tx.setRow(users, "u", { email: "A", name: " b " }));
+  await db.settled({ timeoutMs: 2000 });
+  expect(await db.transaction((tx) => tx.getRow(table("seen"), "u"))).toEqual({ email: "a", name: "b" });
+});
+
+for (const [isolation, expected] of [
+  [undefined, 1],
+  ["snapshot", 2],
+] as const) {
+  atomicScene(
+    `of two handlers that each find a room empty, ${expected} book it with isolation ${isolation}`,
+    async (stage) => {
+      const db = await stage.client();
+      const book = async (tx, { row }) => {
+        const isEmpty = (await tx.getRow(sums, "room")) === undefined;
+        await stage.sleep(10);
+        if (isEmpty) await Promise.all([add(tx, "room", row, 1), add(tx, row, "booked", 1)]);
+      };
+      await db.startWorker([observer("book", users, "name", book, { isolation })]);
+      await db.transaction((tx) => ["a", "b"].map((row) => tx.set(users, row, "name", row)));
+      await db.settled();
+      expect(Object.keys(await column(db, "booked"))).toHaveLength(expected);
+    },
+  );
+}
