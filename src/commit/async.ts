@@ -21,7 +21,7 @@ export async function commitAsync(work: Work): Promise<Committed> {
     if (!locks.mayAllStand) throw error;
     // Others may have committed us, and we may have locked a cell again after its head was collected.
     locks.forgetHeads();
-    const outcome = await learnOutcome(work, locks.name, error);
+    const outcome = await learnOutcome(work, { ...locks.name, afterTs: locks.name.startTs }, error);
     session.telemetry.count("asyncCommits");
     return { commitTs: undefined, finish: (later) => locks.commitSecondaries(later, outcome) };
   }

@@ -1,10 +1,9 @@
 import { hasCode, ignore, messageOf, PercolatorError } from "../base/errors.js";
 import { describeCell } from "../encoding/cell.js";
 import { backgroundSession, Session } from "../io/session.js";
-import type { Timestamp } from "../protocol/head.js";
 import type { CommittedOutcome } from "../resolve/finish.js";
 import { outcomeOf } from "../resolve/status.js";
-import { decide, formatName, type TransactionName } from "../resolve/transaction-name.js";
+import { type Doubt, decide, formatName } from "../resolve/transaction-name.js";
 import type { Work } from "./work.js";
 
 /** The last try to learn an outcome, after the store has already failed us for the whole timeout. */
@@ -17,19 +16,12 @@ const lastTryMs = 200;
  * - It holds our write: the transaction has committed, and this gives the outcome.
  * - It is fenced: the transaction never will, and this throws `cause`.
  * - The store stays silent, or the record may have been collected: this throws `COMMIT_UNKNOWN`.
- *
- * If there is a commit, its commitTs is above `afterTs`.
  */
-export async function learnOutcome(
-  work: Work,
-  name: TransactionName,
-  cause: unknown,
-  afterTs: Timestamp = name.startTs,
-): Promise<CommittedOutcome> {
+export async function learnOutcome(work: Work, name: Doubt, cause: unknown): Promise<CommittedOutcome> {
   const { client } = work.session;
   work.locks.stopBeat();
   const timeoutMs = hasCode(cause, "STORE_UNAVAILABLE") ? lastTryMs : work.timeoutMs;
-  const outcome = await decide(new Session(client, { timeoutMs }), name, "abandon", afterTs).catch(ignore);
+  const outcome = await decide(new Session(client, { timeoutMs }), name, "abandon").catch(ignore);
   if (!outcome) throw unknown(work, name, cause);
   client.telemetry.count("settledCommits");
   if (outcome.kind === "committed") return outcome;
@@ -37,7 +29,7 @@ export async function learnOutcome(
 }
 
 /** The locks stay, since the transaction may have committed. One more try in the background spares others the wait. */
-function unknown({ session: { client }, locks }: Work, name: TransactionName, cause: unknown): PercolatorError {
+function unknown({ session: { client }, locks }: Work, name: Doubt, cause: unknown): PercolatorError {
   client.telemetry.count("unknownCommits");
   const session = backgroundSession(client);
   const deciding = outcomeOf(session, { ...name, intent: "force" });

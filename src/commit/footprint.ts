@@ -24,7 +24,7 @@ export function headsOf({ written, read, ranges }: Footprint): readonly StoredHe
 /** As the transaction saw them. Only the cells that it has not read are read now. */
 export async function remembered({ session, view, mutations, isSerializable }: Work): Promise<Footprint | undefined> {
   const reads = isSerializable ? view.reads : undefined;
-  const ranges = reads?.ranges ?? [];
+  const ranges = [...(reads?.ranges ?? [])];
   if (!ranges.every(({ heads }) => heads)) return undefined;
   const isWritten = new CellMap<Mutation>();
   for (const mutation of mutations) isWritten.set(mutation);

@@ -78,7 +78,7 @@ async function passCommitPoint(
     oracle.saw(stamp, afterTs);
     return stamp;
   } catch (error) {
-    return (await learnOutcome(work, step.name, error, afterTs)).commitTs;
+    return (await learnOutcome(work, { ...step.name, afterTs }, error)).commitTs;
   } finally {
     oracle.names?.delivered(names, stamp && stamp - 1);
   }
@@ -105,7 +105,7 @@ async function afterMismatch(
 
   // Only then do we fence: a fence after each ordinary conflict would make the rivals at a hot cell miss in turn.
   if (!witness) {
-    const outcome = await decide(session, name, "abandon", afterTs);
+    const outcome = await decide(session, { ...name, afterTs }, "abandon");
     return outcome.kind === "committed" ? outcome.commitTs : whole(await readAgain(session, before));
   }
   const write = await findWrite(session, witness, name.startTs, complete ? Infinity : afterTs);

@@ -27,24 +27,26 @@ export async function commitInTwoPhases(work: Work): Promise<Committed> {
   }
 }
 
-/** Gives `undefined` if the primary was pushed first. */
+/** **The commit point.** Gives `undefined` if the primary was pushed first. */
 async function passCommitPoint(work: Work, commitTs: Timestamp): Promise<CommittedOutcome | undefined> {
   const { session, locks, timeoutMs } = work;
   session.check();
   // From here on the signal is not heeded: once the swap is sent, the caller needs its outcome.
   const steady = new Session(session.client, { timeoutMs });
   const outcome = committed({ commitTs, recovered: false });
+  const doubt = { ...locks.name, afterTs: commitTs - 1 };
   try {
     const fate = await commitPrimary(steady, locks, outcome);
-    if (fate === "gone") throw lostLock(locks.name.primary);
-    return fate === "committed" ? outcome : undefined;
-  } catch (error) {
-    return await learnOutcome(work, locks.name, error);
+    if (fate === "committed") return outcome;
+    if (fate === "pushed") return undefined;
+  } catch (failure) {
+    return await learnOutcome(work, doubt, failure);
   }
+  return await learnOutcome(work, doubt, lostLock(doubt.primary));
 }
 
 /**
- * **The commit point**: swaps the primary's lock for its write. A swap that fails or misses may have been applied, so
+ * Swaps the primary's lock for its write. A swap that fails or misses may have been applied, so
  * the head is read again. If the lock is `gone` by then, it was either committed or rolled back.
  */
 export async function commitPrimary(

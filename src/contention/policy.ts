@@ -20,6 +20,8 @@ export const limits = {
   nextInLineMs: 3,
   /** A client knows of a reservation after this long, at the latest with its next transaction. */
   reservationNewsMs: 4,
+  /** A group that waits this long for a turn that no other group has breaks up: most members may not need that cell. */
+  groupTurnMs: 250,
   groupMembers: 256,
   /** Few enough for one phase. */
   groupCells: 256,

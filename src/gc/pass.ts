@@ -61,7 +61,7 @@ const maxRenewalWaitMs = 2000;
  * Gives the first time to write one, and each that is in the way time for one renewal. `targetTs` is `ageMs` old.
  */
 export async function awaitRenewals(session: Session, targetTs: Timestamp, ageMs: number): Promise<void> {
-  if (session.client.oracle.names && ageMs < unannouncedMs) await session.sleep(unannouncedMs - ageMs);
+  if (ageMs < unannouncedMs) await session.sleep(unannouncedMs - ageMs);
   const limitMs = Math.min(1.5 * renewalMs(session.client), maxRenewalWaitMs);
   let stale = (await foreignLeases(session)).filter((lease) => lease.body < targetTs);
   for (const wait = new Wait(session); stale.length > 0 && wait.waitedMs < limitMs; ) {

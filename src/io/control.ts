@@ -31,8 +31,9 @@ async function withCatalogue(session: Session): Promise<Control> {
   const id = control.catalogueId as string;
   const catalogue = await loadCatalogue(session, id);
   if (catalogue) {
-    known.learn(id, catalogue);
-    return { ...control, ...catalogue };
+    const whole = { ...control, ...catalogue };
+    known.learn(whole);
+    return whole;
   }
   // It has been replaced since.
   const { version } = known;

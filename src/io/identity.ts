@@ -5,6 +5,7 @@ import type { Session } from "./session.js";
 /** A transaction's name and priority. One that began with a shared timestamp gets them only when it comes to write. */
 export class Identity {
   owner: Owner | undefined;
+  private spentTs: Timestamp = 0;
 
   /** `firstTs` is the snapshot of the transaction's first attempt. */
   constructor(
@@ -24,11 +25,15 @@ export class Identity {
     const raising = raiseFormat(session);
     if (raising) await raising;
     if (this.owner) return this.owner;
-    return this.adopt(oracle.names?.take(Math.max(least, control.latest.safePoint)) ?? (await session.timestamp()));
+    return this.adopt(
+      oracle.names?.take(Math.max(least, this.spentTs + 1, control.latest.safePoint)) ?? (await session.timestamp()),
+    );
   }
 
   /** Gives up a name that is spent. Nothing may be stored under it, now or later. */
   drop(): void {
+    // It may have been fenced, which holds off all lower names too.
+    this.spentTs = this.owner?.startTs ?? this.spentTs;
     this.owner = undefined;
   }
 

@@ -1,11 +1,4 @@
-import {
-  type Catalogue,
-  type Control,
-  catalogueOf,
-  decodeControl,
-  emptyCatalogue,
-  firstControl,
-} from "../encoding/control-record.js";
+import { type Control, catalogueOf, decodeControl, emptyCatalogue, firstControl } from "../encoding/control-record.js";
 import { controlKey } from "../encoding/keys.js";
 import type { Get, StoredRecord } from "../store/contract.js";
 import type { Batcher, Trailer } from "./batcher.js";
@@ -17,7 +10,8 @@ export class KnownControl implements Trailer {
   readonly operation = getControl;
   /** Its catalogue may be an earlier one, unless it `isWhole`. */
   latest: Control = { ...firstControl(""), ...emptyCatalogue, revision: "" };
-  private loadedId: string | undefined;
+  /** The control record whose catalogue `latest` has. */
+  private loaded: Control = this.latest;
 
   constructor(private readonly batcher: Batcher) {}
 
@@ -26,7 +20,7 @@ export class KnownControl implements Trailer {
   }
 
   get isWhole(): boolean {
-    return this.loadedId === this.latest.catalogueId;
+    return this.loaded.catalogueId === this.latest.catalogueId;
   }
 
   /** `knownVersion` is what `version` was before the record was asked for. */
@@ -37,13 +31,14 @@ export class KnownControl implements Trailer {
     if (control.version < knownVersion || (control.identity && latest.identity && control.identity !== latest.identity))
       throw this.batcher.stopAtLoss("The store was emptied, or put back to an older copy, while this client was open");
     if (control.version < latest.version) return;
-    if (control.catalogueId === undefined) this.loadedId = undefined;
+    if (control.catalogueId === undefined) this.loaded = control;
     this.latest = control.catalogueId === undefined ? control : { ...control, ...catalogueOf(latest) };
   }
 
-  learn(catalogueId: string, catalogue: Catalogue): void {
-    if (catalogueId !== this.latest.catalogueId) return;
-    this.loadedId = catalogueId;
-    this.latest = { ...this.latest, ...catalogue };
+  /** Takes the catalogue of a whole control record, so that `latest` is never behind one that a caller was given. */
+  learn(control: Control): void {
+    if (control.version < this.loaded.version) return;
+    this.loaded = control;
+    this.latest = { ...this.latest, ...catalogueOf(control) };
   }
 }

@@ -43,8 +43,9 @@ export interface Write extends Commit {
 
 /** A transaction and its priority. */
 export interface Owner {
+  /** Its name. It may have been reserved before the transaction began, or taken after. */
   readonly startTs: Timestamp;
-  /** The startTs of its first attempt, so that a transaction grows older as it retries. */
+  /** At or below the name, and the snapshot of its first attempt, so that a transaction grows older as it retries. */
   readonly firstTs: Timestamp;
 }
 

@@ -15,35 +15,35 @@ export interface TransactionName {
   readonly primary: Cell;
 }
 
+/** A transaction that may have committed. If it has, its commitTs is above `afterTs`. */
+export interface Doubt extends TransactionName {
+  readonly afterTs: Timestamp;
+}
+
 /** It carries a checksum, since a name that was cut or mistyped would be reported as aborted. */
-export function formatName({ startTs, primary }: TransactionName): string {
+export function formatName({ startTs, primary, afterTs }: Doubt): string {
   const writer = new ByteWriter();
   writer.uint(startTs);
   writeCellName(writer, primary);
+  writer.uint(afterTs);
   return Buffer.from(writer.finishRecord()).toString("base64url");
 }
 
-export function parseName(text: string): TransactionName {
+export function parseName(text: string): Doubt {
   try {
     const reader = recordReader(Buffer.from(text, "base64url"), String);
-    return { startTs: reader.uint(), primary: cellNamed(readCellName(reader)) };
+    const name = { startTs: reader.uint(), primary: cellNamed(readCellName(reader)) };
+    // Format 1 ends here.
+    return { ...name, afterTs: reader.done ? name.startTs : reader.uint() };
   } catch {
     throw invalid("That is not the name of a transaction. Pass the `transaction` of a COMMIT_UNKNOWN error, whole.");
   }
 }
 
-/**
- * Ends a transaction that may have committed, and says how, or throws if that can no longer be known.
- * A commitTs of its would be above `afterTs`.
- */
-export async function decide(
-  session: Session,
-  name: TransactionName,
-  intent: "force" | "abandon",
-  afterTs: Timestamp = name.startTs,
-): Promise<Outcome> {
+/** Ends a transaction that may have committed, and says how, or throws if that can no longer be known. */
+export async function decide(session: Session, name: Doubt, intent: "force" | "abandon"): Promise<Outcome> {
   const outcome = await outcomeOf(session, { ...name, intent });
-  if (outcome.kind === "committed" || afterTs >= (await currentControl(session)).pruneBelow) return outcome;
+  if (outcome.kind === "committed" || name.afterTs >= (await currentControl(session)).pruneBelow) return outcome;
   const fault = `Whether transaction ${name.startTs} committed is no longer known`;
   throw new PercolatorError(
     "SNAPSHOT_TOO_OLD",

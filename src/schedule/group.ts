@@ -15,10 +15,8 @@ import { SharedView } from "./shared-view.js";
 export async function commitGroup(client: Client, seats: readonly Seat[], contended: readonly Cell[]): Promise<Seat[]> {
   const settings = settingsFor(seats);
   // A lock that stays in the way of one member's cell must not hold up the rest.
-  const session = new Session(client, {
-    timeoutMs: settings.timeoutMs,
-    rivalMs: Math.min(settings.timeoutMs, client.lockTtlMs / 3),
-  });
+  const timeoutMs = Math.min(...seats.map((seat) => seat.timeoutMs));
+  const session = new Session(client, { timeoutMs, rivalMs: Math.min(timeoutMs, client.lockTtlMs / 3) });
   const firstTs = Math.min(...seats.map(({ runs }) => runs.firstTs ?? Infinity));
   const waiting = [...seats];
   const served: Seat[] = [];
@@ -57,7 +55,8 @@ function settingsFor(seats: readonly Seat[]): TransactionSettings {
   return {
     isolation: "serializable",
     commit: seats.every(({ runs }) => runs.settings.commit === "auto") ? "auto" : "two-phase",
-    timeoutMs: Math.min(...seats.map(({ timeoutMs }) => timeoutMs)),
+    // For the commit point, past which nobody can leave and go on alone.
+    timeoutMs: Math.max(...seats.map(({ timeoutMs }) => timeoutMs)),
     maxAttempts: Infinity,
     signal: undefined,
   };

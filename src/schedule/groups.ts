@@ -22,6 +22,8 @@ class Groups {
   /** Between two groups nobody may be queueing, while their callers all make first runs that would race. */
   private readonly hotUntilMs = new Map<string, number>();
   private allCoolMs = 0;
+  /** The ids of the cells at which groups have their turn. */
+  private readonly inGroups = new Set<string>();
 
   constructor(private readonly client: Client) {}
 
@@ -53,8 +55,7 @@ class Groups {
 
   private gather(cells: readonly Cell[]): Gathering {
     const gathering = { seats: [], cells: new Map(), turn: turnsOf(this.client).take(cells) };
-    // Those who hear of their conflicts in one reply should come in one group.
-    void gathering.turn.granted.promise.then(() => this.client.runtime.defer(() => void this.start(gathering)));
+    void this.run(gathering);
     return gathering;
   }
 
@@ -69,6 +70,7 @@ class Groups {
   private merge(from: Gathering, into: Gathering): void {
     for (const seat of from.seats.splice(0)) this.add(into, seat);
     from.turn.leave();
+    from.turn.granted.resolve();
   }
 
   private keepHot(cells: readonly Cell[], untilMs: number): void {
@@ -77,24 +79,53 @@ class Groups {
     this.allCoolMs = Math.max(this.allCoolMs, untilMs);
   }
 
-  private async start(gathering: Gathering): Promise<void> {
+  private async run(gathering: Gathering): Promise<void> {
     const { client } = this;
-    const cells = [...gathering.cells.values()];
-    for (const { id } of cells) if (this.gatherings.get(id) === gathering) this.gatherings.delete(id);
+    let hasTurn = await this.awaitTurn(gathering.turn, gathering);
+    // Those who hear of their conflicts in one reply should come in one group.
+    await new Promise<void>((resolve) => client.runtime.defer(resolve));
+    for (const id of gathering.cells.keys()) if (this.gatherings.get(id) === gathering) this.gatherings.delete(id);
     gathering.turn.leave();
     if (gathering.seats.length === 0) return;
-    const turn = turnsOf(client).take(cells);
-    await turn.granted.promise;
-    const startedMs = client.runtime.elapsedMs();
+
+    // So far it has queued for its first member's cells.
+    const turn = turnsOf(client).take([...gathering.cells.values()]);
+    hasTurn &&= await this.awaitTurn(turn, gathering);
     const seats = gathering.seats.filter(({ hasLeft }) => !hasLeft);
-    const contended = contendedCells(seats);
-    const rest = seats.length > 0 ? await commitGroup(client, seats, contended) : [];
-    const nowMs = client.runtime.elapsedMs();
-    if (seats.length > 1) this.keepHot(contended, nowMs + 2 * (nowMs - startedMs) + 1);
-    for (const seat of rest) this.join(seat);
+    if (!hasTurn) for (const seat of seats) seat.end({ kind: "failed", error: noTurn });
+    else if (seats.length > 0) await this.commit(seats, [...gathering.cells.keys()]);
     turn.leave();
   }
+
+  /** False if something other than a group keeps one of its cells for long. */
+  private awaitTurn(turn: Turn, { cells }: Gathering): Promise<boolean> {
+    return new Promise((resolve) => {
+      const look = (): void => {
+        if (![...cells.keys()].some((id) => this.inGroups.has(id))) resolve(false);
+        else cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);
+      };
+      let cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);
+      void turn.granted.promise.then(() => {
+        cancel();
+        resolve(true);
+      });
+    });
+  }
+
+  private async commit(seats: Seat[], cellIds: string[]): Promise<void> {
+    const { runtime } = this.client;
+    const startedMs = runtime.elapsedMs();
+    const contended = contendedCells(seats);
+    for (const id of cellIds) this.inGroups.add(id);
+    const rest = await commitGroup(this.client, seats, contended);
+    for (const id of cellIds) this.inGroups.delete(id);
+    const nowMs = runtime.elapsedMs();
+    if (seats.length > 1) this.keepHot(contended, nowMs + 2 * (nowMs - startedMs) + 1);
+    for (const seat of rest) this.join(seat);
+  }
 }
+
+const noTurn = new Error("The group had to wait too long for its turn.");
 
 export const groupsOf = perClient((client) => new Groups(client));
 

@@ -1,3 +1,4 @@
+import { hasCode } from "../base/errors.js";
 import { disputeOf } from "../contention/conflict.js";
 import type { Client } from "../io/client.js";
 import { Session } from "../io/session.js";
@@ -68,7 +69,8 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
     await attempt.commit();
     return result;
   } catch (thrown) {
-    const error = attempt.conflict ?? thrown;
+    // A heartbeat that finds its lock gone also reports a conflict, but the lock may be gone because it was committed.
+    const error = hasCode(thrown, "COMMIT_UNKNOWN") ? thrown : (attempt.conflict ?? thrown);
     if (isRerunnable(error)) runs.lostAlone(attempt, disputeOf(error));
     await attempt.rollback(error);
     throw error;

@@ -11,9 +11,10 @@ export type Verdict = { readonly kind: "committed" } | { readonly kind: "failed"
 export class Seat {
   hasLeft = false;
   private readonly calling = new Deferred<{ kind: "run"; shared: Source } | (Verdict & { kind: "failed" })>();
-  private readonly running = new Deferred<Draft | undefined>();
+  private readonly running = new Deferred<boolean>();
   private readonly deciding = new Deferred<Verdict>();
   private onSlow: (() => void) | undefined;
+  private attempt: Attempt | undefined;
   /** The group's attempt, once it has taken this member's writes. */
   private holder: Attempt | undefined;
 
@@ -35,26 +36,25 @@ export class Seat {
     this.onSlow = callback;
   }
 
-  /** With no `draft`, the function threw. */
+  /** Hands the member's writes to the group at once, so that it cannot leave in between. With no `draft`, it threw. */
   done(draft: Draft | undefined): void {
-    this.running.resolve(draft);
+    if (draft) this.attempt?.absorb(draft);
+    if (draft && (draft.buffer.size > 0 || draft.weakCells.length > 0)) this.holder = this.attempt;
+    this.running.resolve((draft?.buffer.size ?? 0) > 0);
   }
 
   /** Others may have seen its writes, so they run again, unless the commit point has been sent. */
   leave(): void {
     this.hasLeft = true;
-    this.running.resolve(undefined);
+    this.running.resolve(false);
     this.holder?.doom(new PercolatorError("CONFLICT", "A transaction whose writes this one saw was cancelled."));
   }
 
   /** For the group: lets the member run on `shared`, and adds what it did to `attempt`. Says whether it wrote. */
-  async serve(shared: Source, attempt: Attempt): Promise<boolean> {
+  serve(shared: Source, attempt: Attempt): Promise<boolean> {
+    this.attempt = attempt;
     this.calling.resolve({ kind: "run", shared });
-    const draft = await this.running.promise;
-    if (!draft || this.hasLeft) return false;
-    attempt.absorb(draft);
-    if (draft.buffer.size > 0 || draft.weakCells.length > 0) this.holder = attempt;
-    return draft.buffer.size > 0;
+    return this.running.promise;
   }
 
   evict(): void {

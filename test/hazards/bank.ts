@@ -40,3 +40,7 @@ export function remove(db: Database, ...rows: string[]) {
 export async function bury(db: Database, ...rows: string[]) {
   for (let value = 1; value <= 10; value++) await setBalances(db, Object.fromEntries(rows.map((row) => [row, value])));
 }
+
+export async function addTo(tx: Transaction, row: string, amount: number) {
+  write(tx, { [row]: ((await balance(tx, row)) ?? 0) + amount });
+}

@@ -1,14 +1,11 @@
 import { type Database, open, type Transaction } from "percolator-kv";
 import { expect, test } from "vitest";
-import { balance, bank, before, lockBalance, write } from "../hazards/bank.js";
+import { addTo, balance, bank, before, lockBalance, write } from "../hazards/bank.js";
 import { reading } from "../hazards/calls.js";
 import { everyScene } from "../hazards/stage.js";
 import { accounts, balances, codeOf, collect, setBalances, things } from "../suite/site.js";
 
 // What ordinary programs get wrong, with default options.
-
-const add = async (tx: Transaction, row: string, amount: number) =>
-  write(tx, { [row]: ((await balance(tx, row)) ?? 0) + amount });
 
 everyScene("of two withdrawals that each check a sum, only one goes through", async (stage) => {
   const db = await stage.client();
@@ -26,12 +23,12 @@ everyScene("of two withdrawals that each check a sum, only one goes through", as
 });
 
 const forgotten: Record<string, (tx: Transaction) => Promise<unknown>> = {
-  "a read of the store": (tx) => add(tx, "li", 30),
+  "a read of the store": (tx) => addTo(tx, "li", 30),
   "reads of the buffer": async (tx) => {
     for (let count = 0; count < 50; count++) await balance(tx, "wang");
     write(tx, { li: 80 });
   },
-  "one read after another": async (tx) => balance(tx, "zhao").then(() => add(tx, "li", 30)),
+  "one read after another": async (tx) => balance(tx, "zhao").then(() => addTo(tx, "li", 30)),
   "a scan": async (tx) => collect(tx.scan(accounts)).then(() => write(tx, { li: 80 })),
   "a locking read": async (tx) => lockBalance(tx, "li").then(() => write(tx, { li: 80 })),
   "a flush": async (tx) => tx.flush().then(() => write(tx, { li: 80 })),
@@ -45,7 +42,7 @@ for (const [name, work] of Object.entries(forgotten)) {
     let stray: Promise<string> | undefined;
 
     const paying = db.transaction(async (tx) => {
-      await add(tx, "wang", -30);
+      await addTo(tx, "wang", -30);
       stray = codeOf(work(tx));
     });
 
@@ -75,8 +72,8 @@ everyScene("if a read that such work waits for fails, nothing commits", async (s
 
   const paying = db.transaction(
     async (tx) => {
-      await add(tx, "wang", -30);
-      void codeOf(add(tx, "li", 30));
+      await addTo(tx, "wang", -30);
+      void codeOf(addTo(tx, "li", 30));
     },
     { timeoutMs: 2000 },
   );
@@ -143,9 +140,9 @@ const nested: Record<
   string,
   [inner: (db: Database) => Promise<unknown>, outer: (tx: Transaction) => Promise<unknown>]
 > = {
-  "a cell that it writes": [(db) => db.transaction((tx) => add(tx, "wang", -1)), (tx) => add(tx, "wang", -10)],
+  "a cell that it writes": [(db) => db.transaction((tx) => addTo(tx, "wang", -1)), (tx) => addTo(tx, "wang", -10)],
   "a cell that it only reads": [
-    (db) => db.transaction((tx) => add(tx, "wang", -1)),
+    (db) => db.transaction((tx) => addTo(tx, "wang", -1)),
     async (tx) => write(tx, { li: await balance(tx, "wang") }),
   ],
   "a cell that it writes, with a lock and by hand": [
@@ -154,7 +151,7 @@ const nested: Record<
       write(tx, { wang: (await lockBalance(tx, "wang")) - 1 });
       await tx.commit();
     },
-    (tx) => add(tx, "wang", -10),
+    (tx) => addTo(tx, "wang", -10),
   ],
   "a new cell in a range that it scans": [
     (db) => setBalances(db, { [`fee ${++inserts}`]: -1 }),
@@ -189,13 +186,13 @@ everyScene(
   async (stage) => {
     const [other, db] = [await bank(stage), await stage.client()];
     let runs = 0;
-    const rival = stage.sleep(150).then(() => db.transaction((tx) => add(tx, "wang", 1000)));
+    const rival = stage.sleep(150).then(() => db.transaction((tx) => addTo(tx, "wang", 1000)));
 
     await db.transaction(async (tx) => {
-      await db.transaction((inner) => add(inner, "log", 1));
+      await db.transaction((inner) => addTo(inner, "log", 1));
       if (++runs === 1) await setBalances(other, { wang: 200 });
       await stage.sleep(100);
-      await add(tx, "wang", -10);
+      await addTo(tx, "wang", -10);
     });
 
     await rival;

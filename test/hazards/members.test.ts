@@ -1,0 +1,59 @@
+import type { Transaction } from "percolator-kv";
+import { expect } from "vitest";
+import { codeOf, setBalances } from "../suite/site.js";
+import { addTo, balanceNow, bank, lockBalance, write } from "./bank.js";
+import { committing, nth } from "./calls.js";
+import { atomicScene, everyScene } from "./stage.js";
+
+atomicScene("a member that is cancelled as it hands over its writes does not report a commit", async (stage) => {
+  const lost: number[] = [];
+  for (let depth = 0; depth < 8; depth++) {
+    const db = await stage.another().client();
+    const controller = new AbortController();
+    // Stands for any code that wakes in the same tick as the member, some promises later.
+    const abortSoon = async () => {
+      await db.client.batcher.afterPromises();
+      for (let turn = 0; turn < depth; turn++) await undefined;
+      controller.abort();
+    };
+    let runs = 0;
+    const cancelled = async (tx: Transaction) => {
+      await addTo(tx, "hot", 1);
+      if (++runs === 2) void abortSoon();
+    };
+    const codes = await Promise.all([
+      ...[1, 2, 3].map(() => codeOf(db.transaction((tx) => addTo(tx, "hot", 1)))),
+      codeOf(db.transaction(cancelled, { signal: controller.signal })),
+    ]);
+    if (codes.filter((code) => code === "ok").length !== (await balanceNow(db, "hot"))) lost.push(depth);
+  }
+  expect(lost).toEqual([]);
+});
+
+for (const waiter of ["waits", "has left"]) {
+  everyScene(`a free cell can be written, though one who wanted a locked cell too ${waiter}`, async (stage) => {
+    const db = await bank(stage);
+    await lockBalance(await db.begin(), "li");
+    const controller = new AbortController();
+    void codeOf(db.transaction((tx) => write(tx, { li: 1, wang: 1 }), { signal: controller.signal }));
+    await stage.rest();
+    if (waiter === "has left") controller.abort();
+    await stage.sleep(5000);
+    expect(await codeOf(db.transaction((tx) => write(tx, { wang: 2 }), { timeoutMs: 10_000 }))).toBe("ok");
+  });
+}
+
+atomicScene("a member is not left in doubt by the short timeout of another", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await setBalances(db, { hot: 0 });
+  // Five first runs race, and the four that lose form a group.
+  const groupStep = wire.intercept(nth(6, committing("hot")));
+  const increment = (timeoutMs: number) => codeOf(db.transaction((tx) => addTo(tx, "hot", 1), { timeoutMs }));
+  const codes = Promise.all([30_000, 30_000, 30_000, 1100, 1100].map(increment));
+  await groupStep.arrived;
+  wire.connected = false;
+  await groupStep.fail();
+  await stage.sleep(2000);
+  wire.connected = true;
+  expect((await codes).slice(0, 3)).toEqual(["ok", "ok", "ok"]);
+});
