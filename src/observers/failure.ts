@@ -18,11 +18,12 @@ export async function noteFailure(
   job: Job,
   cell: Cell,
   records: readonly StoredNotification[],
-  error: unknown,
+  thrown: unknown,
 ): Promise<void> {
   const { client } = session;
+  const error = hasCode(thrown, "COMMIT_UNKNOWN") ? inDoubt(job, thrown) : thrown;
   const report = (fault: string, cure: string): void => {
-    const message = `Observer ${quote(job.registration.name)} ${fault}: ${messageOf(error)}. ${cure}.`;
+    const message = `Observer ${quote(job.registration.name)} ${fault}. ${cure}. The error: ${messageOf(error)}`;
     client.report(new PercolatorError("OBSERVER_FAILED", message, { cause: error }));
   };
   client.telemetry.count("observerFailures");
@@ -35,6 +36,12 @@ export async function noteFailure(
   else if (startsBackingOff) report("backs off, since several cells failed in a row", "It resumes once one succeeds");
   const marked = await Promise.all(records.map((record, index) => markFailure(session, record, failures[index])));
   if (isSetAside && marked.some(Boolean)) report(`gave up on ${describeCell(cell)}`, "See db.failures()");
+}
+
+/** The error's own advice is for a caller. Here the ack will tell. */
+function inDoubt({ registration }: Job, cause: unknown): PercolatorError {
+  const fault = `It is not known whether a run of observer ${quote(registration.name)} committed`;
+  return new PercolatorError("COMMIT_UNKNOWN", `${fault}. If it did not, it is run again.`, { cause });
 }
 
 function hasLimit({ maxAttempts }: Job): boolean {

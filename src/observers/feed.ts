@@ -58,7 +58,7 @@ export class Feed {
     for (; !this.stopped; await this.nextRound.sleep()) {
       this.naps++;
       try {
-        const observer = await this.registration();
+        const observer = registrationOf(this.session.client.control.latest, this.job.registration.id);
         if (!observer) this.cancel();
         else if (await this.prepare(observer)) await (this.job.pace.isBackingOff ? this.probe() : this.round());
       } catch (error) {
@@ -106,13 +106,6 @@ export class Feed {
     if (this.reportedAsHung !== oldest) this.session.client.report(new PercolatorError("TIMEOUT", message));
     this.reportedAsHung = oldest;
     return message;
-  }
-
-  /** Until the client's catalogue is whole, it may be one from before the registration. */
-  private async registration(): Promise<Registration | undefined> {
-    const { control } = this.session.client;
-    while (!control.isWhole) await readControl(this.session);
-    return registrationOf(control.latest, this.job.registration.id);
   }
 
   /** The worker with the first share prepares a new observer for all. Gives whether handlers may run. */

@@ -55,7 +55,7 @@ atomicScene("a counter's worker starts with more keys waiting than a transaction
   const [db, views] = [await stage.client(), counter("views")];
   const keys = Object.keys(ones(1500));
   await db.transaction((tx) => keys.map((key) => views.add(tx, key)));
-  const starter = await stage.client({ tuning: { bufferBytes: 400_000 } });
+  const starter = await stage.client({ tuning: { bufferBytes: 600_000 } });
   const wakeAll = starter.transaction((tx) => keys.map((key) => tx.notify(table("views"), key, "total")));
   await expect(wakeAll).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
   await (await views.startWorker(starter, { concurrency: 1 })).close();
