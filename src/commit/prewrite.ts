@@ -82,7 +82,7 @@ async function prepare(
 /** Says whether each lock took one try. It ends only when all have, so that a release does not race the other swaps. */
 async function placeAll(writer: Writer, round: Round): Promise<boolean> {
   const { session } = writer;
-  const stopOthers = (error: unknown): void => session.cancel(() => error);
+  const stopOthers = (error: unknown): void => session.doom(error);
   const tries = await Promise.all(round.claims.map((claim) => place(writer, round, claim).catch(stopOthers)));
   session.check();
   return tries.every((count) => count === 1);

@@ -130,10 +130,14 @@ export class Attempt extends Draft implements Holder {
     if (this.ending) await this.released(this.ending);
   }
 
-  /** A commit under way notices at its next step, and knows best what to do about its locks. */
-  protected fail(error: unknown): void {
-    if (this.state === "open") this.release(() => error, error);
+  /** A commit under way notices at its next step. It alone knows whether it has failed, and what to do about its locks. */
+  override doom(error: unknown): void {
+    if (this.state === "open") super.doom(error);
     else this.session.cancel(() => error);
+  }
+
+  protected fail(error: unknown): void {
+    this.release(() => error, error);
   }
 
   private get locking(): LockingReads {

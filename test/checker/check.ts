@@ -1,4 +1,5 @@
 import { type Footprint, footprintOf } from "./footprint.js";
+import { forgetDiscardedReads } from "./groups.js";
 import { type Anomaly, type Attempt, type List, sameList, show } from "./history.js";
 import { findDisorder, type Observation } from "./order.js";
 import { type Commits, Versions } from "./versions.js";
@@ -25,6 +26,7 @@ export function check(records: Iterable<Attempt>): Judgement {
   }
   const sortedCells = [...cells].sort();
   const footprints = attempts.map((attempt) => footprintOf(attempt, sortedCells, anomalies));
+  forgetDiscardedReads(footprints);
   const sources = traceReads(footprints, anomalies);
   const commits = findCommits(footprints, sources, anomalies);
   if (anomalies.length > 0) return { anomalies, reads: 0, ambiguousReads: 0 };

@@ -41,6 +41,12 @@ export interface Attempt {
   past?: boolean;
   /** The attempts that a past snapshot is promised to hold, whatever real time allows. */
   holds?: string[];
+  /** It may have run in a group, after these runs of its client, whose outcomes were still open. */
+  peers?: string[];
+  /** Its function threw, and the caller was given that error. */
+  heard?: boolean;
+  /** Its function caught a conflict and went on. */
+  swallowed?: boolean;
   /** The code of the error that ended it. */
   error?: string;
   /** That error came from its commit. */

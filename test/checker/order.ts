@@ -1,5 +1,6 @@
 import type { Footprint } from "./footprint.js";
 import { type Edge, Graph } from "./graph.js";
+import { placedBy } from "./groups.js";
 import type { Anomaly } from "./history.js";
 import type { Commits, Version, Versions } from "./versions.js";
 
@@ -34,7 +35,7 @@ export function findDisorder(
 
   for (const footprint of footprints) {
     const { id, began, finished } = footprint.attempt;
-    snapshotOf.set(footprint, graph.addEvent(began, footprint.pinned));
+    snapshotOf.set(footprint, graph.addEvent(began, placedBy(footprint)));
     owners.push(id);
     const visibleFrom = commits.get(footprint);
     if (visibleFrom === undefined) continue;

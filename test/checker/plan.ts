@@ -25,11 +25,19 @@ export interface Plan {
   style: "retried" | "manual" | "snapshot" | "past";
   steps: Step[];
   serializable?: boolean;
+  /** With neither, it commits as `"auto"` decides. */
   async?: boolean;
+  twoPhase?: boolean;
+  /** What its function does instead when it is run again. */
+  rerun?: Pick<Plan, "steps" | "abandon">;
   /** It throws or rolls back in the end. */
   abandon?: boolean;
   /** It catches the errors of its steps and goes on to commit. */
   stubborn?: boolean;
+  /** It throws an error of its own in place of a conflict. */
+  wraps?: boolean;
+  /** In the end it reads this cell and then puts it, and awaits neither. */
+  strayWrite?: string;
   /** In the end it reads this cell, and does not await that. */
   strayRead?: string;
   timeoutMs?: number;
@@ -48,6 +56,8 @@ export interface Mix {
   steps: Record<Step["kind"], number>;
   serializable: number;
   async: number;
+  /** Of those that are not async. */
+  twoPhase: number;
   locking: number;
   abandon: number;
   /** The size of a long value, and how often one is written. */
@@ -78,6 +88,7 @@ export const everyMode: Mix = {
   },
   serializable: 0.25,
   async: 0.4,
+  twoPhase: 0.3,
   locking: 0.15,
   abandon: 0.03,
   longBytes: 2000,
@@ -116,8 +127,10 @@ export function drawPlan(random: Random, mix: Mix): Plan {
     steps: drawSteps(random, mix, mix.steps),
     serializable: random.chance(mix.serializable),
     async: random.chance(mix.async),
+    twoPhase: random.chance(mix.twoPhase),
     abandon: random.chance(mix.abandon),
     stubborn: random.chance(0.15),
+    wraps: style === "retried" && random.chance(0.3),
     strayRead: random.chance(0.1) ? drawCell(random, mix) : undefined,
     maxAttempts: random.chance(0.1) ? random.integer(1, 3) : undefined,
   };
@@ -129,6 +142,29 @@ export function allSteps(steps: readonly Step[]): Step[] {
     const { steps: inner, meanwhile, midway } = step as Record<string, Step[] | undefined>;
     return [step, ...allSteps(inner ?? meanwhile ?? midway ?? [])];
   });
+}
+
+/** All that any of its runs may do. */
+export function stepsOf({ steps, rerun, strayWrite }: Plan): Step[] {
+  return allSteps([
+    ...steps,
+    ...(rerun?.steps ?? []),
+    ...(strayWrite ? [{ kind: "put", cell: strayWrite } as const] : []),
+  ]);
+}
+
+/** It leaves a write running, for which the library may refuse to commit it. */
+export function forgetsAwait(plan: Plan): boolean {
+  return (
+    plan.strayWrite !== undefined || stepsOf(plan).some((step) => step.kind === "savepoint" && step.undo && step.stray)
+  );
+}
+
+export function optionsOf({ serializable, async, twoPhase }: Pick<Plan, "serializable" | "async" | "twoPhase">) {
+  return {
+    isolation: serializable ? "serializable" : "snapshot",
+    commit: async ? "async" : twoPhase ? "two-phase" : "auto",
+  } as const;
 }
 
 export function takesLock(step: Step): boolean {

@@ -1,6 +1,6 @@
 import type { Database, ManualTransaction, Snapshot, Transaction } from "percolator-kv";
 import type { Attempt } from "./history.js";
-import { allSteps, type Plan, takesLock } from "./plan.js";
+import { allSteps, forgetsAwait, optionsOf, type Plan, takesLock } from "./plan.js";
 import { abandoned, type Setting, Steps } from "./steps.js";
 
 export interface RecorderOptions extends Setting {
@@ -37,12 +37,22 @@ export function expectedCode(error: unknown): string {
   return error === abandoned ? "abandoned" : (error as { code: string }).code;
 }
 
+/** For these, `db.transaction` runs its function again. */
+export function isConflict(code: string | undefined): boolean {
+  return code === "CONFLICT" || code === "SNAPSHOT_TOO_OLD";
+}
+
+/** It must never reach the caller. */
+const wrapped = Object.assign(new Error("A function wrapped a conflict, and was not run again."), { code: "WRAPPED" });
+
 const closers = ["close", Symbol.dispose, Symbol.asyncDispose] as const;
 
 /** Runs plans on one client and records them for the checker. Several may run at once. */
 export class Recorder {
   /** The last few timestamps seen. */
   private readonly moments: Moment[];
+  /** The runs that may be in a group, from their return until they are known to have ended. */
+  private readonly undecided = new Set<string>();
 
   constructor(private readonly options: RecorderOptions) {
     this.moments = options.moments ?? [];
@@ -51,18 +61,21 @@ export class Recorder {
   /** `name` is unique in the history and has no comma. Gives the last attempt, if there was any. */
   async run(name: string, plan: Plan, signal?: AbortSignal): Promise<Attempt | undefined> {
     const { db, now } = this.options;
-    const { serializable, async, timeoutMs, maxAttempts } = plan;
-    const isolation = serializable ? "serializable" : "snapshot";
-    const options = { isolation, commit: async ? "async" : "two-phase", timeoutMs, maxAttempts, signal } as const;
+    const { timeoutMs, maxAttempts } = plan;
+    const options = { ...optionsOf(plan), timeoutMs, maxAttempts, signal };
     const began = now();
     let runs = 0;
     let attempt: Attempt | undefined;
-    const body = (tx: Transaction) => {
+    const body = async (tx: Transaction) => {
       if (attempt) this.end(attempt, "failed", attempt.error ?? "rerun");
       const id = ++runs === 1 ? name : `${name}.${runs}`;
       attempt = newAttempt(id, attempt?.finished ?? began, plan);
       if (plan.style === "manual" && !allSteps(plan.steps).some(takesLock)) attempt.opened = now();
-      return this.takeSteps(attempt, tx, plan);
+      // No first run joins a group, nor any with `maxAttempts`.
+      const mayJoin = runs > 1 && maxAttempts === undefined;
+      if (mayJoin && this.undecided.size > 0) attempt.peers = [...this.undecided];
+      await this.takeSteps(attempt, tx, runs > 1 ? { ...plan, ...plan.rerun } : plan);
+      if (mayJoin && attempt.ended === undefined) this.undecided.add(id);
     };
     try {
       if (plan.style === "retried") await db.transaction(body, options);
@@ -72,10 +85,10 @@ export class Recorder {
     } catch (error) {
       const { code = "abandoned", transaction } = error as { code?: string; transaction?: string };
       if (attempt) {
-        Object.assign(attempt, { transaction, atCommit: attempt.error === undefined });
+        Object.assign(attempt, { transaction, atCommit: attempt.error === undefined, heard: error === abandoned });
         this.end(attempt, code === "COMMIT_UNKNOWN" ? "unknown" : "failed", code);
       }
-      expectedCode(error);
+      if (!(forgetsAwait(plan) && code === "INVALID_ARGUMENT")) expectedCode(error);
       return attempt;
     }
   }
@@ -128,14 +141,18 @@ export class Recorder {
     const { now, record } = this.options;
     const steps = new Steps(attempt.id, tx, this.options);
     attempt.operations = steps.operations;
+    const swallow = (error: unknown) => {
+      if (isConflict(expectedCode(error)) && mayCommit) attempt.swallowed = true;
+    };
     try {
-      for (const step of plan.steps) await (plan.stubborn ? steps.take(step).catch(expectedCode) : steps.take(step));
-      if (plan.strayRead) steps.readAstray(plan.strayRead);
+      for (const step of plan.steps) await (plan.stubborn ? steps.take(step).catch(swallow) : steps.take(step));
+      if (plan.strayWrite) steps.writeUnawaited(plan.strayWrite);
+      else if (plan.strayRead) steps.readAstray(plan.strayRead);
       if (plan.abandon) throw abandoned;
     } catch (error) {
       attempt.outcome = "failed";
       attempt.error = expectedCode(error);
-      throw error;
+      throw plan.wraps && isConflict(attempt.error) ? wrapped : error;
     } finally {
       attempt.finished = now();
       if (mayCommit) record(attempt);
@@ -147,6 +164,7 @@ export class Recorder {
   }
 
   private end(attempt: Attempt, outcome: Attempt["outcome"], error?: string): Attempt {
+    this.undecided.delete(attempt.id);
     attempt.outcome = outcome;
     attempt.error = error;
     attempt.ended = this.options.now();
@@ -170,6 +188,9 @@ function newAttempt(id: string, began: number, { serializable, async }: Plan): A
     async,
     past: unset,
     holds: unset,
+    peers: unset,
+    heard: unset,
+    swallowed: unset,
     error: unset,
     atCommit: unset,
     transaction: unset,

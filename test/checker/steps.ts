@@ -100,6 +100,20 @@ export class Steps {
     this.tx.get(this.setting.lists, ...split(cell)).then(note, () => "the transaction ended first");
   }
 
+  /** The write is noted at once: a transaction that commits without it has committed in half. */
+  writeUnawaited(cell: string): void {
+    const {
+      tx,
+      setting: { lists },
+    } = this;
+    const [row, column] = split(cell);
+    const element = `${this.id}:${this.elements++}`;
+    this.operations.push({ kind: "write", cell, list: [element] });
+    tx.get(lists, row, column)
+      .then(() => tx.set(lists, row, column, element))
+      .catch(() => "the transaction must fail");
+  }
+
   /** It is not noted, since it must have no effect. */
   private async writeAstray(cell: string): Promise<void> {
     const { lists, sleep } = this.setting;

@@ -11,6 +11,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
   const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
   const manner = () => ({
     async: random.chance(mix.async),
+    twoPhase: random.chance(mix.twoPhase),
     serializable: random.chance(mix.serializable),
     abandon: random.chance(0.1),
   });
@@ -34,7 +35,8 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
         row: random.pick(["x", "y", "z"]),
         marks: random.chance(0.5),
         writes: random.chance(0.2),
-        scribbles: random.chance(0.5),
+        scribbles: random.chance(climate.burst > 1 ? 1 : 0.5),
+        fickle: random.chance(0.3),
       };
     case "startRecipe":
       return { kind, recipe: actions.count ? "counter" : "outbox", concurrency };

@@ -33,15 +33,19 @@ export class Bells {
 
   async ring(name: string, db: Database, action: Action & { kind: "ring" }, signal?: AbortSignal): Promise<void> {
     const { world } = this;
-    const { row, marks, writes } = action;
+    const { row, writes } = action;
+    let marks = false;
+    let runs = 0;
     const began = world.now();
     let finished = began;
     await db.transaction(
       (tx) => {
         world.transactions++;
-        if (action.scribbles) tx.set(this.marks, "shared", "", true);
+        const isWriting = !action.fickle || runs++ === 0;
+        marks = isWriting && action.marks;
+        if (isWriting && action.scribbles) tx.set(this.marks, "shared", "", true);
         if (marks) tx.set(this.marks, row, name, true);
-        if (writes) tx.set(this.bells, row, "rung", name);
+        if (isWriting && writes) tx.set(this.bells, row, "rung", name);
         tx.notify(this.bells, row, "rung");
         finished = world.now();
       },

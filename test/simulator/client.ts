@@ -80,10 +80,10 @@ export class Client {
     return this.close();
   }
 
-  perform({ name, seed, action, faults }: Task, leave: Victim["leave"]): Promise<unknown> {
+  perform({ name, seed, action, faults, joins }: Task, leave: Victim["leave"]): Promise<unknown> {
     const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
     this.link.random = new Random(seed);
-    this.link.arm(faults, { leave, cancel: () => abort?.abort() });
+    this.link.arm(faults, { leave, cancel: () => abort?.abort() }, joins);
     this.world.trace?.(
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,

@@ -1,6 +1,14 @@
 import type { Mix } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
-import { type Action, type Fault, faultKinds, type Settings, type Watcher } from "./scenario.js";
+import {
+  type Action,
+  type Fault,
+  faultKinds,
+  type Settings,
+  type Watcher,
+  withCounter,
+  withOnePhase,
+} from "./scenario.js";
 
 /** An audit is a snapshot that reads again and again, and churn makes garbage. */
 export type Role = Action["kind"] | "audit" | "churn";
@@ -30,6 +38,8 @@ export interface Climate {
   workers: string;
   /** Every plain transaction uses the first cell, and one other. */
   hasHub: boolean;
+  /** The most transactions that one client starts at once, where it would start one. */
+  burst: number;
   /** The usual time between two tasks of a scene, and the chance that locks expire after the lead, or after another. */
   gapMs: number;
   lulls: number;
@@ -97,6 +107,7 @@ export function drawClimate(random: Random): Climate {
     started: 0.5,
     workers: "VW",
     hasHub: false,
+    burst: 1,
     openers: [],
     staples: [],
     extras: random.pick([2, 3, 4]),
@@ -140,6 +151,7 @@ function drawMix(random: Random, gapMs: number): Mix {
     steps: vary(random, { ...plain, ...rare }, random.pick(["append", "put"])),
     serializable: random.chance(0.2) ? random.pick([0.5, 1]) : 0,
     async: random.pick([0, 0.5, 1]),
+    twoPhase: random.pick([0, 0.3, 0.7]),
     locking: random.pick([0, 0, 0, 0, 0.7]),
     abandon: random.pick([0, 0, 0.05, 0.3]),
     longBytes: 100,
@@ -149,12 +161,13 @@ function drawMix(random: Random, gapMs: number): Mix {
 }
 
 function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
-  const ordered = random.chance(0.45);
+  const ordered = random.chance(0.5);
   const brief = random.chance(0.9);
   const lockTtlMs = Math.max(gapMs * random.pick([2, 8, 8]), 50 * latencyMs);
   return {
     ordered,
     declaredOrdered: ordered,
+    optional: random.pick(ordered ? [[], [], withCounter, withOnePhase, withOnePhase] : [[], [], withCounter]),
     latencyMs,
     roughness: random.pick([0, 0, 0.05, 0.2]),
     lockTtlMs,

@@ -2,7 +2,8 @@ import { type Cell, cellOfKey, space } from "../../src/encoding/cell.js";
 import { decodeHead } from "../../src/encoding/head-record.js";
 import { clientsRow, controlKey, observerOfAckTable, parsePartKey } from "../../src/encoding/keys.js";
 import type { Head, Lock } from "../../src/protocol/head.js";
-import type { Answer, Key, Operation, Page, StoredRecord } from "../../src/store/contract.js";
+import type { Answer, Atomic, Key, Operation, Page, StoredRecord } from "../../src/store/contract.js";
+import { withStamp } from "../../src/store/stamp.js";
 import type { Operation as Seen } from "../checker/history.js";
 import { show } from "../checker/history.js";
 
@@ -10,7 +11,11 @@ import { show } from "../checker/history.js";
 export function describeCall(operation: Operation): string {
   switch (operation.kind) {
     case "increment":
-      return "increment";
+    case "count":
+    case "time":
+      return operation.kind;
+    case "atomic":
+      return describeAtomic(operation);
     case "scan":
       return `scan ${describeKey(operation.start, true)}`;
     case "scanRow":
@@ -22,6 +27,19 @@ export function describeCall(operation: Operation): string {
     case "swap":
       return `${verbOf(operation)} ${describeKey(operation)} ${describeValue(operation, operation.value)}`.trimEnd();
   }
+}
+
+/** Stands for the commitTs that the store has yet to give. */
+const unstamped = 2 ** 40;
+
+function describeAtomic({ swaps, puts, guards, ranges }: Atomic): string {
+  const heads = swaps.map((swap) => `${describeKey(swap)} ${describeValue(swap, withStamp(swap.value, unstamped))}`);
+  const writes = [...heads, ...puts.map((put) => describeKey(put))].join(", ").replaceAll(`→${unstamped}`, "→?");
+  const checks = [
+    ...guards.map((guard) => describeKey(guard)),
+    ...ranges.map(({ records }) => `a range of ${records.length}`),
+  ];
+  return `atomic ${writes} if ${checks.join(", ")}`;
 }
 
 /** A call that faults are matched against. It is described at most once, and only for a pattern with its verb. */
@@ -37,7 +55,7 @@ export class Described {
   }
 }
 
-const verbs = ["increment", "scan", "get", "remove", "put", "swap", "create"];
+const verbs = ["increment", "count", "time", "atomic", "scan", "get", "remove", "put", "swap", "create"];
 const verbsByPattern = new WeakMap<RegExp, string[]>();
 
 /** A pattern that starts with one verb or a choice of verbs can match no other. */
@@ -57,7 +75,8 @@ function verbOf(operation: Operation): string {
 
 /** The kind of a call, whichever cell it is for: `head write swap cell`. */
 export function siteOf(operation: Operation): string {
-  if (operation.kind === "increment") return "increment";
+  if (operation.kind === "increment" || operation.kind === "count" || operation.kind === "time") return operation.kind;
+  if (operation.kind === "atomic") return "head write atomic";
   const { row } = operation.kind === "scan" ? operation.start : operation;
   const verb = verbOf(operation);
   if (row[0] === space.meta) return `meta ${verb} ${row}`;
@@ -81,7 +100,11 @@ export function readsLeases(operation: Operation): boolean {
 export function describeAnswer(operation: Operation, answer: Answer | Error): string {
   switch (operation.kind) {
     case "increment":
+    case "count":
+    case "time":
       return String(answer);
+    case "atomic":
+      return String(answer ?? "mismatch");
     case "get":
       return answer ? describeValue(operation, (answer as StoredRecord).value) || "found" : "absent";
     case "scan":

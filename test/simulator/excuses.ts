@@ -1,5 +1,6 @@
 import type { Attempt } from "../checker/history.js";
-import { allSteps, type Plan, type Step, takesLock } from "../checker/plan.js";
+import { allSteps, type Plan, type Step, stepsOf, takesLock } from "../checker/plan.js";
+import { isConflict } from "../checker/recorder.js";
 import type { Client } from "./client.js";
 import type { World } from "./world.js";
 
@@ -58,6 +59,12 @@ export class Excuses {
       world.violate("error ABORTED", `${name} committed, though its signal had aborted before`);
     if (plan.maxAttempts && world.history.has(`${name}.${plan.maxAttempts + 1}`))
       world.violate("needless", `${name} ran more than ${plan.maxAttempts} times`);
+    if (last.swallowed && last.outcome === "committed")
+      world.violate("retry", `${last.id} committed, though its function had met a conflict`);
+    if (isConflict(last.error) && plan.style === "retried" && !plan.maxAttempts)
+      world.violate("retry", `${last.id} met ${last.error}, and was not run again`);
+    if (last.outcome === "unknown" && !(wrote && last.atCommit))
+      world.violate("retry", `${last.id} had nothing to commit, and was told that its outcome is unknown`);
     if (last.error && !this.isExcused(own, last, abortedAt < Infinity))
       world.violate(last.error === "TIMEOUT" ? "stuck" : "needless", `${last.id} met ${last.error} for no reason`);
   }
@@ -111,7 +118,7 @@ export class Excuses {
     // An echo is a rival that nobody knows of, and a recovered async commit may fail any read.
     if (world.settings.echoes && world.disturbed) return true;
     if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
-    const steps = allSteps(plan.steps);
+    const steps = stepsOf(plan);
     if (plan.style === "manual" && locksItsOnlyCell(plan)) {
       // Until it has the lock, the forced rollback of a younger rival may close the cell to it.
       return others.some((other) => other.plan.async || (last.operations.length === 0 && this.isShaky(other)));
@@ -129,7 +136,7 @@ export class Excuses {
       const isNear = (ms: number) => other.toMs + marginMs > ms;
       // A rerun locks what it conflicted on, and may reserve a turn.
       if (other.plan.style === "retried" && isNear(own.fromMs)) return true;
-      const theirs = allSteps(other.plan.steps);
+      const theirs = stepsOf(other.plan);
       if (!isAnyCell && !cells.some((cell) => theirs.some((step) => writes(step, cell)))) return false;
       const mayHaveWritten = other.last?.outcome !== "failed" && isNear(own.fromMs);
       return mayHaveWritten || isNear(own.fromMs + waitedMs) || this.isShaky(other);
@@ -137,10 +144,10 @@ export class Excuses {
   }
 }
 
-function locksItsOnlyCell({ steps: [first, ...rest], strayRead }: Plan): boolean {
+function locksItsOnlyCell({ steps: [first, ...rest], strayRead, strayWrite }: Plan): boolean {
   const isOnIt = (step: Step) =>
     step.kind === "wait" || ("cell" in step && "cell" in first && step.cell === first.cell);
-  return takesLock(first) && rest.every(isOnIt) && !strayRead;
+  return takesLock(first) && rest.every(isOnIt) && !strayRead && !strayWrite;
 }
 
 /** Or locks. */

@@ -1,3 +1,4 @@
+import { allSteps, takesLock } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import { type Climate, leads, onlookers } from "./climate.js";
 import type { Action, Fault, Hazard } from "./scenario.js";
@@ -8,7 +9,8 @@ type Aim = [site: RegExp, most: number, fewest?: number];
 const headWrites = /^head (lock|write)/;
 const headReads = /^head read/;
 const anyCall = /./;
-const ownWork = /^(head|other|increment)/;
+const ownWork = /^(head|other|increment|count)/;
+const onePhase = /atomic/;
 
 const writes: Aim[] = [
   [/^head lock/, 1],
@@ -29,6 +31,29 @@ const aims = {
     [anyCall, 16],
   ],
   writes,
+  onePhase: [
+    [onePhase, 0],
+    [onePhase, 0],
+    [onePhase, 0],
+    [onePhase, 0],
+    [onePhase, 1],
+    [headReads, 1],
+    [ownWork, 6],
+  ],
+  /** A group comes after its members' first runs. */
+  groupInOnePhase: [
+    [onePhase, 5, 2],
+    [onePhase, 5, 2],
+    [onePhase, 8],
+    [ownWork, 30, 8],
+  ],
+  group: [
+    [/^head write/, 3, 1],
+    [/^head write/, 3, 1],
+    [/^head lock/, 8, 3],
+    [headWrites, 14, 4],
+    [ownWork, 40, 10],
+  ],
   pastCommit: [[/^head write/, 1, 1]],
   notices: [...writes, [/^head write/, 0], [/^other write/, 0], [/^other write/, 1]],
   reads: [
@@ -113,8 +138,27 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
   }
 }
 
-export function drawFault(random: Random, climate: Climate, action: Action, untilMs: number): Fault {
-  const aim = aimOf(random, climate, action);
+/** A commit in one phase makes few of the calls that the other aims count. */
+function aimAtCommit(
+  random: Random,
+  { settings }: Climate,
+  action: Action,
+  isBurst: boolean,
+): keyof typeof aims | undefined {
+  const hasOnePhase = settings.optional?.includes("atomic");
+  if (isBurst) return hasOnePhase ? "groupInOnePhase" : "group";
+  if (!hasOnePhase) return undefined;
+  if (action.kind !== "transaction") {
+    const commits = ["startWorker", "startRecipe", "ring", "count", "enqueue", "index"].includes(action.kind);
+    return commits && random.chance(0.6) ? "onePhase" : undefined;
+  }
+  const { style, async, twoPhase, steps } = action.plan;
+  const locks = allSteps(steps).some((step) => takesLock(step) || step.kind === "flush");
+  return (style === "manual" || style === "retried") && !async && !twoPhase && !locks ? "onePhase" : undefined;
+}
+
+export function drawFault(random: Random, climate: Climate, action: Action, untilMs: number, isBurst: boolean): Fault {
+  const aim = aimAtCommit(random, climate, action, isBurst) ?? aimOf(random, climate, action);
   // A restore asks for its outcome for as long as the default timeout.
   if (aim === "restore" && random.chance(0.15)) return { kind: "outage", ms: 32_000, site: /^head write/, skip: 0 };
   const [site, most, fewest = 0] = random.pick<Aim>(aims[aim]);

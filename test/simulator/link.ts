@@ -37,8 +37,8 @@ export class Link implements Store, Sender {
   ) {}
 
   /** The faults of a task that starts now. */
-  arm(faults: readonly Fault[], victim: Victim): void {
-    const kept = this.armed.filter(({ fault }) => !fault.site);
+  arm(faults: readonly Fault[], victim: Victim, joins = false): void {
+    const kept = this.armed.filter(({ fault }) => joins || !fault.site);
     this.armed = [...kept, ...faults.map((fault) => ({ fault, skip: fault.skip, victim, reads: new Set<string>() }))];
   }
 
@@ -54,7 +54,8 @@ export class Link implements Store, Sender {
   }
 
   async connect() {
-    return { maxKeyBytes: 1000, ordered: this.world.settings.declaredOrdered };
+    const { declaredOrdered, optional } = this.world.settings;
+    return { maxKeyBytes: 1000, ordered: declaredOrdered, optional };
   }
 
   async close() {}

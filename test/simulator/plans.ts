@@ -34,7 +34,43 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   // What it sees in the end shows whether its own writes took effect.
   if (isFree && random.chance(0.4)) steps.push(scanAll(mix));
   const timeoutMs = random.chance(climate.impatience) ? random.pick([0.2, 0.5, 2]) * gapMs : undefined;
-  return { ...plan, steps, timeoutMs };
+  const strayWrite = writes && random.chance(0.02) ? someCells(random, mix, 1)[0] : undefined;
+  return { ...plan, steps, timeoutMs, strayWrite };
+}
+
+/** One of several that a client starts at once. It writes a cell that the others want, and may then change its mind. */
+export function drawMember(random: Random, climate: Climate): Plan {
+  const { mix } = climate;
+  const [hot] = cellsOf(mix);
+  const any = () => someCells(random, mix, 1)[0];
+  const plain = () => drawPlainSteps(random, climate, someCells(random, mix, 1));
+  const steps: Step[] = [
+    ...(random.chance(0.5) ? [drawRead(random, mix)] : []),
+    { kind: random.pick(["append", "append", "append", "put", "delete"]), cell: hot },
+  ];
+  if (random.chance(0.4)) steps.push(...plain());
+  const look: Step = { kind: "get", cells: [hot, any()] };
+  const reruns = {
+    same: () => undefined,
+    throws: () => ({ steps: [look, ...steps], abandon: true }),
+    reads: () => ({ steps: [look, drawRead(random, mix)] }),
+    strays: () => ({ steps: [look, ...plain()] }),
+    dawdles: () => ({
+      steps: steps.toSpliced(random.integer(0, steps.length), 0, { kind: "wait", ms: random.pick([1, 1, 3, 10]) }),
+    }),
+    locks: () => ({ steps: [...steps, random.pick<Step>([{ kind: "lock", cell: any() }, { kind: "flush" }])] }),
+    anything: () => ({ steps: drawPlan(random, mix).steps }),
+  } satisfies Record<string, () => Plan["rerun"]>;
+  const rerun =
+    reruns[random.weighted({ same: 8, throws: 3, reads: 2, strays: 2, dawdles: 1.5, locks: 0.7, anything: 1 })]();
+  return {
+    ...drawPlan(random, { ...mix, styles: { retried: 1, manual: 0, snapshot: 0, past: 0 } }),
+    steps,
+    rerun,
+    // The library keeps one with less patience out of groups.
+    timeoutMs: random.chance(climate.impatience) ? 1000 : undefined,
+    strayWrite: random.chance(0.03) ? any() : undefined,
+  };
 }
 
 function drawRead(random: Random, mix: Mix): Step {

@@ -1,4 +1,5 @@
 import type { Transaction } from "../../src/index.js";
+import { optionsOf } from "../checker/plan.js";
 import { abandoned } from "../checker/steps.js";
 import type { Client } from "./client.js";
 import type { Manner } from "./scenario.js";
@@ -17,7 +18,7 @@ export interface Fate {
 export async function runInManner(
   world: World,
   { db, link }: Client,
-  { async, serializable, abandon }: Manner,
+  manner: Manner,
   signal: AbortSignal | undefined,
   body: (tx: Transaction, fate: Fate) => unknown,
 ): Promise<void> {
@@ -27,11 +28,10 @@ export async function runInManner(
     if (fate) fate.failed = true;
     fate = { began: world.now(), acknowledged: Infinity, failed: false };
     await body(tx, fate);
-    if (abandon) throw abandoned;
+    if (manner.abandon) throw abandoned;
   };
   try {
-    const isolation = serializable ? "serializable" : "snapshot";
-    await db.transaction(run, { commit: async ? "async" : "two-phase", isolation, signal });
+    await db.transaction(run, { ...optionsOf(manner), signal });
     if (fate && !link.cut) fate.acknowledged = world.now();
   } catch (error) {
     if (fate && !link.cut) fate.failed = (error as { code?: string }).code !== "COMMIT_UNKNOWN";

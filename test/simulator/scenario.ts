@@ -1,5 +1,6 @@
 import type { Tuning } from "../../src/io/tuning.js";
-import { allSteps, type Plan } from "../checker/plan.js";
+import type { StoreTraits } from "../../src/store/contract.js";
+import { type Plan, stepsOf } from "../checker/plan.js";
 
 /** Everything that decides a run. */
 export interface Scenario {
@@ -11,10 +12,15 @@ export interface Scenario {
   tasks: Task[];
 }
 
+export const withCounter = ["count", "time"] as const;
+export const withOnePhase = [...withCounter, "atomic"] as const;
+
 export interface Settings {
   /** Whether the store applies a batch in order, and whether it says so. */
   ordered: boolean;
   declaredOrdered: boolean;
+  /** The optional operations that it has. */
+  optional?: StoreTraits["optional"];
   /** The usual time from a client to the store. */
   latencyMs: number;
   /** How often a trip takes many times that, and a scan is cut short or spread over time. */
@@ -53,6 +59,7 @@ export type Recipe = "counter" | "outbox";
 /** How a recipe's transaction is run. */
 export interface Manner {
   async: boolean;
+  twoPhase: boolean;
   serializable: boolean;
   abandon: boolean;
 }
@@ -74,8 +81,8 @@ export type Action =
   | { kind: "removeLog" }
   /** Lists the observers and what they have set aside, and may put that back. */
   | { kind: "failures"; retry: boolean }
-  /** A weak notification of a bell, which may leave a mark elsewhere, write the bell, or overwrite a shared cell. */
-  | { kind: "ring"; row: string; marks: boolean; writes: boolean; scribbles?: boolean }
+  /** A weak notification of a bell, which may leave a mark elsewhere, write the bell, or overwrite a shared cell. A `fickle` one only notifies when it is run again. */
+  | { kind: "ring"; row: string; marks: boolean; writes: boolean; scribbles?: boolean; fickle?: boolean }
   | { kind: "stopWorker" }
   | { kind: "settled" }
   | { kind: "startRecipe"; recipe: Recipe; concurrency: number }
@@ -100,6 +107,8 @@ export interface Task {
   seed: number;
   action: Action;
   faults: Fault[];
+  /** It starts beside the task before it, whose faults stay armed. */
+  joins?: boolean;
 }
 
 export const faultKinds = [
@@ -173,6 +182,6 @@ export interface Hazard {
 
 /** Every cell that a scenario's transactions put. */
 export function cellsPut({ tasks }: Scenario): string[] {
-  const steps = tasks.flatMap(({ action }) => (action.kind === "transaction" ? allSteps(action.plan.steps) : []));
+  const steps = tasks.flatMap(({ action }) => (action.kind === "transaction" ? stepsOf(action.plan) : []));
   return [...new Set(steps.flatMap((step) => (step.kind === "append" || step.kind === "put" ? step.cell : [])))].sort();
 }

@@ -56,7 +56,16 @@ function* simplerTasks(task: Task): Generator<Task> {
 
 function* simplerPlans(plan: Plan): Generator<Plan> {
   if (plan.steps.length > 1) for (const steps of withoutOne(plan.steps)) yield { ...plan, steps };
-  for (const option of ["serializable", "async", "stubborn", "timeoutMs"] as const) {
+  for (const option of [
+    "serializable",
+    "async",
+    "twoPhase",
+    "stubborn",
+    "wraps",
+    "rerun",
+    "strayWrite",
+    "timeoutMs",
+  ] as const) {
     if (plan[option]) yield { ...plan, [option]: undefined };
   }
 }

@@ -1,12 +1,16 @@
+import { unannouncedMs } from "../../src/io/lease.js";
 import type { Random } from "../checker/random.js";
 import { drawAction } from "./actions.js";
 import { type Climate, leads, onlookers, type Role } from "./climate.js";
 import { drawFault } from "./faults.js";
-import { fill } from "./plans.js";
+import { drawMember, fill } from "./plans.js";
 import type { Action, Fault, Task } from "./scenario.js";
 
 /** These are played once for each plot. The others concern the whole store. */
 const inEachPlot: Role[] = ["transaction", "audit", "churn"];
+
+/** A client may start several of these at once. */
+const inBursts: Role[] = ["transaction", "ring", "count", "enqueue", "index"];
 
 /**
  * Lays out a run's tasks, scene by scene. As in a priority-based scheduler, the tasks of a scene run one after
@@ -85,8 +89,11 @@ export class Stage {
     const starts = [this.nowMs];
     for (const [index, role] of roles.entries()) {
       const isLull = random.chance(index === lead ? lulls : laterLulls);
-      // A collection waits for the leases that it finds to be renewed.
-      const waitMs = role === "gc" && !settings.hiddenLeases ? settings.lockTtlMs / 2 : 0;
+      // A collection waits for leases to be written, and for those that it finds to be renewed.
+      const leasesMs =
+        (settings.optional?.includes("count") ? unannouncedMs : 0) +
+        (settings.hiddenLeases ? 0 : settings.lockTtlMs / 2);
+      const waitMs = role === "gc" ? leasesMs : 0;
       this.nowMs += gapMs * (0.9 + random.next() / 2) + (isLull ? settings.lockTtlMs : 0) + waitMs;
       starts.push(this.nowMs);
     }
@@ -123,16 +130,21 @@ export class Stage {
   ): void {
     const { random } = this;
     const { faultRate } = plot;
-    const action = drawAction(random, plot, () => Math.max(1, Math.ceil(releaseMs() - atMs)), role, isLead);
+    const isBurst = plot.burst > 1 && inBursts.includes(role) && (isLead || random.chance(0.3));
+    const holdMs = () => Math.max(1, Math.ceil(releaseMs() - atMs));
+    const draw = (): Action =>
+      isBurst && role === "transaction"
+        ? { kind: role, plan: drawMember(random, plot) }
+        : drawAction(random, plot, holdMs, role, isLead);
+    const action = draw();
     const waits = "plan" in action && action.plan.steps.some(({ kind }) => kind === "wait");
     const isHeld = faultRate > 0 && random.chance(waits ? faultRate / 4 : chance);
     const count = isHeld ? 1 + Number(random.chance(faultRate / 3)) : 0;
-    this.add(
-      atMs,
-      client,
-      action,
-      Array.from({ length: count }, () => drawFault(random, plot, action, releaseMs())),
-    );
+    const faults = Array.from({ length: count }, () => drawFault(random, plot, action, releaseMs(), isBurst));
+    const size = isBurst ? random.integer(3, plot.burst) : 1;
+    const own = isBurst ? random.integer(0, size - 1) : 0;
+    for (let at = 0; at < size; at++)
+      this.add(atMs, client, at === own ? action : draw(), at === own ? faults : [], at > 0);
   }
 
   /** When a hold of the task at `index` ends. */
@@ -143,9 +155,9 @@ export class Stage {
     return starts[next] - this.climate.gapMs * 0.4 * random.next();
   }
 
-  private add(atMs: number, client: string, action: Action, faults: Fault[]): void {
+  private add(atMs: number, client: string, action: Action, faults: Fault[], joins = false): void {
     const { tasks, random } = this;
     const name = `T${tasks.length + 1}`;
-    tasks.push({ name, client, atMs: Math.floor(atMs), seed: random.integer(0, 2 ** 30), action, faults });
+    tasks.push({ name, client, atMs: Math.floor(atMs), seed: random.integer(0, 2 ** 30), action, faults, joins });
   }
 }

@@ -1,16 +1,20 @@
-import type { Answer, Operation, Put, Swap } from "../../src/store/contract.js";
+import type { Answer, Atomic, Key, Operation, Put, Swap } from "../../src/store/contract.js";
+import { compareKeys } from "../../src/store/key-range.js";
 import { Records } from "../../src/store/memory/records.js";
 import { describeAnswer, describeCall, isRoutine, readsLeases } from "./describe.js";
+import { epochMs } from "./virtual-time.js";
 import type { World } from "./world.js";
 
 /** One namespace: the memory store without its promises and copies, and with the faults that no one client causes. */
 export class SimulatedStore {
   private readonly records = new Records(
     (value) => value,
-    () => this.world.time.nowMs,
+    () => Math.floor(epochMs + this.world.time.nowMs),
   );
   /** For each key, the calls that would make its record again if they came once more. */
   private readonly makers = new Map<string, (Put | Swap)[]>();
+  /** The commits in one phase so far, whether or not they were applied. */
+  private readonly steps: Atomic[] = [];
 
   constructor(private readonly world: World) {}
 
@@ -24,21 +28,36 @@ export class SimulatedStore {
 
   /** A late duplicate matters most once its record is gone or replaced, so that is when one comes. */
   private echo(operation: Operation, answer: Answer, chance: number): void {
-    const { world } = this;
+    const { random } = this.world;
+    if (operation.kind === "atomic") this.steps.push(operation);
     const isMaker = operation.kind === "put" || (operation.kind === "swap" && operation.expected === undefined);
     if (!isMaker && operation.kind !== "remove") return;
     const key = `${operation.row}\0${operation.column}`;
     const makers = this.makers.get(key) ?? [];
     if (isMaker) this.makers.set(key, [...makers.slice(-3), operation]);
-    const isUndone = operation.kind === "put" || (operation.kind === "remove" && answer);
-    if (isUndone && makers.length > 0 && world.random.chance(isRoutine(operation) ? chance / 20 : chance)) {
-      const call = world.random.pick(makers);
-      const ms = Math.ceil(world.random.next() ** 3 * 30 * world.settings.latencyMs);
-      world.struck("", { kind: "duplicate", ms, skip: 0 });
-      world.time.quietlyAfter(ms, () => {
-        const again = this.records.apply(call);
-        world.trace?.("", `  ${describeCall(call)} → ${describeAnswer(call, again)} (unheard)`);
-      });
-    }
+    const isRemoved = operation.kind === "remove" && answer;
+    const isUndone = operation.kind === "put" || isRemoved;
+    if (isUndone && makers.length > 0 && random.chance(isRoutine(operation) ? chance / 20 : chance))
+      this.sendAgain(random.pick(makers));
+    if (!isRemoved) return;
+    for (const step of this.steps) if (needsAbsent(step, operation) && random.chance(chance)) this.sendAgain(step);
   }
+
+  private sendAgain(call: Operation): void {
+    const { world } = this;
+    const ms = Math.ceil(world.random.next() ** 3 * 30 * world.settings.latencyMs);
+    world.struck("", { kind: "duplicate", ms, skip: 0 });
+    world.time.quietlyAfter(ms, () => {
+      const again = this.records.apply(call);
+      world.trace?.("", `  ${describeCall(call)} → ${describeAnswer(call, again)} (unheard)`);
+    });
+  }
+}
+
+/** Whether the step may hold again once this record is gone. */
+function needsAbsent({ guards, swaps, ranges }: Atomic, key: Key): boolean {
+  return (
+    [...guards, ...swaps].some((guard) => guard.expected === undefined && compareKeys(guard, key) === 0) ||
+    ranges.some(({ start, end }) => compareKeys(start, key) <= 0 && compareKeys(key, end) < 0)
+  );
 }

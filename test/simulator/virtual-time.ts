@@ -136,6 +136,9 @@ function isBefore(a: Event, b: Event): boolean {
   return a.atMs < b.atMs || (a.atMs === b.atMs && a.order < b.order);
 }
 
+/** What a right wall clock shows when a run begins. */
+export const epochMs = 1.7e12;
+
 export class Stuck extends Error {}
 
 /** One client's process: the `runtime` to pass to `open`. It can be paused or killed, and its wall clock set wrong. */
@@ -153,7 +156,7 @@ export class VirtualProcess implements Runtime {
     this.chance = new Random(seed);
   }
 
-  wallMs = (): number => Math.floor(1.7e12 + this.time.nowMs + this.skewMs);
+  wallMs = (): number => Math.floor(epochMs + this.time.nowMs + this.skewMs);
   elapsedMs = (): number => this.time.nowMs;
   random = (): number => this.chance.next();
   defer = (callback: () => void): void => void this.after(0, callback);

@@ -9,7 +9,7 @@ import { SimulatedStore } from "./store.js";
 import { VirtualTime } from "./virtual-time.js";
 
 export interface Violation {
-  /** An anomaly's kind, or `stuck`, `needless`, `leftover`, `observer`, `recipe`, `backup`, `admin` or `error`. */
+  /** An anomaly's kind, or `stuck`, `needless`, `retry`, `leftover`, `observer`, `recipe`, `backup`, `admin` or `error`. */
   kind: string;
   message: string;
 }

@@ -19,23 +19,23 @@ export const asyncBugs: PlantedBug[] = [
   ]),
   bug("rolling forward drops the mark of a recovery", "an older snapshot meets a write that was recovered since", [
     "resolve/status.ts",
-    "return committed(write);",
-    "return committed({ ...write, recovered: false });",
+    "return committed(found.write as Write);",
+    "return committed({ ...found.write, recovered: false });",
   ]),
   bug(
     "an async owner gives up without fencing its primary",
     "every async prewrite lands, and the store then goes silent",
-    ["commit/two-phase.ts", "locks.maybeAllPlaced", "false"],
+    ["commit/async.ts", "!locks.mayAllStand", "true"],
   ),
   bug("async commit after a locking read", "an async commit upgrades a locking read late", [
     "commit/plan.ts",
-    "|| locks.primary ||",
-    "||",
+    "if (locks.primary) return",
+    'if (locks.primary && mode !== "async") return',
   ]),
   bug(
     "an owner in doubt commits the locks that it remembers",
     "an async owner locks a cell again after it was recovered, deleted and collected",
-    ["commit/two-phase.ts", "entry.held = undefined", "{}"],
+    ["commit/async.ts", "locks.forgetHeads();", ""],
   ),
   bug("anyone's lock counts towards a complete async commit", "test/hazards/async.test.ts", [
     "resolve/status.ts",
@@ -53,20 +53,21 @@ export const asyncBugs: PlantedBug[] = [
     'if (lock.secondaries?.length && intent !== "abandon")',
   ]),
   bug("an async owner whose primary was recovered finishes at its own commitTs", "test/hazards/async.test.ts", [
-    "commit/two-phase.ts",
-    '(await outcomeOf(session, { ...this.name, intent: "force" }));',
-    "committed({ commitTs: this.commitTs as Timestamp, recovered: false });",
+    "commit/async.ts",
+    'fate === "committed" ? own',
+    "true ? own",
   ]),
   bug("a commit assumes that history was stored along with the lock", "test/hazards/async.test.ts", [
     "resolve/finish.ts",
     "spilled.segment.until === held.saved",
     'lock.change.kind !== "lock"',
   ]),
-  bug("the short path of a get overlooks a recovered write", "test/hazards/async.test.ts", [
-    "read/reader.ts",
-    "if (head.lock || head.recovered > this.ts) return undefined;",
-    "if (head.lock) return undefined;",
-  ]),
+  bug(
+    "a read that meets no lock overlooks a recovered write",
+    "test/hazards/async.test.ts",
+    ["read/reader.ts", ": this.choose(stored, hasFlushed);", ": this.choose(stored, hasFlushed, true);"],
+    ["read/reader.ts", "&& mayMissAcknowledged(", "&& !arguments[2] && mayMissAcknowledged("],
+  ),
   bug("a missing cell is fenced again and again", "two dead async transactions each lack the other's primary", [
     "resolve/status.ts",
     "missing.head.fence >= startTs ||",

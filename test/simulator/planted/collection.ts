@@ -2,10 +2,10 @@ import type { Patch } from "../library.js";
 import { bug, type PlantedBug } from "./bug.js";
 
 /** Makes the library skip one check of the safe point. */
-const unchecked = (file: string, call: string): Patch => [
+const unchecked = (file: string, ts: string, rest = ""): Patch => [
   file,
-  `session.checkSafePoint(${call}`,
-  `session.control(${call}`,
+  `checkSafePoint(session, ${ts},${rest}`,
+  `checkSafePoint(session, Infinity,${rest}`,
 ];
 
 /** Collection. */
@@ -30,20 +30,20 @@ export const collectionBugs: PlantedBug[] = [
     "found = await readHead(session, cell);",
     'if (status?.kind !== "passable") found = await readHead(session, cell);',
   ]),
-  bug(
-    "a commit does not check the safe point",
-    "a writer sleeps through a delete and its collection",
-    unchecked("commit/two-phase.ts", "startTs"),
-  ),
+  bug("a commit does not check the safe point", "a writer sleeps through a delete and its collection", [
+    "commit/check.ts",
+    "Math.min(snapshotTs, startTs)",
+    "Infinity",
+  ]),
   bug(
     "an absent cell is not checked against the safe point",
     "a read sleeps through a delete and its collection",
-    unchecked("read/view.ts", "reader.ts, () => `read"),
+    unchecked("read/view.ts", "reader.ts", " () => `read"),
   ),
   bug(
     "a page is not checked against the safe point",
     "a scan sleeps through a delete and its collection",
-    unchecked("read/view.ts", "reader.ts, () => `scan"),
+    unchecked("read/view.ts", "reader.ts", " () => `scan"),
   ),
   bug(
     "history is not checked against the safe point",
@@ -63,7 +63,7 @@ export const collectionBugs: PlantedBug[] = [
   bug(
     "an owner commits a lock that was put back",
     "a late duplicate puts back the primary lock of an unanswered commit",
-    ["commit/two-phase.ts", "startTs < (await session.control()).pruneBelow", "false"],
+    ["commit/two-phase.ts", "startTs < (await currentControl(session)).pruneBelow", "false"],
   ),
   bug("a lock that was put back is recovered", "a late duplicate puts back the lock of an async commit", [
     "resolve/status.ts",
@@ -86,9 +86,9 @@ export const collectionBugs: PlantedBug[] = [
     "true",
   ]),
   bug("the safe point is not read afterwards", "a read sleeps through a delete and its collection", [
-    "io/session.ts",
-    "this.client.batcher.ordered ?",
-    "true ?",
+    "io/control.ts",
+    "if (!batcher.ordered) return readControl(session);",
+    "",
   ]),
   bug(
     "history is trusted after the mark of a recovery was pruned",
@@ -102,7 +102,7 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("notifications are swept against a registry that was read before them", "test/hazards/notifications.test.ts", [
     "gc/sweeps.ts",
-    "const control = await session.control();\n  return records.filter(",
+    "const control = await currentControl(session);\n  return records.filter(",
     "const control = session.client.control.latest;\n  return records.filter(",
   ]),
   bug("pruning takes an unchanged primary's commit record for the cell's value", "test/hazards/sweeps.test.ts", [

@@ -26,7 +26,7 @@ export const commitBugs: PlantedBug[] = [
       "spare = []; next(listener) { if (this.spare.length) return tell(listener, this.spare.shift()); this.fresh(listener); for (const _ of [1, 2, 3]) this.fresh({ resolve: (ts) => this.spare.push(ts), reject() {} }); } fresh(listener) {",
     ],
     // The library would notice a commit from the future and stop.
-    ["io/heads.ts", "ts >= now", "false"],
+    ["io/heads.ts", "ts <= now", "true"],
   ),
   bug("a reader ignores a lock", "an owner dies just after its commit point", [
     "protocol/visible.ts",
@@ -40,18 +40,18 @@ export const commitBugs: PlantedBug[] = [
   ]),
   bug("a committed secondary is rolled back", "an owner dies just after its commit point", [
     "resolve/status.ts",
-    "if (write) return committed(write);",
-    "if (write) return rolledBack;",
+    "return committed(found.write as Write);",
+    "return rolledBack;",
   ]),
   bug("an unknown outcome is reported as failed", "the commit point is applied, and the store then goes silent", [
-    "commit/two-phase.ts",
+    "commit/doubt.ts",
     '"COMMIT_UNKNOWN", message',
     '"STORE_UNAVAILABLE", message',
   ]),
   bug("a mismatch is taken for a write that failed", "the commit point is resent, and answered with a mismatch", [
     "commit/two-phase.ts",
-    "if (!lock) return undefined;",
-    "if (!lock) return void (this.inDoubt = false);",
+    "return await learnOutcome(",
+    'if (error.code === "CONFLICT") throw error; return await learnOutcome(',
   ]),
   bug("a pushed owner keeps its commitTs", "a reader passes an owner that already has its commitTs", [
     "commit/two-phase.ts",
@@ -71,7 +71,7 @@ export const commitBugs: PlantedBug[] = [
   bug(
     "a commitTs is taken before the last lock is placed",
     "a reader comes between a prewrite's first try and its second",
-    ["transaction/prewrite-group.ts", "claim.generation === this.generation", "true"],
+    ["io/order.ts", "(await writing) ? await alongside : undefined", "(await writing, await alongside)"],
   ),
   bug("unchanged primaries push the newest put out of the head", "unchanged primaries fill a head", [
     "protocol/spill.ts",
@@ -100,8 +100,8 @@ export const commitBugs: PlantedBug[] = [
   ]),
   bug("a lock is dated from before its wait", "a lock is placed after a longer wait than it lives", [
     "commit/prewrite.ts",
-    "this.lock = {",
-    "this.unused = {",
+    "lock = { ...lock, wallMs: session.runtime.wallMs() };",
+    "",
   ]),
   bug("a commit record is sought only in the first segment of history", "test/hazards/recovery.test.ts", [
     "io/history.ts",
@@ -110,8 +110,8 @@ export const commitBugs: PlantedBug[] = [
   ]),
   bug("outcome calls a pending transaction aborted without fencing it", "test/hazards/recovery.test.ts", [
     "api/database.ts",
-    'settle(session, name, "force")',
-    'settle(session, name, "look")',
+    'decide(session, name, "force")',
+    'decide(session, name, "look")',
   ]),
   bug("an owner finishes whatever lock it finds on its secondary", "test/hazards/recovery.test.ts", [
     "resolve/finish.ts",
@@ -125,13 +125,13 @@ export const commitBugs: PlantedBug[] = [
   ]),
   bug("a commit drops writes from the head before their segment is stored", "test/hazards/history.test.ts", [
     "resolve/finish.ts",
-    "saveSegment(session, held.cell, spilled.segment).then(() => swapHead(session, held, head, wait))",
-    "Promise.all([saveSegment(session, held.cell, spilled.segment), swapHead(session, held, head, wait)]).then(([, swapped]) => swapped)",
+    "session.call(segmentPut(held.cell, spilled.segment)).then(() => swapHead(session, held, head, wait))",
+    "Promise.all([session.call(segmentPut(held.cell, spilled.segment)), swapHead(session, held, head, wait)]).then(([, swapped]) => swapped)",
   ]),
   bug("a long value that is written again reuses the records of the flushed one", "test/hazards/long-values.test.ts", [
-    "commit/locks.ts",
-    "this.owner.startTs, this.sequence, value)",
-    "this.owner.startTs, 1, value)",
+    "commit/prewrite.ts",
+    "startTs, locks.sequence, data)",
+    "startTs, 1, data)",
   ]),
   bug("a last page that is cut short by its long values ends the scan", "test/hazards/long-values.test.ts", [
     "read/view.ts",
@@ -143,30 +143,16 @@ export const commitBugs: PlantedBug[] = [
     "lock: lockOf(head, startTs) ? undefined : head.lock,",
     "lock: undefined,",
   ]),
-  bug(
-    "a primary's fence is heeded before its commit record",
-    "test/hazards/recovery.test.ts",
-    ["resolve/status.ts", "  if (stored.head.fence >= startTs) return rolledBack;\n", ""],
-    [
-      "resolve/status.ts",
-      "  const write = await findWrite(",
-      "  if (stored.head.fence >= startTs) return rolledBack;\n  const write = await findWrite(",
-    ],
-  ),
-  bug(
-    "reads are validated only at the first commitTs",
-    "test/hazards/isolation.test.ts",
-    [
-      "commit/two-phase.ts",
-      "  private notified: Set<string> | undefined;",
-      "  private notified: Set<string> | undefined;\n  private isValidated = false;",
-    ],
-    [
-      "commit/two-phase.ts",
-      'if (validated) await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));',
-      'if (validated && !this.isValidated)\n      await this.session.client.telemetry.time("validate", this.validate(validated, commitTs));\n    this.isValidated = true;',
-    ],
-  ),
+  bug("a primary's fence is heeded before its commit record", "test/hazards/recovery.test.ts", [
+    "resolve/status.ts",
+    "const write = await findWrite(",
+    'if (stored.head.fence >= startTs) return { primary: "fenced" }; const write = await findWrite(',
+  ]),
+  bug("reads are validated only at the first commitTs", "test/hazards/isolation.test.ts", [
+    "commit/check.ts",
+    "if (work.isSerializable && view.reads) {",
+    "if (work.isSerializable && view.reads && !work.isValidated) { work.isValidated = true;",
+  ]),
   bug("history is not searched at exactly a cell's first commitTs", "test/hazards/history.test.ts", [
     "protocol/visible.ts",
     "head.oldest <= ts",
@@ -184,8 +170,8 @@ export const commitBugs: PlantedBug[] = [
   ]),
   bug("an owner releases its locks after an unknown outcome", "test/hazards/recovery.test.ts", [
     "transaction/attempt.ts",
-    "if (committer?.inDoubt) this.end(ended);\n      else if (this.state",
-    "if (this.state",
+    'hasCode(error, "COMMIT_UNKNOWN")',
+    "false",
   ]),
   bug(
     "questions about transactions with the same primary share one answer",

@@ -3,19 +3,19 @@ import { bug, type PlantedBug } from "./bug.js";
 /** Serializable transactions, locking reads, flushes and savepoints. */
 export const modeBugs: PlantedBug[] = [
   bug("serializable reads are not validated", "two serializable transactions each change what the other read", [
-    "commit/two-phase.ts",
-    "if (validated)",
-    "if (false)",
+    "commit/check.ts",
+    "work.isSerializable && view.reads",
+    "false",
   ]),
   bug("a refresh does not check earlier reads", "a locking read finds a change to both it and an earlier read", [
     "read/view.ts",
-    "reads?.isEmpty === false",
-    "false",
+    "await this.reads?.validate(",
+    "void (",
   ]),
   bug(
     "a read trusts that flushed writes still stand",
     "a flushed transaction is rolled back, and then reads its own write",
-    ["transaction/attempt.ts", "view.confirmFlushed =", "view.unused ="],
+    ["transaction/attempt.ts", "view.flushed(() => locks.confirm());", "view.flushed(async () => {});"],
   ),
   bug("a savepoint is not undone", "a savepoint fails", ["transaction/savepoints.ts", "this.undo(cell)", "{}"]),
   bug(
@@ -25,8 +25,8 @@ export const modeBugs: PlantedBug[] = [
   ),
   bug("a flush overtakes an earlier read", "a read is not awaited until a later write is flushed", [
     "transaction/attempt.ts",
-    "const earlierReads = view.callsSoFar();",
-    "const earlierReads = undefined;",
+    "await earlierCalls;",
+    "",
   ]),
   bug("a row read shows a later write", "a read is not awaited until a later write is flushed", [
     "transaction/scan.ts",
@@ -38,11 +38,20 @@ export const modeBugs: PlantedBug[] = [
     "[...earlier, { write, scope }, ...later]",
     "later.length > 0 ? steps : [...earlier, { write, scope }]",
   ]),
-  bug("a head that was asked for before a refresh is read at the new snapshot", "test/hazards/isolation.test.ts", [
-    "transaction/get.ts",
-    "reader && view.stamps === this.stamps",
-    "reader",
-  ]),
+  bug(
+    "a head that was asked for before a refresh is read at the new snapshot",
+    "test/hazards/isolation.test.ts",
+    [
+      "read/view.ts",
+      "const { session, moment, ready } = this;\n    // Most",
+      "let { session, moment, ready } = this;\n    // Most",
+    ],
+    [
+      "read/view.ts",
+      "if (stored instanceof Promise) stored = await stored;",
+      "stored = await stored; ({ moment, ready } = this);",
+    ],
+  ),
   bug("only the first page of a range is validated", "test/hazards/isolation.test.ts", [
     "read/read-set.ts",
     "if (!edge) return;",
@@ -55,13 +64,13 @@ export const modeBugs: PlantedBug[] = [
   ]),
   bug("only the last lock says whether a transaction has changes", "test/hazards/own-writes.test.ts", [
     "commit/locks.ts",
-    "this.changes ||= entry.changed;",
-    "this.changes = entry.changed;",
+    "this.changes ||= changed;",
+    "this.changes = changed;",
   ]),
   bug("a flush keeps the heads of earlier locking reads", "test/hazards/own-writes.test.ts", [
-    "transaction/attempt.ts",
-    "view.forgetHeads();",
-    "view.heads.clear();",
+    "read/view.ts",
+    "this.confirmFlushed = confirm;\n    this.forgetHeads();",
+    "this.confirmFlushed = confirm; this.heads.clear();",
   ]),
   bug("an outer savepoint does not know the cells of an inner one", "test/hazards/own-writes.test.ts", [
     "transaction/savepoints.ts",

@@ -97,8 +97,8 @@ export const observerBugs: PlantedBug[] = [
   ]),
   bug("a run commits without checking its registration", "an observer is removed before its run has locked the ack", [
     "observers/run.ts",
-    "attempt.precondition =",
-    "attempt.unused =",
+    "attempt.commitOnlyIf(",
+    "void (",
   ]),
   bug("a removal leaves the runs under way alone", "an observer is removed before its run reaches the commit point", [
     "observers/removal.ts",
@@ -127,9 +127,9 @@ export const observerBugs: PlantedBug[] = [
     "({ name }) => name !== this.#name",
   ]),
   bug("a writer leaves an observer that is being backfilled to its backfill", "test/hazards/notifications.test.ts", [
-    "commit/two-phase.ts",
-    "for (const id of await notify(session, observers, changed)) notified.add(id);",
-    "const backfilled = observers.filter((observer) => observer.backfilled);\n      for (const id of await notify(session, backfilled, changed)) notified.add(id);",
+    "commit/check.ts",
+    "notify(session, observers, changed)",
+    "notify(session, observers.filter(({ backfilled }) => backfilled), changed)",
   ]),
   bug(
     "a weak notification of a pushed transaction is taken for void",

@@ -1,4 +1,5 @@
 import { type Theme, vary } from "../climate.js";
+import { withOnePhase } from "../scenario.js";
 
 /** Parts of the library. */
 export const features = {
@@ -19,6 +20,14 @@ export const features = {
     Object.assign(climate, { freedom: 0.4, reading: 0.3 });
   },
 
+  /** Most commits take one phase, and the others leave locks and fences in their way. */
+  onePhase(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(settings, { ordered: true, declaredOrdered: true, optional: withOnePhase });
+    Object.assign(mix, { async: random.pick([0, 0, 0.2]), twoPhase: random.pick([0, 0.3, 0.5]) });
+    mix.styles.retried = random.pick([1, 5, 15]);
+    if (random.chance(0.5)) Object.assign(climate.faults, { resent: 8, late: 3, duplicate: 2 });
+  },
   /** Whatever was drawn. */
   medley() {},
 

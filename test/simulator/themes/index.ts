@@ -43,6 +43,22 @@ const programme = {
   "observers removal operations": 0.3,
   recipes: 3.5,
   "recipes collection": 0.3,
+  "ambush onePhase": 1.5,
+  "ambush skew onePhase": 3,
+  "ambush mishaps onePhase": 1,
+  "ambush doubt onePhase": 0.7,
+  "ambush collection onePhase": 4,
+  "sleepers collection onePhase": 2,
+  "sleepers skew collection onePhase": 1.5,
+  "ambush observers onePhase": 1,
+  "ambush bursts": 3,
+  "ambush onePhase bursts": 2,
+  "ambush mishaps bursts": 1,
+  "ambush doubt bursts": 1.5,
+  "ambush collection bursts": 0.5,
+  "intricacy bursts": 0.5,
+  "ambush bells observers bursts": 0.5,
+  "recipes bursts": 0.3,
 };
 
 /** Gives their names. */

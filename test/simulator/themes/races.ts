@@ -91,6 +91,21 @@ export const races = {
     climate.actions.outcome = 50;
   },
 
+  /** A client starts several transactions on one cell at once, so that they form groups. */
+  bursts(climate, random) {
+    const { mix, settings } = climate;
+    Object.assign(mix, {
+      rows: 3,
+      async: 0.1,
+      twoPhase: random.pick([0, 0, 0.2]),
+      serializable: random.pick([0, 0.5, 1]),
+    });
+    Object.assign(climate, { burst: random.pick([4, 6]), scenes: Math.min(climate.scenes, 3), onlookers: 0.2 });
+    if (random.chance(0.3)) climate.faults = { ...climate.faults, cancel: 10 };
+    // Members give up only after a second.
+    if (climate.impatience === 1) climate.gapMs = 1000;
+    settings.loops = 32;
+  },
   /** So few faults that a failure has to be explained by rivals. */
   calm(climate, random) {
     const { mix, settings } = climate;
