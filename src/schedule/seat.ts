@@ -51,9 +51,11 @@ export class Seat {
   async serve(shared: Source, attempt: Attempt): Promise<boolean> {
     this.calling.resolve({ kind: "run", shared });
     const draft = await this.running.promise;
-    if (!draft || this.hasLeft) return false;
+    if (!draft) return false;
     attempt.absorb(draft);
     if (draft.buffer.size > 0 || draft.weakCells.length > 0) this.holder = attempt;
+    // If it has left since it was done, it awaits the verdict all the same, which must not be a commit without it.
+    if (this.hasLeft) this.leave();
     return draft.buffer.size > 0;
   }
 

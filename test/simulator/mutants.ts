@@ -6,6 +6,7 @@ import { Command } from "commander";
 import { positive, seedNumber } from "./arguments.js";
 import type { Catch, Hunt } from "./hunt.js";
 import { plantedBugs } from "./planted/index.js";
+import { quickBugs } from "./planted/quick.js";
 
 /** The command fails below this share. */
 const goal = 0.95;
@@ -15,9 +16,9 @@ const options = new Command("mutants")
   .option("--seconds <n>", "CPU-seconds for each bug", positive, 30)
   .option("--seed <n>", "the first seed of each search (default: a random one)", seedNumber)
   .option("--only <text>", "only the bugs with this in their name")
-  .option("--every <n>", "only every nth bug", positive, 1)
+  .option("--quick", "only the few that CI runs")
   .parse()
-  .opts<{ seconds: number; seed?: number; only?: string; every: number }>();
+  .opts<{ seconds: number; seed?: number; only?: string; quick?: boolean }>();
 
 /** Gives `null` for a miss. A search that a bug keeps from ever returning is one too. */
 async function huntInProcess(hunt: Hunt): Promise<Catch | null> {
@@ -32,8 +33,8 @@ async function huntInProcess(hunt: Hunt): Promise<Catch | null> {
   return caught;
 }
 
-const { seconds, seed: firstSeed = randomInt(900_000_000), only = "", every } = options;
-const bugs = plantedBugs.filter(({ name }, index) => name.includes(only) && index % every === 0);
+const { seconds, seed: firstSeed = randomInt(900_000_000), only = "", quick } = options;
+const bugs = (quick ? quickBugs : plantedBugs).filter(({ name }) => name.includes(only));
 const waiting = bugs.values();
 const missed: string[] = [];
 

@@ -65,8 +65,8 @@ export function drawMember(random: Random, climate: Climate): Plan {
     reruns[random.weighted({ same: 8, throws: 3, reads: 2, strays: 2, dawdles: 1.5, locks: 0.7, anything: 1 })]();
   return {
     ...drawPlan(random, { ...mix, styles: { retried: 1, manual: 0, snapshot: 0, past: 0 } }),
-    steps,
-    rerun,
+    // Those whose first runs are alike lose together, and so come in one group.
+    ...(random.chance(0.6) ? { steps: [{ kind: "append", cell: hot }], rerun: rerun ?? { steps } } : { steps, rerun }),
     // The library keeps one with less patience out of groups.
     timeoutMs: random.chance(climate.impatience) ? 1000 : undefined,
     strayWrite: random.chance(0.03) ? any() : undefined,

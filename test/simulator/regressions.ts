@@ -4,6 +4,7 @@ import {
   append,
   async,
   fault,
+  fill,
   flush,
   gc,
   get,
@@ -20,6 +21,7 @@ import {
   script,
   startWorker,
   surely,
+  transaction,
   undone,
   unlocking,
   wait,
@@ -135,6 +137,11 @@ export const regressions = {
     [420, "C", abandoning(lock(x))],
   ]),
 
+  "a function wraps the conflict of a flush": script([
+    fill,
+    [100, "A", transaction({ style: "retried", wraps: true })(append(x), wait(40), flush)],
+    [120, "B", once(append(x))],
+  ]),
   "two dead async transactions each lack the other's primary": script([
     [100, "A", async(append(x), append(y)), fault("crash-before", locking(y))],
     [130, "B", async(append(y), append(x)), fault("crash-before", unlocking(y))],

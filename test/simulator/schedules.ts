@@ -1,10 +1,13 @@
 import type { Step } from "../checker/plan.js";
+import { groupSchedules } from "./group-schedules.js";
+import { onePhaseSchedules } from "./one-phase-schedules.js";
 import { regressions } from "./regressions.js";
 import {
   abandoning,
   append,
   async,
   fault,
+  fill,
   flush,
   gc,
   get,
@@ -26,6 +29,7 @@ import {
   startWorker,
   stopWorker,
   surely,
+  transaction,
   undone,
   unlocking,
   wait,
@@ -34,7 +38,6 @@ import {
   z,
 } from "./script.js";
 
-const fill: Line = [0, "S", once(append(x), append(y), append(z))];
 const unordered = { ordered: false };
 /** No lock expires, and no lease lapses, within the script. */
 const longTtl = { lockTtlMs: 3000 };
@@ -60,6 +63,8 @@ const overtaken = (step: Step, change = remove(x)): Line[] => [
 /** Races that chance seldom finds, each aimed at one rule. The library must get every one right. */
 export const schedules = {
   ...regressions,
+  ...onePhaseSchedules,
+  ...groupSchedules,
 
   "two writers of one cell overlap": script([fill, [100, "A", once(append(x), wait(50))], [120, "B", once(append(x))]]),
 
@@ -240,6 +245,15 @@ export const schedules = {
     unordered,
   ),
 
+  "a function forgets an await": script([
+    fill,
+    [100, "A", transaction({ style: "retried", strayWrite: y })(append(x))],
+  ]),
+  "a function swallows the conflict of a read": script([
+    fill,
+    [100, "A", async(append(x), append(y)), fault("crash-before", unlocking(x))],
+    [150, "B", transaction({ style: "retried", stubborn: true })(get(x), append(z))],
+  ]),
   "a savepoint fails": script([fill, [100, "A", once(append(x), undone(append(x), remove(y)), scan)]]),
 
   "a primary is collected while a reader asks it": script(

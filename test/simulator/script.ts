@@ -1,6 +1,6 @@
 import type { Plan, Step } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
-import type { Action, Fault, Scenario, Settings } from "./scenario.js";
+import { type Action, type Fault, type Scenario, type Settings, withOnePhase } from "./scenario.js";
 
 /** A schedule. The seed decides the network's small delays, and whether the store is ordered. */
 export type Script = (seed: number) => Scenario;
@@ -29,6 +29,11 @@ export function script(lines: Line[], settings: Partial<Settings> = {}): Script 
   };
 }
 
+/** On a store that commits in one phase, with clients that run many tasks at once. */
+export function atomicScript(lines: Line[], settings: Partial<Settings> = {}): Script {
+  return script(lines, { ordered: true, optional: withOnePhase, loops: 8, ...settings });
+}
+
 export const [x, y, z] = ["rx/a", "ry/a", "rz/a"];
 
 export const get = (...cells: string[]): Step => ({ kind: "get", cells });
@@ -42,7 +47,7 @@ export const overlap = (...steps: Step[]): Step => ({ kind: "overlap", steps });
 export const flush: Step = { kind: "flush" };
 export const scan: Step = { kind: "scan", start: "r", end: "s", reverse: false };
 
-const transaction =
+export const transaction =
   (plan: Omit<Plan, "steps">, mustCommit = false) =>
   (...steps: Step[]): Action => ({ kind: "transaction", plan: { ...plan, steps }, mustCommit });
 
@@ -50,11 +55,14 @@ export const once = transaction({ style: "manual" });
 export const surely = transaction({ style: "manual" }, true);
 export const retried = transaction({ style: "retried" });
 export const async = transaction({ style: "manual", async: true });
+export const twoPhase = transaction({ style: "manual", twoPhase: true });
 export const serializable = transaction({ style: "manual", serializable: true });
 export const abandoning = transaction({ style: "manual", abandon: true });
 /** It gives up on the store after 50 ms. */
 export const impatient = transaction({ style: "manual", timeoutMs: 50 });
 export const impatientAsync = transaction({ style: "manual", timeoutMs: 50, async: true });
+export const fill: Line = [0, "S", once(append(x), append(y), append(z))];
+
 export const gc: Action = { kind: "gc", keepMs: 0 };
 export const outcome: Action = { kind: "outcome" };
 export const startWorker: Action = { kind: "startWorker", concurrency: 4, watchers: ["chain", "log", "bells"] };
@@ -67,6 +75,9 @@ export const reading = (cell: string) => new RegExp(`^get head ${cell}`);
 export const locking = (cell: string) => new RegExp(`^(swap|create) head ${cell} \\{LOCKED`);
 /** A commit or a release. */
 export const unlocking = (cell: string) => new RegExp(`^swap head ${cell} \\{(?!LOCKED)`);
+
+/** The one step of a commit in one phase. */
+export const committing = (cell: string) => new RegExp(`^atomic .*head ${cell} \\{`);
 
 /** Strikes the next call like `on`, or a later one, and spares the rest of its batch where the store can. */
 export function fault(kind: Fault["kind"], on: RegExp, ms = 0, skip = 0): Fault {

@@ -2,14 +2,18 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { groupBugs } from "./groups.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
+import { onePhaseBugs } from "./one-phase.js";
 import { recipeBugs } from "./recipes.js";
 
 export const plantedBugs = [
   ...commitBugs,
   ...modeBugs,
   ...asyncBugs,
+  ...onePhaseBugs,
+  ...groupBugs,
   ...collectionBugs,
   ...observerBugs,
   ...recipeBugs,

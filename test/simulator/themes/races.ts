@@ -100,7 +100,7 @@ export const races = {
       twoPhase: random.pick([0, 0, 0.2]),
       serializable: random.pick([0, 0.5, 1]),
     });
-    Object.assign(climate, { burst: random.pick([4, 6]), scenes: Math.min(climate.scenes, 3), onlookers: 0.2 });
+    Object.assign(climate, { burst: random.pick([4, 7]), scenes: Math.min(climate.scenes, 3), onlookers: 0.2 });
     if (random.chance(0.3)) climate.faults = { ...climate.faults, cancel: 10 };
     // Members give up only after a second.
     if (climate.impatience === 1) climate.gapMs = 1000;

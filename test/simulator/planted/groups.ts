@@ -1,0 +1,91 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+/** Groups, and the loop that runs a function again. */
+export const groupBugs: PlantedBug[] = [
+  bug("a member that wrote nothing leaves before its group commits", "a group loses, with a member that only read", [
+    "schedule/member.ts",
+    "const verdict = await",
+    'if ("value" in result && !isInCommit && member.weakCells.length === 0) return result.value; const verdict = await',
+  ]),
+  bug("a member's own error leaves before its group commits", "a group loses, with a member that threw", [
+    "schedule/member.ts",
+    "const verdict = await",
+    'if ("error" in result) throw result.error; const verdict = await',
+  ]),
+  bug("a group validates only for serializable members", "a cell that a member read changes before its group commits", [
+    "schedule/group.ts",
+    'isolation: "serializable",',
+    'isolation: seats.some(({ runs }) => runs.settings.isolation === "serializable") ? "serializable" : "snapshot",',
+  ]),
+  bug("a call with maxAttempts joins a group", "a group loses, beside calls with maxAttempts", [
+    "schedule/runs.ts",
+    "settings.maxAttempts === Infinity && settings.timeoutMs",
+    "settings.timeoutMs",
+  ]),
+  bug(
+    "a member outside the commit hears that it is unknown",
+    "a group's step is applied, and the store then goes silent",
+    ["schedule/member.ts", "isInCommit && hasCode(", "hasCode("],
+  ),
+  bug("a member runs again after an unknown outcome", "a group's step is applied, and the store then goes silent", [
+    "schedule/member.ts",
+    'isInCommit && hasCode(error, "COMMIT_UNKNOWN")',
+    "false",
+  ]),
+  bug("a member that throws is not undone", "a member writes and throws", [
+    "schedule/member.ts",
+    'seat.done("value" in result ? member : undefined);',
+    "seat.done(member);",
+  ]),
+  bug(
+    "a cancelled member does not wait for its group's commit point",
+    "a member is cancelled as its group's step goes out",
+    ["schedule/member.ts", "isInCommit ? seat.verdict : session.guard(seat.verdict)", "session.guard(seat.verdict)"],
+  ),
+  bug("a member's get misses the writes of earlier members", "members read what earlier ones wrote", [
+    "schedule/shared-view.ts",
+    "own ? Promise.resolve(own) : this.stored(cell)",
+    "this.stored(cell)",
+  ]),
+  bug("a member's scan misses the writes of earlier members", "a member scans what an earlier one wrote", [
+    "schedule/shared-view.ts",
+    "withWrites(await this.storedPage(scan), scan, this.attempt.buffer)",
+    "this.storedPage(scan)",
+  ]),
+  bug("a group drops its members' weak notifications", "members only notify", [
+    "transaction/draft.ts",
+    "for (const cell of other.weakCells) this.notifyWeakly(cell);",
+    "",
+  ]),
+  bug(
+    "a group commits without a member that left just after it returned",
+    "test/hazards/groups.test.ts",
+    ["schedule/seat.ts", "if (!draft) return false;", "if (!draft || this.hasLeft) return false;"],
+    ["schedule/seat.ts", "if (this.hasLeft) this.leave();", ""],
+  ),
+  bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
+    "transaction/draft.ts",
+    "this.doom(invalid(",
+    "void (invalid(",
+  ]),
+  bug("a swallowed conflict lets its transaction commit", "a function swallows the conflict of a read", [
+    "transaction/draft.ts",
+    "isRerunnable(error) || this.stage",
+    "this.stage",
+  ]),
+  bug("a wrapped conflict reaches the caller", "a function wraps the conflict of a flush", [
+    "schedule/retry.ts",
+    "attempt.conflict ?? thrown",
+    "thrown",
+  ]),
+  bug("the wrapped conflict of a lock reaches the caller", "a function wraps the conflict of a flush", [
+    "commit/prewrite.ts",
+    "session.doom(error)",
+    "session.cancel(() => error)",
+  ]),
+  bug("a conflict during a commit hides its unknown outcome", "test/hazards/groups.test.ts", [
+    "transaction/attempt.ts",
+    "else this.session.cancel(() => error);",
+    'else { if (hasCode(error, "CONFLICT") && !this.session.isCancelled) this.conflict = error; this.session.cancel(() => error); }',
+  ]),
+];
