@@ -29,6 +29,30 @@ const skew = (rest: Partial<Attempt>, a: Operation, b: Operation) => [
   tx("B", 2, 6, [b, write("y", "2")], rest),
 ];
 
+/** M ran in a group after P, and saw its write before anyone else could. */
+const group = (p: Partial<Attempt>, m: Partial<Attempt>, ...others: Attempt[]) => [
+  tx("P", 1, 9, [write("x", "1")], { finished: 2, ...p }),
+  tx("M", 1, 9, [read("x", "1"), write("y", "2")], { finished: 3, peers: ["P"], ...m }),
+  ...others,
+];
+const failed = { outcome: "failed" } as const;
+
+describe("in a group", () => {
+  test.each<[string, Attempt[]]>([
+    ["a reader may miss what a member saw earlier", group({}, {}, tx("R", 4, 5, [read("x"), read("y")]))],
+    ["a run that came to nothing may have seen a failed write", group(failed, failed)],
+    ["so may one that db.outcome calls aborted", group(failed, { outcome: "unknown", verdicts: said("aborted") })],
+  ])("%s", (_name, history) => expect(kindsOf(history)).toEqual([]));
+
+  test.each<[string, Attempt[]]>([
+    ["a result", group(failed, {})],
+    ["a function's own error", group(failed, { ...failed, heard: true })],
+    ["a verdict", group(failed, { outcome: "unknown", verdicts: said("committed") })],
+    ["a write that shows", group(failed, { outcome: "unknown" }, tx("R", 10, 11, [read("y", "2")]))],
+    ["the run of one who was no peer", group(failed, { ...failed, peers: ["Q"] })],
+  ])("%s may not rest on a failed write", (_name, history) => expect(kindsOf(history)).toEqual(["aborted-read"]));
+});
+
 describe("finds", () => {
   test.each<[string, string, Attempt[]]>([
     ["a failed write that shows", "aborted-read", [{ ...both, outcome: "failed" }, tx("R", 3, 4, [read("x", "1")])]],

@@ -59,7 +59,7 @@ export class Recorder {
   }
 
   /** `name` is unique in the history and has no comma. Gives the last attempt, if there was any. */
-  async run(name: string, plan: Plan, signal?: AbortSignal): Promise<Attempt | undefined> {
+  async run(name: string, plan: Plan, signal?: AbortSignal, onRerun?: () => void): Promise<Attempt | undefined> {
     const { db, now } = this.options;
     const { timeoutMs, maxAttempts } = plan;
     const options = { ...optionsOf(plan), timeoutMs, maxAttempts, signal };
@@ -69,6 +69,7 @@ export class Recorder {
     const body = async (tx: Transaction) => {
       if (attempt) this.end(attempt, "failed", attempt.error ?? "rerun");
       const id = ++runs === 1 ? name : `${name}.${runs}`;
+      if (runs === 2) onRerun?.();
       attempt = newAttempt(id, attempt?.finished ?? began, plan);
       if (plan.style === "manual" && !allSteps(plan.steps).some(takesLock)) attempt.opened = now();
       // No first run joins a group, nor any with `maxAttempts`.

@@ -83,12 +83,17 @@ export class Client {
   perform({ name, seed, action, faults, joins }: Task, leave: Victim["leave"]): Promise<unknown> {
     const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
     this.link.random = new Random(seed);
-    this.link.arm(faults, { leave, cancel: () => abort?.abort() }, joins);
+    const victim = { leave, cancel: () => abort?.abort() };
+    const due = (isRerun: boolean) => faults.filter(({ atRerun = false }) => atRerun === isRerun);
+    const onRerun = () => {
+      if (!this.gone) this.link.arm(due(true), victim, true);
+    };
+    this.link.arm(due(false), victim, joins);
     this.world.trace?.(
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
     );
-    return this.act(name, action, abort?.signal).catch((error) => {
+    return this.act(name, action, abort?.signal, onRerun).catch((error) => {
       const isExcused = this.link.cut || (this.gone && (error as { code?: string }).code === "CLOSED");
       if (!isExcused && !isExpected(error)) this.world.fail(error);
     });
@@ -106,11 +111,16 @@ export class Client {
     await (await starting)?.[this.name < "W" ? "close" : Symbol.asyncDispose]();
   }
 
-  private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
+  private async act(
+    name: string,
+    action: Action,
+    signal: AbortSignal | undefined,
+    onRerun: () => void,
+  ): Promise<unknown> {
     const { db, recorder, world, process } = this;
     const { observers, counter, outbox, people, backups, excuses } = this.workload;
     const transact = (id: string, plan: Plan) =>
-      excuses.watch(this, id, plan, signal, () => recorder.run(id, plan, signal));
+      excuses.watch(this, id, plan, signal, () => recorder.run(id, plan, signal, onRerun));
     switch (action.kind) {
       case "transaction":
         if (action.mustCommit) return this.mustCommit(name, action.plan);

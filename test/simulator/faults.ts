@@ -146,6 +146,7 @@ function aimAtCommit(
   isBurst: boolean,
 ): keyof typeof aims | undefined {
   const hasOnePhase = settings.optional?.includes("atomic");
+  if (isBurst && action.kind === "transaction") return hasOnePhase ? "onePhase" : "writes";
   if (isBurst) return hasOnePhase ? "groupInOnePhase" : "group";
   if (!hasOnePhase) return undefined;
   if (action.kind !== "transaction") {
@@ -174,7 +175,16 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
   // A worker may come to its call long after its task began.
   const ms = Math.ceil(climate.gapMs * random.next() * (aim === "runs" ? 5 : 1));
   const skip = random.integer(fewest, kind === "crawl" ? most >> 1 : most);
-  return { kind, ms, untilMs, site, rereads: random.chance(0.25), skip, partial: random.chance(0.8) };
+  return {
+    kind,
+    ms,
+    untilMs,
+    site,
+    rereads: random.chance(0.25),
+    atRerun: isBurst && action.kind === "transaction",
+    skip,
+    partial: random.chance(0.8),
+  };
 }
 
 export function drawHazard(random: Random, climate: Climate): Hazard {

@@ -43,18 +43,15 @@ export function drawMember(random: Random, climate: Climate): Plan {
   const { mix } = climate;
   const [hot] = cellsOf(mix);
   const any = () => someCells(random, mix, 1)[0];
-  const plain = () => drawPlainSteps(random, climate, someCells(random, mix, 1));
-  const steps: Step[] = [
-    ...(random.chance(0.5) ? [drawRead(random, mix)] : []),
-    { kind: random.pick(["append", "append", "append", "put", "delete"]), cell: hot },
-  ];
-  if (random.chance(0.4)) steps.push(...plain());
+  const change = (cell: string): Step => ({ kind: random.pick(["append", "append", "append", "put", "delete"]), cell });
+  const steps: Step[] = [...(random.chance(0.5) ? [drawRead(random, mix)] : []), change(hot)];
+  if (random.chance(0.4)) steps.push(change(any()));
   const look: Step = { kind: "get", cells: [hot, any()] };
   const reruns = {
     same: () => undefined,
     throws: () => ({ steps: [look, ...steps], abandon: true }),
     reads: () => ({ steps: [look, drawRead(random, mix)] }),
-    strays: () => ({ steps: [look, ...plain()] }),
+    strays: () => ({ steps: [look, change(any())] }),
     dawdles: () => ({
       steps: steps.toSpliced(random.integer(0, steps.length), 0, { kind: "wait", ms: random.pick([1, 1, 3, 10]) }),
     }),
@@ -62,11 +59,12 @@ export function drawMember(random: Random, climate: Climate): Plan {
     anything: () => ({ steps: drawPlan(random, mix).steps }),
   } satisfies Record<string, () => Plan["rerun"]>;
   const rerun =
-    reruns[random.weighted({ same: 8, throws: 3, reads: 2, strays: 2, dawdles: 1.5, locks: 0.7, anything: 1 })]();
+    reruns[random.weighted({ same: 8, throws: 3, reads: 3, strays: 2, dawdles: 1.5, locks: 0.7, anything: 1 })]();
   return {
     ...drawPlan(random, { ...mix, styles: { retried: 1, manual: 0, snapshot: 0, past: 0 } }),
     // Those whose first runs are alike lose together, and so come in one group.
     ...(random.chance(0.6) ? { steps: [{ kind: "append", cell: hot }], rerun: rerun ?? { steps } } : { steps, rerun }),
+    maxAttempts: random.chance(0.12) ? random.pick([2, 5, 5]) : undefined,
     // The library keeps one with less patience out of groups.
     timeoutMs: random.chance(climate.impatience) ? 1000 : undefined,
     strayWrite: random.chance(0.03) ? any() : undefined,

@@ -156,6 +156,8 @@ export interface Fault {
   site?: RegExp;
   /** Whether a second read of a record counts too. */
   rereads?: boolean;
+  /** It counts calls only once the task's function is run again. */
+  atRerun?: boolean;
   /** How many of them it lets pass first. */
   skip: number;
   /** It strikes part of the batch only: the calls that match `on`, or some at random. */

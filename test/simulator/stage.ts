@@ -142,7 +142,8 @@ export class Stage {
     const count = isHeld ? 1 + Number(random.chance(faultRate / 3)) : 0;
     const faults = Array.from({ length: count }, () => drawFault(random, plot, action, releaseMs(), isBurst));
     const size = isBurst ? random.integer(3, plot.burst) : 1;
-    const own = isBurst ? random.integer(0, size - 1) : 0;
+    // The first is seldom run again.
+    const own = isBurst ? random.integer(1, size - 1) : 0;
     for (let at = 0; at < size; at++)
       this.add(atMs, client, at === own ? action : draw(), at === own ? faults : [], at > 0);
   }

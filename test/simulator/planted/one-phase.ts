@@ -87,16 +87,11 @@ export const onePhaseBugs: PlantedBug[] = [
     "complete ? Infinity : afterTs",
     "Infinity",
   ]),
-  bug(
-    "an unanswered step is not fenced",
-    "a step lands after its owner has given up",
-    ["commit/doubt.ts", 'name, "abandon", afterTs', 'name, work.locks.primary ? "abandon" : "look", afterTs'],
-    [
-      "resolve/status.ts",
-      'intent === "abandon" || !lock ||',
-      'intent === "abandon" || (!lock && intent !== "look") || lock &&',
-    ],
-  ),
+  bug("an unanswered step is not fenced", "a step lands after its owner has given up", [
+    "commit/one-phase.ts",
+    "return (await learnOutcome(",
+    "const isUnwritten = await readAgain(steady, before).then(({ written }) => findWrite(steady, written[0], step.name.startTs, afterTs)).then((write) => !write, () => false); if (isUnwritten) throw error; return (await learnOutcome(",
+  ]),
   bug("a step whose absent cell may be absent again is not fenced", "test/hazards/one-phase.test.ts", [
     "commit/one-phase.ts",
     " || headsOf(before).some(({ revision }) => revision === undefined)",

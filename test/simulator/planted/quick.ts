@@ -1,6 +1,6 @@
 import { plantedBugs } from "./index.js";
 
-/** CI's share: some of each part, which the search finds within a second or two from any seed. */
+/** CI's share: some of each part, which the search finds within a second or two. */
 const names = ["no conflict check"];
 
 export const quickBugs = names.map((name) => {

@@ -24,9 +24,9 @@ export const features = {
   onePhase(climate, random) {
     const { mix, settings } = climate;
     Object.assign(settings, { ordered: true, declaredOrdered: true, optional: withOnePhase });
-    Object.assign(mix, { async: random.pick([0, 0, 0.2]), twoPhase: random.pick([0, 0.3, 0.5]) });
+    Object.assign(mix, { async: random.pick([0, 0, 0.2]), twoPhase: random.pick([0, 0.4, 0.6]) });
     mix.styles.retried = random.pick([1, 5, 15]);
-    if (random.chance(0.5)) Object.assign(climate.faults, { resent: 8, late: 3, duplicate: 2 });
+    if (random.chance(0.5)) Object.assign(climate.faults, { resent: 10, "crash-after": 5, late: 2, duplicate: 1 });
   },
   /** Whatever was drawn. */
   medley() {},
