@@ -130,14 +130,10 @@ export class Attempt extends Draft implements Holder {
     if (this.ending) await this.released(this.ending);
   }
 
-  /** A commit under way notices at its next step. It alone knows whether it has failed, and what to do about its locks. */
-  override doom(error: unknown): void {
-    if (this.state === "open") super.doom(error);
-    else this.session.cancel(() => error);
-  }
-
+  /** A commit under way notices at its next step, and knows best what to do about its locks. */
   protected fail(error: unknown): void {
-    this.release(() => error, error);
+    if (this.state === "open") this.release(() => error, error);
+    else this.session.cancel(() => error);
   }
 
   private get locking(): LockingReads {
@@ -176,6 +172,7 @@ export class Attempt extends Draft implements Holder {
     const work = { session, identity, view, locks, mutations, weak, isSerializable, precondition, timeoutMs };
     const { commitTs, finish } = await commit(work, this.mode);
     client.telemetry.count("commits");
+    client.lease.noteCommit();
     noteCommit(this.number);
     this.end(ended);
     const finishing = finish && client.background(finish(isLarge ? new Session(client) : backgroundSession(client)));
