@@ -75,7 +75,7 @@ async function finishObservers(world: World, last: Client, survivors: Client[], 
   // An async commit that was never acknowledged notifies once someone completes it.
   await last.mustCommit("read-settled", readEverything);
   await observers.settle(last.db);
-  await observers.checkChain(last.db, true);
+  await observers.checkChain(last.db);
   if (!observers.watchers.includes("log")) return;
   const runs = await observers.log.check(last.db, observers.registeredAt);
   const [here, there] = [runs, copied ?? runs].map((all) => String(all.map((run) => [run.cell, run.value]).sort()));

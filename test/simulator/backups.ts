@@ -48,12 +48,12 @@ export class Backups {
 
   /** Once the faults have stopped, a restore has loaded all or nothing, and one that failed can be run again. */
   async check(last: Client): Promise<void> {
-    for (const backup of this.restored.slice(-2)) await this.checkCopy(last, backup, false);
+    for (const backup of this.restored.slice(-2)) await this.checkCopy(last, backup);
   }
 
   /** With no worker running, a copy owes its observers just what the store does. Gives the copy's log. */
   async copyAtRest(last: Client): Promise<Run[]> {
-    return this.checkCopy(last, { ...(await this.export("at-rest", last.db)), restore: "failed" }, true);
+    return this.checkCopy(last, { ...(await this.export("at-rest", last.db)), restore: "failed" });
   }
 
   /** It must fail, and leave alone what a worker has come to rely on. */
@@ -63,9 +63,8 @@ export class Backups {
     async function* source() {
       yield* lines.slice(0, -1);
       if (!meddler) return;
-      const defined = observers.define(meddler.process);
-      await (await copy.startWorker(defined)).close();
-      registered = defined.length;
+      await (await observers.startOn(copy, meddler.process)).close();
+      registered = observers.watchers.length + (observers.watchers.includes("chain") ? 2 : 0);
     }
     const accepted = () => world.violate("backup", `${name} was restored without its last line`);
     await world.library.restoreBackup(copy, source()).then(accepted, () => "it must fail");
@@ -90,7 +89,7 @@ export class Backups {
     return { name, lines, began, removals, restore: "unknown" };
   }
 
-  private async checkCopy(last: Client, backup: Backup, isAtRest: boolean): Promise<Run[]> {
+  private async checkCopy(last: Client, backup: Backup): Promise<Run[]> {
     const { world, observers } = this;
     const { library } = world;
     let copy = await last.connect(backup.name);
@@ -100,7 +99,10 @@ export class Backups {
       });
     }
     const again = await collect(library.exportBackup(copy));
-    const [before, after] = [backup.lines, again].map(cellsIn);
+    // A restore leaves out an output that was being cleared.
+    const [before, after] = [backup.lines, again].map((lines) =>
+      cellsIn(lines).filter(({ table }) => table !== "log output"),
+    );
     if (JSON.stringify(before) !== JSON.stringify(after))
       world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);
     if (world.random.chance(0.4)) {
@@ -115,9 +117,9 @@ export class Backups {
     if (observers.watchers.length > 0) {
       // The recipes' workers would report to the judges of the original.
       await Promise.all(["counter.fold", "outbox.deliver"].map((name) => copy.removeObserver(name)));
-      await copy.startWorker(observers.define(last.process));
+      await observers.startOn(copy, last.process);
       await copy.settled();
-      await observers.checkChain(copy, isAtRest);
+      await observers.checkChain(copy);
       await observers.bells.check(copy, observers.registeredAt, backup.began);
       if (observers.watchers.includes("log")) runs = await observers.log.checkChains(copy, backup.removals);
     }

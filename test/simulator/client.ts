@@ -138,7 +138,9 @@ export class Client {
       case "stopWorker":
         return this.stopWorker("observers");
       case "removeLog":
-        return observers.log.remove(db);
+        return this.world.settings.rebuilds && process.random() < 0.5
+          ? observers.replaceLog(db, process)
+          : observers.log.remove(db);
       case "failures":
         return observers.checkFailures(db, action.retry);
       case "ring":

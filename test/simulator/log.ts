@@ -8,6 +8,8 @@ export interface Run {
   cell: string;
   value: string | undefined;
   previous: string | undefined;
+  /** With `rebuilds`: what it found in its output. */
+  output?: string | undefined;
 }
 
 export interface Removal {
@@ -36,17 +38,30 @@ export class Log {
     this.log = world.library.table("log");
   }
 
-  observer(begin: (value?: string) => Promise<void>): Observer {
-    return this.world.library.observer("log", this.lists, "a", async (tx, { row, value, previous }) => {
-      const run = {
-        at: this.world.now(),
-        cell: `${row}/a`,
-        value: value?.trimStart(),
-        previous: previous?.trimStart(),
-      };
-      await begin(value);
-      tx.set(this.log, String(run.at).padStart(8, "0"), "run", run);
-    });
+  observer(begin: (value?: string) => Promise<void>, version: number): Observer {
+    const { library, settings } = this.world;
+    const output: Texts = library.table("log output");
+    return library.observer(
+      "log",
+      this.lists,
+      "a",
+      async (tx, { row, value, previous }) => {
+        const run: Run = {
+          at: this.world.now(),
+          cell: `${row}/a`,
+          value: value?.trimStart(),
+          previous: previous?.trimStart(),
+        };
+        await begin(value);
+        if (settings.rebuilds) {
+          run.output = await tx.get(output, row, "a");
+          if (run.value === undefined) tx.delete(output, row, "a");
+          else tx.set(output, row, "a", run.value);
+        }
+        tx.set(this.log, String(run.at).padStart(8, "0"), "run", run);
+      },
+      { version, outputs: [output] },
+    );
   }
 
   async remove(db: Database): Promise<void> {
@@ -108,6 +123,8 @@ export class Log {
   async check(db: Database, registeredAt: number): Promise<Run[]> {
     const { world, removals } = this;
     const runs = await this.checkChains(db);
+    const spoilt = world.settings.rebuilds && runs.find(({ output, previous }) => output !== previous);
+    if (spoilt) world.violate("observer", `the run ${JSON.stringify(spoilt)} found an output that was not its own`);
     for (const { began, runs: known, undecided } of removals) {
       const wasOpen = (at: number) => (known ? !known.some((run) => run.at === at) : undecided?.includes(at));
       const late = runs.find(({ at }) => at < began && wasOpen(at));

@@ -1,4 +1,4 @@
-import type { Database, Observer, WaitOptions, Worker } from "../../src/index.js";
+import type { Database, Observer, WaitOptions, Worker, WorkerOptions } from "../../src/index.js";
 import { Bells } from "./bells.js";
 import { Log } from "./log.js";
 import type { Action, Watcher } from "./scenario.js";
@@ -37,9 +37,27 @@ export class Observers {
     process: VirtualProcess,
   ): Promise<Worker> {
     const isolation = serializable ? "serializable" : "snapshot";
-    const worker = await db.startWorker(this.define(process), { concurrency, maxAttempts, isolation });
+    const worker = await this.startOn(db, process, { concurrency, maxAttempts, isolation });
     this.registeredAt = Math.min(this.registeredAt, this.world.now());
     return worker;
+  }
+
+  /** Gives the log the version that a refusal names: the store's, or after a removal the next. */
+  async startOn(db: Database, process: VirtualProcess, options?: WorkerOptions, version = 1): Promise<Worker> {
+    try {
+      return await db.startWorker(this.define(process, version), options);
+    } catch (error) {
+      const named = /(?:code of|give it) version (\d+)/.exec((error as Error).message);
+      if (!named) throw error;
+      return this.startOn(db, process, options, Number(named[1]));
+    }
+  }
+
+  /** Raises the log's version, with no removal. Runs of the old one may commit until the rebuild has begun. */
+  async replaceLog(db: Database, process: VirtualProcess): Promise<void> {
+    const { version = 0 } = (await db.observers()).find(({ name }) => name === "log") ?? {};
+    this.log.removals.push({ began: this.world.now(), ended: Infinity });
+    await (await this.startOn(db, process, { maxAttempts }, version + 1)).close();
   }
 
   /** After `settled`, each cell of the digest counts as a read of the lists that began when `settled` was called. */
@@ -87,11 +105,11 @@ export class Observers {
       await db.retryFailures(this.log.removals.length === 0 && !world.healed ? failures[0]?.observer : undefined);
   }
 
-  /** In a store at rest, the chain has copied the lists. With `weak`, to its very end. */
-  async checkChain(db: Database, weak: boolean): Promise<void> {
+  /** In a store at rest, the chain has copied the lists to its very end. */
+  async checkChain(db: Database): Promise<void> {
     if (!this.watchers.includes("chain")) return;
     const lists = JSON.stringify(await readTexts(db, this.tables.lists));
-    const end = JSON.stringify(await (weak ? this.digestOf(db) : readTexts(db, this.tables.relay)));
+    const end = JSON.stringify(await this.digestOf(db));
     if (end !== lists) this.world.violate("observer", `the chain made ${end} of ${lists}`);
   }
 
@@ -108,7 +126,7 @@ export class Observers {
     return JSON.parse((await db.transaction((tx) => tx.get(this.tables.digest, "all", "lists"))) ?? "{}");
   }
 
-  define(process: VirtualProcess): Observer[] {
+  private define(process: VirtualProcess, logVersion: number): Observer[] {
     const { world } = this;
     const { handlerFailures = 0, handlerMs } = world.settings;
     const begin = async (value = "") => {
@@ -117,7 +135,10 @@ export class Observers {
       if (handlerMs) await process.sleep(process.random() ** 2 * handlerMs);
       if (process.random() < handlerFailures) throw new Error(failsOn + value.trimStart());
     };
-    return this.watchers.flatMap((name) => (name === "chain" ? this.chain(begin) : this[name].observer(begin)));
+    return this.watchers.flatMap((name) => {
+      if (name === "chain") return this.chain(begin);
+      return name === "log" ? this.log.observer(begin, logVersion) : this.bells.observer(begin);
+    });
   }
 
   private chain(begin: (value?: string) => Promise<void>): Observer[] {

@@ -41,6 +41,8 @@ export interface Settings {
   /** The chance that a handler throws, and the longest that it takes. */
   handlerFailures?: number;
   handlerMs?: number;
+  /** The log has an output, and its version is sometimes raised in place of a removal. */
+  rebuilds?: boolean;
   /** Once the faults have stopped, the store is exported with its workers at rest, and restored. */
   finalBackup?: boolean;
   /** The run ends without the rivals and the last collection, which cost as much as all the rest. */

@@ -8,11 +8,6 @@ export const backupBugs: PlantedBug[] = [
     ["admin/export.ts", "await completeAsyncCommits(session);", ""],
     ["admin/export.ts", "await view.ready;", "await Promise.all([view.ready, completeAsyncCommits(session)]);"],
   ),
-  bug("an export looks for weak notifications only after its snapshot", "test/hazards/backups.test.ts", [
-    "admin/export.ts",
-    "yield* observerEntries(session, observers);\n  const snapshot",
-    "const snapshot",
-  ]),
   bug("an export skips tables whose names start with that of the one before", "test/hazards/backups.test.ts", [
     "admin/tables.ts",
     'prefixEnd(headRow(table, ""))',

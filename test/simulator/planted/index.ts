@@ -7,6 +7,7 @@ import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
 import { recipeBugs } from "./recipes.js";
+import { workerBugs } from "./workers.js";
 
 export const plantedBugs = [
   ...commitBugs,
@@ -16,6 +17,7 @@ export const plantedBugs = [
   ...groupBugs,
   ...collectionBugs,
   ...observerBugs,
+  ...workerBugs,
   ...recipeBugs,
   ...backupBugs,
 ];

@@ -66,13 +66,13 @@ export const observerBugs: PlantedBug[] = [
     "a cell is notified weakly while a run for it is under way",
     [
       "observers/run.ts",
-      "await removeServed(session, rest,",
-      "await removeServed(session, page, page.map(() => ({ kind: 'void' })), seen); void (",
+      "await removeServed(session, job, rest,",
+      "await removeServed(session, job, page, page.map(() => ({ kind: 'void' })), seen); void (",
     ],
     ["observers/run.ts", "rest.length === 0", "false"],
   ),
   bug("settled trusts an empty scan", "work moves behind the scans of settled", [
-    "observers/progress.ts",
+    "observers/settled.ts",
     "(await progress()) === before",
     "true",
   ]),
@@ -80,15 +80,6 @@ export const observerBugs: PlantedBug[] = [
     "a collected ack is taken for a delete not yet processed",
     "a processed delete and its ack are collected between a worker's two reads",
     ["observers/run.ts", "now && !value && !ack", "false"],
-  ),
-  bug(
-    "a registration is tried again under its old id",
-    "an observer is removed before the reply to its registration comes",
-    [
-      "observers/registry.ts",
-      "(await session.timestamp()).toString(36)",
-      "((session.ids ??= {})[name] ??= (await session.timestamp()).toString(36))",
-    ],
   ),
   bug("a failed restore removes an observer that others have taken up", "test/hazards/restores.test.ts", [
     "observers/registry.ts",
@@ -123,8 +114,8 @@ export const observerBugs: PlantedBug[] = [
   ]),
   bug("rows are shared with workers that do not run the observer", "test/hazards/notifications.test.ts", [
     "observers/worker.ts",
-    "({ name, body }) => name !== this.#name && body.includes(feed.job.registration.id)",
-    "({ name }) => name !== this.#name",
+    " && ids.has(id)",
+    "",
   ]),
   bug("a writer leaves an observer that is being backfilled to its backfill", "test/hazards/notifications.test.ts", [
     "commit/check.ts",
@@ -143,12 +134,7 @@ export const observerBugs: PlantedBug[] = [
   ),
   bug("a run for a delete removes the ack instead of writing one", "test/hazards/notifications.test.ts", [
     "observers/run.ts",
-    "now && encodeAck(now)",
-    "now?.value && encodeAck(now)",
-  ]),
-  bug("a worker loses a slot when its share changes while it waits for one", "test/hazards/notifications.test.ts", [
-    "observers/feed.ts",
-    "          this.slots.give();\n          return skipped;",
-    "          return skipped;",
+    "next && encodeAck(next)",
+    "next?.value && encodeAck(next)",
   ]),
 ];

@@ -24,7 +24,7 @@ export const recipeBugs: PlantedBug[] = [
   ]),
   bug("an outbox makes a new idempotency key for each delivery", "test/hazards/recipes.test.ts", [
     "recipes/outbox.ts",
-    "await deliver({ key, sequence, ...next });",
-    "await deliver({ key, sequence, idempotencyKey: randomUUID(), message: next.message });",
+    "...next, signal }",
+    "...next, idempotencyKey: randomUUID(), signal }",
   ]),
 ];

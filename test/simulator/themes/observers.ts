@@ -104,5 +104,6 @@ export const observers = {
     Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
     Object.assign(climate, { started: 0, filled: 0.8, openers: Array(random.pick([1, 2, 2])).fill("startWorker") });
     climate.staples.push("removeLog");
+    climate.settings.rebuilds = random.chance(0.4);
   },
 } satisfies Record<string, Theme>;
