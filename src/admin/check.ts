@@ -4,6 +4,8 @@ import { describeCell, quote, space } from "../encoding/cell.js";
 import { parsePartKey } from "../encoding/keys.js";
 import { corrupt, recordReader, seedOf } from "../encoding/record.js";
 import { storeFailure } from "../io/batcher.js";
+import { currentControl } from "../io/control.js";
+import { requireEveryPlace } from "../io/placed.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Key, Scan, StoredRecord } from "../store/contract.js";
 import { checkOptions } from "../transaction/options.js";
@@ -41,7 +43,7 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
     if (report.messages.includes(error.message)) return;
     if (++report.faults <= maxMessages) report.messages.push(error.message);
   };
-  await db.client.verifySettings().catch((error) => note(storeFailure(error)));
+  for (const verify of db.client.verifiers) await verify().catch((error) => note(storeFailure(error)));
   // While it is open, the collector spares every value that is current now.
   const snapshot = await db.snapshot();
   try {
@@ -52,6 +54,7 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
       report.records += records.length;
       options.onProgress?.(report.records);
     }
+    requireEveryPlace(session, await currentControl(session));
     return report;
   } finally {
     await snapshot.close();

@@ -4,6 +4,7 @@ import { headRow, quote, space } from "../encoding/cell.js";
 import { isRegistered, type Registration } from "../encoding/control-record.js";
 import { decodeValue } from "../encoding/value.js";
 import { checkSafePoint } from "../io/control.js";
+import { requireEveryPlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { registrations } from "../observers/registry.js";
 import { Reader } from "../read/reader.js";
@@ -36,6 +37,7 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     yield* ackEntries(view, observers);
     // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.
     const control = await checkSafePoint(session, snapshot.ts, () => "finish the export");
+    requireEveryPlace(session, control);
     const removed = observers.find(({ id }) => !isRegistered(control, id));
     if (!removed) return;
     throw new PercolatorError(

@@ -4,7 +4,9 @@ import { prefixEnd } from "../base/text-order.js";
 import { type Cell, cellOfKey, headRow, space } from "../encoding/cell.js";
 import { decodeHead } from "../encoding/head-record.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
+import { currentControl } from "../io/control.js";
 import { acceptHead, readHeads, type StoredHead } from "../io/heads.js";
+import { requireEveryPlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
 import type { View, ViewPage } from "../read/view.js";
@@ -17,6 +19,7 @@ export async function listTables(db: Database): Promise<string[]> {
   const session = sessionOf(db);
   const tables: string[] = [];
   for await (const table of storedTables(session)) if (await isInUse(session, table)) tables.push(table);
+  requireEveryPlace(session, await currentControl(session));
   return tables;
 }
 

@@ -4,9 +4,10 @@ import type { Cell } from "../encoding/cell.js";
 import { decodeHistory } from "../encoding/head-record.js";
 import { scanHistory } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
-import { readControl } from "../io/control.js";
+import { currentControl, readControl } from "../io/control.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import { loadLongValue } from "../io/long-values.js";
+import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import type { CellName, Timestamp, Write } from "../protocol/head.js";
 import { checkedCell, table } from "../transaction/table.js";
@@ -35,6 +36,7 @@ export async function cellHistory(db: Database, name: CellName): Promise<CellHis
   const cell = checkedCell(table(name.table), name.row, name.column, session.client.maxKeyBytes);
   const { safePoint } = await readControl(session);
   const stored = await readHead(session, cell);
+  requirePlace(session, await currentControl(session), cell);
   return { lock: standingLock(session, stored), versions: versionsOf(session, stored, safePoint) };
 }
 

@@ -149,8 +149,8 @@ export class Database implements AsyncDisposable {
 
   /** What this client has done since it was opened. */
   stats(): Stats {
-    const { telemetry, batcher, lease } = this.client;
-    const { requests: storeRequests, operations: storeOperations } = batcher;
+    const { telemetry, lease } = this.client;
+    const [storeRequests, storeOperations] = [this.client.total("requests"), this.client.total("operations")];
     return { ...telemetry.counters, storeRequests, storeOperations, open: lease.holders.size };
   }
 
@@ -166,7 +166,7 @@ export class Database implements AsyncDisposable {
 
   async #shutDown(): Promise<void> {
     const { client } = this;
-    const { batcher, lease } = client;
+    const { lease } = client;
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
     client.closing = true;
     for (const holder of lease.holders.members()) holder.interrupt();
@@ -176,7 +176,7 @@ export class Database implements AsyncDisposable {
       return client.idle();
     });
     await client.whileAnswering(finishing, closeRoundMs, closeRounds);
-    batcher.stop(databaseClosed());
+    client.stop(databaseClosed());
     await this.#closeStore();
   }
 

@@ -6,13 +6,15 @@ import { storeFailure } from "../io/batcher.js";
 import { Client } from "../io/client.js";
 import { Session } from "../io/session.js";
 import { defaultTuning, type Tuning } from "../io/tuning.js";
+import { joinStores } from "../placement/place.js";
 import type { Store } from "../store/contract.js";
-import { storeFromTarget, type UrlOptions } from "../store/from-target.js";
+import type { UrlOptions } from "../store/from-target.js";
 import type { TransactionOptions } from "../transaction/options.js";
 import { atLeast, checkOptions, defaultSettings, oneOf, withOptions } from "../transaction/options.js";
 import { Database } from "./database.js";
 import { join } from "./join.js";
 import { tryOptionalOperations } from "./probe.js";
+import { checkedSettings, Targets } from "./targets.js";
 
 /** The transaction options among these are the defaults for every transaction. */
 export interface OpenOptions extends TransactionOptions {
@@ -28,48 +30,49 @@ export interface OpenOptions extends TransactionOptions {
   retentionMs?: number | undefined;
   /** Hears of errors in the background, none of which is ever thrown. By default each kind gives one process warning. */
   onError?: ((error: Error) => void) | undefined;
+  /**
+   * Keeps the named tables on other stores, and with `"*"` all the other tables. Every client gives the same ones.
+   * A table can be added while it holds no data.
+   */
+  place?: Readonly<Record<string, string | Store>> | undefined;
   /** @internal */
   runtime?: Runtime;
   /** @internal */
   tuning?: Partial<Tuning>;
 }
 
-const openOptions = ["namespace", "durability", "create", "lockTtlMs", "retentionMs", "onError"];
+const openOptions = ["namespace", "durability", "create", "lockTtlMs", "retentionMs", "onError", "place"];
 /** A store that fails its first calls for this long is reported as unavailable. */
 const openTimeoutMs = 4000;
 
 /** Opens a folder, `"memory:"`, a URL or a `Store`. */
 export async function open(target: string | Store, options: OpenOptions = {}): Promise<Database> {
   checkOptions(options, [...openOptions, ...Object.keys(defaultSettings)], ["runtime", "tuning"]);
-  if (typeof target !== "string") {
-    if (typeof target?.run !== "function") throw invalid('open takes a folder, "memory:", a URL, or a Store.');
-    return openStore(target, options, {}, undefined);
-  }
-  const { store, options: fromUrl } = await storeFromTarget(target);
+  const targets = new Targets();
   try {
-    return await openStore(store, options, fromUrl, () => store.close());
+    return await openWith(targets, target, options);
   } catch (error) {
-    await store.close().catch(ignore);
+    await targets.close().catch(ignore);
     throw error;
   }
 }
 
-async function openStore(
-  store: Store,
-  options: OpenOptions,
-  fromUrl: UrlOptions,
-  closeStore: (() => Promise<void>) | undefined,
-): Promise<Database> {
+async function openWith(targets: Targets, home: string | Store, options: OpenOptions): Promise<Database> {
+  const { store, options: fromUrl } = await targets.storeOf(home);
   const { isolation, commit, timeoutMs, maxAttempts, signal, runtime = systemRuntime } = options;
   const defaults = withOptions(defaultSettings, { isolation, commit, timeoutMs, maxAttempts, signal });
-  const namespace = checkNamespace(agreed("namespace", options, fromUrl) ?? "percolator");
-  const durability = oneOf("durability", agreed("durability", options, fromUrl) ?? "verify", ["verify", "trust"]);
+  const { namespace, durability } = checkedSettings({
+    namespace: agreed("namespace", options, fromUrl),
+    durability: agreed("durability", options, fromUrl),
+  });
   const create = oneOf("create", options.create ?? true, [true, false]);
   const lockTtlMs = Math.ceil(atLeast("lockTtlMs", options.lockTtlMs ?? 3000, 1));
   if (!Number.isSafeInteger(lockTtlMs)) throw invalid("lockTtlMs must be finite, or a dead client's locks never go.");
   const retentionMs = atLeast("retentionMs", options.retentionMs ?? 600_000, 0);
   const { onError = warnOnce() } = options;
   if (typeof onError !== "function") throw invalid("onError must be a function.");
+  const { place = {} } = options;
+  const places = await targets.placesOf(place, { namespace, durability });
 
   const traits = await store.connect({ namespace, durability, create }).catch((error) => {
     throw storeFailure(error);
@@ -86,23 +89,19 @@ async function openStore(
     const session = new Session(client, { timeoutMs: openTimeoutMs });
     await join(session, namespace, create);
     // A store that the user made may be a wrapper.
-    if (!closeStore) await tryOptionalOperations(session, traits);
+    if (store === home) await tryOptionalOperations(session, traits);
+    if (places.size > 0 || client.control.latest.catalogueId) await joinStores(session, places, create);
   } catch (error) {
-    client.batcher.stop(storeFailure(error));
+    client.stop(storeFailure(error));
     throw error;
   }
   const collector = new Collector(client, retentionMs);
   collector.start();
-  return new Database(client, defaults, collector, closeStore ?? (async () => {}));
+  return new Database(client, defaults, collector, () => targets.close());
 }
 
 function agreed(name: keyof UrlOptions, options: OpenOptions, fromUrl: UrlOptions): string | undefined {
   const [given, inUrl] = [options[name], fromUrl[name]];
   if (given === undefined || inUrl === undefined || given === inUrl) return given ?? inUrl;
   throw invalid(`The URL says ${name}=${inUrl}, but the options say "${given}".`);
-}
-
-function checkNamespace(namespace: string): string {
-  if (typeof namespace === "string" && /^[\w.:/@-]{1,64}$/.test(namespace)) return namespace;
-  throw invalid(`namespace must be 1 to 64 letters, digits and _ . : / @ -, not ${JSON.stringify(namespace)}.`);
 }

@@ -30,6 +30,14 @@ export function encodingName(text: string): string {
   }
 }
 
+/** Adds one `TABLE=TARGET`. A URL may hold "=" too, so the first one counts. */
+export function placement(text: string, earlier: Readonly<Record<string, string>> = {}): Record<string, string> {
+  const [, table, target] = /^((?:(?!:\/\/)[^=])+)=(.+)$/s.exec(text) ?? [];
+  if (!table || !target) throw new InvalidArgumentError("It must be TABLE=TARGET, as in orders=postgres://db/shop.");
+  if (Object.hasOwn(earlier, table)) throw new InvalidArgumentError("That table is given twice.");
+  return { ...earlier, [table]: target };
+}
+
 /** For an option that may be given several times. */
 export function each(text: string, earlier: readonly string[] = []): string[] {
   return [...earlier, text];

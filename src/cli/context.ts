@@ -10,6 +10,7 @@ export const defaultStore = "./percolator-data";
 interface GlobalOptions {
   store?: string;
   namespace?: string;
+  place?: Record<string, string>;
   json?: boolean;
 }
 
@@ -44,8 +45,13 @@ export class Context {
 
   /** The command does not know how long the application keeps history, so it never collects unasked. */
   async open(mode: "existing" | "create"): Promise<Database> {
-    const { namespace } = this.program.opts<GlobalOptions>();
-    this.db = await open(this.target ?? defaultStore, { namespace, create: mode === "create", retentionMs: Infinity });
+    const { namespace, place } = this.program.opts<GlobalOptions>();
+    this.db = await open(this.target ?? defaultStore, {
+      namespace,
+      place,
+      create: mode === "create",
+      retentionMs: Infinity,
+    });
     return this.db;
   }
 

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { ignore } from "../base/errors.js";
 import { printable } from "../base/printable.js";
+import { placement } from "./arguments.js";
 import { Context, defaultStore } from "./context.js";
 import { exitCode, exitCodeHelp, type Failure, failureOf, withoutSecrets } from "./failure.js";
 import type { Host } from "./host.js";
@@ -44,6 +45,7 @@ function define(program: Command, context: Context): void {
     .description("Read, write, load, back up and look after a percolator-kv store.")
     .option("--store <target>", `a folder or URL (default: $PERCOLATOR_STORE, or ${defaultStore})`)
     .option("--namespace <name>", 'the database within the store (default: "percolator")')
+    .option("--place <table=target>", 'the store of a table, or with "*" of all others; once for each', placement)
     .option("--json", "print JSON, one result a line")
     .version(version)
     .addHelpText("after", exitCodeHelp)

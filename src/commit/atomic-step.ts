@@ -3,7 +3,7 @@ import type { Control } from "../encoding/control-record.js";
 import { encodeStampedHead } from "../encoding/head-record.js";
 import { controlKey } from "../encoding/keys.js";
 import { sizeOf } from "../io/batch.js";
-import type { StoredHead } from "../io/heads.js";
+import { getHead, type StoredHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
 import { type Notice, noticesFor } from "../io/notifications.js";
@@ -27,8 +27,10 @@ export interface AtomicStep {
   readonly notices: readonly Notice[];
 }
 
-/** Spares a large transaction from reading its heads only to find that it needs two phases. */
-export function mayFit({ mutations, view, isSerializable }: Work): boolean {
+/** Spares a transaction from reading its heads only to find that it needs two phases. */
+export function mayFit({ session, mutations, view, isSerializable }: Work): boolean {
+  const { router } = session.client;
+  if (router && !mutations.every(({ cell }) => router.isHome(getHead(cell)))) return false;
   if (mutations.length > maxRecords || (isSerializable && (view.reads?.records ?? 0) > maxRecords)) return false;
   return mutations.reduce((bytes, { value }) => bytes + (value?.length ?? 0), 0) <= maxBytes;
 }

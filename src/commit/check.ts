@@ -3,6 +3,7 @@ import type { Control } from "../encoding/control-record.js";
 import { requireAboveSafePoint } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import type { Stamp } from "../io/order.js";
+import { admitWrites, hasPlacements } from "../io/placed.js";
 import { Reader } from "../read/reader.js";
 import type { Work } from "./work.js";
 
@@ -14,6 +15,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
   requireAboveSafePoint(session, control, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
   work.precondition?.(control);
+  if (hasPlacements(control)) await admitWrites(session, control, locks.cells());
   if (work.isSerializable && view.reads) {
     const validator = new Reader(session, commitTs, identity, "validator");
     await session.telemetry.time(

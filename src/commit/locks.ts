@@ -118,6 +118,11 @@ export class Locks {
     this.heartbeat = undefined;
   }
 
+  /** Every cell that was claimed. One may come more than once. */
+  *cells(): Generator<Cell> {
+    for (const group of this.ledger.groups(this.session.tuning.groupCells)) for (const { cell } of group) yield cell;
+  }
+
   /** The cells that are put or deleted, some at a time. A cell may come more than once. */
   *changedCells(): Generator<Cell[]> {
     for (const group of this.ledger.groups(this.session.tuning.groupCells)) {

@@ -4,6 +4,7 @@ import { describeCell } from "../encoding/cell.js";
 import { checkSafePoint, currentControl } from "../io/control.js";
 import { findWrite } from "../io/history.js";
 import { countNotices } from "../io/notifications.js";
+import { admitWrites, hasPlacements } from "../io/placed.js";
 import { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { changedSince, type Timestamp, writeAt } from "../protocol/head.js";
@@ -41,8 +42,17 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     const { startTs } = await identity.forWriting(least);
     const control = await checkSafePoint(session, Math.min(snapshotTs, startTs), what);
     work.precondition?.(control);
+    if (hasPlacements(control)) {
+      if (work.isSerializable) view.reads?.requirePlaces(session, control);
+      // If this changes the control record, the step misses its guard and is made again.
+      await admitWrites(
+        session,
+        control,
+        footprint.written.map(({ cell }) => cell),
+      );
+    }
     const step = atomicStep(work, footprint, startTs, control);
-    if (!step) return undefined;
+    if (!step || !session.client.isHome(step.operation)) return undefined;
 
     session.check();
     const answer = await passCommitPoint(work, step, footprint);

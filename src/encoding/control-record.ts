@@ -1,6 +1,7 @@
-import { PercolatorError } from "../base/errors.js";
+import { invalid, PercolatorError } from "../base/errors.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Revision, StoredRecord } from "../store/contract.js";
+import type { Announcement, Placement } from "./placement.js";
 import { corrupt, decodeJson, encodeJson } from "./record.js";
 
 export const formatVersion = 2;
@@ -20,9 +21,12 @@ export interface Registration {
 /** What belongs to the store and not to any one client. It has a record of its own, which never changes. */
 export interface Catalogue {
   readonly observers: readonly Registration[];
+  /** It only grows. */
+  readonly placements: readonly Placement[];
+  readonly announced: Announcement | null;
 }
 
-export const emptyCatalogue: Catalogue = { observers: [] };
+export const emptyCatalogue: Catalogue = { observers: [], placements: [], announced: null };
 
 /** The record that all clients heed. It stays small, since it travels with every batch. */
 export interface ControlRecord {
@@ -52,6 +56,8 @@ export function firstControl(identity: string): ControlRecord {
 export function decodeControl(record: StoredRecord | undefined): Control {
   if (!record) throw corrupt("The store's control record is gone: the store was emptied or has lost writes");
   const control = decodeJson<ControlRecord>(record.value, "control record");
+  if ("placedIn" in control)
+    throw invalid("This store keeps tables of a database whose home is another. Open that, with this one in `place`.");
   if (control.format === 1 || control.format === formatVersion)
     return { ...emptyCatalogue, ...control, revision: record.revision };
   const fault = `The store has format ${control.format}, and this release reads formats up to ${formatVersion}`;

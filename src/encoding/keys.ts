@@ -16,6 +16,11 @@ export const catalogueRow = `${space.meta}catalogue`;
 export const clientsRow = `${space.meta}clients`;
 export const workersRow = `${space.meta}workers`;
 
+/** One copy of the mark that says whose a placed store is. */
+export function markKey(copy: number): Key {
+  return { row: `${space.meta}mark${copy}`, column: "" };
+}
+
 /** Every record whose row starts with `prefix`. */
 export function scanRows(prefix: string, limit: number, keysOnly = false): Scan {
   const end = { row: prefixEnd(prefix) as string, column: "" };

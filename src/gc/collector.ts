@@ -2,6 +2,7 @@ import { collectorKey } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Client } from "../io/client.js";
 import { unannouncedMs } from "../io/lease.js";
+import { requireEveryPlace } from "../io/placed.js";
 import { backgroundSession, type Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
@@ -90,6 +91,8 @@ export class Collector {
       if (isSampleDue) await this.save(session, stored, { ...state, samples });
       return;
     }
+    // Or its claim would keep the clients that can collect from doing so.
+    requireEveryPlace(session, this.client.control.latest);
     const claim = await this.save(session, stored, { ...state, samples, claimedMs: runtime.wallMs() });
     if (!claim) return;
 

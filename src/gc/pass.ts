@@ -2,6 +2,7 @@ import { clientsRow, scanRows, workersRow } from "../encoding/keys.js";
 import { removeOldCatalogues } from "../io/catalogue.js";
 import { currentControl, updateControl } from "../io/control.js";
 import { renewalMs, unannouncedMs } from "../io/lease.js";
+import { requireEveryPlace } from "../io/placed.js";
 import { type Present, whoIsPresent } from "../io/presence.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
@@ -39,6 +40,8 @@ export function isComplete(pass: Pass): boolean {
 export async function advancePass(session: Session, pass: Pass): Promise<Pass> {
   const { tuning, telemetry } = session.client;
   const { line } = pass;
+  // A lock on a store that we do not know may still need a commit record on one that we do.
+  requireEveryPlace(session, await currentControl(session));
   const { space, from = space, sweep } = sweeps[pass.sweep] as (typeof sweeps)[number];
   const all = { ...scanRows(space, tuning.pageRecords), start: { row: from, column: "" } };
   const { edge, idleHeads = 0 } = await sweep(session, pass.after ? scanAfter(all, pass.after) : all, line);

@@ -40,7 +40,7 @@ export class Batcher {
   private stopped: PercolatorError | undefined;
 
   constructor(
-    private readonly store: Store,
+    private readonly store: Pick<Store, "run">,
     private readonly namespace: string,
     readonly ordered: boolean,
     private readonly runtime: Runtime,

@@ -2,7 +2,7 @@ import { ignore, PercolatorError } from "../base/errors.js";
 import { Latch } from "../base/listener.js";
 import { atMost, type Runtime, randomName } from "../base/runtime.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
-import type { ConnectOptions, Store, StoreTraits } from "../store/contract.js";
+import type { ConnectOptions, Operation, Store, StoreTraits } from "../store/contract.js";
 import { type ErrorListener, tellListener } from "./background-errors.js";
 import { Batcher } from "./batcher.js";
 import { KnownControl } from "./known-control.js";
@@ -10,6 +10,7 @@ import { Lease } from "./lease.js";
 import { LockAges } from "./lock-ages.js";
 import { Names } from "./names.js";
 import { Oracle } from "./oracle.js";
+import type { Router } from "./router.js";
 import { Telemetry } from "./telemetry.js";
 import type { Tuning } from "./tuning.js";
 
@@ -32,11 +33,14 @@ export class Client {
   readonly tuning: Tuning;
   readonly lockTtlMs: number;
   readonly durability: ClientSettings["durability"];
-  /** Has the store check its server's settings again. */
-  readonly verifySettings: () => Promise<unknown>;
+  /** Each has a store check its server's settings again. */
+  readonly verifiers: (() => Promise<unknown>)[];
   /** For table, row and column together. */
   readonly maxKeyBytes: number;
+  /** Of the home store. */
   readonly batcher: Batcher;
+  /** Only once the database is known to have tables on other stores. */
+  router: Router | undefined;
   readonly oracle: Oracle;
   readonly telemetry: Telemetry;
   readonly lease: Lease;
@@ -60,7 +64,7 @@ export class Client {
   ) {
     this.durability = durability;
     this.onError = onError;
-    this.verifySettings = () => store.connect({ namespace, durability, create: false });
+    this.verifiers = [() => store.connect({ namespace, durability, create: false })];
     this.name = randomName(runtime);
     this.runtime = runtime;
     this.tuning = tuning;
@@ -78,6 +82,21 @@ export class Client {
     this.isAtomic = traits.ordered && optional.includes("atomic");
     this.hasClock = optional.includes("time");
     this.lockAges = new LockAges(runtime);
+  }
+
+  /** Whether it goes to the home store alone, and so is in order with the timestamps of its batch. */
+  isHome(operation: Operation): boolean {
+    return this.router?.isHome(operation) ?? true;
+  }
+
+  /** The sum over all stores. */
+  total(counter: "requests" | "operations" | "answered"): number {
+    return this.batchers().reduce((sum, batcher) => sum + batcher[counter], 0);
+  }
+
+  /** Fails every call to every store. */
+  stop(error: PercolatorError): void {
+    for (const batcher of this.batchers()) batcher.stop(error);
   }
 
   checkOpen(): void {
@@ -106,8 +125,8 @@ export class Client {
     const done = work.catch(ignore).then(() => {
       isDone = true;
     });
-    for (let round = 0, answered = -1; !isDone && answered < this.batcher.answered && round < rounds; round++) {
-      answered = this.batcher.answered;
+    for (let round = 0, answered = -1; !isDone && answered < this.total("answered") && round < rounds; round++) {
+      answered = this.total("answered");
       await atMost(this.runtime, roundMs, done);
     }
   }
@@ -115,6 +134,10 @@ export class Client {
   /** Resolves once no background work is left. */
   async idle(): Promise<void> {
     await this.tasks.emptied();
+  }
+
+  private batchers(): Batcher[] {
+    return [...(this.router?.batchers.values() ?? [this.batcher])];
   }
 
   private readonly taskEnded = (): void => this.tasks.leave();

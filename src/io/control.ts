@@ -2,19 +2,21 @@ import { PercolatorError } from "../base/errors.js";
 import { randomName } from "../base/runtime.js";
 import { type Control, encodeControl, formatVersion, isOfCatalogue } from "../encoding/control-record.js";
 import { controlKey } from "../encoding/keys.js";
+import { homeStore } from "../encoding/placement.js";
 import { corrupt } from "../encoding/record.js";
 import type { Timestamp } from "../protocol/head.js";
 import { loadCatalogue, removeOldCatalogues, saveCatalogue } from "./catalogue.js";
 import { getControl } from "./known-control.js";
+import { Router } from "./router.js";
 import type { Session } from "./session.js";
 import { Wait } from "./wait.js";
 
 type ControlChange = Partial<Control> | undefined;
 
-/** The control record as of some moment after every answer so far. An ordered store sends it with each batch. */
+/** The control record as of some moment after every answer so far. An ordered home sends it with each batch. */
 export function currentControl(session: Session): Control | Promise<Control> {
   const { batcher, control } = session.client;
-  if (!batcher.ordered) return readControl(session);
+  if (!batcher.ordered || session.hasLeftHome) return readControl(session);
   return control.isWhole ? control.latest : withCatalogue(session);
 }
 
@@ -26,12 +28,16 @@ export async function readControl(session: Session): Promise<Control> {
 }
 
 async function withCatalogue(session: Session): Promise<Control> {
-  const { control: known } = session.client;
+  const { client } = session;
+  const { control: known } = client;
   const control = known.latest;
   const id = control.catalogueId as string;
   const catalogue = await loadCatalogue(session, id);
   if (catalogue) {
     known.learn(id, catalogue);
+    // A client that was given no other store must now tell the records that it cannot reach.
+    if (catalogue.placements.length > 0)
+      client.router ??= new Router([], new Map([[homeStore, client.batcher]]), known);
     return { ...control, ...catalogue };
   }
   // It has been replaced since.

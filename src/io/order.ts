@@ -41,7 +41,7 @@ export class Moment {
   private async readOnceTaken<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
     const { session, tries } = this;
     const { batcher, oracle } = session.client;
-    const isBehind = batcher.ordered && batcher.generation === this.generation;
+    const isBehind = batcher.ordered && batcher.generation === this.generation && session.client.isHome(read);
     const knownTs = oracle.highest;
     const early = isBehind || (this.kind === "shared" && oracle.isQuiet) ? session.call(read) : undefined;
     const ts = await this.taken;
@@ -62,7 +62,7 @@ export async function writeThenStamp(session: Session, write: () => Promise<bool
   const { batcher, oracle } = session.client;
   const { generation } = batcher;
   const writing = write();
-  const canFollow = batcher.ordered && batcher.generation === generation;
+  const canFollow = batcher.ordered && batcher.generation === generation && !session.hasLeftHome;
   const alongside = canFollow
     ? session.askOnce<Timestamp>((listener) => oracle.next(listener)).catch(ignore)
     : undefined;

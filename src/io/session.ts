@@ -37,6 +37,8 @@ export function backgroundSession(client: Client): Session {
 export class Session {
   readonly timeoutMs: number;
   readonly rivalMs: number;
+  /** It has called a store other than the home, and the home's order says nothing of those calls. */
+  hasLeftHome = false;
   private owner: Doomable | undefined;
   private readonly timers: "foreground" | "background";
   /** Calls are left to the batcher's own limit, unless ours is shorter. */
@@ -115,16 +117,16 @@ export class Session {
 
   /** Tries the operation until it is answered. It must be harmless to repeat. The first try joins the open batch. */
   call<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.ask((listener) => this.client.batcher.send(operation, listener));
+    return this.ask((listener) => this.route(operation, listener, "send"));
   }
 
   callOnce<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.askOnce((listener) => this.client.batcher.send(operation, listener));
+    return this.askOnce((listener) => this.route(operation, listener, "send"));
   }
 
   /** As `call`, for an operation that many tasks send alike. */
   share<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.ask((listener) => this.client.batcher.share(operation, listener));
+    return this.ask((listener) => this.route(operation, listener, "share"));
   }
 
   /** Removes a record unless it has changed since it was read. */
@@ -166,6 +168,16 @@ export class Session {
   tryOnce<T>(send: Send<T>, listener: Listener<T>): void {
     if (this.reason) listener.reject(this.reason());
     else send(this.stopWatching || this.callLimit ? this.guarding(listener, this.callLimit) : listener);
+  }
+
+  private route<O extends Operation>(
+    operation: O,
+    listener: Listener<Answers[O["kind"]]>,
+    how: "send" | "share",
+  ): void {
+    const { router, batcher } = this.client;
+    if (!router) batcher[how](operation, listener);
+    else if (!router.send(operation, listener, how)) this.hasLeftHome = true;
   }
 
   private watch(signal: AbortSignal): (() => void) | undefined {

@@ -2,9 +2,10 @@ import { headRow } from "../encoding/cell.js";
 import type { Registration } from "../encoding/control-record.js";
 import { backfillKey, scanRows } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
-import { updateControl } from "../io/control.js";
+import { currentControl, updateControl } from "../io/control.js";
 import { readHeads } from "../io/heads.js";
 import { notify } from "../io/notifications.js";
+import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { holdsValue } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
@@ -18,6 +19,7 @@ export async function backfillPage(session: Session, observer: Registration): Pr
   const after = cursor && decodeHint<Key>(cursor.value);
   const scan = after ? scanAfter(table, after) : table;
   const { heads, edge } = await readHeads(session, scan);
+  requirePlace(session, await currentControl(session), observer);
   // Raw heads, not a snapshot: the owner of a lock may have read the registry before we were in it.
   const cells = heads.filter(({ head }) => head.lock || holdsValue(head)).map(({ cell }) => cell);
   await notify(session, [observer], cells);

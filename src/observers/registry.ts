@@ -1,6 +1,7 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
 import type { Control, Registration } from "../encoding/control-record.js";
+import { idBeside } from "../encoding/placement.js";
 import { readControl, updateControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
@@ -24,7 +25,7 @@ export async function register(
     if (missing.length === 0 && !current.observers.some(isAdopted)) return undefined;
     const kept = current.observers.map((known) => (isAdopted(known) ? { ...known, madeBy: undefined } : known));
     // New for each try: an earlier one may have been applied unheard, and its observer removed since.
-    const added = await Promise.all(missing.map((observer) => newRegistration(session, observer)));
+    const added = await Promise.all(missing.map((observer) => newRegistration(session, current, observer)));
     const all = [...kept, ...added.map((registration) => ({ ...registration, madeBy }))];
     if (Buffer.byteLength(JSON.stringify(all)) <= maxRegistryBytes) return { observers: all };
     throw new PercolatorError(
@@ -35,8 +36,13 @@ export async function register(
   return observers.map((observer) => matchingRegistration(control, observer) as Registration);
 }
 
-async function newRegistration(session: Session, { name, table, column }: Watch): Promise<Registration> {
-  return { id: (await session.timestamp()).toString(36), name, table, column, backfilled: false };
+async function newRegistration(
+  session: Session,
+  { placements }: Control,
+  { name, table, column }: Watch,
+): Promise<Registration> {
+  const id = idBeside(placements, table, (await session.timestamp()).toString(36));
+  return { id, name, table, column, backfilled: false };
 }
 
 function matchingRegistration(control: Control, { name, table, column }: Watch): Registration | undefined {

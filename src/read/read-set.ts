@@ -2,8 +2,11 @@ import { successor } from "../base/text-order.js";
 import { conflict } from "../contention/conflict.js";
 import { type Cell, cellOfKey } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import type { Control } from "../encoding/control-record.js";
 import { checkSafePoint } from "../io/control.js";
 import { readHead, readHeads, type StoredHead } from "../io/heads.js";
+import { hasPlacements, requirePlace } from "../io/placed.js";
+import type { Session } from "../io/session.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { compareKeys, keyRange, scanAfter } from "../store/key-range.js";
@@ -76,7 +79,14 @@ export class ReadSet {
       await Promise.all([...someCells, ...ranges.splice(-rangesAtOnce).map(checkRange)]);
     }
     // A cell that was deleted and then collected leaves nothing to find.
-    await checkSafePoint(session, snapshotTs, () => "check what this transaction read");
+    this.requirePlaces(session, await checkSafePoint(session, snapshotTs, () => "check what this transaction read"));
+  }
+
+  /** A table that was placed after it was read may have been written on its new store. */
+  requirePlaces(session: Session, control: Control): void {
+    if (!hasPlacements(control)) return;
+    for (const cell of this.cells) requirePlace(session, control, cell);
+    for (const { scan } of this.ranges) requirePlace(session, control, cellOfKey(keyRange(scan).start));
   }
 
   private bound(): void {

@@ -6,6 +6,7 @@ import { checkSafePoint } from "../io/control.js";
 import { acceptHead, acceptHeads, getHead, type StoredHead } from "../io/heads.js";
 import type { Identity } from "../io/identity.js";
 import { Moment } from "../io/order.js";
+import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
@@ -64,7 +65,8 @@ export class View implements Source {
     const reader = this.moment === moment && this.isReady ? (this.reader as Reader) : await ready;
     let version = reader.version(stored, this.confirmFlushed !== undefined);
     if (version instanceof Promise) version = await version;
-    if (!version.put) await checkSafePoint(session, reader.ts, () => `read ${describeCell(cell)}`);
+    if (!version.put)
+      requirePlace(session, await checkSafePoint(session, reader.ts, () => `read ${describeCell(cell)}`), cell);
     let value = reader.value(version);
     if (value instanceof Promise) value = await value;
     if (this.confirmFlushed) await this.confirmFlushed();
@@ -81,7 +83,8 @@ export class View implements Source {
     const reader = await ready;
     const hasFlushed = this.confirmFlushed !== undefined;
     const versions = await whenAll(page.heads.map((stored) => reader.version(stored, hasFlushed)));
-    await checkSafePoint(session, reader.ts, () => `scan table ${quote(cellOfKey(keyRange(scan).start).table)}`);
+    const first = cellOfKey(keyRange(scan).start);
+    requirePlace(session, await checkSafePoint(session, reader.ts, () => `scan table ${quote(first.table)}`), first);
 
     const present = versions.filter((version) => version.put);
     const kept = withValues ? present.slice(0, countWithin(present, session.tuning.pageBytes)) : present;

@@ -3,6 +3,7 @@ import { currentControl } from "../io/control.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { findWrite } from "../io/history.js";
 import { notify } from "../io/notifications.js";
+import { admitWrites, hasPlacements, requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { type Lock, lockOf, type Timestamp, type Write } from "../protocol/head.js";
@@ -68,13 +69,17 @@ async function examine({ session, stored, startTs, lock, intent }: Inquiry): Pro
   if (!lock) {
     const write = await findWrite(session, stored, startTs);
     if (write) return { primary: "written", write };
+    requirePlace(session, await currentControl(session), stored.cell);
     return { primary: stored.head.fence >= startTs ? "fenced" : "untouched" };
   }
   const { lockAges } = session.client;
   if (lock.secondaries && intent !== "abandon") {
     const heads = await Promise.all(lock.secondaries.map((name) => readHead(session, cellNamed(name))));
     const missing = heads.find(({ head }) => !lockOf(head, startTs));
-    if (missing) return { primary: "incomplete", missing };
+    if (missing) {
+      requirePlace(session, await currentControl(session), missing.cell);
+      return { primary: "incomplete", missing };
+    }
     return { primary: lockAges.watchedMs(lock) >= recoverAfterMs ? "overdue" : "complete" };
   }
   if (lock.pushed) return { primary: "pushed" };
@@ -122,7 +127,9 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   const [commitTs, control] = await Promise.all([session.timestamp(), currentControl(session)]);
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
   if (lock.startTs < control.pruneBelow) return fenceAt(inquiry, stored);
-  await notify(session, control.observers, [stored.cell, ...(lock.secondaries ?? [])]);
+  const cells = [stored.cell, ...(lock.secondaries ?? [])];
+  if (hasPlacements(control)) await admitWrites(session, control, cells);
+  await notify(session, control.observers, cells);
   const outcome = committed({ commitTs, recovered: true });
   if (!(await commitLock(session, stored, lock, outcome, wait))) return undefined;
   session.telemetry.count("recovered");

@@ -47,6 +47,11 @@ export function needsOf(attempt: Attempt, isolation: TransactionSettings["isolat
   };
 }
 
+/** Of the records that it touched, with one for each range. */
+export function rowsOf({ written, read, ranges }: Needs): string[] {
+  return [...[...written, ...read].map(({ headRow }) => headRow), ...ranges.map((scan) => keyRange(scan).start.row)];
+}
+
 /** The reservation is one record. */
 const maxReservedTables = 8;
 

@@ -13,7 +13,7 @@ import { Attempt, type Start } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import { enclose, watchForCommits } from "../transaction/nesting.js";
 import type { TransactionSettings } from "../transaction/options.js";
-import { isSmall, type Needs, needsOf } from "./needs.js";
+import { isSmall, type Needs, needsOf, rowsOf } from "./needs.js";
 
 /** The runs of one transaction: what the failed ones have shown, and what it holds so that the next does better. */
 export class Runs {
@@ -93,6 +93,8 @@ export class Runs {
   lostAlone(attempt: Attempt, dispute: Dispute | undefined): void {
     this.firstTs ??= attempt.identity.firstTs;
     this.needs = needsOf(attempt, this.settings.isolation);
+    // In a group, a slow store would hold up the members that do not use it.
+    if (this.client.router?.areOnOneStore(rowsOf(this.needs)) === false) this.stayAlone();
     this.lost(attempt, dispute);
   }
 

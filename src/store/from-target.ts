@@ -22,8 +22,8 @@ const adapters = new Map<string, Adapter>([
 
 /** The options of `open` that a URL may carry. */
 export interface UrlOptions {
-  durability?: string;
-  namespace?: string;
+  durability?: string | undefined;
+  namespace?: string | undefined;
 }
 
 /** The store that a folder name or URL stands for. No message quotes the target, which may hold a password. */

@@ -98,7 +98,7 @@ export class Stage {
   constructor(
     readonly ordered: boolean,
     readonly time: VirtualTime,
-    private readonly traps: Traps,
+    readonly traps: Traps,
     readonly optional: Optional,
   ) {}
 

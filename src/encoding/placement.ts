@@ -1,0 +1,70 @@
+import { compareText, prefixEnd } from "../base/text-order.js";
+import type { Scan } from "../store/contract.js";
+import { space, systemMark, tableEnd } from "./cell.js";
+
+/** In place of a table's name: every table that is not named. */
+export const otherTables = "*";
+/** In place of a store's identity: the one with the counter and the catalogue. */
+export const homeStore = "home";
+
+/** The identity of the store that keeps a table. */
+export interface Placement {
+  readonly table: string;
+  readonly store: string;
+}
+
+/** The placements that will hold, unless a writer of a table that they move comes first. */
+export interface Announcement {
+  /** New each time, so that one which was withdrawn is never taken for its repetition. */
+  readonly id: string;
+  readonly placements: readonly Placement[];
+}
+
+/** Comes before a store's identity, at the end of the id of something that the library keeps for a table. */
+const storeMark = "\x1d";
+
+/**
+ * An id for records that belong with `table`, such as an observer's. The id itself says where they are, so they are
+ * found even once the catalogue has forgotten their owner.
+ */
+export function idBeside(placements: readonly Placement[], table: string, id: string): string {
+  const store = storeOfTable(placements, table);
+  return store === homeStore ? id : id + storeMark + store;
+}
+
+export function storeOfTable(placements: readonly Placement[], table: string): string {
+  if (table.startsWith(systemMark)) return storeOfId(table);
+  let store = homeStore;
+  for (const placement of placements) {
+    if (placement.table === table) return placement.store;
+    if (placement.table === otherTables) store = placement.store;
+  }
+  return store;
+}
+
+function storeOfId(id: string): string {
+  const at = id.indexOf(storeMark);
+  return at < 0 ? homeStore : id.slice(at + 1);
+}
+
+/** The key spaces in which a row starts with the name of a table or the id of an observer. All others are at home. */
+const placedSpaces: readonly string[] = [space.heads, space.history, space.data, space.notifications];
+
+/** A cell's history and long values are with its head. */
+export function storeOfRow(placements: readonly Placement[], row: string): string {
+  if (!placedSpaces.includes(row.charAt(0))) return homeStore;
+  const owner = row.slice(1, row.indexOf(tableEnd));
+  return row.startsWith(space.notifications) ? storeOfId(owner) : storeOfTable(placements, owner);
+}
+
+/** Whether its records may be on more than one store. */
+export function spansStores({ start: { row }, end }: Scan): boolean {
+  const shared = row.slice(0, placedSpaces.includes(row.charAt(0)) ? row.indexOf(tableEnd) + 1 : 1);
+  return shared === "" || compareText(end.row, prefixEnd(shared) as string) > 0;
+}
+
+/** The tables, or `"*"`, that the two lists keep on different stores. */
+export function differences(some: readonly Placement[], others: readonly Placement[]): string[] {
+  const tables = new Set([...some, ...others].map(({ table }) => table));
+  return [...tables].filter((table) => storeOfTable(some, table) !== storeOfTable(others, table));
+}
