@@ -74,6 +74,15 @@ export const comparisons: Comparison[] = [
     targets: [rateOf(5)],
   },
   {
+    name: "several",
+    ours: {
+      label: "Transfers among accounts on Valkey and PostgreSQL",
+      server: "several",
+      task: { kind: "split-transfer" },
+    },
+    against: { label: "ours on PostgreSQL alone", server: "postgres", task: transfer },
+  },
+  {
     name: "read",
     ours: onValkey("Reading one cell in a snapshot", { kind: "snapshot-read" }),
     against: plainGet,

@@ -38,7 +38,8 @@ export class Contender {
     const { loops = 64, processes = 1 } = shape;
     const rows = side.rows?.(settings.rows) ?? settings.rows;
     const contender = new Contender(side.label, rows, await startServer(side.server));
-    const assignment = { task: side.task, url: contender.server.url, rows, loops: loops / processes };
+    const { url, place } = contender.server;
+    const assignment = { task: side.task, url, place, rows, loops: loops / processes };
     while (contender.clients.length < processes) {
       contender.clients.push(await startClient(settings.buildFolder, assignment));
     }

@@ -5,11 +5,13 @@ import { postgresProgram, startPostgres } from "../test/servers/postgres.js";
 import { condaInstall, findProgram, scratchFolder, type TestServer, waitUntil } from "../test/servers/programs.js";
 import { cpuUsOf, ownChildren } from "./process-tree.js";
 
-export type ServerKind = "valkey" | "cluster" | "mongodb" | "postgres" | "embedded";
+export type ServerKind = "valkey" | "cluster" | "mongodb" | "postgres" | "embedded" | "several";
 
 interface Started extends TestServer {
   /** The program's name and version. */
   readonly version?: string;
+  /** The tables that are on other stores. */
+  readonly place?: Record<string, string>;
   /** Waits for the end of work that would otherwise run on into the other side's round. */
   quiet?(): Promise<void>;
   storedBytes?(): Promise<number>;
@@ -69,6 +71,11 @@ const starters: Record<ServerKind, () => Promise<Started>> = {
     // The defaults would stall a deadlock for a second, and log every conflict.
     const { socketUrl, stop } = await startPostgres(["deadlock_timeout=50ms", "log_min_messages=fatal"]);
     return { version, url: socketUrl, stop };
+  },
+  async several() {
+    const [home, other] = [await starters.valkey(), await starters.postgres()];
+    const stop = async (): Promise<void> => void (await Promise.all([home.stop(), other.stop()]));
+    return { ...home, place: { savings: other.url }, stop };
   },
   async embedded() {
     const url = scratchFolder();

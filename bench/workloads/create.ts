@@ -1,6 +1,6 @@
 import { reads, transfers, writes } from "./accounts.js";
 import { observerRuns } from "./observers.js";
-import { openOurs, ourAccounts, ourCheckedAccounts, ourSnapshot } from "./ours.js";
+import { openOurs, ourAccounts, ourCheckedAccounts, ourSnapshot, ourSplitAccounts } from "./ours.js";
 import { scans } from "./scans.js";
 import { timestamps } from "./timestamps.js";
 import type { Assignment, Workload } from "./workload.js";
@@ -12,6 +12,8 @@ export async function createWorkload(assignment: Assignment): Promise<Workload> 
   switch (task.kind) {
     case "transfer":
       return transfers(ourAccounts(await openOurs(url, task.options)), rows);
+    case "split-transfer":
+      return transfers(await ourSplitAccounts(url, assignment.place), rows);
     case "checked-transfer":
       return transfers(ourCheckedAccounts(await openOurs(url, task.options), rows), rows);
     case "snapshot-read":

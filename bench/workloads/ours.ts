@@ -16,32 +16,38 @@ function delayed(store: Store, delayMs: number): Store {
 }
 
 /** Each operation is a transaction. */
-export function ourAccounts(db: Database): Bank & Cells {
+export function ourAccounts(db: Database, tables = [accounts]): Bank & Cells {
+  const tableOf = (id: number): typeof accounts => tables[id % tables.length] as typeof accounts;
   return {
     create: (ids) =>
       db.transaction((tx) => {
-        for (const id of ids) tx.set(accounts, rowKey(id), "balance", openingBalance);
+        for (const id of ids) tx.set(tableOf(id), rowKey(id), "balance", openingBalance);
       }),
     transfer: (from, to, amount) =>
       db.transaction(async (tx) => {
         const [fromKey, toKey] = [rowKey(from), rowKey(to)];
         const [fromBalance = 0, toBalance = 0] = await Promise.all([
-          tx.get(accounts, fromKey, "balance"),
-          tx.get(accounts, toKey, "balance"),
+          tx.get(tableOf(from), fromKey, "balance"),
+          tx.get(tableOf(to), toKey, "balance"),
         ]);
-        tx.set(accounts, fromKey, "balance", fromBalance - amount);
-        tx.set(accounts, toKey, "balance", toBalance + amount);
+        tx.set(tableOf(from), fromKey, "balance", fromBalance - amount);
+        tx.set(tableOf(to), toKey, "balance", toBalance + amount);
       }),
-    read: (id) => db.transaction((tx) => tx.get(accounts, rowKey(id), "balance")),
-    write: (id, balance) => db.transaction((tx) => tx.set(accounts, rowKey(id), "balance", balance)),
+    read: (id) => db.transaction((tx) => tx.get(tableOf(id), rowKey(id), "balance")),
+    write: (id, balance) => db.transaction((tx) => tx.set(tableOf(id), rowKey(id), "balance", balance)),
     async *balances() {
       const snapshot = await db.snapshot();
-      for await (const { row, value } of snapshot.scan(accounts)) yield [rowId(row), value];
+      for (const each of tables) for await (const { row, value } of snapshot.scan(each)) yield [rowId(row), value];
       await snapshot.close();
     },
     drain: () => db.client.idle(),
     close: () => db.close(),
   };
+}
+
+/** Every other account is in the table `savings`. */
+export async function ourSplitAccounts(url: string, place: Record<string, string> | undefined): Promise<Bank> {
+  return ourAccounts(await open(url, { place }), [accounts, table("savings")]);
 }
 
 /** A transfer also reads an account that it does not write, which only a serializable commit has to check. */

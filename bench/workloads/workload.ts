@@ -25,6 +25,7 @@ export type YcsbMix = "A" | "B" | "C" | "E";
 /** Names a workload in a form that can be sent to another process. */
 export type Task =
   | { readonly kind: "transfer" | "checked-transfer"; readonly options?: OurOptions }
+  | { readonly kind: "split-transfer" }
   | { readonly kind: "snapshot-read" | "transaction-read" | "write" | "scan" | "observer" | "timestamp" }
   | { readonly kind: "ycsb"; readonly mix: YcsbMix }
   | { readonly kind: "watch"; readonly backsOff?: boolean }
@@ -33,6 +34,7 @@ export type Task =
 export interface Assignment {
   readonly task: Task;
   readonly url: string;
+  readonly place?: Record<string, string> | undefined;
   readonly rows: number;
   readonly loops: number;
 }

@@ -29,6 +29,9 @@ export class Runs {
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */
   private mayNest = false;
+  /** It joins no group and keeps no turn for long, or a slow store would hold up those who do not use it. */
+  private spansStores = false;
+  private cancelTurnLimit: (() => void) | undefined;
   private holderTs: Timestamp | undefined;
   private turn: Turn | undefined;
   private firstTurnAtMs = Infinity;
@@ -93,8 +96,8 @@ export class Runs {
   lostAlone(attempt: Attempt, dispute: Dispute | undefined): void {
     this.firstTs ??= attempt.identity.firstTs;
     this.needs = needsOf(attempt, this.settings.isolation);
-    // In a group, a slow store would hold up the members that do not use it.
-    if (this.client.router?.areOnOneStore(rowsOf(this.needs)) === false) this.stayAlone();
+    this.spansStores ||= this.client.router?.areOnOneStore(rowsOf(this.needs)) === false;
+    if (this.spansStores) this.stayAlone();
     this.lost(attempt, dispute);
   }
 
@@ -143,6 +146,10 @@ export class Runs {
       this.turn ??= turnsOf(client).take(this.cells);
       await this.turn.awaited(session);
       this.firstTurnAtMs = Math.min(this.firstTurnAtMs, runtime.elapsedMs());
+      if (this.spansStores)
+        this.cancelTurnLimit ??= runtime.timer(limits.stalledMs + 3 * losses.tookMs, "background", () =>
+          this.leaveTurn(),
+        );
     }
     const forMs = reservationMs(losses);
     if (forMs > 0 && this.needs && this.firstTs !== undefined)
@@ -156,6 +163,8 @@ export class Runs {
   }
 
   private leaveTurn(): void {
+    this.cancelTurnLimit?.();
+    this.cancelTurnLimit = undefined;
     this.turn?.leave();
     this.turn = undefined;
   }

@@ -4,11 +4,13 @@ import { open } from "percolator-kv";
 import { drawPlan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { expectedCode } from "../checker/recorder.js";
+import { moveMoney } from "./money.js";
 import { keepTotals } from "./totals.js";
 import { meritsOf, mix, recorderFor, type Tally } from "./workload.js";
 
 export interface Orders {
   url: string;
+  place?: Record<string, string>;
   namespace: string;
   folder: string;
   seed: number;
@@ -18,7 +20,9 @@ export interface Orders {
 }
 
 const loops = 4;
-const { url, namespace, folder, seed, lockTtlMs, number }: Orders = JSON.parse(process.env.CHAOS_ORDERS as string);
+const { url, place, namespace, folder, seed, lockTtlMs, number }: Orders = JSON.parse(
+  process.env.CHAOS_ORDERS as string,
+);
 
 async function untilDone<T>(work: () => Promise<T>): Promise<T> {
   while (process.connected) {
@@ -34,7 +38,7 @@ async function untilDone<T>(work: () => Promise<T>): Promise<T> {
 
 // Every other client has small pages, heads and chunks, so that 80 cells reach the paths of a large table.
 const tuning = number % 2 ? { pageRecords: 16, headWrites: 2, chunkBytes: 1024, groupCells: 2 } : {};
-const db = await untilDone(() => open(url, { namespace, lockTtlMs, retentionMs: 4 * lockTtlMs, tuning }));
+const db = await untilDone(() => open(url, { place, namespace, lockTtlMs, retentionMs: 4 * lockTtlMs, tuning }));
 await untilDone(() => db.startWorker([keepTotals], { concurrency: 2 }));
 const recorder = recorderFor(db, folder, `client-${number}`);
 const tally: Partial<Tally> = {};
@@ -56,6 +60,8 @@ const reports = setInterval(() => {
   // The callback takes the error of a report that crosses the disconnect.
   process.send?.({ ...tally, async: asyncCommits, "observer runs": observerRuns, collections }, () => {});
 }, 50);
-await Promise.all(Array.from({ length: loops }, (_, loop) => work(loop)));
+const moving =
+  place && moveMoney(db, `client-${number}`, new Random(seed, 1e6 + number), 3 * lockTtlMs, () => process.connected);
+await Promise.all([moving, ...Array.from({ length: loops }, (_, loop) => work(loop))]);
 clearInterval(reports);
 await db.close();

@@ -2,13 +2,14 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Database, open } from "percolator-kv";
+import { type Database, type OpenOptions, open } from "percolator-kv";
 import { hasCode, messageOf } from "../../src/base/errors.js";
 import { check } from "../checker/check.js";
 import type { Attempt } from "../checker/history.js";
 import { demandLiveness } from "./aftermath.js";
 import { Fleet } from "./fleet.js";
 import { readHistory } from "./journal.js";
+import { demandMoney } from "./money.js";
 import { Nemesis, type Schedule } from "./nemesis.js";
 import type { Stage } from "./set-ups.js";
 import { fittingLockTtlMs, minimum, type Tally } from "./workload.js";
@@ -25,16 +26,16 @@ export interface Result {
 }
 
 /** Runs clients on a store under faults, in a new namespace, and judges what they saw. */
-export async function runChaos({ url, env, faults }: Stage, schedule: Schedule): Promise<Result> {
+export async function runChaos({ url, env, faults, place }: Stage, schedule: Schedule): Promise<Result> {
   const namespace = `chaos-${randomUUID().slice(0, 8)}`;
   const asJudge = async <T>(work: (db: Database) => Promise<T>) => {
-    const db = await openPatiently(url, namespace);
+    const db = await openPatiently(url, { namespace, place });
     return work(db).finally(() => db.close());
   };
   const lockTtlMs = await asJudge(fittingLockTtlMs);
 
   const folder = mkdtempSync(join(tmpdir(), "percolator-chaos-"));
-  const fleet = new Fleet({ url, namespace, folder, seed: schedule.seed, lockTtlMs }, env);
+  const fleet = new Fleet({ url, place, namespace, folder, seed: schedule.seed, lockTtlMs }, env);
   const nemesis = new Nemesis(fleet, faults, schedule, folder);
   const errors: string[] = [];
   const note = (error: unknown) => void errors.push(messageOf(error));
@@ -46,6 +47,7 @@ export async function runChaos({ url, env, faults }: Stage, schedule: Schedule):
   await fleet.close();
   // After a failure too, since the last read is what shows a lost write.
   await asJudge((db) => demandLiveness(db, folder)).catch(note);
+  const transfers = place && (await asJudge(demandMoney).catch(note));
 
   const history = readHistory(folder);
   const { anomalies, reads } = check(history);
@@ -53,17 +55,21 @@ export async function runChaos({ url, env, faults }: Stage, schedule: Schedule):
   if (problems.length > 0) writeFileSync(join(folder, "problems.log"), `${problems.join("\n")}\n`);
   else rmSync(folder, { recursive: true });
   const work = Object.fromEntries(Object.keys(minimum).map((what) => [what, fleet.count(what as keyof Tally)]));
-  const figures = { faults: nemesis.fired, work, history: { ...summarize(history), "reads checked": reads } };
+  const figures = {
+    faults: nemesis.fired,
+    work: { ...work, ...(transfers && { transfers }) },
+    history: { ...summarize(history), "reads checked": reads },
+  };
   return { problems, figures, lockTtlMs, namespace, folder };
 }
 
 /** `open` waits for seconds only, which a busy machine or an election can outlast. */
-async function openPatiently(url: string, namespace: string, tries = 4): Promise<Database> {
+async function openPatiently(url: string, options: OpenOptions, tries = 4): Promise<Database> {
   try {
-    return await open(url, { namespace, retentionMs: Infinity, timeoutMs: 60_000 });
+    return await open(url, { ...options, retentionMs: Infinity, timeoutMs: 60_000 });
   } catch (error) {
     if (tries === 1 || !hasCode(error, "STORE_UNAVAILABLE")) throw error;
-    return openPatiently(url, namespace, tries - 1);
+    return openPatiently(url, options, tries - 1);
   }
 }
 

@@ -6,12 +6,14 @@ import { hasPostgres, startPostgres } from "../servers/postgres.js";
 import { scratchFolder, type TestServer } from "../servers/programs.js";
 import { hasValkey, startValkey, startValkeyCluster } from "../servers/valkey.js";
 import { clusterFaults } from "./cluster-faults.js";
-import { type Faults, killEveryClient, outage } from "./faults.js";
+import { type Fault, type Faults, killEveryClient, outage } from "./faults.js";
 import { startProxy } from "./proxy.js";
 
 /** A running store, and what can go wrong with it. Faults of clients come on top. */
 export interface Stage extends TestServer {
   faults: Faults;
+  /** With this, the clients also move money among the stores. */
+  place?: Record<string, string>;
 }
 
 export interface SetUp {
@@ -44,16 +46,20 @@ async function embedded(): Promise<Stage> {
   return { url: scratchFolder(), faults: { "kill every client": killEveryClient }, stop: async () => {} };
 }
 
+type Killable = Record<"kill" | "restart", () => Promise<unknown>>;
+
+function killing(server: Killable): Fault {
+  return async (random, fleet) => {
+    await server.kill();
+    await outage(random, fleet);
+    await server.restart();
+    return true;
+  };
+}
+
 /** One server behind the proxy, which is also killed and restarted. */
-function killable(server: TestServer & Record<"kill" | "restart", () => Promise<unknown>>): Promise<Stage> {
-  return behindProxy(server, {
-    async "kill the server"(random, fleet) {
-      await server.kill();
-      await outage(random, fleet);
-      await server.restart();
-      return true;
-    },
-  });
+function killable(server: TestServer & Killable): Promise<Stage> {
+  return behindProxy(server, { "kill the server": killing(server) });
 }
 
 async function valkeyCluster(): Promise<Stage> {
@@ -87,6 +93,25 @@ async function mongodbReplicaSet(): Promise<Stage> {
   return { url: set.url, stop: set.stop, faults };
 }
 
+/** The cluster is the home. The checked table and its observer's totals are each on another store. */
+async function severalStores(): Promise<Stage> {
+  const [cluster, postgres, mongo] = await Promise.all([
+    startValkeyCluster(),
+    startPostgres(),
+    startMongoReplicaSet(1),
+  ]);
+  return {
+    url: cluster.url,
+    place: { lists: postgres.url, savings: postgres.url, totals: mongo.url, shares: mongo.url },
+    faults: {
+      "kill a Valkey shard": clusterFaults(cluster)["kill a server"],
+      "kill PostgreSQL": killing(postgres),
+      "kill MongoDB": killing({ kill: mongo.killPrimary, restart: () => mongo.restart().then(mongo.primary) }),
+    },
+    stop: async () => void (await Promise.all([cluster.stop(), postgres.stop(), mongo.stop()])),
+  };
+}
+
 export const setUps: Record<string, SetUp> = {
   embedded: { isInstalled: () => true, start: embedded },
   valkey: { isInstalled: hasValkey, start: async () => killable(await startValkey()) },
@@ -94,6 +119,7 @@ export const setUps: Record<string, SetUp> = {
   "mongodb-sharded": { isInstalled: hasMongo, start: async () => behindProxy(await startMongoSharded()) },
   "mongodb-replica-set": { isInstalled: hasMongo, start: mongodbReplicaSet },
   postgres: { isInstalled: hasPostgres, start: async () => killable(await startPostgres()) },
+  several: { isInstalled: () => hasValkey() && hasPostgres() && hasMongo(), start: severalStores },
   bigtable: { isInstalled: hasBigtable, start: async () => behindProxy(await startBigtable()) },
   dynamodb: { isInstalled: () => true, start: async () => behindProxy(await startDynamo()) },
 };

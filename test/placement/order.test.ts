@@ -2,7 +2,7 @@ import { observer } from "percolator-kv";
 import { expect } from "vitest";
 import { balance, write } from "../hazards/bank.js";
 import { locking, reading, unlocking } from "../hazards/calls.js";
-import { atomicScene, everyScene, scene } from "../hazards/stage.js";
+import { atomicScene, deadAfterMs, everyScene, scene } from "../hazards/stage.js";
 import { accounts, codeOf, setBalances, things } from "../suite/site.js";
 import { amount, both, buy, orders, placed } from "./stores.js";
 
@@ -68,14 +68,14 @@ everyScene("a cell that was collected on another store is not read as absent", a
   const read = reader.wireTo(away).intercept(reading("o1"));
   const outcome = codeOf(amount(snapshot));
   await read.arrived;
-  const resume = reader.process.pause();
+  reader.wireTo(home).connected = false;
 
   await other.db.transaction((tx) => tx.delete(orders, "o1", "amount"));
-  await home.sleep(9500);
+  await home.sleep(deadAfterMs);
   await other.db.gc({ keepMs: 0 });
   expect(await away.heads()).toEqual([]);
+  reader.wireTo(home).connected = true;
   await read.release();
-  resume();
 
   expect(await outcome).toBe("SNAPSHOT_TOO_OLD");
 });
@@ -159,6 +159,6 @@ scene("a store that hangs does not hold up the groups of a hot cell at home", as
     }),
   );
 
-  expect(await home.msTaken(() => hot)).toBeLessThan(3000);
+  expect(await home.msTaken(() => hot)).toBeLessThan(500);
   expect(await stuck).toBe("STORE_UNAVAILABLE");
 });

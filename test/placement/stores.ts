@@ -7,12 +7,12 @@ import { accounts } from "../suite/site.js";
 
 export const orders = table<Record<string, number>>("orders");
 
-const started = new WeakMap<Stage, number>();
+const started = new WeakMap<Stage["time"], number>();
 
 /** A client of `home` that has begun to open. `wireTo` gives its own way to each store. */
 export function starting(home: Stage, stages: Record<string, Stage>, options: OpenOptions = {}) {
-  started.set(home, (started.get(home) ?? 100) + 1);
-  const process = new Process(home.time, started.get(home) as number);
+  started.set(home.time, (started.get(home.time) ?? 100) + 1);
+  const process = new Process(home.time, started.get(home.time) as number);
   const wires = new Map<Stage, Wire>();
   const wireTo = (stage: Stage) => {
     const { store, time, traps, ordered, optional } = stage;

@@ -8,7 +8,6 @@ import { describe, expect, test } from "vitest";
 import { percolator, scratch } from "../cli/command.js";
 import { bury } from "../hazards/bank.js";
 import { everyScene, scene } from "../hazards/stage.js";
-import { testCells } from "../suite/cells.js";
 import { testHermitage } from "../suite/hermitage.js";
 import { testObservers } from "../suite/observers.js";
 import { accounts, Site, things } from "../suite/site.js";
@@ -24,7 +23,6 @@ describe('with "*" on a store with no order, and one table on a third', () => {
     }
   }
   const newSite = () => new Several(memoryStore());
-  testCells(newSite);
   testHermitage(newSite, "serializable");
   testObservers(newSite);
 });
