@@ -1,6 +1,6 @@
 import { compareText, prefixEnd } from "../base/text-order.js";
 import type { Scan } from "../store/contract.js";
-import { space, systemMark, tableEnd } from "./cell.js";
+import { space, tableEnd } from "./cell.js";
 
 /** In place of a table's name: every table that is not named. */
 export const otherTables = "*";
@@ -33,7 +33,7 @@ export function idBeside(placements: readonly Placement[], table: string, id: st
 }
 
 export function storeOfTable(placements: readonly Placement[], table: string): string {
-  if (table.startsWith(systemMark)) return storeOfId(table);
+  if (isLibraryTable(table)) return storeOfId(table);
   let store = homeStore;
   for (const placement of placements) {
     if (placement.table === table) return placement.store;
@@ -42,13 +42,19 @@ export function storeOfTable(placements: readonly Placement[], table: string): s
   return store;
 }
 
-function storeOfId(id: string): string {
-  const at = id.indexOf(storeMark);
-  return at < 0 ? homeStore : id.slice(at + 1);
+/** Users' names hold no control character. */
+export function isLibraryTable(table: string): boolean {
+  return /^\p{Cc}/u.test(table);
 }
 
-/** The key spaces in which a row starts with the name of a table or the id of an observer. All others are at home. */
-const placedSpaces: readonly string[] = [space.heads, space.history, space.data, space.notifications];
+/** A table that is named for an id may add a dot and a suffix. */
+function storeOfId(id: string): string {
+  const at = id.indexOf(storeMark);
+  return at < 0 ? homeStore : (id.slice(at + 1).split(".")[0] as string);
+}
+
+/** The key spaces in which a row starts with the name of a table or the id of an observer. */
+export const placedSpaces: readonly string[] = Object.values(space).filter((each) => each !== space.meta);
 
 /** A cell's history and long values are with its head. */
 export function storeOfRow(placements: readonly Placement[], row: string): string {

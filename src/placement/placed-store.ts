@@ -1,6 +1,6 @@
 import { invalid, isError, PercolatorError } from "../base/errors.js";
-import { cellOfKey, describeCell, keyOverheadBytes, quote, space, systemMark } from "../encoding/cell.js";
-import { homeStore } from "../encoding/placement.js";
+import { cellOfKey, describeCell, keyOverheadBytes, quote, space } from "../encoding/cell.js";
+import { homeStore, isLibraryTable } from "../encoding/placement.js";
 import { storeFailure } from "../io/batcher.js";
 import { getControl } from "../io/known-control.js";
 import type { Answer, ConnectOptions, Operation, Store, StoredRecord, StoreTraits } from "../store/contract.js";
@@ -96,12 +96,12 @@ function mayShowAbsence({ kind }: Operation, answer: Answer | Error): boolean {
 
 /** A client checks names against its home's limit, and this store's may be lower. A head is read before it is written. */
 function tooLong(operation: Operation, maxKeyBytes: number): PercolatorError | undefined {
-  if (operation.kind !== "get" || !operation.row.startsWith(space.heads) || operation.row[1] === systemMark) return;
+  if (operation.kind !== "get" || !operation.row.startsWith(space.heads)) return undefined;
   const limit = maxKeyBytes - keyOverheadBytes;
   if (3 * (operation.row.length + operation.column.length) <= limit) return undefined;
   const cell = cellOfKey(operation);
   const bytes = Buffer.byteLength(cell.table + cell.row + cell.column);
-  if (bytes <= limit) return undefined;
+  if (bytes <= limit || isLibraryTable(cell.table)) return undefined;
   const fault = `The names of ${describeCell(cell)} take ${bytes} bytes together`;
   return new PercolatorError("LIMIT_EXCEEDED", `${fault}; the store of that table allows ${limit}.`);
 }

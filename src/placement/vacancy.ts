@@ -1,7 +1,7 @@
 import { invalid, type PercolatorError } from "../base/errors.js";
 import { cellOfKey, quote, space, tableEnd } from "../encoding/cell.js";
 import { scanRows } from "../encoding/keys.js";
-import { differences, otherTables, type Placement, storeOfTable } from "../encoding/placement.js";
+import { differences, otherTables, type Placement, placedSpaces, storeOfTable } from "../encoding/placement.js";
 import { acceptHeads, readHead, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { Resolver } from "../resolve/resolver.js";
@@ -13,6 +13,9 @@ export interface Move {
   readonly from: readonly Placement[];
   readonly to: readonly Placement[];
 }
+
+/** A head may be a mere fence, a long value counts only if a version names it, and notifications never move. */
+const otherwiseJudged: readonly string[] = [space.heads, space.data, space.notifications];
 
 /**
  * The refusal of a table that would move and holds something: a value, a past one that a snapshot may ask for, or the
@@ -35,8 +38,10 @@ export async function obstacleTo(
     if (used) return holdsData(used.cell.table);
   }
   // After the heads, since that is the way that versions go.
-  for await (const [first] of movingRecords(session, move, space.history))
-    if (first) return holdsData(cellOfKey(first).table);
+  for (const keySpace of placedSpaces.filter((each) => !otherwiseJudged.includes(each))) {
+    for await (const [first] of movingRecords(session, move, keySpace))
+      if (first) return holdsData(cellOfKey(first).table);
+  }
   return undefined;
 }
 
