@@ -16,6 +16,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     abandon: random.chance(0.1),
   });
   const concurrency = random.pick([1, 4]);
+  const late = `late${mix.firstRow}`;
   switch (kind) {
     case "transaction":
       return { kind, plan: drawTransaction(random, climate, holdMs, isLead) };
@@ -50,6 +51,19 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       const change = () => ({ row: random.pick(["1", "2", "3"]), person: random.chance(0.8) ? person() : undefined });
       return { kind, changes: some(change), manner: manner() };
     }
+    case "pair": {
+      const tables = random.pick([["cash", late], ["cash", late], ["away", late], ["cash", "away"], [late]]);
+      return {
+        kind,
+        tables: random.chance(0.5) ? tables : tables.reverse(),
+        manner: manner(),
+        reopens: random.chance(0.5),
+      };
+    }
+    case "readPairs":
+      return { kind, half: random.chance(0.6), collects: random.chance(0.1), reopens: random.chance(0.2) };
+    case "place":
+      return { kind, table: late, wrong: random.chance(0.1) ? random.pick(["missing", "empty"] as const) : undefined };
     case "backup":
       return {
         kind,

@@ -31,6 +31,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   if (recipes.size > 0) await last.db.settled();
   for (const recipe of recipes) await workload[recipe].check(last.db);
   if (world.uses("index")) await workload.people.check(last.db);
+  if (world.settings.placing) await workload.places.check(last);
   await last.mustCommit("read-all", readEverything);
   await workload.backups.check(last);
   if (world.settings.checked) await inspect(world, "end", last.db, { kind: "inspect", what: "check", cell: "" });
@@ -112,7 +113,8 @@ async function collectAll(world: World, { db }: Client): Promise<void> {
 function findLeftovers(world: World): string[] {
   const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
   const scan = { kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false } as const;
-  const { records } = world.storeOf("percolator").apply(scan) as Page;
+  const others = [...new Set(Object.values(world.settings.place ?? {}))].map((name) => `percolator ${name}`);
+  const records = ["percolator", ...others].flatMap((name) => (world.storeOf(name).apply(scan) as Page).records);
   const all = records
     .filter(({ row }) => !row.startsWith(space.meta))
     .map((record) => ({ record, text: describeAnswer(scan, { records: [record], more: false }) }));

@@ -39,6 +39,7 @@ export class Client {
   async open(): Promise<this> {
     const { library, now, moments } = this.world;
     this.db = await this.connect();
+    if (this.world.settings.placing) await this.workload.places.join(this);
     const record = (attempt: Attempt) => this.record(attempt);
     const { sleep } = this.process;
     this.recorder = new Recorder({ db: this.db, lists: library.table("lists"), now, sleep, record, moments });
@@ -46,7 +47,7 @@ export class Client {
   }
 
   /** A database over this client's link. One that is opened after the faults is patient, and collects when told to. */
-  connect(namespace?: string): Promise<Database> {
+  connect(namespace?: string, stores = this.world.settings.place ?? {}): Promise<Database> {
     const { library, settings, healed } = this.world;
     const { lockTtlMs, retentionMs, timeoutMs } = settings;
     const tuning = healed ? { ...settings.tuning, ...settings.lastTuning } : settings.tuning;
@@ -54,6 +55,7 @@ export class Client {
     return library.open(this.link, {
       runtime: this.process,
       namespace,
+      place: Object.fromEntries(Object.entries(stores).map(([table, store]) => [table, this.link.to(store)])),
       tuning,
       lockTtlMs,
       onError: () => {},
@@ -62,7 +64,9 @@ export class Client {
   }
 
   async close(): Promise<void> {
+    const leaving = this.workload.places.leave(this);
     await this.db[this.name.length > 1 ? Symbol.asyncDispose : "close"]();
+    await leaving;
     const { storeRequests, storeOperations, open, ...counters } = this.db.stats();
     addCounts(this.world.counts, counters);
     if (open > 0 && !this.gone) this.world.violate("leftover", `${this.name} closed with ${open} transactions open`);
@@ -108,7 +112,7 @@ export class Client {
 
   private async act(name: string, action: Action, signal: AbortSignal | undefined): Promise<unknown> {
     const { db, recorder, world, process } = this;
-    const { observers, counter, outbox, people, backups, excuses } = this.workload;
+    const { observers, counter, outbox, people, places, backups, excuses } = this.workload;
     const transact = (id: string, plan: Plan) =>
       excuses.watch(this, id, plan, signal, () => recorder.run(id, plan, signal));
     switch (action.kind) {
@@ -147,6 +151,12 @@ export class Client {
         return people.change(this, action, signal);
       case "readIndex":
         return people.check(db);
+      case "pair":
+        return places.write(name, this, action);
+      case "readPairs":
+        return places.read(this, action);
+      case "place":
+        return places.place(this, action);
       case "backup":
         return backups.take(name, this, action);
       case "inspect":

@@ -78,6 +78,11 @@ const aims = {
     [/^meta (swap|get) mcontrol/, 3],
     [ownWork, 2],
   ],
+  placing: [
+    [/^meta swap mcontrol/, 2, 1],
+    [/^meta swap mcontrol/, 3],
+    [ownWork, 10],
+  ],
   restore: [
     [headWrites, 2],
     [headWrites, 12],
@@ -120,6 +125,12 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
     case "startWorker":
     case "startRecipe":
       return random.chance(actions.removeLog ? 0.5 : 0.1) ? "registry" : "runs";
+    case "pair":
+      return "writes";
+    case "readPairs":
+      return "reads";
+    case "place":
+      return "placing";
     case "removeLog":
       return "registry";
     case "backup":

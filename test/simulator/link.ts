@@ -27,7 +27,9 @@ export class Link implements Store, Sender {
   calmAtMs = -Infinity;
   private weather: { hazards: Weather; victim: Victim } | undefined;
   private armed: Armed[] = [];
-  private downUntilMs = 0;
+  /** By the name of the store. The home has none. */
+  private readonly downUntilMs = new Map<string, number>();
+  private readonly others = new Map<string, Store>();
   private crawl = { untilMs: 0, stepMs: 0 };
 
   constructor(
@@ -60,12 +62,25 @@ export class Link implements Store, Sender {
 
   async close() {}
 
-  run(namespace: string, operations: readonly Operation[]): Promise<Answers> {
+  /** The way to another store, with the same faults. An outage is of one store only. */
+  to(name: string): Store {
+    const run: Store["run"] = (namespace, operations) => this.run(`${namespace} ${name}`, operations, name);
+    if (!this.others.has(name)) this.others.set(name, { connect: () => this.connect(), close: this.close, run });
+    return this.others.get(name) as Store;
+  }
+
+  run(namespace: string, operations: readonly Operation[], server = ""): Promise<Answers> {
     if (this.cut) return Promise.reject(new this.world.library.PercolatorError("CLOSED", "The process is dead."));
     const store = this.world.storeOf(namespace);
-    const request: Request = { store, operations, answers: operations.map(() => failure), replied: new Deferred() };
+    const request: Request = {
+      store,
+      server,
+      operations,
+      answers: operations.map(() => failure),
+      replied: new Deferred(),
+    };
     const all = request.answers.map((_, index) => index);
-    const isDown = this.world.time.nowMs < this.downUntilMs;
+    const isDown = this.world.time.nowMs < (this.downUntilMs.get(server) ?? 0);
     const struck = isDown ? undefined : (this.nextFault(operations) ?? this.nextHazard(operations));
     if (struck) void this.strike(request, struck, this.divide(struck, all));
     else if (isDown) this.reply(request, 0);
@@ -139,7 +154,7 @@ export class Link implements Store, Sender {
     if (kind === "crash-before" || kind === "crash-after") victim.leave("crash", fault.ms);
     if (kind === "close") victim.leave("close", fault.ms);
     if (["outage", "blackout", "cut-off"].includes(kind))
-      this.downUntilMs = Math.max(this.downUntilMs, world.time.nowMs + ms);
+      this.downUntilMs.set(batch.server, Math.max(this.downUntilMs.get(batch.server) ?? 0, world.time.nowMs + ms));
     if (kind === "crawl")
       this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.2, 0.5, 1.5]) };
     switch (kind) {
@@ -171,6 +186,7 @@ export class Link implements Store, Sender {
 }
 
 interface Request extends Batch {
+  server: string;
   replied: Deferred<Answers>;
 }
 

@@ -47,6 +47,10 @@ export interface Settings {
   brief?: boolean;
   /** How the client that comes after the faults differs from the others. */
   lastTuning?: Partial<Tuning>;
+  /** The names of the other stores, by table. */
+  place?: Record<string, string>;
+  /** Each client also opens a database whose tables are placed during the run. */
+  placing?: boolean;
   /** It ends with the operator's `check`. */
   checked?: boolean;
 }
@@ -91,6 +95,11 @@ export type Action =
   /** A row with no person is deleted. */
   | { kind: "index"; changes: { row: string; person?: Person }[]; manner: Manner }
   | { kind: "readIndex" }
+  /** One that `reopens` first gets the present map, if its own is out of date. */
+  | { kind: "pair"; tables: string[]; manner: Manner; reopens: boolean }
+  | { kind: "readPairs"; half: boolean; collects: boolean; reopens: boolean }
+  /** Opens with one more table in the map, or with a `wrong` map. */
+  | { kind: "place"; table: string; wrong?: "missing" | "empty" }
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
    * A worker `meddles` by starting on that namespace during the try.

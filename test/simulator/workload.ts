@@ -4,6 +4,7 @@ import { Deliveries } from "./deliveries.js";
 import { Excuses } from "./excuses.js";
 import { Observers } from "./observers.js";
 import { People } from "./people.js";
+import { Places } from "./places.js";
 import type { World } from "./world.js";
 
 /** The parts of the simulated application. Each makes some of the public calls, and judges what they give. */
@@ -13,6 +14,7 @@ export class Workload {
   readonly outbox: Deliveries;
   readonly people: People;
   readonly backups: Backups;
+  readonly places: Places;
   readonly excuses: Excuses;
 
   constructor(world: World) {
@@ -21,6 +23,7 @@ export class Workload {
     this.outbox = new Deliveries(world);
     this.people = new People(world);
     this.backups = new Backups(world, this.observers);
+    this.places = new Places(world);
     this.excuses = new Excuses(world);
   }
 }

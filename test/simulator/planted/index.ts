@@ -6,6 +6,7 @@ import { groupBugs } from "./groups.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
+import { placementBugs } from "./placement.js";
 import { recipeBugs } from "./recipes.js";
 
 export const plantedBugs = [
@@ -18,4 +19,5 @@ export const plantedBugs = [
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,
+  ...placementBugs,
 ];

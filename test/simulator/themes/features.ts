@@ -75,6 +75,21 @@ export const features = {
     climate.settings.handlerMs = climate.gapMs * random.pick([0, 5, 20]);
   },
 
+  /** The tables are on other stores from the start. */
+  several({ settings }, random) {
+    const maps = [{ lists: "a" }, { "*": "a" }, { lists: "a", "*": "b" }, { mirror: "a", log: "b" }];
+    settings.place = random.pick<Record<string, string>>(maps);
+  },
+
+  /** Each scene has a table that is placed while others write it, and some clients keep their old maps. */
+  placing(climate, random) {
+    climate.settings.placing = true;
+    Object.assign(climate.mix, { async: random.pick([0.2, 0.8]), rows: 1 });
+    Object.assign(climate, { actions: { pair: 5, place: 3, readPairs: 3 }, staples: ["place", "pair", "readPairs"] });
+    Object.assign(climate, { scenes: 3, extras: 3, onlookers: 0, filled: 0, freshCells: true, laterLulls: 0.3 });
+    Object.assign(climate, { clients: "AB", roleFaults: { pair: 0.8, place: 0.4, readPairs: 0.1 } });
+  },
+
   operations(climate, random) {
     climate.staples.push("backup");
     if (climate.watchers.length === 0) Object.assign(climate, { onlooker: "inspect", onlookers: 0.7 });

@@ -59,6 +59,14 @@ const programme = {
   "intricacy bursts": 0.5,
   "ambush bells observers bursts": 0.5,
   "recipes bursts": 0.3,
+  "ambush placing": 5,
+  "ambush several": 1.5,
+  "ambush onePhase several": 0.5,
+  "ambush collection several": 2,
+  "ambush observers removal several": 0.5,
+  "ambush collection observers several": 0.5,
+  "ambush observers operations several": 0.5,
+  "ambush bursts several": 0.5,
 };
 
 /** Gives their names. */

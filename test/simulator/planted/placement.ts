@@ -1,0 +1,64 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+const order = "test/placement/order.test.ts";
+const map = "test/placement/map.test.ts";
+
+/** Several stores. */
+export const placementBugs: PlantedBug[] = [
+  bug("stores: a read of another store travels with its timestamp", order, [
+    "io/order.ts",
+    " && session.client.isHome(read)",
+    "",
+  ]),
+  bug("stores: a commit's timestamp travels with its locks on another store", order, [
+    "io/order.ts",
+    " && !session.hasLeftHome",
+    "",
+  ]),
+  bug("stores: the home's last control record vouches for a later read of another store", order, [
+    "io/control.ts",
+    " || session.hasLeftHome",
+    "",
+  ]),
+  bug(
+    "stores: a store's identity is not checked",
+    map,
+    ["placement/placed-store.ts", "mark?.identity === (isHome ? this.database : this.identity)", "true"],
+    ["placement/placed-store.ts", "readMark(lastRecord(answers))?.identity === this.identity", "true"],
+  ),
+  bug("stores: an absent cell counts with no later look at the map", map, [
+    "read/view.ts",
+    'import { requirePlace } from "../io/placed.js";',
+    "const requirePlace = () => {};",
+  ]),
+  bug("stores: an absent primary counts with no later look at the map", map, [
+    "resolve/status.ts",
+    "requirePlace(session, await currentControl(session), stored.cell);",
+    "",
+  ]),
+  bug("stores: an absent secondary counts with no later look at the map", map, [
+    "resolve/status.ts",
+    "requirePlace(session, await currentControl(session), missing.cell);",
+    "",
+  ]),
+  bug("stores: a commit does not look at the map", map, [
+    "commit/check.ts",
+    "await admitWrites(session, control, locks.cells());",
+    ";",
+  ]),
+  bug("stores: recovery does not look at the map", map, [
+    "resolve/status.ts",
+    "await admitWrites(session, control, cells);",
+    ";",
+  ]),
+  bug("stores: a writer leaves an announcement standing", map, [
+    "io/placed.ts",
+    "if (!isInTheWay(control)) return undefined;",
+    "if (!isInTheWay(control) || true) return undefined;",
+  ]),
+  bug("stores: placing does not force the table's locks", map, [
+    "placement/place.ts",
+    '{ from, to }, "force")',
+    '{ from, to }, "leave")',
+  ]),
+];
