@@ -34,11 +34,12 @@ async function withCatalogue(session: Session): Promise<Control> {
   const id = control.catalogueId as string;
   const catalogue = await loadCatalogue(session, id);
   if (catalogue) {
-    known.learn(id, catalogue);
+    const whole = { ...control, ...catalogue };
+    known.learn(whole);
     // A client that was given no other store must now tell the records that it cannot reach.
     if (catalogue.placements.length > 0)
       client.router ??= new Router([], new Map([[homeStore, client.batcher]]), known);
-    return { ...control, ...catalogue };
+    return whole;
   }
   // It has been replaced since.
   const { version } = known;

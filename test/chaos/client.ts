@@ -60,8 +60,7 @@ const reports = setInterval(() => {
   // The callback takes the error of a report that crosses the disconnect.
   process.send?.({ ...tally, async: asyncCommits, "observer runs": observerRuns, collections }, () => {});
 }, 50);
-const moving =
-  place && moveMoney(db, `client-${number}`, new Random(seed, 1e6 + number), 3 * lockTtlMs, () => process.connected);
+const moving = place && moveMoney(db, `client-${number}`, new Random(seed, 1e6 + number), lockTtlMs, tally);
 await Promise.all([moving, ...Array.from({ length: loops }, (_, loop) => work(loop))]);
 clearInterval(reports);
 await db.close();

@@ -1,13 +1,13 @@
 import { type Database, type Reads, table } from "percolator-kv";
 import type { Random } from "../checker/random.js";
 import { expectedCode } from "../checker/recorder.js";
+import type { Tally } from "./workload.js";
 
 /** One for each store. Every account starts at zero, and may be overdrawn. */
 const banks = ["cash", "savings", "shares"].map((name) => table<{ balance: number }>(name));
 /** How many transfers each client has made. */
 const receipts = table<{ count: number }>("receipts");
 const accountsPerBank = 4;
-const leastTransfers = 20;
 
 async function sumOf(reads: Reads, tables: typeof banks | (typeof receipts)[]): Promise<number> {
   let sum = 0;
@@ -21,9 +21,10 @@ async function audit(reads: Reads): Promise<void> {
 }
 
 /** Moves money from one store to the two others. It throws if money, or a transfer that it made, is lost or doubled. */
-export async function moveMoney(db: Database, name: string, random: Random, timeoutMs: number, goesOn: () => boolean) {
+export async function moveMoney(db: Database, name: string, random: Random, lockTtlMs: number, tally: Partial<Tally>) {
   let [least, most] = [0, 0];
-  while (goesOn()) {
+  while (process.connected) {
+    const timeoutMs = random.pick([3, 25]) * lockTtlMs;
     const payer = random.pick(banks);
     const amount = random.integer(1, 9);
     const rows = banks.map(() => `account-${random.integer(1, accountsPerBank)}`);
@@ -43,6 +44,7 @@ export async function moveMoney(db: Database, name: string, random: Random, time
         { timeoutMs, commit },
       );
       [least, most] = [count, count];
+      tally.transfers = count;
       if (random.chance(0.3)) await db.transaction(audit, { timeoutMs });
     } catch (error) {
       if (expectedCode(error) === "COMMIT_UNKNOWN") most++;
@@ -54,9 +56,6 @@ export async function moveMoney(db: Database, name: string, random: Random, time
 export function demandMoney(db: Database): Promise<number> {
   return db.transaction(async (tx) => {
     await audit(tx);
-    const transfers = await sumOf(tx, [receipts]);
-    if (transfers < leastTransfers)
-      throw new Error(`too little happened: transfers: ${transfers} of ${leastTransfers}`);
-    return transfers;
+    return sumOf(tx, [receipts]);
   });
 }

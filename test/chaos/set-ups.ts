@@ -93,6 +93,15 @@ async function mongodbReplicaSet(): Promise<Stage> {
   return { url: set.url, stop: set.stop, faults };
 }
 
+/** Transfers and collection need every store, so the next one is killed only once they have gone on. */
+function thenAllUp(fault: Fault): Fault {
+  return async (random, fleet) => {
+    const hasFired = await fault(random, fleet);
+    await Promise.all([fleet.awaitCommits(10, "transfers"), fleet.awaitCommits(1, "collections")]);
+    return hasFired;
+  };
+}
+
 /** The cluster is the home. The checked table and its observer's totals are each on another store. */
 async function severalStores(): Promise<Stage> {
   const [cluster, postgres, mongo] = await Promise.all([
@@ -104,9 +113,11 @@ async function severalStores(): Promise<Stage> {
     url: cluster.url,
     place: { lists: postgres.url, savings: postgres.url, totals: mongo.url, shares: mongo.url },
     faults: {
-      "kill a Valkey shard": clusterFaults(cluster)["kill a server"],
-      "kill PostgreSQL": killing(postgres),
-      "kill MongoDB": killing({ kill: mongo.killPrimary, restart: () => mongo.restart().then(mongo.primary) }),
+      "kill a Valkey shard": thenAllUp(clusterFaults(cluster)["kill a server"]),
+      "kill PostgreSQL": thenAllUp(killing(postgres)),
+      "kill MongoDB": thenAllUp(
+        killing({ kill: mongo.killPrimary, restart: () => mongo.restart().then(mongo.primary) }),
+      ),
     },
     stop: async () => void (await Promise.all([cluster.stop(), postgres.stop(), mongo.stop()])),
   };

@@ -42,7 +42,7 @@ export const minimum = {
   collections: 2,
 };
 
-export type Tally = Record<keyof typeof minimum, number>;
+export type Tally = Record<keyof typeof minimum | "transfers", number>;
 
 /** What an attempt adds to the tally. Only one that committed a write counts. */
 export function meritsOf(plan: Plan, attempt: Attempt | undefined): (keyof Tally)[] {

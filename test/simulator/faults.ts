@@ -78,6 +78,7 @@ const aims = {
     [/^meta (swap|get) mcontrol/, 3],
     [ownWork, 2],
   ],
+  locks: [[/^head lock/, 0]],
   placing: [
     [/^meta swap mcontrol/, 2, 1],
     [/^meta swap mcontrol/, 3],
@@ -126,7 +127,7 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
     case "startRecipe":
       return random.chance(actions.removeLog ? 0.5 : 0.1) ? "registry" : "runs";
     case "pair":
-      return "writes";
+      return random.pick(["writes", "pastCommit", "locks"] as const);
     case "readPairs":
       return "reads";
     case "place":

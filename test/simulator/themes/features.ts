@@ -85,9 +85,13 @@ export const features = {
   placing(climate, random) {
     climate.settings.placing = true;
     Object.assign(climate.mix, { async: random.pick([0.2, 0.8]), rows: 1 });
-    Object.assign(climate, { actions: { pair: 5, place: 3, readPairs: 3 }, staples: ["place", "pair", "readPairs"] });
+    Object.assign(climate, {
+      actions: { pair: 5, place: 3, readPairs: 3 },
+      staples: ["place", "pair", "readPairs", "readPairs"],
+    });
+    Object.assign(climate.faults, { "pause-after": 5, "crash-after": 3 });
     Object.assign(climate, { scenes: 3, extras: 3, onlookers: 0, filled: 0, freshCells: true, laterLulls: 0.3 });
-    Object.assign(climate, { clients: "AB", roleFaults: { pair: 0.8, place: 0.4, readPairs: 0.1 } });
+    Object.assign(climate, { clients: "ABC", roleFaults: { pair: 0.8, place: 0.4, readPairs: 0.1 } });
   },
 
   operations(climate, random) {
