@@ -53,19 +53,33 @@ function storeOfId(id: string): string {
   return at < 0 ? homeStore : (id.slice(at + 1).split(".")[0] as string);
 }
 
-/** The key spaces in which a row starts with the name of a table or the id of an observer. */
-export const placedSpaces: readonly string[] = Object.values(space).filter((each) => each !== space.meta);
+/** Whose name starts the rows of each key space, and so says where they are. A new key space has to be added here. */
+const owners: Record<keyof typeof space, "table" | "observer" | "home"> = {
+  data: "table",
+  heads: "table",
+  history: "table",
+  meta: "home",
+  notifications: "observer",
+};
 
-/** A cell's history and long values are with its head. */
+function spacesOf(owner: (typeof owners)[keyof typeof space]): string[] {
+  return (Object.keys(space) as (keyof typeof space)[])
+    .filter((name) => owners[name] === owner)
+    .map((name) => space[name]);
+}
+
+export const tableSpaces: readonly string[] = spacesOf("table");
+const homeSpaces: readonly string[] = spacesOf("home");
+
 export function storeOfRow(placements: readonly Placement[], row: string): string {
-  if (!placedSpaces.includes(row.charAt(0))) return homeStore;
+  if (homeSpaces.includes(row.charAt(0))) return homeStore;
   const owner = row.slice(1, row.indexOf(tableEnd));
-  return row.startsWith(space.notifications) ? storeOfId(owner) : storeOfTable(placements, owner);
+  return tableSpaces.includes(row.charAt(0)) ? storeOfTable(placements, owner) : storeOfId(owner);
 }
 
 /** Whether its records may be on more than one store. */
 export function spansStores({ start: { row }, end }: Scan): boolean {
-  const shared = row.slice(0, placedSpaces.includes(row.charAt(0)) ? row.indexOf(tableEnd) + 1 : 1);
+  const shared = row.slice(0, homeSpaces.includes(row.charAt(0)) ? 1 : row.indexOf(tableEnd) + 1);
   return shared === "" || compareText(end.row, prefixEnd(shared) as string) > 0;
 }
 

@@ -1,7 +1,7 @@
 import { invalid, type PercolatorError } from "../base/errors.js";
 import { cellOfKey, quote, space, tableEnd } from "../encoding/cell.js";
 import { scanRows } from "../encoding/keys.js";
-import { differences, otherTables, type Placement, placedSpaces, storeOfTable } from "../encoding/placement.js";
+import { differences, otherTables, type Placement, storeOfTable, tableSpaces } from "../encoding/placement.js";
 import { acceptHeads, readHead, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { Resolver } from "../resolve/resolver.js";
@@ -13,9 +13,6 @@ export interface Move {
   readonly from: readonly Placement[];
   readonly to: readonly Placement[];
 }
-
-/** A head may be a mere fence, a long value counts only if a version names it, and notifications never move. */
-const otherwiseJudged: readonly string[] = [space.heads, space.data, space.notifications];
 
 /**
  * The refusal of a table that would move and holds something: a value, a past one that a snapshot may ask for, or the
@@ -37,8 +34,8 @@ export async function obstacleTo(
     const used = (await Promise.all(heads.map(unlocked))).find(({ head }) => head.writes.length + head.spilled > 0);
     if (used) return holdsData(used.cell.table);
   }
-  // After the heads, since that is the way that versions go.
-  for (const keySpace of placedSpaces.filter((each) => !otherwiseJudged.includes(each))) {
+  // After the heads, since that is the way that versions go. A long value counts only if a version names it.
+  for (const keySpace of tableSpaces.filter((each) => each !== space.heads && each !== space.data)) {
     for await (const [first] of movingRecords(session, move, keySpace))
       if (first) return holdsData(cellOfKey(first).table);
   }
