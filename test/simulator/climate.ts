@@ -53,7 +53,7 @@ export interface Climate {
   leadFaults: number;
   roleFaults: Partial<Record<Role, number>>;
   /** Where the faults of a transaction strike. */
-  aim: "anywhere" | "writes" | "pastCommit" | "notices";
+  aim: "anywhere" | "writes" | "pastCommit" | "notices" | "order";
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;

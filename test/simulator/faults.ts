@@ -79,6 +79,10 @@ const aims = {
     [ownWork, 2],
   ],
   locks: [[/^head lock/, 0]],
+  order: [
+    [/^(increment|count)/, 0],
+    [/^head lock/, 0],
+  ],
   placing: [
     [/^meta swap mcontrol/, 2, 1],
     [/^meta swap mcontrol/, 3],

@@ -81,6 +81,13 @@ export const features = {
     settings.place = random.pick<Record<string, string>>(maps);
   },
 
+  /** An ordered home, whose timestamps may overtake the calls to another store, or fall behind them. */
+  overtaking(climate) {
+    Object.assign(climate.settings, { ordered: true, declaredOrdered: true, optional: [], place: { lists: "a" } });
+    Object.assign(climate.mix.styles, { manual: 1, retried: 5 });
+    Object.assign(climate, { aim: "order", onlookers: 1, lulls: 0, faults: { "slow-request": 1 } });
+  },
+
   /** Each scene has a table that is placed while others write it, and some clients keep their old maps. */
   placing(climate, random) {
     climate.settings.placing = true;
