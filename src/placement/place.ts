@@ -4,7 +4,7 @@ import { quote } from "../encoding/cell.js";
 import type { Control } from "../encoding/control-record.js";
 import { differences, homeStore, type Placement } from "../encoding/placement.js";
 import { Batcher } from "../io/batcher.js";
-import { raiseFormat, readControl, updateControl } from "../io/control.js";
+import { currentControl, raiseFormat, readControl, updateControl } from "../io/control.js";
 import { placedElsewhere, Router } from "../io/router.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
@@ -18,7 +18,7 @@ export type Places = ReadonlyMap<string, Target>;
 /** Checks `places` against the catalogue, places the tables that are new in it, and has the client route by it. */
 export async function joinStores(session: Session, places: Places, create: boolean): Promise<void> {
   for (const wait = new Wait(session); ; wait.lostRace(() => "other clients that place or write these tables")) {
-    const control = await readControl(session);
+    const control = await currentControl(session);
     await route(session, places, control);
     const added = [...places].filter(([table]) => !control.placements.some((placement) => placement.table === table));
     if (!added[0]) {
