@@ -60,7 +60,7 @@ export const groupBugs: PlantedBug[] = [
   bug("a group commits without a member that left just after it returned", "test/hazards/members.test.ts", [
     "schedule/seat.ts",
     "done(draft: Draft | undefined): void {",
-    "async done(draft) { await undefined;",
+    "async done(draft) { await undefined; if (this.hasLeft) return;",
   ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
     "transaction/draft.ts",
