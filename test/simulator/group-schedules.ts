@@ -56,7 +56,7 @@ export const groupSchedules = {
   ]),
   "a group's step is applied, and the store then goes silent": atomicScript([
     fill,
-    ...burst([brief, {}, throws], atGroupStep("outage", 1500)),
+    ...burst([brief, brief, { ...brief, ...throws }], atGroupStep("outage", 1500)),
   ]),
   "a member is cancelled as its group's step goes out": atomicScript([
     fill,

@@ -50,8 +50,8 @@ export const commitBugs: PlantedBug[] = [
   ]),
   bug("a mismatch is taken for a write that failed", "the commit point is resent, and answered with a mismatch", [
     "commit/two-phase.ts",
-    "return await learnOutcome(",
-    'if (error.code === "CONFLICT") throw error; return await learnOutcome(',
+    "return await learnOutcome(work, doubt, lostLock(doubt.primary));",
+    "throw lostLock(doubt.primary);",
   ]),
   bug("a pushed owner keeps its commitTs", "a reader passes an owner that already has its commitTs", [
     "commit/two-phase.ts",
