@@ -87,7 +87,7 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("the safe point is not read afterwards", "a read sleeps through a delete and its collection", [
     "io/control.ts",
-    "if (!batcher.ordered) return readControl(session);",
+    "if (!batcher.ordered || session.hasLeftHome) return readControl(session);",
     "",
   ]),
   bug(
