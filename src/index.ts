@@ -1,6 +1,6 @@
 export type { Database, Stats, WaitOptions } from "./api/database.js";
 export { type OpenOptions, open } from "./api/open.js";
-export { type ErrorCode, PercolatorError } from "./base/errors.js";
+export { type ErrorCode, PercolatorError, WriteRefused } from "./base/errors.js";
 export { type Stage, type TelemetryEvent, telemetryChannel } from "./io/telemetry.js";
 export { type CellChange, everyColumn, type Handler, type Observer, observer } from "./observers/observer.js";
 export type { ObserverFailure, ObserverStatus } from "./observers/progress.js";

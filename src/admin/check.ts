@@ -4,8 +4,10 @@ import { describeCell, quote, space } from "../encoding/cell.js";
 import { parsePartKey } from "../encoding/keys.js";
 import { corrupt, recordReader, seedOf } from "../encoding/record.js";
 import { storeFailure } from "../io/batcher.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Key, Scan, StoredRecord } from "../store/contract.js";
+import type { Key, Page, Scan, StoredRecord } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
 import { checkOptions } from "../transaction/options.js";
 import { CellChecker } from "./check-cell.js";
 import { sessionOf } from "./session.js";
@@ -46,7 +48,7 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
   const snapshot = await db.snapshot();
   try {
     const cells = new CellChecker(session, snapshot.ts);
-    for await (const records of session.pages(everything(session.tuning.pageRecords))) {
+    for await (const records of everything(session)) {
       const nowTs = await session.now();
       await Promise.all(records.map((record) => checkRecord(cells, record, nowTs).catch(note)));
       report.records += records.length;
@@ -58,9 +60,19 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
   }
 }
 
-function everything(limit: number): Scan {
-  const end = { row: "\u{10ffff}", column: "" };
-  return { kind: "scan", start: { row: "", column: "" }, end, reverse: false, limit, keysOnly: false };
+/** From both ends in turn. A writer that adds keys in order could stay ahead of one cursor for ever, but the other passes it. */
+async function* everything(session: Session): AsyncGenerator<Page["records"]> {
+  const [start, end] = [
+    { row: "", column: "" },
+    { row: "\u{10ffff}", column: "" },
+  ];
+  let scan: Scan = { kind: "scan", start, end, reverse: false, limit: session.tuning.pageRecords, keysOnly: false };
+  for (;;) {
+    const { records, more }: Page = await session.call(scan);
+    yield records;
+    if (!more) return;
+    scan = { ...scanAfter(scan, records.at(-1) as Key), reverse: !scan.reverse };
+  }
 }
 
 async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs: Timestamp): Promise<void> {

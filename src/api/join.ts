@@ -1,4 +1,4 @@
-import { invalid } from "../base/errors.js";
+import { invalid, WriteRefused } from "../base/errors.js";
 import { randomName } from "../base/runtime.js";
 import { space } from "../encoding/cell.js";
 import { firstControl } from "../encoding/control-record.js";
@@ -9,7 +9,7 @@ import type { Session } from "../io/session.js";
 
 /** Checks the format before anything is written, and marks a new store with ours. */
 export async function join(session: Session, namespace: string, create: boolean): Promise<void> {
-  const { batcher, control, runtime } = session.client;
+  const { batcher, control, oracle, runtime } = session.client;
   let record = await session.call(getControl);
   if (!record) {
     // Whoever wrote a head had marked the store before, so the second look finds that mark unless it was lost.
@@ -25,7 +25,12 @@ export async function join(session: Session, namespace: string, create: boolean)
   const { safePoint } = control.latest;
   if (batcher.ordered) batcher.trailer = control;
   // This also brings the names for the first transactions.
-  const now = await session.timestamp();
+  const now = await session
+    .askOnce<number>((listener) => oracle.next(listener))
+    .catch(async (error) =>
+      // A store that takes no writes can still be read.
+      error instanceof WriteRefused ? (await session.now()) + 1 : session.timestamp(),
+    );
   if (now <= safePoint)
     throw corrupt(`The counter is at ${now}, below the safe point ${safePoint}: the store has lost writes`);
 }

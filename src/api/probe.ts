@@ -1,4 +1,4 @@
-import { ignore, PercolatorError } from "../base/errors.js";
+import { ignore, PercolatorError, WriteRefused } from "../base/errors.js";
 import { controlKey, probeKey } from "../encoding/keys.js";
 import { encodeJson } from "../encoding/record.js";
 import { readControl } from "../io/control.js";
@@ -24,6 +24,11 @@ async function tryOperation(session: Session, kind: OptionalOperation["kind"]): 
     try {
       if (await works(session, kind).catch(() => works(session, kind))) return;
     } catch (error) {
+      if (kind === "atomic" && error instanceof WriteRefused) {
+        // The store can still be read. Once it takes writes again, they go in two phases.
+        session.client.isAtomic = false;
+        return;
+      }
       cause = error;
     }
     failures = (await session.callOnce(getControl).catch(ignore)) ? failures + 1 : 0;
@@ -44,7 +49,16 @@ async function works(session: Session, kind: OptionalOperation["kind"]): Promise
   if (!session.client.isAtomic) return true;
   const guards = [{ ...controlKey, expected: session.client.control.latest.revision }];
   const [stamp, record] = await Promise.all([
-    session.callOnce({ kind, guards, ranges: [], counterAtLeast: 0, amount: 1, swaps: [], puts: [probe] }),
+    session.callOnce({
+      kind,
+      guards,
+      ranges: [],
+      counterAtLeast: 0,
+      amount: 1,
+      swaps: [],
+      puts: [probe],
+      essential: true,
+    }),
     session.callOnce({ kind: "get", ...probeKey }),
   ]);
   return typeof stamp === "number" && record !== undefined && Buffer.compare(record.value, probe.value) === 0;

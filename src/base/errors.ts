@@ -30,6 +30,16 @@ export class PercolatorError extends Error {
   }
 }
 
+/**
+ * What a store answers when it takes no writes for now, as when it is full. Unlike any other failure, it promises that
+ * the operation was not applied and never will be. Its message names the cure.
+ */
+export class WriteRefused extends PercolatorError {
+  constructor(message: string, details: { cause?: unknown } = {}) {
+    super("STORE_UNAVAILABLE", message, details);
+  }
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is PercolatorError {
   return error instanceof PercolatorError && codes.includes(error.code);
 }

@@ -14,7 +14,16 @@ export interface Runtime {
   afterPromises(callback: () => void): void;
   /** Uniform in [0, 1). */
   random(): number;
+  /** Tells `held` some time after nothing refers to `user` any more, unless `held` has gone too. Simulations never do. */
+  whenForgotten?(user: object, held: Forgettable): void;
 }
+
+export interface Forgettable {
+  forgotten(): void;
+}
+
+/** Weak, since what is held may lead back to its user, by way of the application's callbacks. */
+const finalizers = new FinalizationRegistry<WeakRef<Forgettable>>((held) => held.deref()?.forgotten());
 
 /** Node fires a longer timer at once. */
 const maxTimerMs = 2 ** 31 - 1;
@@ -30,6 +39,7 @@ export const systemRuntime: Runtime = {
   defer: (callback) => void setImmediate(callback),
   afterPromises: (callback) => nextTick(callback),
   random,
+  whenForgotten: (user, held) => finalizers.register(user, new WeakRef(held)),
 };
 
 export function sleep(runtime: Runtime, delayMs: number): Promise<void> {

@@ -12,13 +12,14 @@ import type { Committed, Work } from "./work.js";
 /** The primary lists the secondaries, and anyone who finds them all locked may commit. So the last lock is the commit point. */
 export async function commitAsync(work: Work): Promise<Committed> {
   const { session, locks } = work;
+  const sent = session.watchSwaps();
   try {
     const stamp = await session.telemetry.time("prewrite", prewriteThenStamp(work, work.mutations, "async"));
     await checkAndNotify(work, stamp);
     session.telemetry.count("asyncCommits");
     return { commitTs: undefined, finish: (later) => finishAsync(later, locks, stamp.commitTs) };
   } catch (error) {
-    if (!locks.mayAllStand) throw error;
+    if (!locks.mayAllStand || !work.mutations.every(({ cell }) => sent.mayHaveChanged(cell.key))) throw error;
     // Others may have committed us, and we may have locked a cell again after its head was collected.
     locks.forgetHeads();
     const outcome = await learnOutcome(work, locks.name, error);

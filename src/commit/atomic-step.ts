@@ -13,16 +13,20 @@ import type { TransactionName } from "../resolve/transaction-name.js";
 import type { Atomic, Guard, Put, RangeGuard, Revision, Swap } from "../store/contract.js";
 import { keyRange } from "../store/key-range.js";
 import type { Footprint } from "./footprint.js";
+import { makesRoom } from "./room.js";
 import type { Mutation, Work } from "./work.js";
 
 /** What fits in a batch. */
 const maxRecords = 1000;
 const maxBytes = 1024 * 1024;
+/** A step cannot be sent in parts, and on a slow link it would hold up all else. */
+const maxValueBytes = 128 * 1024;
 
 /** A whole commit, as one operation of the store. */
 export interface AtomicStep {
   readonly operation: Atomic;
   readonly name: TransactionName;
+  readonly bytes: number;
   readonly control: Control;
   readonly notices: readonly Notice[];
 }
@@ -30,6 +34,7 @@ export interface AtomicStep {
 /** Spares a large transaction from reading its heads only to find that it needs two phases. */
 export function mayFit({ mutations, view, isSerializable }: Work): boolean {
   if (mutations.length > maxRecords || (isSerializable && (view.reads?.records ?? 0) > maxRecords)) return false;
+  if (mutations.some(({ value }) => value && value.length > maxValueBytes)) return false;
   return mutations.reduce((bytes, { value }) => bytes + (value?.length ?? 0), 0) <= maxBytes;
 }
 
@@ -63,9 +68,10 @@ export function atomicStep(
     return { start, end, records: (scan.reverse ? heads.toReversed() : heads).map(recordOf) };
   });
 
-  const operation: Atomic = { kind: "atomic", guards, ranges, counterAtLeast: 0, amount: 1, swaps, puts };
+  const essential = makesRoom(mutations);
+  const operation: Atomic = { kind: "atomic", guards, ranges, counterAtLeast: 0, amount: 1, swaps, puts, essential };
   const { records, bytes } = sizeOf(operation);
-  return records <= maxRecords && bytes <= maxBytes ? { operation, name, control, notices } : undefined;
+  return records <= maxRecords && bytes <= maxBytes ? { operation, name, bytes, control, notices } : undefined;
 }
 
 function allNotices(

@@ -1,6 +1,7 @@
 import { PercolatorError } from "../base/errors.js";
 import { overwritten } from "../contention/conflict.js";
 import { describeCell } from "../encoding/cell.js";
+import { bulkBytes, carry } from "../io/bulk.js";
 import { checkSafePoint, currentControl } from "../io/control.js";
 import { findWrite } from "../io/history.js";
 import { countNotices } from "../io/notifications.js";
@@ -70,14 +71,17 @@ async function passCommitPoint(
   const steady = new Session(client, { timeoutMs: work.timeoutMs });
   const afterTs = oracle.highest;
   const names = oracle.names?.order() ?? 0;
+  const sent = steady.watchSwaps();
   let stamp: Timestamp | undefined;
   try {
     // It is harmless to send again: once it has been applied, its own guards fail.
-    stamp = await steady.call({ ...step.operation, counterAtLeast: afterTs, amount: names + 1 });
+    const operation = { ...step.operation, counterAtLeast: afterTs, amount: names + 1 };
+    stamp = step.bytes < bulkBytes ? await steady.call(operation) : (await carry(steady, [operation]))[0];
     if (stamp === undefined) return await afterMismatch(steady, step, before, afterTs);
     oracle.saw(stamp, afterTs);
     return stamp;
   } catch (error) {
+    if (!sent.mayHaveChanged(step.name.primary.key)) throw error;
     return (await learnOutcome(work, step.name, error, afterTs)).commitTs;
   } finally {
     oracle.names?.delivered(names, stamp && stamp - 1);

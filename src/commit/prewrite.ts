@@ -2,6 +2,7 @@ import { conflict, lostLock, overwritten } from "../contention/conflict.js";
 import { Contest, type Obstacle } from "../contention/contest.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
+import { carry } from "../io/bulk.js";
 import { readHead, StoredHead, swapHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
@@ -12,6 +13,7 @@ import { prewrite } from "../protocol/prewrite.js";
 import { spill } from "../protocol/spill.js";
 import { Resolver } from "../resolve/resolver.js";
 import type { Put } from "../store/contract.js";
+import { makesRoom } from "./room.js";
 import type { Mutation, Writer } from "./work.js";
 
 /** A put, a delete, or a lock that changes nothing. */
@@ -22,6 +24,7 @@ interface Round {
   readonly claims: readonly { readonly lock: Lock; readonly found: StoredHead }[];
   readonly snapshotTs: Timestamp;
   readonly holdsOthers: boolean;
+  readonly essential: boolean;
   readonly resolver: Resolver;
 }
 
@@ -66,8 +69,9 @@ async function prepare(
       ? { kind: "lock" }
       : changeFor(session.tuning, { cell, value }, startTs, locks.sequence, data);
   });
+  const essential = makesRoom(wanted);
   // A lock may name a long value only once that is stored.
-  if (data.length > 0) await Promise.all(data.map((put) => session.call(put)));
+  if (data.length > 0) await carry(session, essential ? data.map((put) => ({ ...put, essential })) : data);
   session.check();
 
   const holdsOthers = locks.primary !== undefined || wanted.length > 1;
@@ -76,7 +80,7 @@ async function prepare(
     found,
     lock: locks.claim(found.cell, changes[at] as Change, secondaries),
   }));
-  return { claims, snapshotTs, holdsOthers, resolver: new Resolver(session, "look") };
+  return { claims, snapshotTs, holdsOthers, essential, resolver: new Resolver(session, "look") };
 }
 
 /** Says whether each lock took one try. It ends only when all have, so that a release does not race the other swaps. */
@@ -111,7 +115,7 @@ async function place(writer: Writer, round: Round, { lock, found }: Round["claim
         obstacle = "reserved";
       else {
         locks.mayHold(cell);
-        const held = verdict.kind === "done" ? found : await swapIn(writer, found, verdict.head, wait);
+        const held = verdict.kind === "done" ? found : await swapIn(writer, round, found, verdict.head, wait);
         if (held) {
           locks.placed(held);
           return tries;
@@ -128,11 +132,17 @@ async function place(writer: Writer, round: Round, { lock, found }: Round["claim
 }
 
 /** Saves the history that the commit will drop from the head alongside, so that it costs no round trip then. */
-function swapIn({ session }: Writer, found: StoredHead, head: Head, wait: Wait): Promise<StoredHead | undefined> {
+function swapIn(
+  { session }: Writer,
+  { essential }: Round,
+  found: StoredHead,
+  head: Head,
+  wait: Wait,
+): Promise<StoredHead | undefined> {
   const segment = head.lock?.change.kind === "lock" ? undefined : spill(head, session.tuning)?.segment;
-  const swapping = swapHead(session, found, head, wait);
+  const swapping = swapHead(session, found, head, wait, essential);
   if (!segment) return swapping;
-  return Promise.all([swapping, session.call(segmentPut(found.cell, segment))]).then(
+  return Promise.all([swapping, session.call(segmentPut(found.cell, segment, essential))]).then(
     ([held]) => held && new StoredHead(held.cell, held.head, held.revision, segment.until),
   );
 }

@@ -1,3 +1,4 @@
+import { WriteRefused } from "../base/errors.js";
 import { lostLock } from "../contention/conflict.js";
 import { currentControl } from "../io/control.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
@@ -33,12 +34,14 @@ async function passCommitPoint(work: Work, commitTs: Timestamp): Promise<Committ
   session.check();
   // From here on the signal is not heeded: once the swap is sent, the caller needs its outcome.
   const steady = new Session(session.client, { timeoutMs });
+  const sent = steady.watchSwaps();
   const outcome = committed({ commitTs, recovered: false });
   try {
     const fate = await commitPrimary(steady, locks, outcome);
     if (fate === "gone") throw lostLock(locks.name.primary);
     return fate === "committed" ? outcome : undefined;
   } catch (error) {
+    if (error instanceof WriteRefused && !sent.mayHaveChanged(locks.name.primary.key)) throw error;
     return await learnOutcome(work, locks.name, error);
   }
 }

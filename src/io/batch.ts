@@ -1,5 +1,6 @@
 import { type Listener, tell } from "../base/listener.js";
 import { type Answer, type Atomic, maxBatchBytes, maxBatchOperations, type Operation } from "../store/contract.js";
+import { withUrgency } from "./refusals.js";
 
 /** In an ordered store, a batch's timestamps follow its writes and precede its reads. */
 function phaseOf({ kind }: Operation): number {
@@ -95,7 +96,7 @@ export class Batch {
       for (let phase = 0; phase < 3; phase++) for (const call of calls) if (call.phase === phase) this.calls.push(call);
     }
     const operations: Operation[] = [];
-    for (const call of this.calls) operations.push(call.operation);
+    for (const call of this.calls) operations.push(withUrgency(call.operation));
     return operations;
   }
 

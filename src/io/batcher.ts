@@ -1,10 +1,11 @@
 import { Bag } from "../base/bag.js";
-import { isError, messageOf, PercolatorError } from "../base/errors.js";
+import { isError, messageOf, PercolatorError, WriteRefused } from "../base/errors.js";
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import type { Runtime } from "../base/runtime.js";
 import { corrupt } from "../encoding/record.js";
 import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "../store/contract.js";
 import { Batch, type Call, stampPhase } from "./batch.js";
+import { bystanders, inDoubt } from "./refusals.js";
 
 /** A request that takes longer counts as lost. */
 export const requestTimeoutMs = 10_000;
@@ -143,13 +144,24 @@ export class Batcher {
     try {
       const answers = await this.store.run(this.namespace, operations);
       if (answers.length !== operations.length) throw new Error("it gave the wrong number of answers");
+      if (answers.some(isRefusal)) return this.shed(batch, answers, bystanders(operations, answers, this.ordered));
       // Callers rely on the order within a batch, which only a batch that succeeded whole can promise.
       if (this.ordered) for (const answer of answers) if (isError(answer)) throw answer;
       trailer?.accept(answers[answers.length - 1] as StoredRecord | undefined, knownVersion);
       if (this.land(batch)) this.deliver(batch.calls, answers);
     } catch (error) {
-      this.fail(batch, storeFailure(error));
+      this.fail(batch, storeFailure(inDoubt(error)));
     }
+  }
+
+  /** Answers the calls of a refused batch, but for those that go `again`. */
+  private shed(batch: Batch, answers: (Answer | Error)[], again: boolean[]): void {
+    if (!this.land(batch)) return;
+    const rest = new Batch();
+    rest.calls = batch.calls.filter((_, at) => again[at]);
+    if (rest.calls.length > 0) void this.request(rest);
+    const isAnswered = (_: unknown, at: number): boolean => !again[at];
+    settle(batch.calls.filter(isAnswered), answers.filter(isAnswered), Infinity, "early");
   }
 
   /** False if the batch has had its answer already. */
@@ -191,6 +203,10 @@ export class Batcher {
     // Twice, since a commit waits once for whatever its function did not await.
     void this.afterPromises().then(() => this.runtime.afterPromises(() => this.flush()));
   }
+}
+
+function isRefusal(answer: unknown): answer is WriteRefused {
+  return answer instanceof WriteRefused;
 }
 
 function settle(calls: Call[], answers: (Answer | Error)[], early: number, turn: "early" | "late"): void {

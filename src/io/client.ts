@@ -43,7 +43,7 @@ export class Client {
   readonly lockAges: LockAges;
   readonly control: KnownControl;
   /** The store can commit in one phase. */
-  readonly isAtomic: boolean;
+  isAtomic: boolean;
   /** The store has a clock. */
   readonly hasClock: boolean;
   /** Called when a commit of this client has left work for the observer with this id. */

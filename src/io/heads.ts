@@ -51,18 +51,26 @@ export async function acceptHeads(session: Session, { records, more }: Page): Pr
 
 /**
  * One try to replace a head. `undefined` means that it may or may not have been applied, or may yet be:
- * the caller reads the head again and knows its own write.
+ * the caller reads the head again and knows its own write. Only a swap that brings a new value is not `essential`.
  */
 export async function swapHead(
   session: Session,
   { cell, revision: expected }: StoredHead,
   head: Head,
   wait: Wait,
+  essential = true,
 ): Promise<StoredHead | undefined> {
   const value = encodeHead(head, cell);
   let revision: Revision | undefined;
   try {
-    revision = await session.callOnce({ kind: "swap", row: cell.headRow, column: cell.column, expected, value });
+    revision = await session.callOnce({
+      kind: "swap",
+      row: cell.headRow,
+      column: cell.column,
+      expected,
+      value,
+      essential,
+    });
   } catch (failure) {
     await wait.afterFailure(failure);
     return undefined;

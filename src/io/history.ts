@@ -9,9 +9,9 @@ import { checkSafePoint } from "./control.js";
 import type { StoredHead } from "./heads.js";
 import type { Session } from "./session.js";
 
-export function segmentPut(cell: Cell, { until, writes }: Segment): Put {
+export function segmentPut(cell: Cell, { until, writes }: Segment, essential = true): Put {
   const key = historyKey(cell, until, writes.at(-1)?.commitTs ?? 0);
-  return { kind: "put", row: key.row, column: key.column, value: encodeHistory(writes, key) };
+  return { kind: "put", row: key.row, column: key.column, value: encodeHistory(writes, key), essential };
 }
 
 /** The writes of each segment that reaches above `ts`, oldest segment first. Segments may overlap. */

@@ -2,7 +2,8 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import { dataKey } from "../encoding/keys.js";
 import { corrupt, encodeRecord, recordReader, seedOf } from "../encoding/record.js";
 import { type Change, InlinePut, type Timestamp } from "../protocol/head.js";
-import type { Put } from "../store/contract.js";
+import type { Get, Put } from "../store/contract.js";
+import { carry } from "./bulk.js";
 import { checkSafePoint } from "./control.js";
 import type { Session } from "./session.js";
 import type { Tuning } from "./tuning.js";
@@ -39,12 +40,13 @@ export async function loadLongValue(
   readerTs: Timestamp,
 ): Promise<Uint8Array> {
   const what = (): string => `value of ${describeCell(cell)}`;
-  const parts = Array.from({ length: put.chunks }, async (_, chunk) => {
-    const key = dataKey(cell, startTs, put.sequence, chunk);
-    const record = await session.call({ kind: "get", ...key, expectedBytes: put.bytes / put.chunks });
-    return record ? recordReader(record.value, what, seedOf(key)).raw() : new Uint8Array();
+  const gets = Array.from({ length: put.chunks }, (_, chunk): Get => {
+    return { kind: "get", ...dataKey(cell, startTs, put.sequence, chunk), expectedBytes: put.bytes / put.chunks };
   });
-  const value = Buffer.concat(await Promise.all(parts));
+  const parts = (await carry(session, gets)).map((record, chunk) =>
+    record ? recordReader(record.value, what, seedOf(gets[chunk] as Get)).raw() : new Uint8Array(),
+  );
+  const value = Buffer.concat(parts);
   if (value.length === put.bytes) return value;
   await checkSafePoint(session, readerTs, () => `read ${describeCell(cell)}`);
   throw corrupt(`Part of the ${what()} is missing`);

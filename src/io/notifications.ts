@@ -33,12 +33,14 @@ export function noticesFor(
   weak?: Notification["weak"],
 ): Notice[] {
   const notices: Notice[] = [];
+  // Each stands for a lock or a cell that the store has taken, unless it is weak and has no primary.
+  const essential = !weak || weak.primary !== undefined;
   let value: Uint8Array | undefined;
   for (const observer of observers) {
     for (const cell of cells) {
       if (!watches(observer, cell)) continue;
       value ??= encodeJson({ wallMs: session.runtime.wallMs(), weak } satisfies Notification);
-      const put: Put = { kind: "put", ...notificationKey(observer.id, cell, weak?.startTs), value };
+      const put: Put = { kind: "put", ...notificationKey(observer.id, cell, weak?.startTs), value, essential };
       notices.push({ observerId: observer.id, put });
     }
   }

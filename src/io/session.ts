@@ -8,6 +8,7 @@ import { aborted, onAbort } from "./abort.js";
 import { requestTimeoutMs, unanswered } from "./batcher.js";
 import { Guard, type Limit, Retrying, type Send } from "./calls.js";
 import type { Client } from "./client.js";
+import { SentSwaps } from "./refusals.js";
 import type { Telemetry } from "./telemetry.js";
 import type { Tuning } from "./tuning.js";
 
@@ -37,6 +38,7 @@ export function backgroundSession(client: Client): Session {
 export class Session {
   readonly timeoutMs: number;
   readonly rivalMs: number;
+  private swaps: SentSwaps | undefined;
   private owner: Doomable | undefined;
   private readonly timers: "foreground" | "background";
   /** Calls are left to the batcher's own limit, unless ours is shorter. */
@@ -115,11 +117,17 @@ export class Session {
 
   /** Tries the operation until it is answered. It must be harmless to repeat. The first try joins the open batch. */
   call<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.ask((listener) => this.client.batcher.send(operation, listener));
+    return this.ask((listener) => this.send(operation, listener));
   }
 
   callOnce<O extends Operation>(operation: O): Promise<Answers[O["kind"]]> {
-    return this.askOnce((listener) => this.client.batcher.send(operation, listener));
+    return this.askOnce((listener) => this.send(operation, listener));
+  }
+
+  /** For the swaps from now on. */
+  watchSwaps(): SentSwaps {
+    this.swaps = new SentSwaps();
+    return this.swaps;
   }
 
   /** As `call`, for an operation that many tasks send alike. */
@@ -166,6 +174,10 @@ export class Session {
   tryOnce<T>(send: Send<T>, listener: Listener<T>): void {
     if (this.reason) listener.reject(this.reason());
     else send(this.stopWatching || this.callLimit ? this.guarding(listener, this.callLimit) : listener);
+  }
+
+  private send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
+    this.client.batcher.send(operation, this.swaps?.watch(operation, listener) ?? listener);
   }
 
   private watch(signal: AbortSignal): (() => void) | undefined {

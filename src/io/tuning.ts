@@ -6,7 +6,7 @@ export interface Tuning {
   readonly pageBytes: number;
   /** A longer value goes in data records. A head also spills once its values pass this together. */
   readonly inlineBytes: number;
-  /** Bytes in a data record. */
+  /** Bytes in a data record. On a slow link, a heartbeat waits behind one. */
   readonly chunkBytes: number;
   /** A head with this many writes spills before it takes another. */
   readonly headWrites: number;
@@ -28,7 +28,7 @@ export const defaultTuning: Tuning = {
   pageRecords: 512,
   pageBytes: 4 * 1024 * 1024,
   inlineBytes: 2048,
-  chunkBytes: 256 * 1024,
+  chunkBytes: 64 * 1024,
   headWrites: 6,
   groupCells: 500,
   keptHeads: 2048,

@@ -1,6 +1,5 @@
 import type { ColumnOf, Reads, ScanOptions, Table, Transaction } from "../index.js";
 import { PercolatorError, table } from "../index.js";
-import { inTurn } from "./in-turn.js";
 
 export interface IndexDefinition<Value> {
   /** The key or keys to find the value by. `undefined` and `null` leave it out of this index. */
@@ -60,16 +59,14 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
     throw new PercolatorError("INVALID_ARGUMENT", `Column "${column}" of "${base.name}" has no index "${name}".`);
   };
   const change = (tx: Transaction, row: string, write: () => void): Promise<void> =>
-    inTurn(tx, () =>
-      tx.savepoint(async () => {
-        const before = (await tx.get(base, row, column)) as Value | undefined;
-        write();
-        // Read back, since a validator may have changed the value.
-        const after = (await tx.get(base, row, column)) as Value | undefined;
-        const writes = await Promise.all(indexes.map((index) => planEntries(tx, index, row, before, after)));
-        for (const apply of writes) apply();
-      }),
-    );
+    tx.savepoint(async () => {
+      const before = (await tx.get(base, row, column)) as Value | undefined;
+      write();
+      // Read back, since a validator may have changed the value.
+      const after = (await tx.get(base, row, column)) as Value | undefined;
+      const writes = await Promise.all(indexes.map((index) => planEntries(tx, index, row, before, after)));
+      for (const apply of writes) apply();
+    });
 
   return {
     set: (tx, row, value) => change(tx, row, () => tx.set(base, row, column, value)),

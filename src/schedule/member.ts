@@ -45,6 +45,10 @@ class Member extends Draft {
     this.end(ended);
   }
 
+  protected override keepRowDelete(): void {
+    this.flush();
+  }
+
   protected fail(error: unknown): void {
     this.end(() => error);
     this.seat.leave();

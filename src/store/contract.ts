@@ -13,6 +13,8 @@ export interface Store {
    * Runs a batch and gives one answer for each operation, in the same order. The batch need not be atomic.
    * An operation whose call rejects, or whose answer is an `Error`, may have been applied or may yet be.
    * The library tries it again, unless the error is a `PercolatorError` other than `STORE_UNAVAILABLE`.
+   * Only an answer of `WriteRefused` says that it was not. The library then sends the rest of the batch again, without the
+   * writes that are not `essential`, and then without any, so a store may refuse a batch whole.
    * Several batches may be under way at once. Neither side changes bytes that it has handed to the other.
    */
   run(namespace: string, operations: readonly Operation[]): Promise<(Answer | Error)[]>;
@@ -84,14 +86,22 @@ export interface Get extends Key {
   readonly expectedBytes?: number;
 }
 
+interface Growing {
+  /**
+   * The library needs this write in order to read, to finish what it began, or to make room. A full store should take
+   * it if it can, as it should every removal and increment. A store may ignore it.
+   */
+  readonly essential?: boolean;
+}
+
 /** Writes one record, whatever it holds now. */
-export interface Put extends Key {
+export interface Put extends Key, Growing {
   readonly kind: "put";
   readonly value: Uint8Array;
 }
 
 /** Writes one record if it has the expected revision or, with `undefined`, if it is absent. */
-export interface Swap extends Key {
+export interface Swap extends Key, Growing {
   readonly kind: "swap";
   readonly expected: Revision | undefined;
   readonly value: Uint8Array;
@@ -163,7 +173,7 @@ export interface RangeGuard {
  * it adds `amount` to the counter and makes every write. Otherwise it changes nothing. No key is written twice,
  * and all its records count towards the size of its batch.
  */
-export interface Atomic {
+export interface Atomic extends Growing {
   readonly kind: "atomic";
   readonly guards: readonly Guard[];
   readonly ranges: readonly RangeGuard[];

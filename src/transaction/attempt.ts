@@ -2,7 +2,7 @@ import { hasCode, invalid } from "../base/errors.js";
 import { Locks } from "../commit/locks.js";
 import { type CommitMode, commit } from "../commit/plan.js";
 import { lockCells } from "../commit/prewrite.js";
-import type { Precondition } from "../commit/work.js";
+import type { Mutation, Precondition } from "../commit/work.js";
 import { conflict } from "../contention/conflict.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
@@ -14,10 +14,13 @@ import { notify } from "../io/notifications.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import { View } from "../read/view.js";
+import type { Buffered } from "./buffer.js";
 import { Draft, ended } from "./draft.js";
 import { LockingReads } from "./locking-reads.js";
 import { checkNotNested, noteBegin, noteCommit } from "./nesting.js";
 import type { TransactionSettings } from "./options.js";
+import type { RowDelete } from "./row-deletes.js";
+import { scanCells } from "./scan.js";
 
 /** How long a failed transaction waits for its locks to go, so that the caller's next one does not meet them. */
 const releaseWaitMs = 500;
@@ -77,6 +80,11 @@ export class Attempt extends Draft implements Holder {
     if (this.state === "open") this.doom(databaseClosed());
   }
 
+  /** Its user can no longer end it. */
+  forgotten(): void {
+    this.calls.afterLast(() => this.rollback());
+  }
+
   commitOnlyIf(precondition: Precondition): void {
     this.precondition = precondition;
   }
@@ -98,20 +106,19 @@ export class Attempt extends Draft implements Holder {
         "Cannot flush inside a savepoint, since flushed writes cannot be undone. Flush before or after it.",
       );
     this.beginLocking();
-    const { buffer, locks, view } = this;
+    const { buffer } = this;
     const called = buffer.all();
+    const rowDeletes = buffer.rowDeletes?.all() ?? [];
     const earlierCalls = this.calls.soFar();
     return this.inOrder(async () => {
       // They would take what we flush for a write that was made before them.
       await earlierCalls;
+      await this.flushRowDeletes(rowDeletes);
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
       await this.session.telemetry.time("prewrite", lockCells(this, writes));
-      await locks.confirm();
-      this.session.telemetry.count("flushes");
-      view.flushed(() => locks.confirm());
-      buffer.forget(writes);
+      await this.flushed(writes);
     });
   }
 
@@ -136,6 +143,31 @@ export class Attempt extends Draft implements Holder {
     else this.session.cancel(() => error);
   }
 
+  /** Locks the columns of rows that were too wide for the buffer, some at a time. Buffered writes go on top later. */
+  private async flushRowDeletes(rowDeletes: readonly RowDelete[]): Promise<void> {
+    const { session, view, buffer } = this;
+    for (const rowDelete of rowDeletes) {
+      if (!buffer.rowDeletes?.stands(rowDelete)) continue;
+      const deletes: Mutation[] = [];
+      for await (const { cell } of scanCells({ session, view }, rowDelete.row, false, (found) => found)) {
+        if (deletes.push({ cell, value: undefined }) === session.tuning.groupCells)
+          await lockCells(this, deletes.splice(0));
+      }
+      await lockCells(this, deletes);
+      await this.flushed([], rowDelete);
+    }
+  }
+
+  /** From now on, reads find these in the store. */
+  private async flushed(writes: readonly Buffered[], rowDelete?: RowDelete): Promise<void> {
+    const { buffer, locks, view } = this;
+    await locks.confirm();
+    this.session.telemetry.count("flushes");
+    view.flushed(() => locks.confirm());
+    buffer.forget(writes);
+    if (rowDelete) buffer.rowDeletes?.end(rowDelete);
+  }
+
   private get locking(): LockingReads {
     this.lockingReads ??= new LockingReads(this, !this.start.hasTurn, (step) => this.inOrder(step));
     return this.lockingReads;
@@ -154,6 +186,7 @@ export class Attempt extends Draft implements Holder {
     client.tasks.enter();
     try {
       if (!this.isClosed) await this.close();
+      if (this.buffer.rowDeletes) await this.flushRowDeletes(this.buffer.rowDeletes.all());
       return await (this.buffer.size > 0 || this.locks.changes ? this.commitWrites() : this.commitNothing());
     } catch (error) {
       if (hasCode(error, "COMMIT_UNKNOWN")) this.end(ended);

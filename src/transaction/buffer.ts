@@ -5,7 +5,7 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import type { ScanRow } from "../store/contract.js";
 import { keyId, keyRange } from "../store/key-range.js";
-import type { RowDeletes } from "./row-deletes.js";
+import type { Origin, RowDeletes } from "./row-deletes.js";
 
 const deleted = { value: undefined };
 
@@ -19,6 +19,7 @@ export class Buffered {
     readonly cell: Cell,
     readonly value: Uint8Array | undefined,
     readonly order: number,
+    readonly origin?: Origin | undefined,
   ) {}
 }
 
@@ -29,6 +30,8 @@ export class WriteBuffer {
   /** What it costs in memory. */
   bytes = 0;
   rowDeletes: RowDeletes | undefined;
+  /** Hears of each read of what a savepoint wrote. */
+  witness: { saw(origin: Origin): void } | undefined;
   private readonly writes = new CellMap<Buffered>();
   /** Built only if the transaction scans. */
   private sorted: SortedSet | undefined;
@@ -45,7 +48,22 @@ export class WriteBuffer {
 
   /** What a read of the cell gives, unless that is for the store to say. */
   seen(cell: Cell): Pick<Buffered, "value"> | undefined {
-    return this.get(cell) ?? (this.rowDeletes?.cover(cell) ? deleted : undefined);
+    const write = this.get(cell);
+    if (write) return this.read(write);
+    return this.hidesStored(cell) ? deleted : undefined;
+  }
+
+  /** Every write that decides what a read gives passes through here. */
+  read<Write extends Pick<Buffered, "origin">>(write: Write): Write {
+    if (write.origin) this.witness?.saw(write.origin);
+    return write;
+  }
+
+  /** For a read: whether a row delete hides what the store has in this row. */
+  hidesStored(cell: Pick<Cell, "headRow">): boolean {
+    const rowDelete = this.rowDeletes?.covering(cell);
+    if (rowDelete) this.read(rowDelete);
+    return rowDelete !== undefined;
   }
 
   all(): Buffered[] {

@@ -41,6 +41,11 @@ export class Calls {
     return this.latch.emptied();
   }
 
+  /** For when no further call can be made. */
+  afterLast(end: () => unknown): void {
+    void Promise.resolve(this.none()).then(end);
+  }
+
   /** Waits for the calls so far, but for none that come later. The waiter must be a call itself. */
   soFar(): Promise<void> | undefined {
     const ending = this.latch.emptied();

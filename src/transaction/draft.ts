@@ -98,19 +98,25 @@ export abstract class Draft {
     const { session, view, buffer } = this;
     this.checkAwaited(() => "a row");
     const order = ++this.writes;
-    const erase = (cell: Cell): void => this.buffered([new Buffered(cell, undefined, order)]);
+    const rowDelete = { row, origin: this.savepoints?.current };
+    const erase = (cell: Cell): void => this.buffered([new Buffered(cell, undefined, order, rowDelete.origin)]);
     // Also what is deleted already, since a savepoint may yet undo that.
     for (const { cell } of buffer.within(row)) erase(cell);
     buffer.rowDeletes ??= new RowDeletes();
-    buffer.rowDeletes.add(row.row, this.savepoints?.watchScope() ?? (() => false));
+    buffer.rowDeletes.add(rowDelete);
+    this.savepoints?.noteWrite(rowDelete.origin);
     return this.inOrder(async () => {
-      for await (const cell of scanCells({ session, view }, row, false, (found) => found.cell)) erase(cell);
-      buffer.rowDeletes?.end(row.row);
+      const cells: Cell[] = [];
+      for await (const cell of scanCells({ session, view }, row, false, (found) => found.cell)) {
+        if (cells.push(cell) > session.tuning.keptHeads) return this.keepRowDelete();
+      }
+      for (const cell of cells) erase(cell);
+      buffer.rowDeletes?.end(rowDelete);
     });
   }
 
   savepoint<T>(fn: () => T | Promise<T>): Promise<T> {
-    this.savepoints ??= new Savepoints(this.buffer);
+    this.savepoints ??= new Savepoints(this.session, this.buffer);
     return this.savepoints.run(fn);
   }
 
@@ -131,7 +137,11 @@ export abstract class Draft {
     }
     this.stage = "closed";
     session.check();
+    this.savepoints?.checkNothingLeaked();
   }
+
+  /** A row has too many columns for the buffer, so its delete stands until a flush or the commit locks them. */
+  protected keepRowDelete(): void {}
 
   protected get isClosed(): boolean {
     return this.stage === "closed";
@@ -160,7 +170,9 @@ export abstract class Draft {
   private nextWrite(cell: Cell, value: Uint8Array | undefined): Buffered {
     this.checkAwaited(() => describeCell(cell));
     checkNotNested(this.session, cell);
-    return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes);
+    const origin = this.savepoints?.current;
+    this.savepoints?.noteWrite(origin);
+    return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes, origin);
   }
 
   private checkAwaited(what: () => string): void {

@@ -92,11 +92,16 @@ export abstract class Reads {
   }
 
   #entries<Columns>(range: Scan | ScanRow): AsyncIterableIterator<Entry<Columns>> {
-    return scanCells(this.#source, range, true, ({ cell, value }) => {
+    const entries = scanCells(this.#source, range, true, ({ cell, value }) => {
       return { row: cell.row, column: cell.column, value: decoded(value) } as Entry<Columns>;
     });
+    scanners.set(entries, this);
+    return entries;
   }
 }
+
+/** A snapshot or manual transaction ends once nothing refers to it, so each of its scans does. */
+const scanners = new WeakMap<object, Reads>();
 
 /** @internal */
 export function decoded<Value>(bytes: Uint8Array | undefined): Value | undefined {

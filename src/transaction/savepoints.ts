@@ -1,74 +1,114 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { invalid } from "../base/errors.js";
 import type { Cell } from "../encoding/cell.js";
+import type { Session } from "../io/session.js";
 import { type Buffered, isLater, type WriteBuffer } from "./buffer.js";
-import type { IsUndone } from "./row-deletes.js";
+import type { Origin } from "./row-deletes.js";
+import { Siblings } from "./siblings.js";
 
-interface Scope {
-  readonly savepoints: Savepoints;
-  readonly outer: Scope | undefined;
-  failed: boolean;
+/** One savepoint. */
+class Scope implements Origin {
+  state: "open" | "kept" | "failed" = "open";
+  /** The cells that were written in it, while it is open. */
+  touched: Cell[] = [];
+  children: Siblings | undefined;
+
+  /** `outer` is of the same transaction, and `enclosing` of any. */
+  constructor(
+    readonly savepoints: Savepoints,
+    readonly outer: Scope | undefined,
+    readonly enclosing: Scope | undefined,
+  ) {}
+
+  get isUndone(): boolean {
+    return this.state === "failed" || (this.outer?.isUndone ?? false);
+  }
 }
 
-/** Tells the writes of a savepoint's function from those that other tasks make meanwhile. */
+/** Tells the calls of a savepoint's function from those that other tasks make meanwhile. */
 const currentScope = new AsyncLocalStorage<Scope>();
 /** Tracking slows every promise of the process, so it is on only while some transaction needs it. */
 const tracking = new Set<Savepoints>();
 
-interface Step {
-  readonly write: Buffered | undefined;
-  readonly scope: Scope | undefined;
-}
-
 /** Routes one transaction's writes to its buffer, and takes back those of a savepoint that fails. */
 export class Savepoints {
+  /** With those that wait for their turn. */
   open = 0;
   private anyFailed = false;
   /** While any is open: the writes to each cell that an undo could bring back, oldest first. */
-  private steps: Map<string, Step[]> | undefined;
-  private readonly touched = new Map<Scope, Cell[]>();
+  private steps: Map<string, (Buffered | undefined)[]> | undefined;
+  private readonly outermost: Siblings;
+  /** The savepoints whose writes a task outside them has read, each with the origins of all writes since. */
+  private readonly exposed = new Map<Scope, Set<Origin | undefined>>();
 
-  constructor(private readonly buffer: WriteBuffer) {}
+  constructor(
+    private readonly session: Session,
+    private readonly buffer: WriteBuffer,
+  ) {
+    this.outermost = new Siblings(session);
+    buffer.witness = this;
+  }
+
+  /** The savepoint of this transaction in which the calling task was started. */
+  get current(): Scope | undefined {
+    let scope = currentScope.getStore();
+    while (scope && scope.savepoints !== this) scope = scope.enclosing;
+    return scope;
+  }
 
   write(write: Buffered): void {
     const { cell } = write;
-    const scope = currentScope.getStore();
+    const scope = write.origin as Scope | undefined;
     // A task that the failed function left running.
-    if (this.hasFailed(scope)) return;
+    if (scope?.isUndone) return;
     if (this.steps) {
-      const steps = this.steps.get(cell.id) ?? [{ write: this.buffer.get(cell), scope: undefined }];
+      const steps = this.steps.get(cell.id) ?? [this.buffer.get(cell)];
       // A row delete writes late, and takes its place among the writes by when it was called.
-      const later = steps.filter((step) => isLater(step.write, write));
+      const later = steps.filter((step) => isLater(step, write));
       const earlier = steps.slice(0, steps.length - later.length);
-      if (earlier.at(-1)?.scope === scope) earlier.pop();
-      else for (let each = scope; each; each = each.outer) this.touched.get(each)?.push(cell);
-      this.steps.set(cell.id, [...earlier, { write, scope }, ...later]);
+      if (earlier.length > 0 && earlier.at(-1)?.origin === scope) earlier.pop();
+      else for (let each = scope; each; each = each.outer) if (each.state === "open") each.touched.push(cell);
+      this.steps.set(cell.id, [...earlier, write, ...later]);
     }
     this.buffer.write(write);
   }
 
   async run<T>(fn: () => T | Promise<T>): Promise<T> {
-    const scope: Scope = { savepoints: this, outer: currentScope.getStore(), failed: false };
+    const scope = new Scope(this, this.current, currentScope.getStore());
+    const siblings = this.siblingsWithin(scope.outer);
     this.steps ??= new Map();
-    this.touched.set(scope, []);
     this.open++;
     tracking.add(this);
     try {
-      return await currentScope.run(scope, fn);
-    } catch (error) {
-      scope.failed = this.anyFailed = true;
-      for (const cell of this.touched.get(scope) ?? []) this.undo(cell);
-      throw error;
+      const turn = siblings.take();
+      if (turn) await turn;
+      return await this.runInTurn(scope, fn, siblings);
     } finally {
-      this.touched.delete(scope);
       if (--this.open === 0) this.steps = undefined;
       if (this.open === 0 && !this.anyFailed) this.stopTracking();
     }
   }
 
-  /** For a call that takes effect over time. */
-  watchScope(): IsUndone {
-    const scope = currentScope.getStore();
-    return () => this.hasFailed(scope);
+  saw(origin: Origin): void {
+    const reader = this.current;
+    for (let scope = origin as Scope | undefined; scope && !isWithin(reader, scope); scope = scope.outer) {
+      if (scope.state === "open" && !this.exposed.has(scope)) this.exposed.set(scope, new Set());
+    }
+  }
+
+  /** Nothing tells which values a write was made from, so any that follows a read may rest on it. */
+  noteWrite(origin: Origin | undefined): void {
+    for (const writers of this.exposed.values()) writers.add(origin);
+  }
+
+  /** Call it when all savepoints have ended. */
+  checkNothingLeaked(): void {
+    for (const writers of this.exposed.values()) {
+      if ([...writers].every((origin) => origin?.isUndone)) continue;
+      const fault = "A task outside a savepoint read what that had written, and the savepoint then failed";
+      const cure = "Await the savepoint first, or give the task a savepoint of its own, so that they take turns";
+      throw invalid(`${fault}. Later writes may rest on that read, so nothing was committed. ${cure}.`);
+    }
   }
 
   /** After a failure, call it when the transaction ends. */
@@ -77,13 +117,39 @@ export class Savepoints {
     if (tracking.delete(this) && tracking.size === 0) currentScope.disable();
   }
 
-  private undo(cell: Cell): void {
-    const steps = this.steps?.get(cell.id)?.filter((step) => !this.hasFailed(step.scope)) ?? [];
-    this.steps?.set(cell.id, steps);
-    this.buffer.set(cell, steps.at(-1)?.write);
+  private async runInTurn<T>(scope: Scope, fn: () => T | Promise<T>, siblings: Siblings): Promise<T> {
+    try {
+      const result = await currentScope.run(scope, fn);
+      scope.state = "kept";
+      // An outer one that can still undo these writes has been noted too.
+      this.exposed.delete(scope);
+      return result;
+    } catch (error) {
+      scope.state = "failed";
+      this.anyFailed = true;
+      for (const cell of scope.touched) this.undo(cell);
+      throw error;
+    } finally {
+      scope.touched = [];
+      siblings.pass();
+    }
   }
 
-  private hasFailed(scope: Scope | undefined): boolean {
-    return scope !== undefined && ((scope.failed && scope.savepoints === this) || this.hasFailed(scope.outer));
+  /** A task that has outlived its savepoint counts as part of the next outer one. */
+  private siblingsWithin(parent: Scope | undefined): Siblings {
+    if (!parent) return this.outermost;
+    if (parent.state === "kept") return this.siblingsWithin(parent.outer);
+    parent.children ??= new Siblings(this.session);
+    return parent.children;
   }
+
+  private undo(cell: Cell): void {
+    const steps = this.steps?.get(cell.id)?.filter((step) => !step?.origin?.isUndone) ?? [];
+    this.steps?.set(cell.id, steps);
+    this.buffer.set(cell, steps.at(-1));
+  }
+}
+
+function isWithin(inner: Scope | undefined, scope: Scope): boolean {
+  return inner !== undefined && (inner === scope || isWithin(inner.outer, scope));
 }

@@ -79,16 +79,16 @@ function merged(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer | unde
       if (found.cell.id === stored?.cell.id) index++;
       if (scan.reverse) high = found.cell.id;
       else low = successor(found.cell.id);
-      if (ownFirst ? own.value : !buffer.rowDeletes?.cover(found.cell)) return found;
+      if (ownFirst ? buffer.read(own).value : !buffer.hidesStored(found.cell)) return found;
     }
   };
 }
 
 /** The columns of one row as the transaction has them now. Writes that it makes before this ends do not show. */
 export async function readRow({ session, view, buffer }: ScanSource, row: ScanRow): Promise<Found[]> {
-  const own = buffer?.within(row) ?? [];
+  const own = buffer?.within(row).map((write) => buffer.read(write)) ?? [];
   const cells: Found[] = [];
-  if (!buffer?.rowDeletes?.cover({ headRow: row.row })) {
+  if (!buffer?.hidesStored({ headRow: row.row })) {
     for await (const found of scanCells({ session, view }, row, true, (found) => found)) cells.push(found);
   }
   if (own.length === 0) return cells;

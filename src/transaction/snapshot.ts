@@ -1,4 +1,5 @@
 import { PercolatorError } from "../base/errors.js";
+import type { Forgettable } from "../base/runtime.js";
 import { type Client, databaseClosed } from "../io/client.js";
 import { checkSafePoint } from "../io/control.js";
 import type { Holder } from "../io/lease.js";
@@ -8,15 +9,15 @@ import { View } from "../read/view.js";
 import { Calls } from "./calls.js";
 import { Reads } from "./reads.js";
 
-/** A consistent view of all tables. Close it, or it keeps its history from being collected. */
+/** A consistent view of all tables. It keeps its history from being collected until it is closed, or nothing refers to it. */
 export class Snapshot extends Reads implements AsyncDisposable, Disposable {
   /** It holds every commit at or below this timestamp. */
   readonly ts: number;
   readonly #close: () => void;
 
   /** @internal */
-  constructor(session: Session, view: View, ts: Timestamp, close: () => void) {
-    super({ session, view, calls: new Calls(), checkOpen: () => session.check() });
+  constructor(session: Session, view: View, calls: Calls, ts: Timestamp, close: () => void) {
+    super({ session, view, calls, checkOpen: session.check.bind(session) });
     this.ts = ts;
     this.#close = close;
   }
@@ -44,11 +45,14 @@ export async function openSnapshot(client: Client, patience: Patience, at: Times
     session.cancel(reason);
     client.lease.holders.remove(holder, slot);
   };
-  const holder: Holder = {
+  const calls = new Calls();
+  const close = (): void => end(() => new PercolatorError("CLOSED", "The snapshot is closed."));
+  const holder: Holder & Forgettable = {
     get oldestTs() {
       return view.reader?.ts ?? floorTs;
     },
     interrupt: () => end(databaseClosed),
+    forgotten: () => calls.afterLast(close),
   };
   session.belongTo({ doom: (error) => end(() => error) });
   const slot = client.lease.hold(holder);
@@ -57,7 +61,9 @@ export async function openSnapshot(client: Client, patience: Patience, at: Times
     const { ts } = await view.ready;
     if (announcement) await announcement;
     if (at !== undefined) await checkSafePoint(session, at, () => "open this snapshot");
-    return new Snapshot(session, view, ts, () => end(() => new PercolatorError("CLOSED", "The snapshot is closed.")));
+    const snapshot = new Snapshot(session, view, calls, ts, close);
+    client.runtime.whenForgotten?.(snapshot, holder);
+    return snapshot;
   } catch (error) {
     end(() => error);
     throw error;

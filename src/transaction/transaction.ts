@@ -69,7 +69,7 @@ export class Transaction extends Reads {
     return this.call(() => this.#draft.flush());
   }
 
-  /** Runs `fn`, and undoes its writes alone if it throws. Its locks and weak notifications stay. */
+  /** Runs `fn`, and undoes its writes alone if it throws. Its locks and weak notifications stay. Siblings take turns. */
   async savepoint<T>(fn: (tx: Transaction) => T | Promise<T>): Promise<T> {
     this.#draft.checkOpen();
     if (typeof fn !== "function") throw invalid("savepoint takes a function.");
@@ -86,7 +86,7 @@ export class Transaction extends Reads {
   }
 }
 
-/** A transaction that the caller ends. Nothing reruns it, and disposal never commits. */
+/** A transaction that the caller ends. Nothing reruns it, and disposal never commits. Once nothing refers to it, it is rolled back. */
 export class ManualTransaction extends Transaction implements AsyncDisposable {
   /** The timestamp at which it began. */
   readonly startTs: number;
@@ -97,6 +97,7 @@ export class ManualTransaction extends Transaction implements AsyncDisposable {
     super(attempt);
     this.#attempt = attempt;
     this.startTs = startTs;
+    attempt.session.runtime.whenForgotten?.(this, attempt);
   }
 
   /** There is no `commitTs` after an async commit, or with nothing written. */

@@ -51,6 +51,9 @@ class Caller {
     const { tx, random, open, log } = this;
     const [row, column] = [random.pick(rows), random.pick(columns)];
     const scope = open[random.integer(0, open.length)];
+    // A read from outside a savepoint that fails would fail the transaction, and a sibling would wait for its turn.
+    const innermost = open.at(-1);
+    const inside = <T>(call: () => T) => (innermost ? innermost.run(call) : call());
     const within = <T>(call: () => T) => (scope ? scope.run(call) : call());
     const weights = { set: 3, delete: 1, deleteRow: 1, get: 2, getRow: 1, lock: 1, refresh: 1, scan: 2, flush: 2 };
     const kind = random.weighted({ ...weights, begin: 1, end: 2, sleep: 1, tick: 1, fault: 1 });
@@ -72,28 +75,37 @@ class Caller {
           undefined,
         );
       case "get":
-        return this.expect(index, tx.get(cells, row, column), this.now(row + column), true);
+        return this.expect(
+          index,
+          inside(() => tx.get(cells, row, column)),
+          this.now(row + column),
+          true,
+        );
       case "getRow": {
         const present = columns.map((name) => [name, this.now(row + name)]).filter(([, value]) => value);
         return this.expect(
           index,
-          tx.getRow(cells, row),
+          inside(() => tx.getRow(cells, row)),
           present.length > 0 ? Object.fromEntries(present) : undefined,
           true,
         );
       }
       case "lock":
-        return this.expect(index, tx.getForUpdate(cells, row, column), this.now(row + column));
+        return this.expect(
+          index,
+          inside(() => tx.getForUpdate(cells, row, column)),
+          this.now(row + column),
+        );
       case "refresh":
         return this.expect(index, tx.getForUpdate(newer, `${index}`, "value"), index);
       case "scan":
-        return this.scanOn(index);
+        return inside(() => this.scanOn(index));
       case "flush":
         return open.length === 0 ? this.expect(index, tx.flush(), undefined) : undefined;
       case "begin":
-        return within(() => this.begin(scope));
+        return inside(() => this.begin(innermost));
       case "end":
-        return open.splice(random.integer(0, open.length - 1), 1)[0]?.end(random.chance(0.5));
+        return open.pop()?.end(random.chance(0.5));
       case "sleep":
         return this.stage.sleep(random.integer(0, 7) / 2);
       case "tick":

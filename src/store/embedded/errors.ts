@@ -1,5 +1,6 @@
 import { constants } from "node:os";
-import { type ErrorCode, PercolatorError } from "../../base/errors.js";
+import { type ErrorCode, PercolatorError, WriteRefused } from "../../base/errors.js";
+import { makeRoom } from "../room.js";
 import type { Failure } from "./writer-thread.js";
 
 const damaged = ["CORRUPT", "it is damaged, or is no store of this library"] as const;
@@ -43,5 +44,9 @@ export function storeError(folder: string, thrown: unknown): PercolatorError {
   // LMDB appends its last remark, and joining a file that is already open leaves this one.
   const detail = failure.message.replace(": Attempting to setup locks after open", "");
   const why = cause ? `${cause} (${detail})` : detail;
-  return new PercolatorError(code, `Cannot use the store in ${folder}: ${why}.`, { cause: thrown });
+  const fault = `Cannot use the store in ${folder}: ${why}.`;
+  if (failure.isRefusal && cause === full[1])
+    return new WriteRefused(`${fault} Free some of the disk, or ${makeRoom}.`, { cause: thrown });
+  const cure = cause?.includes("full") ? " Free some of the disk." : "";
+  return new PercolatorError(code, fault + cure, { cause: thrown });
 }

@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { inspect } from "node:util";
-import { ignore, invalid, PercolatorError } from "../../base/errors.js";
+import { ignore, invalid, PercolatorError, WriteRefused } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
 import type { Answer, Operation, Store } from "../contract.js";
+import { isRead } from "../room.js";
 import { type Environment, type Share, shareEnvironment } from "./environment.js";
 import { storeError } from "./errors.js";
 import { filesIn, locksIn, prepareFolder } from "./folder.js";
@@ -31,6 +32,11 @@ export function embeddedStore(folder: string): Store {
   const explain = (error: unknown): never => {
     throw storeError(path, error);
   };
+  const refusal = (failure: unknown): WriteRefused => {
+    const error = storeError(path, failure);
+    if (error instanceof WriteRefused) return error;
+    throw error;
+  };
 
   return {
     async connect({ create }) {
@@ -51,7 +57,7 @@ export function embeddedStore(folder: string): Store {
         const { identities } = connected();
         // A process that opens the folder now makes locks of its own, and a write of ours could undo its commits.
         if (!operations.every(isRead)) checkInPlace(files, identities);
-        const answers = await runInOrder(connected, namespace, operations);
+        const answers = await runInOrder(connected, namespace, operations, refusal);
         // Only afterwards does this prove that the batch used the files that others will open.
         checkInPlace(files, identities);
         return answers;
@@ -70,16 +76,13 @@ function unlessStalled<T>(work: Promise<T>): Promise<T> {
   });
 }
 
-function isRead({ kind }: Operation): boolean {
-  return kind === "get" || kind === "scan" || kind === "scanRow" || kind === "count" || kind === "time";
-}
-
 /** Each stretch of writes is one commit. The library puts a batch's writes first, so it has only one. */
 async function runInOrder(
   connected: () => Environment,
   namespace: string,
   operations: readonly Operation[],
-): Promise<Answer[]> {
+  refusal: (failure: unknown) => WriteRefused,
+): Promise<(Answer | Error)[]> {
   const answers: Answer[] = [];
   while (answers.length < operations.length) {
     const rest = operations.slice(answers.length);
@@ -90,7 +93,8 @@ async function runInOrder(
       answers.push(...readAll(connected().tree, namespace, stretch as Read[]));
     } else {
       const writes = stretch as Write[];
-      const results = await connected().writer.write(packWrites(namespace, writes));
+      const results = await connected().writer.write(packWrites(namespace, writes)).catch(refusal);
+      if (results instanceof Error) return [...answers, ...rest.map(() => results)];
       answers.push(...writes.map((write, index) => unpackAnswer(write, results[index] as number)));
     }
   }

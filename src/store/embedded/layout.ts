@@ -1,6 +1,7 @@
 import { PercolatorError } from "../../base/errors.js";
 import type { Answer, Atomic, Increment, Key, Put, Remove, Revision, StoredRecord, Swap } from "../contract.js";
 import { keyFromBytes, keyToBytes } from "../key-bytes.js";
+import { needsRoom } from "../room.js";
 import { stampBytes } from "../stamp.js";
 import type { PackedWrites } from "./writer-thread.js";
 
@@ -52,7 +53,7 @@ export function packWrites(namespace: string, writes: readonly Write[]): PackedW
     else if (write.kind === "remove") entries.push(["r", numberOf(write.expected), encodeKey(namespace, write)]);
     else entries.push(["s", numberOf(write.expected), encodeKey(namespace, write), write.value]);
   }
-  return pack(entries);
+  return { ...pack(entries), needsRoom: writes.some(needsRoom) };
 }
 
 function addAtomic(entries: Entry[], namespace: string, counter: Buffer, atomic: Atomic): void {
@@ -70,7 +71,7 @@ function addAtomic(entries: Entry[], namespace: string, counter: Buffer, atomic:
   entries.push([".", 0, noKey]);
 }
 
-function pack(entries: readonly Entry[]): PackedWrites {
+function pack(entries: readonly Entry[]): Omit<PackedWrites, "needsRoom"> {
   const numbers = new Float64Array(3 * entries.length);
   let kinds = "";
   let end = 0;

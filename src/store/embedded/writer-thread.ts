@@ -35,6 +35,8 @@ export interface PackedWrites {
   /** Three numbers an entry: the expected revision (-1 for absent) or a count, and where its key and record end. */
   readonly numbers: Float64Array<ArrayBuffer>;
   readonly bytes: Uint8Array<ArrayBuffer>;
+  /** Some write is not essential. */
+  readonly needsRoom: boolean;
 }
 
 /**
@@ -46,6 +48,19 @@ export type Reply = Float64Array | Failure;
 export interface Failure {
   readonly message: string;
   readonly code?: unknown;
+  /** Nothing was tried. */
+  readonly isRefusal?: boolean;
+}
+
+/** What the thread knows of the space in its file. */
+interface Room {
+  readonly fs: typeof Fs;
+  readonly path: string;
+  /** How much may be written before it is measured again. */
+  spareBytes: number;
+  /** For how long after `failedMs` no commit is tried, unless the file can grow. */
+  pauseMs: number;
+  failedMs: number;
 }
 
 function serve(threads: typeof Threads, require: NodeJS.Require): void {
@@ -67,6 +82,13 @@ function serve(threads: typeof Threads, require: NodeJS.Require): void {
 
   let readersCheckedMs = performance.now();
   let lastRevision = -1;
+  const room: Room = {
+    fs: require("node:fs"),
+    path: settings.treeOptions.path,
+    spareBytes: 0,
+    pauseMs: 0,
+    failedMs: 0,
+  };
   const queue: PackedWrites[] = [];
   // What arrived during the last sync shares the next one. `receiveMessageOnPort` would throw on Deno, and on Bun
   // overtake the messages that are being delivered.
@@ -80,12 +102,17 @@ function serve(threads: typeof Threads, require: NodeJS.Require): void {
         const group = queue.splice(0, 64);
         const replies = guarded(state, () => {
           if (checksReaders) tree.readerCheck();
-          const applied = gate.transactionSync(() =>
-            tree.transactionSync(() => applyGroup(tree, revisionKey, group, lastRevision)),
-          );
-          lastRevision = applied.lastRevision;
-          return applied.replies;
+          return gate.transactionSync(() => {
+            const refusals = refusalsFor(room, tree, group);
+            const taken = group.filter((_, index) => !refusals[index]);
+            const applied = tree.transactionSync(() => applyGroup(tree, revisionKey, taken, lastRevision));
+            lastRevision = applied.lastRevision;
+            if (taken.length > 0) room.pauseMs = 0;
+            return refusals.map((refusal) => refusal ?? applied.replies.shift());
+          });
         });
+        // A number is what the system said.
+        if ("message" in replies && typeof replies.code === "number" && replies.code > 0) pauseAfterFailure(room);
         for (const index of group.keys()) port.postMessage("message" in replies ? replies : replies[index]);
       }
     });
@@ -134,6 +161,52 @@ function checkFile(tree: Tree, { lmdbPath, treeOptions, revisionKey }: ThreadSet
   }
   if (stats.entryCount > 0 && !tree.doesExist(revisionKey)) throw new Error("MDB_INVALID: another program wrote it");
   tree.resetReadTxn();
+}
+
+/** LMDB prints a line for each write that fails, so a lack of room is found before it is asked. */
+function refusalsFor(room: Room, tree: Tree, group: PackedWrites[]): (Failure | undefined)[] {
+  const ofAll = performance.now() < room.failedMs + room.pauseMs ? extend(room, 64 * 1024) : undefined;
+  let bytes = 0;
+  // Pages are split when they fill, and so may be half empty.
+  for (const batch of group) if (batch.needsRoom) bytes += 2 * batch.bytes.length;
+  const ofGrowth = ofAll ?? (bytes > room.spareBytes ? makeRoom(room, tree, bytes) : undefined);
+  if (!ofGrowth) room.spareBytes -= bytes;
+  return group.map((batch) => (batch.needsRoom ? ofGrowth : ofAll));
+}
+
+/** Even a removal copies pages, so the file is kept longer than its data, and only essential writes may use the rest. */
+function makeRoom(room: Room, tree: Tree, bytes: number): Failure | undefined {
+  type Stats = Record<"pageSize" | "treeBranchPageCount" | "treeLeafPageCount" | "overflowPages", number>;
+  const stats = tree.getStats() as Stats;
+  tree.resetReadTxn();
+  const usedBytes = stats.pageSize * (stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages);
+  const reserveBytes = Math.min(Math.max(usedBytes / 4, 256 * 1024), 16 * 1024 * 1024);
+  const neededBytes = usedBytes + reserveBytes + bytes;
+  const lackingBytes = neededBytes - room.fs.statSync(room.path).size;
+  const failure = lackingBytes > 0 ? extend(room, Math.ceil(lackingBytes + reserveBytes / 8)) : undefined;
+  const overBytes = room.fs.statSync(room.path).size - neededBytes;
+  // Other processes draw on the same room.
+  room.spareBytes = overBytes < 0 ? 0 : bytes + Math.min(overBytes, reserveBytes / 8);
+  return overBytes < 0 ? failure : undefined;
+}
+
+/** With real zeros, since a hole takes no space. Only the holder of the gate may call it. */
+function extend({ fs, path }: Room, bytes: number): Failure | undefined {
+  try {
+    // Not by a flag that would create a file which has been deleted.
+    const flag = fs.constants.O_WRONLY | fs.constants.O_APPEND;
+    fs.appendFileSync(path, Buffer.alloc(bytes), { flag: flag as unknown as string });
+    return undefined;
+  } catch (error) {
+    const { message, code } = error as Failure;
+    return { message, code, isRefusal: true };
+  }
+}
+
+function pauseAfterFailure(room: Room): void {
+  room.pauseMs = Math.min(Math.max(2 * room.pauseMs, 250), 10_000);
+  room.failedMs = performance.now();
+  room.spareBytes = 0;
 }
 
 function applyGroup(tree: Tree, revisionKey: Uint8Array, group: PackedWrites[], lastSeen: number) {
@@ -213,5 +286,5 @@ function putNumber(tree: Tree, key: Uint8Array, number: number): number {
 }
 
 export const writerThreadSource = `
-${[guarded, openTree, checkFile, applyGroup, applyBatch, holds, keyAt, numberAt, putNumber].join("\n")}
+${[guarded, openTree, checkFile, applyGroup, applyBatch, holds, keyAt, numberAt, putNumber, refusalsFor, makeRoom, extend, pauseAfterFailure].join("\n")}
 (${serve})(require("node:worker_threads"), require);`;

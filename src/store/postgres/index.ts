@@ -10,6 +10,7 @@ import { maxKeyBytes } from "./layout.js";
 import { firstRow, insufficientPrivilege, poolFor, stateOf, withClient } from "./pool.js";
 import { prepare } from "./prepare.js";
 import { isChange, programOf } from "./program.js";
+import { refusedAnswers } from "./refusals.js";
 import { procedureName } from "./schema.js";
 import { argumentsOf } from "./steps.js";
 import { Writers } from "./writers.js";
@@ -67,8 +68,10 @@ export function postgresStore(urlOrPool: string | Pool): Store {
       const values = [schema, namespace, ...argumentsOf(programOf(namespace, operations))];
       const send = (turn?: Promise<void>): Promise<{ answer: string }> =>
         request(batchTimeoutMs, (client) => firstRow(client, call, values), turn);
-      const { answer } = await (operations.some(isChange) ? writers.enqueue(namespace, send) : send());
-      return answersOf(namespace, operations, answer);
+      return (operations.some(isChange) ? writers.enqueue(namespace, send) : send()).then(
+        ({ answer }) => answersOf(namespace, operations, answer),
+        (error: unknown) => refusedAnswers(operations, error),
+      );
     },
     async close() {
       for (const stop of running) stop.abort(closed());

@@ -28,8 +28,8 @@ export interface Requests {
 /** A little under the library's own limit, so that a slow batch still hands over the answers that it has. */
 export const batchTimeoutMs = 9000;
 
-/** A page ends once its values pass this size. */
-export const maxPageBytes = 4 * 1024 * 1024;
+/** A page ends once its values pass this size, so that it crosses a slow link in time. */
+export const maxPageBytes = 1024 * 1024;
 
 /** Counted for each batch, so that a timestamp never queues behind another batch's thousand writes. */
 const maxRequestsAtOnce = 64;

@@ -1,5 +1,6 @@
 import type { Answer, Count, Get, Operation, Page, Scan } from "../contract.js";
 import { mergePages } from "../merge-pages.js";
+import { needsRoom } from "../room.js";
 import { damaged } from "./failure.js";
 import type { Bucket } from "./layout.js";
 import { plan, type Step } from "./plan.js";
@@ -106,7 +107,7 @@ export class Batch {
 }
 
 function grows(step: Step): boolean {
-  return step.kind === "atomic" || (step.kind === "write" && step.operations.some(({ kind }) => kind !== "remove"));
+  return step.operations.some(needsRoom);
 }
 
 function pageOf([more, ...found]: [number, ...Buffer[]]): Page {

@@ -1,4 +1,5 @@
-import { invalid, messageOf, PercolatorError } from "../../base/errors.js";
+import { invalid, messageOf, PercolatorError, WriteRefused } from "../../base/errors.js";
+import { makeRoom } from "../room.js";
 
 /** The first word of an error reply, such as `MOVED`. */
 export function replyCode(error: unknown): string {
@@ -11,8 +12,14 @@ export function explain(error: unknown, address: string): PercolatorError {
   // A server that does not know a command repeats its arguments, and those of AUTH are secret. So there is no cause.
   const said = messageOf(error).replace(/, with args beginning with.*/s, "");
   const server = `The Valkey or Redis server at ${address}`;
-  if (said.startsWith("OOM")) {
-    return new PercolatorError("STORE_UNAVAILABLE", `${server} is full. Raise its maxmemory or free some: ${said}`);
+  // A server gives these three only before a script's first write.
+  if (said.startsWith("OOM"))
+    return new WriteRefused(`${server} is full. Raise its maxmemory, or ${makeRoom}: ${said}`);
+  if (said.startsWith("MISCONF")) return new WriteRefused(`${server} cannot save. Free or mend its disk: ${said}`);
+  if (said.startsWith("NOREPLICAS")) {
+    return new WriteRefused(
+      `${server} takes no writes. Bring its replicas back, or lower min-replicas-to-write: ${said}`,
+    );
   }
   if (/^(WRONGTYPE|DAMAGED|ERR hash value is not an integer)/.test(said)) return damaged(`${address} says ${said}`);
   if (/^NOPERM|^ERR (ACL failure|The user executing)/.test(said)) {

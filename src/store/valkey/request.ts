@@ -6,7 +6,8 @@ import type { Step, Write } from "./plan.js";
 import { fieldOf, revisionSource } from "./record.js";
 import { counterField } from "./script.js";
 
-const pageBytes = 2 * 1024 * 1024;
+/** A reply shows only once it is whole, so on a slow link a longer one would pass for silence. */
+const pageBytes = 512 * 1024;
 const packer = new Packer();
 const newRevision = revisionSource();
 

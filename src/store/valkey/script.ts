@@ -179,7 +179,7 @@ function script(flags: string): { source: string; sha: string } {
 
 /** With a `#!lua` line, a replica or a full server refuses the script before it starts, never halfway. */
 const growing = script("");
-/** Reading needs timestamps, and making room needs removals, so a full server must still run those. */
+/** For timestamps, removals and essential writes, which a full server must still run. */
 const notGrowing = script(" flags=allow-oom");
 
 export function scriptCall(records: string, index: string, request: Buffer, grows: boolean): Command {
