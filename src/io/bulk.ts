@@ -11,8 +11,9 @@ import { Wait } from "./wait.js";
 
 type Bulky = Get | Put | Atomic;
 
-/** A batch of smaller operations does not need pacing. */
+/** A smaller commit is not worth pacing. */
 export const bulkBytes = 4096;
+const minWindowBytes = 64 * 1024;
 const firstWindowBytes = 128 * 1024;
 const maxWindowBytes = 16 * 1024 * 1024;
 /** How much longer than the quickest one a round may take. */
@@ -48,7 +49,7 @@ class Lane {
     this.quickestMs = Math.min(this.quickestMs, tookMs);
     const lateMs = tookMs - this.quickestMs;
     const bytes = bytesOf(round);
-    if (lateMs > maxQueueMs) this.windowBytes = Math.max(bulkBytes, this.windowBytes - bytes / 2);
+    if (lateMs > maxQueueMs) this.windowBytes = Math.max(minWindowBytes, this.windowBytes - bytes / 2);
     // A window that was not filled has not been tried.
     else if (tookMs < 2 * maxQueueMs && 2 * this.flyingBytes >= this.windowBytes)
       this.windowBytes = Math.min(maxWindowBytes, this.windowBytes + bytes);
@@ -56,7 +57,7 @@ class Lane {
 
   /** Those who wait hear of it too, or each would have to wait out a silent store in turn. */
   failed(error: unknown): void {
-    this.windowBytes = Math.min(firstWindowBytes, Math.max(bulkBytes, this.windowBytes / 2));
+    this.windowBytes = minWindowBytes;
     for (const { turn } of this.waiting.splice(0)) turn.reject(error);
   }
 

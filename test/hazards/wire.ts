@@ -1,10 +1,15 @@
-import type { Answer, Operation, Store, StoreTraits } from "percolator-kv";
+import { type Answer, type Operation, type Store, type StoreTraits, WriteRefused } from "percolator-kv";
 import type { VirtualTime } from "../simulator/virtual-time.js";
 import type { Match } from "./calls.js";
 import type { Process } from "./process.js";
 import type { Traps } from "./traps.js";
 
 type Apply = (operation: Operation) => Promise<Answer | Error>;
+
+function bytesIn(item: unknown): number {
+  if (item instanceof Uint8Array) return item.length;
+  return Object.values(typeof item === "object" ? (item ?? {}) : {}).reduce((sum, part) => sum + bytesIn(part), 0);
+}
 
 /** One operation, taken off the wire. The test decides when it lands, how often, and what its client hears. */
 export class Intercepted {
@@ -68,6 +73,11 @@ export class Wire implements Store {
   readonly batches: (readonly Operation[])[] = [];
   /** While false, every call fails without reaching the store. */
   connected = true;
+  /** The link's speed in each direction. */
+  bytesPerMs = Infinity;
+  /** A batch with such an operation is refused whole, as a full Valkey does. */
+  refuses: Match = () => false;
+  private readonly busyUntilMs = { up: 0, down: 0 };
   private readonly waiting: Intercepted[] = [];
   private namespace = "";
 
@@ -97,20 +107,30 @@ export class Wire implements Store {
   run: Store["run"] = async (_namespace, operations) => {
     const { time, process, ordered, roundTripMs } = this.options;
     this.batches.push(operations);
-    await time.sleep(roundTripMs / 2);
-    const refusals = () => operations.map(() => new Error("connection refused"));
-    const answers = await (!this.connected
+    await time.sleep(roundTripMs / 2 + this.crossingMs("up", operations));
+    const failure = this.connected ? WriteRefused : Error;
+    const refusals = () =>
+      operations.map(() => new failure(this.connected ? "the store is full" : "connection refused"));
+    const answers = await (!this.connected || operations.some(this.refuses)
       ? refusals()
       : ordered
         ? this.inOrder(operations)
         : this.backwards(operations));
-    await process.sleep(roundTripMs / 2);
+    await process.sleep(roundTripMs / 2 + this.crossingMs("down", answers));
     return answers;
   };
 
   close = async () => {};
 
   private readonly apply: Apply = async (operation) => (await this.options.store.run(this.namespace, [operation]))[0];
+
+  private crossingMs(direction: "up" | "down", items: readonly unknown[]) {
+    if (this.bytesPerMs === Infinity) return 0;
+    const { nowMs } = this.options.time;
+    const startMs = Math.max(nowMs, this.busyUntilMs[direction]);
+    this.busyUntilMs[direction] = startMs + bytesIn(items) / this.bytesPerMs;
+    return this.busyUntilMs[direction] - nowMs;
+  }
 
   private async backwards(operations: readonly Operation[]) {
     const answers = operations.toReversed().map((operation) => this.caught(operation) ?? this.apply(operation));

@@ -1,4 +1,4 @@
-import type { Transaction } from "percolator-kv";
+import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
 import { balance, bank, before, lockBalance, write } from "../hazards/bank.js";
 import { type Stage, scene } from "../hazards/stage.js";
@@ -122,4 +122,90 @@ scene("half of a savepoint is never committed", async (stage) => {
   });
   await stage.rest();
   expect(await balances(db)).toEqual(before);
+});
+
+const add = async (tx: Transaction, amount: number) =>
+  write(tx, { wang: ((await balance(tx, "wang")) as number) + amount });
+
+for (const kind of ["transaction", "begin"]) {
+  const run = async (db: Database, fn: (tx: Transaction) => Promise<unknown>) => {
+    if (kind === "transaction") return db.transaction(fn);
+    const tx = await db.begin();
+    await fn(tx);
+    return tx.commit();
+  };
+
+  scene(`a savepoint does not build on a sibling that fails later, in db.${kind}`, async (stage) => {
+    const db = await bank(stage);
+    await run(db, (tx) =>
+      Promise.all([
+        failing(tx, () => add(tx, 1000).then(() => stage.sleep(20))),
+        tx.savepoint(() => stage.sleep(10).then(() => add(tx, 5))),
+      ]),
+    );
+    expect(await balances(db)).toEqual({ ...before, wang: 105 });
+  });
+
+  const reads = {
+    get: (tx) => balance(tx, "wang"),
+    getForUpdate: (tx) => lockBalance(tx, "wang"),
+    getRow: (tx) => tx.getRow(accounts, "wang"),
+    scan: balancesIn,
+  };
+  const changes = { write: (tx) => write(tx, { wang: 1 }), "row delete": (tx) => void tx.deleteRow(accounts, "wang") };
+  scene(`what an outside task made of an undone write is never committed, in db.${kind}`, async (stage) => {
+    const db = await bank(stage);
+    for (const read of Object.values(reads)) {
+      for (const change of Object.values(changes)) {
+        for (const writesAfterMs of [0, 30]) {
+          const committing = run(db, async (tx) => {
+            const undone = failing(tx, () => Promise.all([change(tx), stage.sleep(20)]));
+            await read(tx);
+            await stage.sleep(writesAfterMs);
+            write(tx, { li: 0 });
+            await undone;
+          });
+          await expect(committing).rejects.toThrow("A task outside a savepoint read");
+        }
+      }
+    }
+    expect(await balances(db)).toEqual(before);
+  });
+}
+
+scene("an outside task may read a savepoint that succeeds, or one that fails if no write follows", async (stage) => {
+  const result = await resultOf(stage, async (tx) => {
+    const kept = tx.savepoint(() => Promise.all([write(tx, { wang: 1 }), stage.sleep(5)]));
+    await Promise.all([kept, add(tx, 1)]);
+    await Promise.all([failing(tx, () => write(tx, { li: 1 })), balance(tx, "li")]);
+  });
+  expect(result).toEqual({ ...before, wang: 2 });
+});
+
+scene("a savepoint that its parent did not await takes nothing undone to the parent's sibling", async (stage) => {
+  const db = await bank(stage);
+  const committing = db.transaction(async (tx) => {
+    let inner: Promise<unknown> | undefined;
+    await tx.savepoint(() => {
+      inner = failing(tx, () => Promise.all([write(tx, { wang: 1000 }), stage.sleep(20)]));
+    });
+    await tx.savepoint(() => add(tx, 5));
+    await inner;
+  });
+  await expect(committing).rejects.toThrow("A task outside a savepoint read");
+  expect(await balances(db)).toEqual(before);
+});
+
+scene("a savepoint that waits for a later sibling fails with the cause, but a long queue does not", async (stage) => {
+  const db = await bank(stage);
+  const stuck = db.transaction(async (tx) => {
+    const first = tx.savepoint(() => stage.sleep(1).then(() => second));
+    const second = tx.savepoint(() => add(tx, 1));
+    await first;
+  });
+  await expect(stuck).rejects.toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("take turns") });
+
+  const slow = (tx: Transaction) => tx.savepoint(() => stage.sleep(20_000).then(() => add(tx, 1)));
+  await db.transaction((tx) => Promise.all([slow(tx), slow(tx), slow(tx), slow(tx)]));
+  expect(await balances(db)).toEqual({ ...before, wang: 104 });
 });
