@@ -158,7 +158,7 @@ export class Batcher {
   private shed(batch: Batch, answers: (Answer | Error)[], again: boolean[]): void {
     if (!this.land(batch)) return;
     const rest = new Batch();
-    rest.calls = batch.calls.filter((_, at) => again[at]);
+    for (const [at, call] of batch.calls.entries()) if (again[at]) rest.add(call.operation, call.listener);
     if (rest.calls.length > 0) void this.request(rest);
     const isAnswered = (_: unknown, at: number): boolean => !again[at];
     settle(batch.calls.filter(isAnswered), answers.filter(isAnswered), Infinity, "early");

@@ -97,3 +97,27 @@ test("writers and the collector cause no false alarm", async () => {
   }
   expect(divertedLeases).toBeGreaterThan(0);
 });
+
+test.for(["rising", "falling"])(
+  "a writer that adds %s keys faster than they are read does not prolong it",
+  async (way) => {
+    const store = memoryStore();
+    const writer = await client(store);
+    let rows = 0;
+    const addRows = () =>
+      writer.transaction((tx) => {
+        for (let count = 0; count < 10; count++) tx.set(t, `${5000 + (way === "rising" ? ++rows : -++rows)}`, "c", 1);
+      });
+    await addRows();
+    const run = async (namespace, batch) => {
+      if (rows < 1000 && batch.some(({ kind }) => kind === "scan")) await addRows();
+      return store.run(namespace, batch);
+    };
+
+    const report = await check(await client({ ...store, run }));
+
+    expect(report.faults).toBe(0);
+    expect(report.records).toBeGreaterThan(10);
+    expect(rows).toBeLessThan(300);
+  },
+);

@@ -11,10 +11,22 @@ import type { Ending } from "./filler.js";
 const rows = table<Record<string, string>>("rows");
 const filler = bundle("filler.ts");
 
+const freer = bundle("freer.ts");
+
+function runWithin(fileBlocks: number | "unlimited", ...args: string[]) {
+  const command = ["-c", `ulimit -f ${fileBlocks} && exec "$@"`, "sh", process.execPath, ...args];
+  return promisify(execFile)("sh", command, { maxBuffer: 2 ** 26, timeout: 50_000 });
+}
+
 async function fill(target: string, fileBlocks: number | "unlimited"): Promise<Ending[]> {
-  const command = ["-c", `ulimit -f ${fileBlocks} && exec "$@"`, "sh", process.execPath, filler, target];
-  const { stdout } = await promisify(execFile)("sh", command, { maxBuffer: 2 ** 26, timeout: 50_000 });
-  return JSON.parse(stdout);
+  return JSON.parse((await runWithin(fileBlocks, filler, target)).stdout);
+}
+
+async function smallValkey() {
+  const server = await ownServer();
+  const usedBytes = Number(/used_memory:(\d+)/.exec(String(await server.command("INFO", "memory")))?.[1]);
+  await server.command("CONFIG", "SET", "maxmemory", usedBytes + 1_500_000);
+  return server;
 }
 
 /** With room again: the store holds exactly the transactions that committed, and takes the others now. */
@@ -48,11 +60,25 @@ test("an embedded store that reaches its file size limit under load says so, and
 });
 
 test.runIf(hasValkey())("a Valkey that reaches maxmemory under load says so, and loses nothing", async () => {
-  const server = await ownServer();
-  const usedBytes = Number(/used_memory:(\d+)/.exec(String(await server.command("INFO", "memory")))?.[1]);
-  await server.command("CONFIG", "SET", "maxmemory", usedBytes + 1_500_000);
+  const server = await smallValkey();
   const endings = await fill(server.url, "unlimited");
   // The restart lifts the limit.
   await server.restart();
   await expectNothingLost(server.url, endings);
 });
+
+const freed = { endings: [expect.stringMatching(/^STORE_UNAVAILABLE .* is full.* delete cells/)], isRead: true };
+
+for (const commit of ["auto", "two-phase"]) {
+  test(`a full embedded store is opened, read and freed, with nothing on stderr [${commit}]`, async () => {
+    const { stdout, stderr } = await runWithin(3000, freer, scratchFolder(), commit);
+    expect({ ...JSON.parse(stdout), stderr }).toEqual({ ...freed, stderr: "" });
+  });
+
+  test.runIf(hasValkey())(`a full Valkey is opened, read and freed [${commit}]`, async () => {
+    const { endings, isRead } = JSON.parse(
+      (await runWithin("unlimited", freer, (await smallValkey()).url, commit)).stdout,
+    );
+    expect({ endings: endings.slice(0, 1), isRead }).toEqual(freed);
+  });
+}
