@@ -13,8 +13,8 @@ const db = await open(process.argv[2], { lockTtlMs: 100, timeoutMs: 300 });
 const endings: Ending[] = [];
 
 async function fill(loop: number) {
-  // Values in heads and in data records, with both kinds of commit, so that the end comes at different steps.
-  const [bytes, commit] = [loop % 2 ? 1500 : 9000, loop < 2 ? "two-phase" : "async"] as const;
+  // Values in heads and in data records, with each kind of commit, so that the end comes at different steps.
+  const [bytes, commit] = [loop % 2 ? 1500 : 9000, (["auto", "two-phase", "async"] as const)[loop % 3]] as const;
   for (let count = 0; count < 500; count++) {
     const row = `${loop}-${count}`;
     const value = row.padEnd(bytes, ".");
@@ -30,6 +30,6 @@ async function fill(loop: number) {
   }
 }
 
-await Promise.all([0, 1, 2, 3].map(fill));
+await Promise.all([0, 1, 2, 3, 4, 5].map(fill));
 // It leaves without closing, so what it had left to do stays undone.
 process.stdout.write(JSON.stringify(endings), () => process.exit(0));

@@ -32,7 +32,7 @@ async function smallValkey() {
 /** With room again: the store holds exactly the transactions that committed, and takes the others now. */
 async function expectNothingLost(target: string, endings: Ending[]) {
   const errors = endings.flatMap(({ error }) => error ?? []);
-  expect(errors.filter(({ message }) => /is full/.test(message))).toHaveLength(4);
+  expect(errors.filter(({ message }) => /is full/.test(message))).toHaveLength(6);
   expect(endings.length - errors.length).toBeGreaterThan(4);
 
   const db = await open(target);

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { isRead, needsRoom } from "../../src/store/room.js";
 import { accounts, balances, codeOf, setBalances } from "../suite/site.js";
 import { balanceNow, bank, before, bury, remove, write, writing } from "./bank.js";
-import { committing, locking, unlocking } from "./calls.js";
+import { committing, locking, reading, unlocking } from "./calls.js";
 import { atomicScene, deadAfterMs, everyScene, scene } from "./stage.js";
 
 const refused = { code: "STORE_UNAVAILABLE", message: "the store is full" };
@@ -52,11 +52,13 @@ everyScene("readers and deleters who share a refused batch need no second try", 
   const writer = await writing(db, { zhao: 1 });
   const writes = codeOf(writer.commit());
   const deleter = remove(db, "li");
-  for (let reads = 0; reads < 5; reads++) expect(await balanceNow(db, "wang")).toBe(100);
+  // They start a round trip apart, so that some read travels with each write.
+  const read = (delayMs: number) => stage.sleep(delayMs).then(() => balanceNow(db, "wang"));
+  expect(await Promise.all([0, 1, 2, 3, 4].map(read))).toEqual([100, 100, 100, 100, 100]);
   await deleter;
 
   expect(await writes).toBe("STORE_UNAVAILABLE");
-  expect(wire.batches.filter((batch) => batch.some(needsRoom) && batch.filter(isRead).length > 1)).not.toEqual([]);
+  expect(wire.batches.filter((batch) => batch.some(needsRoom) && batch.some(reading("wang")))).not.toEqual([]);
 });
 
 atomicScene("a store that refuses every write is opened and read", async (stage) => {

@@ -1,7 +1,7 @@
 // The other process of embedded-processes.test.ts: `node embedded-child.mjs ROLE FOLDER`.
 import { writeSync } from "node:fs";
 import { open as openLmdb } from "lmdb";
-import { open, table } from "percolator-kv";
+import { open, type PercolatorError, table } from "percolator-kv";
 import { filesIn } from "../../src/store/embedded/folder.js";
 import { embeddedStore } from "../../src/store/embedded/index.js";
 
@@ -49,8 +49,18 @@ const roles: Record<string, () => Promise<unknown>> = {
   },
   async fill() {
     await store.run("n", [increment]);
-    await putLarge("large", 20).catch((error) => say(`${error.code} ${error.message}`));
+    const [error] = (await putLarge("large", 20)) as PercolatorError[];
+    say(`${error.code} ${error.message}`);
     say(await store.run("n", [increment]));
+  },
+  /** Uses up the room that is held back, and goes on trying. */
+  async overfill() {
+    let failures = 0;
+    for (let row = 0; failures < 300; row++) {
+      const put = { kind: "put", row: `${row}`, column: "", value: Buffer.alloc(50_000), essential: true } as const;
+      const [answer] = await store.run("n", [put]).catch((error) => [error]);
+      if (answer instanceof Error && failures++ === 299) say(answer.message);
+    }
   },
   async freeze() {
     openLmdb({ path: filesIn(folder).gate, noSubdir: true, overlappingSync: false }).transactionSync(() => {

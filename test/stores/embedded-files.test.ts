@@ -111,8 +111,10 @@ test.each<[string, (folder: string) => Promise<unknown>]>([
 
 test("a sound file whose last pages were never written opens", async () => {
   const folder = scratchFolder();
-  const churn = Array.from({ length: 5 }, () => [put("a", 3)]);
-  await visit(folder, ...churn, [put("b", 300_000), { ...get("b"), kind: "remove", expected: "6" }]);
+  // For any other write, the file is first made longer than it needs to be.
+  const unreserved = (row: string, bytes: number) => ({ ...put(row, bytes), essential: true });
+  const churn = Array.from({ length: 5 }, () => [unreserved("a", 3)]);
+  await visit(folder, ...churn, [unreserved("b", 300_000), { ...get("b"), kind: "remove", expected: "6" }]);
   expect(statSync(dataFile(folder)).size).toBeLessThan(300_000);
   expect(await visit(folder, [get("a")])).toMatchObject([{ value: Buffer.alloc(3, 7) }]);
 });
@@ -152,7 +154,9 @@ test.each<[string, (folder: string, copy: string) => void, string | undefined]>(
   await writer.close();
   const db = await open(store);
   spoil(folder, copy);
-  await expect(write(db, "third")).rejects.toMatchObject({ code: "CORRUPT", message: expect.stringContaining(folder) });
+  // A file that was written over is first noticed by the reading of the counter.
+  const message = expect.stringMatching(`${folder}|counter went back`);
+  await expect(write(db, "third")).rejects.toMatchObject({ code: "CORRUPT", message });
   await db.close();
   await store.close();
   await using again = await open(folder);

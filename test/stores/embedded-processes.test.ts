@@ -1,4 +1,4 @@
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -155,6 +155,14 @@ test("a write that does not fit fails, says why, and spoils nothing", () => {
   const limited = ['ulimit -f 1000 && exec "$@"', "sh", process.execPath, child, "fill", scratchFolder()];
   const output = execFileSync("sh", ["-c", ...limited], { encoding: "utf8", stdio: "pipe" });
   expect(output).toMatch(/^STORE_UNAVAILABLE .* the disk is full.*\n2\n$/);
+});
+
+test("writes that keep failing on a full disk do not flood stderr", () => {
+  const limited = ['ulimit -f 1000 && exec "$@"', "sh", process.execPath, child, "overfill", scratchFolder()];
+  const { stdout, stderr } = spawnSync("sh", ["-c", ...limited], { encoding: "utf8" });
+  expect(stdout).toMatch(/the disk is full.*Free some of the disk/);
+  // The pauses double up to ten seconds, and the test has sixty.
+  expect(stderr.split("Write error").length).toBeLessThan(20);
 });
 
 test("a folder that may not be written is named", async () => {

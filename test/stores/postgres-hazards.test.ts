@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { memoryStore, open } from "percolator-kv";
+import { memoryStore, open, WriteRefused } from "percolator-kv";
 import { postgresStore } from "percolator-kv/postgres";
 import { conformanceChecks } from "percolator-kv/testing";
 import pg from "pg";
@@ -10,7 +10,7 @@ import { schemaStatement } from "../../src/store/postgres/schema.js";
 import { Random } from "../checker/random.js";
 import { hasPgbouncer, hasPostgres, sql, startPgbouncer, startPostgres } from "../servers/postgres.js";
 import { waitUntil } from "../servers/programs.js";
-import { balances, setBalances } from "../suite/site.js";
+import { accounts, balances, setBalances } from "../suite/site.js";
 
 const page = readFileSync(join(import.meta.dirname, "../../docs/stores/postgres.md"), "utf8");
 const [grants, statement] = [...page.matchAll(/^```sql\n(.*?)\n```/gms)].map(([, block]) => block);
@@ -93,6 +93,20 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
   const waiters = "FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
   const someoneWaits = () =>
     waitUntil("a batch waits", async () => (await sql(server.url, `SELECT ${waiters}`)).length > 0);
+
+  test("a server that takes no writes is opened and read, and a commit fails plainly with the cure", async () => {
+    const url = await newSchema();
+    await setBalances(await opened(url), { wang: 1 });
+    const readOnly = `${url}${encodeURIComponent(" -c default_transaction_read_only=on")}`;
+    const db = await opened(readOnly, { onError() {} });
+
+    expect(await balances(db)).toEqual({ wang: 1 });
+    const writing = db.transaction((tx) => tx.set(accounts, "wang", "balance", 2), { timeoutMs: 0 });
+    await expect(writing).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
+    const [answer] = await (await connected(readOnly))(put("a"));
+    expect(answer).toBeInstanceOf(WriteRefused);
+    expect(answer.message).toMatch(/read-only.*more disk/);
+  });
 
   const seed = Number(process.env.SEED ?? 1);
   test(`long batches on few keys agree with the store in memory (SEED=${seed})`, async () => {

@@ -55,7 +55,8 @@ export interface Failure {
 /** What the thread knows of the space in its file. */
 interface Room {
   readonly fs: typeof Fs;
-  readonly path: string;
+  /** The data file, opened for appending. It closes with the thread. */
+  readonly file: number;
   /** How much may be written before it is measured again. */
   spareBytes: number;
   /** For how long after `failedMs` no commit is tried, unless the file can grow. */
@@ -68,12 +69,13 @@ function serve(threads: typeof Threads, require: NodeJS.Require): void {
   const settings = threads.workerData as ThreadSettings;
   const { revisionKey, state } = settings;
   const lmdb: typeof Lmdb = require(settings.lmdbPath);
+  const fs: typeof Fs = require("node:fs");
   const opened = guarded(state, () => {
     const gate = openTree(lmdb, settings.gateOptions);
     return gate.transactionSync(() => {
       const tree = openTree(lmdb, settings.treeOptions);
       checkFile(tree, settings, require);
-      return { gate, tree };
+      return { gate, tree, file: fs.openSync(settings.treeOptions.path, "a") };
     });
   });
   if ("message" in opened) return void port.postMessage(opened);
@@ -82,13 +84,7 @@ function serve(threads: typeof Threads, require: NodeJS.Require): void {
 
   let readersCheckedMs = performance.now();
   let lastRevision = -1;
-  const room: Room = {
-    fs: require("node:fs"),
-    path: settings.treeOptions.path,
-    spareBytes: 0,
-    pauseMs: 0,
-    failedMs: 0,
-  };
+  const room: Room = { fs, file: opened.file, spareBytes: 0, pauseMs: 0, failedMs: 0 };
   const queue: PackedWrites[] = [];
   // What arrived during the last sync shares the next one. `receiveMessageOnPort` would throw on Deno, and on Bun
   // overtake the messages that are being delivered.
@@ -182,20 +178,18 @@ function makeRoom(room: Room, tree: Tree, bytes: number): Failure | undefined {
   const usedBytes = stats.pageSize * (stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages);
   const reserveBytes = Math.min(Math.max(usedBytes / 4, 256 * 1024), 16 * 1024 * 1024);
   const neededBytes = usedBytes + reserveBytes + bytes;
-  const lackingBytes = neededBytes - room.fs.statSync(room.path).size;
+  const lackingBytes = neededBytes - room.fs.fstatSync(room.file).size;
   const failure = lackingBytes > 0 ? extend(room, Math.ceil(lackingBytes + reserveBytes / 8)) : undefined;
-  const overBytes = room.fs.statSync(room.path).size - neededBytes;
+  const overBytes = room.fs.fstatSync(room.file).size - neededBytes;
   // Other processes draw on the same room.
   room.spareBytes = overBytes < 0 ? 0 : bytes + Math.min(overBytes, reserveBytes / 8);
   return overBytes < 0 ? failure : undefined;
 }
 
 /** With real zeros, since a hole takes no space. Only the holder of the gate may call it. */
-function extend({ fs, path }: Room, bytes: number): Failure | undefined {
+function extend({ fs, file }: Room, bytes: number): Failure | undefined {
   try {
-    // Not by a flag that would create a file which has been deleted.
-    const flag = fs.constants.O_WRONLY | fs.constants.O_APPEND;
-    fs.appendFileSync(path, Buffer.alloc(bytes), { flag: flag as unknown as string });
+    fs.appendFileSync(file, Buffer.alloc(bytes));
     return undefined;
   } catch (error) {
     const { message, code } = error as Failure;
