@@ -5,7 +5,7 @@ import { drawPlan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { expectedCode } from "../checker/recorder.js";
 import { keepTotals } from "./totals.js";
-import { meritsOf, mix, recorderFor, type Tally } from "./workload.js";
+import { commitMixes, hotMix, meritsOf, mix, recorderFor, type Tally } from "./workload.js";
 
 export interface Orders {
   url: string;
@@ -17,7 +17,8 @@ export interface Orders {
   number: number;
 }
 
-const loops = 4;
+const loops = 6;
+const hotLoops = 3;
 const { url, namespace, folder, seed, lockTtlMs, number }: Orders = JSON.parse(process.env.CHAOS_ORDERS as string);
 
 async function untilDone<T>(work: () => Promise<T>): Promise<T> {
@@ -41,9 +42,10 @@ const tally: Partial<Tally> = {};
 
 async function work(loop: number) {
   const random = new Random(seed, (number + 1) * loops + loop);
+  const ownMix = { ...(loop < hotLoops ? hotMix : mix), ...commitMixes[number % commitMixes.length] };
   for (let count = 0; process.connected; count++) {
     // An impatient transaction gives up within an outage, which is how a commit comes to be unknown.
-    const plan = { ...drawPlan(random, mix), timeoutMs: (random.chance(0.7) ? 1.5 : 25) * lockTtlMs };
+    const plan = { ...drawPlan(random, ownMix), timeoutMs: (random.chance(0.7) ? 1.5 : 25) * lockTtlMs };
     const attempt = await recorder.run(`c${number}-${loop}-${count}`, plan);
     for (const merit of meritsOf(plan, attempt)) tally[merit] = (tally[merit] ?? 0) + 1;
     if (attempt) await recorder.settle(attempt);
@@ -52,9 +54,14 @@ async function work(loop: number) {
 }
 
 const reports = setInterval(() => {
-  const { asyncCommits, observerRuns, collections } = db.stats();
+  const { asyncCommits, onePhaseCommits, groupCommits, groupedTransactions, observerRuns, collections } = db.stats();
+  const modes = {
+    async: asyncCommits,
+    "one-phase": onePhaseCommits,
+    "joined a group": groupedTransactions - groupCommits,
+  };
   // The callback takes the error of a report that crosses the disconnect.
-  process.send?.({ ...tally, async: asyncCommits, "observer runs": observerRuns, collections }, () => {});
+  process.send?.({ ...tally, ...modes, "observer runs": observerRuns, collections }, () => {});
 }, 50);
 await Promise.all(Array.from({ length: loops }, (_, loop) => work(loop)));
 clearInterval(reports);

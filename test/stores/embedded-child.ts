@@ -35,10 +35,15 @@ const roles: Record<string, () => Promise<unknown>> = {
     const accounts = table<Record<string, number>>("accounts");
     for (let number = 0; ; number++) {
       const receipt = `${process.pid} ${number}`;
-      await db.transaction(async (tx) => {
-        tx.set(accounts, "bank", "balance", ((await tx.get(accounts, "bank", "balance")) ?? 0) - 1);
-        tx.set(accounts, receipt, "balance", 1);
-      });
+      // A kill in two phases leaves locks to resolve.
+      const commit = number % 2 ? "auto" : "two-phase";
+      await db.transaction(
+        async (tx) => {
+          tx.set(accounts, "bank", "balance", ((await tx.get(accounts, "bank", "balance")) ?? 0) - 1);
+          tx.set(accounts, receipt, "balance", 1);
+        },
+        { commit },
+      );
       say(receipt);
     }
   },

@@ -138,7 +138,7 @@ test.each<[string, (folder: string, copy: string) => void, string | undefined]>(
     (folder, copy) => writeFileSync(dataFile(folder), readFileSync(dataFile(copy)), { flag: "r+" }),
     "first",
   ],
-])("after %s no commit is acknowledged, until the store is opened again", async (_, spoil, left) => {
+])("after %s no commit is acknowledged, until the store is opened again", async (name, spoil, left) => {
   const [folder, copy] = [scratchFolder(), scratchFolder()];
   const notes = table<{ text: string }>("notes");
   const write = (db, text: string) => db.transaction((tx) => tx.set(notes, "row", "text", text));
@@ -155,7 +155,7 @@ test.each<[string, (folder: string, copy: string) => void, string | undefined]>(
   const db = await open(store);
   spoil(folder, copy);
   // A file that was written over is first noticed by the reading of the counter.
-  const message = expect.stringMatching(`${folder}|counter went back`);
+  const message = expect.stringContaining(name.includes("written over") ? "counter went back" : folder);
   await expect(write(db, "third")).rejects.toMatchObject({ code: "CORRUPT", message });
   await db.close();
   await store.close();
