@@ -1,7 +1,7 @@
 // One client process. It works until its parent disconnects, and dies of any error that faults do not explain.
 import { setTimeout as sleep } from "node:timers/promises";
 import { open } from "percolator-kv";
-import { drawPlan } from "../checker/plan.js";
+import { drawPlan, type Plan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
 import { expectedCode } from "../checker/recorder.js";
 import { keepTotals } from "./totals.js";
@@ -17,8 +17,9 @@ export interface Orders {
   number: number;
 }
 
-const loops = 6;
-const hotLoops = 3;
+const loops = 5;
+/** The first loop starts this many at once on the hot cell. */
+const burst = 5;
 const { url, namespace, folder, seed, lockTtlMs, number }: Orders = JSON.parse(process.env.CHAOS_ORDERS as string);
 
 async function untilDone<T>(work: () => Promise<T>): Promise<T> {
@@ -40,16 +41,24 @@ await untilDone(() => db.startWorker([keepTotals], { concurrency: 2 }));
 const recorder = recorderFor(db, folder, `client-${number}`);
 const tally: Partial<Tally> = {};
 
+async function runOne(name: string, plan: Plan) {
+  const attempt = await recorder.run(name, plan);
+  for (const merit of meritsOf(plan, attempt)) tally[merit] = (tally[merit] ?? 0) + 1;
+  if (attempt) await recorder.settle(attempt);
+}
+
 async function work(loop: number) {
   const random = new Random(seed, (number + 1) * loops + loop);
-  const ownMix = { ...(loop < hotLoops ? hotMix : mix), ...commitMixes[number % commitMixes.length] };
-  for (let count = 0; process.connected; count++) {
-    // An impatient transaction gives up within an outage, which is how a commit comes to be unknown.
-    const plan = { ...drawPlan(random, ownMix), timeoutMs: (random.chance(0.7) ? 1.5 : 25) * lockTtlMs };
-    const attempt = await recorder.run(`c${number}-${loop}-${count}`, plan);
-    for (const merit of meritsOf(plan, attempt)) tally[merit] = (tally[merit] ?? 0) + 1;
-    if (attempt) await recorder.settle(attempt);
-    await sleep(random.integer(0, 10));
+  const isHot = loop === 0;
+  const ownMix = { ...(isHot ? hotMix : mix), ...commitMixes[number % commitMixes.length] };
+  // An impatient transaction gives up within an outage, which is how a commit comes to be unknown.
+  const draw = () => ({
+    ...drawPlan(random, ownMix),
+    timeoutMs: (random.chance(isHot ? 0.2 : 0.7) ? 1.5 : 25) * lockTtlMs,
+  });
+  for (let count = 0; process.connected; ) {
+    await Promise.all(Array.from({ length: isHot ? burst : 1 }, () => runOne(`c${number}-${loop}-${count++}`, draw())));
+    await sleep(random.integer(0, isHot ? 100 : 10));
   }
 }
 

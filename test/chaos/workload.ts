@@ -14,14 +14,15 @@ export const mix: Mix = { ...everyMode, rows: 40, longBytes: 3000, steps: { ...e
 /** Each client commits in its own way: as `"auto"` decides, in two phases or async, or in all three. */
 export const commitMixes = [{ async: 0, twoPhase: 0 }, { async: 0.5, twoPhase: 1 }, {}];
 
-/** Short transactions on one row, which a client comes to run in groups. */
+/** Short transactions on one cell, which a client comes to run in groups. */
 export const hotMix: Mix = {
   ...mix,
   rows: 1,
+  columns: 1,
   maxSteps: 2,
   locking: 0,
   styles: { retried: 1, manual: 0, snapshot: 0, past: 0 },
-  steps: { ...mix.steps, lock: 0, flush: 0, scan: 0, wait: 0 },
+  steps: { ...mix.steps, append: 30, lock: 0, flush: 0, scan: 0, wait: 0 },
 };
 
 /**

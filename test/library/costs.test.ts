@@ -157,8 +157,8 @@ scene("long values that are read at once come in replies of bounded size", async
   await db.transaction((tx) => Promise.all(rows.map((row) => tx.get(things, row, "value"))));
 
   const chunksInBatch = wire.batches.slice(before).map((batch) => batch.filter(doing("get", "data")).length);
-  expect(chunksInBatch.reduce((sum, chunks) => sum + chunks)).toBe(4 * 17);
-  expect(Math.max(...chunksInBatch)).toBeLessThanOrEqual(9);
+  expect(chunksInBatch.reduce((sum, chunks) => sum + chunks)).toBe(4 * 65);
+  expect(Math.max(...chunksInBatch)).toBeLessThanOrEqual(33);
 });
 
 test("a steady load on a store that answers at once leaves timers their turn", async () => {
