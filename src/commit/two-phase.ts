@@ -28,7 +28,7 @@ export async function commitInTwoPhases(work: Work): Promise<Committed> {
   }
 }
 
-/** Gives `undefined` if the primary was pushed first. */
+/** **The commit point.** Gives `undefined` if the primary was pushed first. */
 async function passCommitPoint(work: Work, commitTs: Timestamp): Promise<CommittedOutcome | undefined> {
   const { session, locks, timeoutMs } = work;
   session.check();
@@ -36,18 +36,20 @@ async function passCommitPoint(work: Work, commitTs: Timestamp): Promise<Committ
   const steady = new Session(session.client, { timeoutMs });
   const sent = steady.watchSwaps();
   const outcome = committed({ commitTs, recovered: false });
+  const doubt = { ...locks.name, afterTs: commitTs - 1 };
   try {
     const fate = await commitPrimary(steady, locks, outcome);
-    if (fate === "gone") throw lostLock(locks.name.primary);
-    return fate === "committed" ? outcome : undefined;
-  } catch (error) {
-    if (error instanceof WriteRefused && !sent.mayHaveChanged(locks.name.primary.key)) throw error;
-    return await learnOutcome(work, locks.name, error);
+    if (fate === "committed") return outcome;
+    if (fate === "pushed") return undefined;
+  } catch (failure) {
+    if (failure instanceof WriteRefused && !sent.mayHaveChanged(doubt.primary.key)) throw failure;
+    return await learnOutcome(work, doubt, failure);
   }
+  return await learnOutcome(work, doubt, lostLock(doubt.primary));
 }
 
 /**
- * **The commit point**: swaps the primary's lock for its write. A swap that fails or misses may have been applied, so
+ * Swaps the primary's lock for its write. A swap that fails or misses may have been applied, so
  * the head is read again. If the lock is `gone` by then, it was either committed or rolled back.
  */
 export async function commitPrimary(
