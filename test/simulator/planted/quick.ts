@@ -1,7 +1,18 @@
 import { plantedBugs } from "./index.js";
 
-/** CI's share: some of each part, which the search finds within a second or two from any seed. */
-const names = ["no conflict check"];
+/** CI's share: some of each part, which the search finds within a second or two. */
+const names = [
+  "no conflict check",
+  "a reader ignores a lock",
+  "pruning starts before the locks are resolved",
+  "the collector rolls back a complete async commit",
+  "`previous` is not kept",
+  "a step overwrites a write above its snapshot",
+  "a shared snapshot serves as a name",
+  "a member that throws is not undone",
+  "a member's get misses the writes of earlier members",
+  "a swallowed conflict lets its transaction commit",
+];
 
 export const quickBugs = names.map((name) => {
   const found = plantedBugs.find((bug) => bug.name === name);
