@@ -4,7 +4,14 @@ import { loadLibrary } from "./library.js";
 import { simulate } from "./simulate.js";
 
 /** These make no call to a store. `exportBackup` and `restoreBackup` use the last two. */
-const notCalls = ["PercolatorError", "DuplicateKeyError", "memoryStore", "valueToJson", "valueFromJson"];
+const notCalls = [
+  "PercolatorError",
+  "WriteRefused",
+  "DuplicateKeyError",
+  "memoryStore",
+  "valueToJson",
+  "valueFromJson",
+];
 
 test("the random search makes every public call", async () => {
   const library = await loadLibrary();
