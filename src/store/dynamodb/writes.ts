@@ -6,7 +6,7 @@ import { counterKeyOf, itemKeyOf } from "./layout.js";
 import { isException, type Table } from "./table.js";
 
 /** A tenth of what one partition key takes in a second. */
-const longBytes = 100 * 1024;
+const longBytes = 32 * 1024;
 
 export async function write(table: Table, write: Write, batch: Batch): Promise<Answers[Write["kind"]]> {
   const { sdk, client, TableName } = table;
