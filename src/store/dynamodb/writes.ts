@@ -5,7 +5,7 @@ import { newRevision } from "../remote/revision.js";
 import { counterKeyOf, itemKeyOf } from "./layout.js";
 import { isException, type Table } from "./table.js";
 
-/** A tenth of what one partition key takes in a second. */
+/** No part of a value that has several is shorter. */
 const longBytes = 32 * 1024;
 
 export async function write(table: Table, write: Write, batch: Batch): Promise<Answers[Write["kind"]]> {
