@@ -47,7 +47,7 @@ export class Router {
   }
 
   /** `undefined` for all of them. */
-  private storeOf(operation: Operation): string | undefined {
+  storeOf(operation: Operation): string | undefined {
     if (operation.kind !== "scan") return "row" in operation ? storeOfRow(this.placements, operation.row) : homeStore;
     return spansStores(operation) ? undefined : storeOfRow(this.placements, operation.start.row);
   }

@@ -1,4 +1,4 @@
-import { invalid, isError, PercolatorError } from "../base/errors.js";
+import { invalid, isError, PercolatorError, WriteRefused } from "../base/errors.js";
 import { cellOfKey, describeCell, keyOverheadBytes, quote, space } from "../encoding/cell.js";
 import { homeStore, isLibraryTable } from "../encoding/placement.js";
 import { storeFailure } from "../io/batcher.js";
@@ -71,6 +71,9 @@ export class PlacedStore implements Pick<Store, "run"> {
     if (this.loss) throw this.loss;
     const answers = await this.target.store.run(namespace, [...operations, getCopy(this.turn++)]);
     if (answers.length !== operations.length + 1) throw new Error("it gave the wrong number of answers");
+    // A full store may refuse the read for its company.
+    if (answers.at(-1) instanceof WriteRefused && operations.length > 0)
+      return this.runMarked(namespace, []).then(() => answers.slice(0, -1));
     if (readMark(lastRecord(answers))?.identity === this.identity) return answers.slice(0, -1);
     const fault = `The store of table ${quote(this.target.table)} was emptied or replaced while this client was open`;
     this.loss = new PercolatorError("CORRUPT", `${fault}. Check its target, or restore the database from a backup.`);

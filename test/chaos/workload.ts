@@ -11,6 +11,20 @@ export const lists: Lists = table("lists");
 /** Long values do not fit in a head. Only a flush after a write counts, so there are more of them. */
 export const mix: Mix = { ...everyMode, rows: 40, longBytes: 3000, steps: { ...everyMode.steps, flush: 3 } };
 
+/** Each client commits in its own way: as `"auto"` decides, in two phases or async, or in all three. */
+export const commitMixes = [{ async: 0, twoPhase: 0 }, { async: 0.5, twoPhase: 1 }, {}];
+
+/** Short transactions on one cell, which a client comes to run in groups. */
+export const hotMix: Mix = {
+  ...mix,
+  rows: 1,
+  columns: 1,
+  maxSteps: 2,
+  locking: 0,
+  styles: { retried: 1, manual: 0, snapshot: 0, past: 0 },
+  steps: { ...mix.steps, append: 30, lock: 0, flush: 0, scan: 0, wait: 0 },
+};
+
 /**
  * The unit of a run's timeouts and outages. It is short, so that locks expire and history is collected many times in
  * a run of seconds, but well above what a transaction takes here and now, or rivals would only roll each other back.
@@ -35,6 +49,8 @@ export function recorderFor(db: Database, folder: string, name: string) {
 export const minimum = {
   commits: 100,
   async: 5,
+  "one-phase": 5,
+  "joined a group": 5,
   serializable: 5,
   getForUpdate: 5,
   flush: 3,

@@ -1,5 +1,7 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
+import { WriteRefused } from "../../src/base/errors.js";
+import { needsRoom } from "../../src/store/room.js";
 import { balance, write } from "../hazards/bank.js";
 import { locking, reading, unlocking } from "../hazards/calls.js";
 import { atomicScene, deadAfterMs, everyScene, scene } from "../hazards/stage.js";
@@ -161,4 +163,32 @@ scene("a store that hangs does not hold up the groups of a hot cell at home", as
 
   expect(await home.msTaken(() => hot)).toBeLessThan(500);
   expect(await stuck).toBe("STORE_UNAVAILABLE");
+});
+
+scene("long values on their way to a store that hangs do not hold up those for another", async (home) => {
+  const away = home.another();
+  const { db } = await placed(home, { things: away });
+  const long = new Uint8Array(300_000);
+  const { run } = away.store;
+  away.store.run = (namespace, operations) =>
+    operations[0].kind === "put" ? new Promise(() => {}) : run(namespace, operations);
+  void codeOf(db.transaction((tx) => tx.set(things, "a", "b", long)));
+  await home.rest();
+
+  expect(await home.msTaken(() => db.transaction((tx) => tx.set(orders, "a", "b", long)))).toBeLessThan(100);
+});
+
+scene("a placed store that is full refuses a write for good, and is still read", async (home) => {
+  const away = home.another();
+  const link = await placed(home, { orders: away });
+  await link.db.transaction((tx) => buy(tx, 30));
+  await home.rest();
+  const wire = link.wireTo(away);
+  const { run } = wire;
+  wire.run = async (namespace, operations) =>
+    operations.some(needsRoom) ? operations.map(() => new WriteRefused("It is full.")) : run(namespace, operations);
+
+  await expect(link.db.transaction((tx) => buy(tx, 1), { timeoutMs: 2000 })).rejects.toBeInstanceOf(WriteRefused);
+
+  expect(await both(link.db)).toEqual([70, 30]);
 });

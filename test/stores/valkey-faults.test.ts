@@ -175,26 +175,29 @@ describe.runIf(hasValkey())("faults of one server", () => {
     expect(await scanRows()).toEqual(rows.slice(1, written));
   });
 
-  test("a transaction on a full server fails for good, and all works again once there is room", async () => {
-    const server = await ownServer();
-    const accounts = table<{ balance: number }>("accounts");
-    const db = await open(server.url);
-    onTestFinished(() => db.close());
-    const setBoth = (balance: number, timeoutMs?: number) =>
-      db.transaction(async (tx) => ["wang", "li"].map((row) => tx.set(accounts, row, "balance", balance)), {
-        timeoutMs,
-      });
-    const readBoth = () =>
-      db.transaction((tx) => Promise.all(["wang", "li"].map((row) => tx.get(accounts, row, "balance"))));
-    await setBoth(1);
-    await readBoth();
-    await server.command("CONFIG", "SET", "maxmemory", 1);
-    await expect(setBoth(2, 500)).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /is full/));
-    await server.command("CONFIG", "SET", "maxmemory", 0);
-    expect(await readBoth()).toEqual([1, 1]);
-    await setBoth(3);
-    expect(await readBoth()).toEqual([3, 3]);
-  });
+  test.for(["auto", "two-phase"] as const)(
+    "a commit on a full server fails for good, and works once there is room [%s]",
+    async (commit) => {
+      const server = await ownServer();
+      const accounts = table<{ balance: number }>("accounts");
+      const db = await open(server.url, { commit });
+      onTestFinished(() => db.close());
+      const setBoth = (balance: number, timeoutMs?: number) =>
+        db.transaction(async (tx) => ["wang", "li"].map((row) => tx.set(accounts, row, "balance", balance)), {
+          timeoutMs,
+        });
+      const readBoth = () =>
+        db.transaction((tx) => Promise.all(["wang", "li"].map((row) => tx.get(accounts, row, "balance"))));
+      await setBoth(1);
+      await readBoth();
+      await server.command("CONFIG", "SET", "maxmemory", 1);
+      await expect(setBoth(2, 500)).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /is full/));
+      await server.command("CONFIG", "SET", "maxmemory", 0);
+      expect(await readBoth()).toEqual([1, 1]);
+      await setBoth(3);
+      expect(await readBoth()).toEqual([3, 3]);
+    },
+  );
 
   test.each([
     ["DEL", "n:{0}:records"],

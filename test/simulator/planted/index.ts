@@ -2,6 +2,7 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { fullBugs } from "./full.js";
 import { groupBugs } from "./groups.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
@@ -20,4 +21,5 @@ export const plantedBugs = [
   ...recipeBugs,
   ...backupBugs,
   ...placementBugs,
+  ...fullBugs,
 ];
