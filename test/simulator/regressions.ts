@@ -113,7 +113,7 @@ export const regressions = {
     [
       [0, "S", once(append(x))],
       [100, "A", async(append(x)), fault("crash-before", unlocking(x))],
-      [150, "B", once(wait(400), get(x))],
+      [150, "B", once(wait(650), get(x))],
       [200, "C", retried(append(x))],
       [400, "C", gc, fault("slow-request", /^scan history/, 300)],
     ],

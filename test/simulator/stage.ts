@@ -90,9 +90,7 @@ export class Stage {
     for (const [index, role] of roles.entries()) {
       const isLull = random.chance(index === lead ? lulls : laterLulls);
       // A collection waits for leases to be written, and for those that it finds to be renewed.
-      const leasesMs =
-        (settings.optional?.includes("count") ? unannouncedMs : 0) +
-        (settings.hiddenLeases ? 0 : settings.lockTtlMs / 2);
+      const leasesMs = unannouncedMs + (settings.hiddenLeases ? 0 : settings.lockTtlMs / 2);
       const waitMs = role === "gc" ? leasesMs : 0;
       this.nowMs += gapMs * (0.9 + random.next() / 2) + (isLull ? settings.lockTtlMs : 0) + waitMs;
       starts.push(this.nowMs);
