@@ -1,7 +1,7 @@
 // The other process of embedded-processes.test.ts: `node embedded-child.mjs ROLE FOLDER`.
 import { writeSync } from "node:fs";
 import { open as openLmdb } from "lmdb";
-import { open, table } from "percolator-kv";
+import { open, type PercolatorError, table } from "percolator-kv";
 import { filesIn } from "../../src/store/embedded/folder.js";
 import { embeddedStore } from "../../src/store/embedded/index.js";
 
@@ -35,10 +35,15 @@ const roles: Record<string, () => Promise<unknown>> = {
     const accounts = table<Record<string, number>>("accounts");
     for (let number = 0; ; number++) {
       const receipt = `${process.pid} ${number}`;
-      await db.transaction(async (tx) => {
-        tx.set(accounts, "bank", "balance", ((await tx.get(accounts, "bank", "balance")) ?? 0) - 1);
-        tx.set(accounts, receipt, "balance", 1);
-      });
+      // A kill in two phases leaves locks to resolve.
+      const commit = number % 2 ? "auto" : "two-phase";
+      await db.transaction(
+        async (tx) => {
+          tx.set(accounts, "bank", "balance", ((await tx.get(accounts, "bank", "balance")) ?? 0) - 1);
+          tx.set(accounts, receipt, "balance", 1);
+        },
+        { commit },
+      );
       say(receipt);
     }
   },
@@ -49,8 +54,18 @@ const roles: Record<string, () => Promise<unknown>> = {
   },
   async fill() {
     await store.run("n", [increment]);
-    await putLarge("large", 20).catch((error) => say(`${error.code} ${error.message}`));
+    const [error] = (await putLarge("large", 20)) as PercolatorError[];
+    say(`${error.code} ${error.message}`);
     say(await store.run("n", [increment]));
+  },
+  /** Uses up the room that is held back, and goes on trying. */
+  async overfill() {
+    let failures = 0;
+    for (let row = 0; failures < 300; row++) {
+      const put = { kind: "put", row: `${row}`, column: "", value: Buffer.alloc(50_000), essential: true } as const;
+      const [answer] = await store.run("n", [put]).catch((error) => [error]);
+      if (answer instanceof Error && failures++ === 299) say(answer.message);
+    }
   },
   async freeze() {
     openLmdb({ path: filesIn(folder).gate, noSubdir: true, overlappingSync: false }).transactionSync(() => {

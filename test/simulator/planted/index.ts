@@ -2,6 +2,7 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { fullBugs } from "./full.js";
 import { groupBugs } from "./groups.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
@@ -18,4 +19,5 @@ export const plantedBugs = [
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,
+  ...fullBugs,
 ];
