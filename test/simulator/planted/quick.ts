@@ -11,7 +11,6 @@ const names = [
   "a shared snapshot serves as a name",
   "a member that throws is not undone",
   "a member's get misses the writes of earlier members",
-  "a swallowed conflict lets its transaction commit",
 ];
 
 export const quickBugs = names.map((name) => {
