@@ -80,6 +80,12 @@ export const comparisons: Comparison[] = [
     targets: [rateOf(0.95)],
   },
   {
+    name: "get",
+    ours: onValkey("Reading one cell with db.get", { kind: "lone-read" }),
+    against: plainGet,
+    targets: [rateOf(0.95)],
+  },
+  {
     name: "write",
     ours: onValkey("A transaction that writes one cell", { kind: "write" }),
     against: onValkey("plain SET", { kind: "set" }),

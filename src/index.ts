@@ -7,7 +7,7 @@ export type { ObserverFailure, ObserverStatus } from "./observers/progress.js";
 export type { Worker, WorkerOptions } from "./observers/worker.js";
 export type * from "./store/contract.js";
 export { memoryStore } from "./store/memory/index.js";
-export type { TransactionOptions } from "./transaction/options.js";
+export type { TransactionOptions, WriteOptions } from "./transaction/options.js";
 export type { ScanOptions } from "./transaction/range.js";
 export type { Entry, Reads } from "./transaction/reads.js";
 export type { Snapshot } from "./transaction/snapshot.js";

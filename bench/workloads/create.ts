@@ -1,6 +1,6 @@
 import { reads, transfers, writes } from "./accounts.js";
 import { observerRuns } from "./observers.js";
-import { openOurs, ourAccounts, ourCheckedAccounts, ourSnapshot } from "./ours.js";
+import { openOurs, ourAccounts, ourCheckedAccounts, ourLoneReads, ourSnapshot } from "./ours.js";
 import { scans } from "./scans.js";
 import { timestamps } from "./timestamps.js";
 import type { Assignment, Workload } from "./workload.js";
@@ -18,6 +18,8 @@ export async function createWorkload(assignment: Assignment): Promise<Workload> 
       return reads(ourSnapshot(await openOurs(url)), rows);
     case "transaction-read":
       return reads(ourAccounts(await openOurs(url)), rows);
+    case "lone-read":
+      return reads(ourLoneReads(await openOurs(url)), rows);
     case "write":
       return writes(ourAccounts(await openOurs(url)), rows);
     case "scan":

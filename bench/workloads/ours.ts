@@ -56,6 +56,10 @@ export function ourCheckedAccounts(db: Database, rows: number): Bank {
   return { ...ourAccounts(db), transfer };
 }
 
+export function ourLoneReads(db: Database): Cells {
+  return { ...ourAccounts(db), read: (id) => db.get(accounts, rowKey(id), "balance") };
+}
+
 /** All reads share one snapshot, which the first of them opens. */
 export function ourSnapshot(db: Database): Cells {
   let opening: Promise<Snapshot> | undefined;

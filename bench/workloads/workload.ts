@@ -25,7 +25,7 @@ export type YcsbMix = "A" | "B" | "C" | "E";
 /** Names a workload in a form that can be sent to another process. */
 export type Task =
   | { readonly kind: "transfer" | "checked-transfer"; readonly options?: OurOptions }
-  | { readonly kind: "snapshot-read" | "transaction-read" | "write" | "scan" | "observer" | "timestamp" }
+  | { readonly kind: "snapshot-read" | "transaction-read" | "lone-read" | "write" | "scan" | "observer" | "timestamp" }
   | { readonly kind: "ycsb"; readonly mix: YcsbMix }
   | { readonly kind: "watch"; readonly backsOff?: boolean }
   | { readonly kind: "locks" | "mongodb" | "postgres" | "get" | "set" };

@@ -4,7 +4,8 @@ import { printable } from "../base/printable.js";
 import { faultAt, type Line, readLineParts, type TextSource, wholeLines } from "./lines.js";
 import { isJsonObject } from "./value-json.js";
 
-const backupFormat = 1;
+/** Format 1 has no deadlines and no typed arrays, and its readers would pass over both in silence. */
+const backupFormat = 2;
 /** The longest value takes twenty times its 16 MiB as JSON. */
 const maxLineBytes = 384 * 1024 * 1024;
 
@@ -21,7 +22,12 @@ type AckState = "processed" | "changed" | "deleted";
 
 /** A line between the header and the trailer. Values are as `valueToJson` gives them. */
 export type BackupEntry =
-  | ({ readonly kind: "cell"; readonly table: string; readonly value: unknown } & Place)
+  | ({
+      readonly kind: "cell";
+      readonly table: string;
+      readonly value: unknown;
+      readonly deadlineMs?: number | undefined;
+    } & Place)
   | { readonly kind: "observer"; readonly name: string; readonly table: string; readonly column: string | null }
   | ({ readonly kind: "ack"; readonly observer: string; readonly state: AckState; readonly value?: unknown } & Place)
   | ({ readonly kind: "notification"; readonly observer: string } & Place);
@@ -33,10 +39,12 @@ export interface BackupCounts {
 
 const isText = (field: unknown): boolean => typeof field === "string";
 const isGiven = (field: unknown): boolean => field !== undefined;
+const isDeadline = (field: unknown): boolean =>
+  field === undefined || (Number.isSafeInteger(field) && (field as number) >= 0);
 const isState = (field: unknown): boolean => field === "processed" || field === "changed" || field === "deleted";
 const shapes = new Map(
   Object.entries({
-    cell: { table: isText, row: isText, column: isText, value: isGiven },
+    cell: { table: isText, row: isText, column: isText, value: isGiven, deadlineMs: isDeadline },
     observer: { name: isText, table: isText, column: (field: unknown) => field === null || isText(field) },
     ack: { observer: isText, row: isText, column: isText, state: isState },
     notification: { observer: isText, row: isText, column: isText },
@@ -75,11 +83,12 @@ export async function* writeBackup(entries: AsyncIterable<BackupEntry>): AsyncGe
 /** Hands over each entry. They can be trusted only once this has resolved. */
 export async function readBackup(
   source: TextSource,
-  take: (entry: BackupEntry, line: number, counts: BackupCounts) => Promise<void> | void,
+  take: (entry: BackupEntry, line: number, counts: BackupCounts, format: number) => Promise<void> | void,
 ): Promise<BackupCounts> {
   const tally = new Tally();
   let stage: "header" | "entries" | "ended" = "header";
   let lastLine = 0;
+  let format = backupFormat;
   for await (const line of wholeLines(readLineParts(source), maxLineBytes)) {
     const text = line.text.trim();
     if (text === "") continue;
@@ -92,8 +101,8 @@ export async function readBackup(
       continue;
     }
     tally.add(entry?.kind, text);
-    if (stage === "header") checkHeader(entry, line);
-    else await take(checkedEntry(entry, line), line.number, tally.counts);
+    if (stage === "header") format = checkHeader(entry, line);
+    else await take(checkedEntry(entry, line), line.number, tally.counts, format);
     stage = "entries";
   }
   if (stage === "ended") return tally.counts;
@@ -109,10 +118,11 @@ function parsed(text: string): Record<string, unknown> | undefined {
   }
 }
 
-function checkHeader(header: Record<string, unknown> | undefined, { number }: Line): void {
+/** Gives the format. */
+function checkHeader(header: Record<string, unknown> | undefined, { number }: Line): number {
   if (header?.kind !== "percolator-kv backup") throw faultAt(number, "this is not the header of a backup");
-  if (header.format === backupFormat) return;
-  const fault = `The backup has format ${JSON.stringify(header.format)}, and this release reads format ${backupFormat}`;
+  if (header.format === 1 || header.format === backupFormat) return header.format;
+  const fault = `The backup has format ${JSON.stringify(header.format)}, and this release reads formats up to ${backupFormat}`;
   throw new PercolatorError("FORMAT_UNSUPPORTED", `${fault}. Upgrade percolator-kv.`);
 }
 

@@ -78,6 +78,7 @@ async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs
       );
     case space.meta:
     case space.notifications:
+    case space.reminders:
       return void recordReader(record.value, name);
     default:
       throw corrupt(`The ${name()} is not one of this library's`);

@@ -9,6 +9,7 @@ import { registrations } from "../observers/registry.js";
 import { Reader } from "../read/reader.js";
 import { View } from "../read/view.js";
 import { type BackupEntry, writeBackup } from "./backup-format.js";
+import { shownDeadline } from "./deadline.js";
 import { ackEntries, weakEntries } from "./export-observers.js";
 import { sessionOf } from "./session.js";
 import { headPages, storedTables, viewPages } from "./tables.js";
@@ -73,9 +74,16 @@ async function* observerEntries(session: Session, known: Registration[]): AsyncG
 
 async function* cellEntries(session: Session, view: View, table: string): AsyncGenerator<BackupEntry> {
   for await (const cells of viewPages(session, view, headRow(table, ""))) {
-    for (const { cell, value } of cells) {
+    for (const { cell, value, version } of cells) {
       const { row, column } = cell;
-      yield { kind: "cell", table, row, column, value: valueToJson(decodeValue(value as Uint8Array)) };
+      yield {
+        kind: "cell",
+        table,
+        row,
+        column,
+        value: valueToJson(decodeValue(value as Uint8Array)),
+        ...shownDeadline(version?.put?.change),
+      };
     }
   }
 }

@@ -7,6 +7,7 @@ import { compareKeys, scanAfter } from "../store/key-range.js";
 import { checkOptions, wholeAtLeast } from "../transaction/options.js";
 import { tableRange } from "../transaction/range.js";
 import { checkedCell, table } from "../transaction/table.js";
+import { type Dated, shownDeadline } from "./deadline.js";
 import { type StandingLock, standingLock } from "./locks.js";
 import { sessionOf } from "./session.js";
 import { type DamagedHead, surveyHeads } from "./tables.js";
@@ -17,7 +18,7 @@ export interface CellCursor {
 }
 
 /** A cell as it is stored. */
-export interface StoredCell extends CellCursor {
+export interface StoredCell extends CellCursor, Dated {
   /** Of its newest put or delete. Absent if it has had none. */
   readonly commitTs: number | undefined;
   /** A `long` value is not loaded: `cellHistory` gives it. */
@@ -71,6 +72,7 @@ function storedCell(session: Session, found: StoredHead | DamagedHead): StoredCe
     column,
     commitTs: write?.commitTs,
     content: contentOf(write?.change),
+    ...shownDeadline(write?.change),
     lock: standingLock(session, found),
   };
 }

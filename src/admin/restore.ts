@@ -1,5 +1,6 @@
 import type { Database } from "../api/database.js";
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
+import type { Expiry } from "../commit/work.js";
 import { ackCell, encodeAck } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { isRegistered, type Registration } from "../encoding/control-record.js";
@@ -16,7 +17,7 @@ import { type BackupCounts, type BackupEntry, readBackup } from "./backup-format
 import { atLine, type TextSource } from "./lines.js";
 import { awaitNoLocks, refuseData } from "./restore-target.js";
 import { sessionOf } from "./session.js";
-import { valueFromJson } from "./value-json.js";
+import { valueFromFirstJson, valueFromJson } from "./value-json.js";
 
 export interface BackupOptions {
   /** Called with the number of cells so far. */
@@ -71,8 +72,8 @@ class Loader {
 
   async load(source: TextSource, { onProgress }: BackupOptions): Promise<BackupCounts> {
     const { buffer, session } = this.attempt;
-    const counts = await readBackup(source, async (entry, line, { cells }) => {
-      await this.add(entry).catch((error) => Promise.reject(atLine(line, error)));
+    const counts = await readBackup(source, async (entry, line, { cells }, format) => {
+      await this.add(entry, format).catch((error) => Promise.reject(atLine(line, error)));
       if (buffer.size + this.weak.length >= flushCells || this.bufferedBytes >= flushBytes) await this.flush();
       onProgress?.(cells);
     });
@@ -83,7 +84,7 @@ class Loader {
     throw new PercolatorError("CONFLICT", `Observer ${quote(removed.name)} was removed during the restore.`);
   }
 
-  private async add(entry: BackupEntry): Promise<void> {
+  private async add(entry: BackupEntry, format: number): Promise<void> {
     if (entry.kind === "observer") {
       const watch = { ...entry, name: checkName("observer", entry.name), table: checkName("table", entry.table) };
       const [registration] = await register(this.attempt.session, [watch], this.attempt.oldestTs);
@@ -92,14 +93,19 @@ class Loader {
     }
     if (entry.kind === "cell") {
       const cell = this.cellOf(entry.table, entry);
-      return this.write(cell, encoded(cell, entry.value));
+      const { deadlineMs } = entry;
+      return this.write(
+        cell,
+        encoded(cell, entry.value, format),
+        deadlineMs === undefined ? undefined : { deadlineMs },
+      );
     }
     const observer = this.observers.get(entry.observer);
     if (!observer) throw invalid(`The backup is damaged: it has no observer ${quote(entry.observer)}.`);
     const cell = this.cellOf(observer.table, entry);
     if (entry.kind === "notification") return this.addWeak(observer, cell);
     const commitTs = entry.state === "processed" ? 0 : staleAckTs;
-    const value = entry.value === undefined ? undefined : encoded(cell, entry.value);
+    const value = entry.value === undefined ? undefined : encoded(cell, entry.value, format);
     this.write(ackCell(observer.id, cell), encodeAck({ commitTs, value }));
     // Deleting the absent cell is what notifies the observer.
     if (entry.state === "deleted") this.write(cell, undefined);
@@ -116,9 +122,9 @@ class Loader {
     return checkedCell(table(tableName), row, column, this.attempt.session.client.maxKeyBytes);
   }
 
-  private write(cell: Cell, value: Uint8Array | undefined): void {
+  private write(cell: Cell, value: Uint8Array | undefined, expiry?: Expiry): void {
     this.attempt.checkOpen();
-    this.attempt.write(cell, value);
+    this.attempt.write(cell, value, expiry);
     this.bufferedBytes += value?.length ?? 0;
   }
 
@@ -132,6 +138,6 @@ class Loader {
   }
 }
 
-function encoded(cell: Cell, json: unknown): Uint8Array {
-  return encodeValue(valueFromJson(json), () => describeCell(cell));
+function encoded(cell: Cell, json: unknown, format: number): Uint8Array {
+  return encodeValue(format === 1 ? valueFromFirstJson(json) : valueFromJson(json), () => describeCell(cell));
 }

@@ -1,11 +1,12 @@
 import { types } from "node:util";
 import { invalid, PercolatorError } from "../base/errors.js";
+import { type BinaryKind, binaryFrom, binaryKinds, binaryOf } from "../encoding/binary.js";
 import { maxValueDepth } from "../encoding/value.js";
 
 type Revive = (json: unknown) => unknown;
 
 /** What JSON cannot hold is an object with one of these as its only key. Each gives `invalid` for a wrong body. */
-const tags = new Map<string, (body: unknown, revive: Revive) => unknown>([
+const firstTags = new Map<string, (body: unknown, revive: Revive) => unknown>([
   ["$undefined", (body) => (body === true ? undefined : refuse("$undefined", "true"))],
   ["$number", (body) => Number(matching("$number", body, /^(NaN|-?Infinity|-0)$/, "NaN, Infinity, -Infinity or -0"))],
   ["$bigint", (body) => BigInt(matching("$bigint", body, /^-?\d+$/, "a string of digits"))],
@@ -17,6 +18,8 @@ const tags = new Map<string, (body: unknown, revive: Revive) => unknown>([
   ["$object", (body, revive) => mapValues(objectFrom("$object", body), revive)],
   ["$bare", (body, revive) => Object.setPrototypeOf(mapValues(objectFrom("$bare", body), revive), null)],
 ]);
+const tags = new Map(firstTags);
+for (const kind of binaryKinds) tags.set(`$${kind}`, (body) => typedFrom(kind, body));
 
 /** A stored value as plain JSON data. JSON values stay as they are; others are tagged, as in `{ "$bigint": "1" }`. */
 export function valueToJson(value: unknown): unknown {
@@ -31,6 +34,8 @@ export function valueToJson(value: unknown): unknown {
   if (types.isUint8Array(value)) return { $bytes: Buffer.from(value).toString("base64") };
   if (types.isSet(value)) return { $set: Array.from(value, valueToJson) };
   if (types.isMap(value)) return { $map: Array.from(value, (pair) => pair.map(valueToJson)) };
+  const binary = binaryOf(value);
+  if (binary) return { [`$${binary.kind}`]: Buffer.from(binary.bytes).toString("base64") };
   const properties = mapValues(value, valueToJson);
   if (Object.getPrototypeOf(value) === null) return { $bare: properties };
   return tagOf(value) ? { $object: properties } : properties;
@@ -38,21 +43,26 @@ export function valueToJson(value: unknown): unknown {
 
 /** The inverse of `valueToJson`. */
 export function valueFromJson(json: unknown): unknown {
-  return revived(json, 0);
+  return revived(json, 0, tags);
 }
 
-function revived(json: unknown, depth: number): unknown {
+/** For a backup of format 1, in which an object with the tag of a typed array is only an object. */
+export function valueFromFirstJson(json: unknown): unknown {
+  return revived(json, 0, firstTags);
+}
+
+function revived(json: unknown, depth: number, known: typeof tags): unknown {
   if (typeof json !== "object" || json === null) return json;
   if (depth > maxValueDepth) throw new PercolatorError("LIMIT_EXCEEDED", `A value nests deeper than ${maxValueDepth}.`);
-  const revive: Revive = (inner) => revived(inner, depth + 1);
+  const revive: Revive = (inner) => revived(inner, depth + 1, known);
   if (Array.isArray(json)) return json.map(revive);
-  const tag = tagOf(json);
+  const tag = tagOf(json, known);
   return tag ? tag(Object.values(json)[0], revive) : mapValues(json, revive);
 }
 
-function tagOf(object: object): ReturnType<typeof tags.get> {
+function tagOf(object: object, known = tags): ReturnType<typeof tags.get> {
   const keys = Object.keys(object);
-  return keys.length === 1 ? tags.get(keys[0] as string) : undefined;
+  return keys.length === 1 ? known.get(keys[0] as string) : undefined;
 }
 
 function mapValues(object: object, change: (value: unknown) => unknown): object {
@@ -72,6 +82,10 @@ function dateFrom(body: unknown): Date {
 function bytesFrom(tag: string, body: unknown): Buffer {
   const bytes = Buffer.from(typeof body === "string" ? body : "", "base64");
   return bytes.toString("base64") === body ? bytes : refuse(tag, "a string in base64");
+}
+
+function typedFrom(kind: BinaryKind, body: unknown): object {
+  return binaryFrom(kind, bytesFrom(`$${kind}`, body)) ?? refuse(`$${kind}`, "the bytes of whole elements");
 }
 
 function pairsFrom(body: unknown): [unknown, unknown][] {

@@ -10,11 +10,12 @@ import { loadLongValue } from "../io/long-values.js";
 import type { Session } from "../io/session.js";
 import type { CellName, Timestamp, Write } from "../protocol/head.js";
 import { checkedCell, table } from "../transaction/table.js";
+import { type Dated, shownDeadline } from "./deadline.js";
 import { type StandingLock, standingLock } from "./locks.js";
 import { sessionOf } from "./session.js";
 
 /** A committed put or delete. */
-export interface CellVersion {
+export interface CellVersion extends Dated {
   readonly commitTs: number;
   readonly startTs: number;
   readonly change: "put" | "delete";
@@ -53,6 +54,7 @@ async function* versionsOf(session: Session, stored: StoredHead, safePoint: Time
       startTs,
       change: change.kind === "delete" ? "delete" : "put",
       value: bytes && decodeValue(bytes),
+      ...shownDeadline(change),
     };
     // What lies below may have gaps.
     if (commitTs <= session.client.control.latest.safePoint) return;

@@ -1,4 +1,5 @@
 import { invalid } from "../base/errors.js";
+import { clearOverdue, sweeperOf } from "../expiry/sweeper.js";
 import type { Collector } from "../gc/collector.js";
 import { type Client, databaseClosed } from "../io/client.js";
 import { Session } from "../io/session.js";
@@ -8,14 +9,18 @@ import type { ObserverFailure, ObserverStatus } from "../observers/progress.js";
 import { awaitSettled, listFailures, observerStatuses, retryFailures } from "../observers/progress.js";
 import { removeObserver } from "../observers/removal.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
+import { Present, unsure } from "../read/present.js";
 import { decide, parseName } from "../resolve/transaction-name.js";
 import { runTransaction } from "../schedule/retry.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
 import { atLeast, checkOptions, wholeAtLeast, withOptions } from "../transaction/options.js";
+import { decoded, type Reads } from "../transaction/reads.js";
 import { openSnapshot, type Snapshot } from "../transaction/snapshot.js";
+import { type ColumnOf, checkedCell, type Table } from "../transaction/table.js";
 import { ManualTransaction, Transaction } from "../transaction/transaction.js";
+import { Watch, watchesOf } from "../watch/watch.js";
 
 export type WaitOptions = Pick<TransactionOptions, "timeoutMs" | "signal">;
 
@@ -40,6 +45,7 @@ export class Database implements AsyncDisposable {
   readonly #collector: Collector;
   readonly #closeStore: () => Promise<void>;
   readonly #workers = new Set<Worker>();
+  #present: Present | undefined;
   #closing: Promise<void> | undefined;
 
   /** @internal */
@@ -67,12 +73,47 @@ export class Database implements AsyncDisposable {
     }
   }
 
+  /** The cell's value now, or `undefined` if it is absent. Unless the cell is being written, that is one round trip. */
+  get<Columns extends object, Column extends ColumnOf<Columns>>(
+    table: Table<Columns>,
+    row: string,
+    column: Column,
+  ): Promise<Columns[Column] | undefined> {
+    const { client } = this;
+    try {
+      const settings = this.#settings(undefined);
+      this.#present ??= new Present(new Session(client, settings));
+      return client.telemetry
+        .time("read", this.#present.read(checkedCell(table, row, column, client.maxKeyBytes)))
+        .then((value) =>
+          value === unsure ? this.#read((reads) => reads.get(table, row, column)) : decoded<Columns[Column]>(value),
+        );
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** An object of the row's columns now, all from one snapshot, or `undefined` if it has none. */
+  getRow<Columns extends object>(table: Table<Columns>, row: string): Promise<Partial<Columns> | undefined> {
+    return this.#read((reads) => reads.getRow(table, row));
+  }
+
+  /**
+   * Gives the result of `fn` at once, and again whenever what it read has changed. Each comes from one snapshot.
+   * It may skip states, but never the last. The signal, `break` and `close` end the loop without an error.
+   */
+  watch<T>(fn: (reads: Reads) => T | Promise<T>, options: WaitOptions = {}): AsyncIterableIterator<T> {
+    if (typeof fn !== "function") throw invalid("watch takes a function.");
+    checkOptions(options, ["timeoutMs", "signal"]);
+    return new Watch(this.client, this.#settings({ ...options, maxAttempts: Infinity }), fn);
+  }
+
   /** Begins a transaction that the caller must commit or roll back. */
   async begin(options?: TransactionOptions): Promise<ManualTransaction> {
     const settings = this.#settings(options);
     const session = new Session(this.client, settings);
     session.check();
-    const attempt = new Attempt(session, settings, { kind: "last" });
+    const attempt = new Attempt(session, settings, { kind: "last", horizon: clearOverdue });
     try {
       const announcement = this.client.lease.announcement();
       const { ts } = await attempt.view.ready;
@@ -88,7 +129,12 @@ export class Database implements AsyncDisposable {
   async snapshot(options: WaitOptions & { at?: number | undefined } = {}): Promise<Snapshot> {
     checkOptions(options, ["at", "timeoutMs", "signal"]);
     const { at, ...patience } = options;
-    return openSnapshot(this.client, this.#settings(patience), at === undefined ? at : wholeAtLeast("at", at, 0));
+    return openSnapshot(
+      this.client,
+      this.#settings(patience),
+      at === undefined ? at : wholeAtLeast("at", at, 0),
+      clearOverdue,
+    );
   }
 
   /** Settles a commit that was reported as `COMMIT_UNKNOWN`, from any client. The answer is for good. */
@@ -167,8 +213,11 @@ export class Database implements AsyncDisposable {
   async #shutDown(): Promise<void> {
     const { client } = this;
     const { batcher, lease } = client;
+    for (const watch of watchesOf(client)) watch.end();
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
     client.closing = true;
+    sweeperOf(client).stop();
+    this.#present?.session.cancel(databaseClosed);
     for (const holder of lease.holders.members()) holder.interrupt();
     this.#collector.stop();
     const finishing = client.idle().then(() => {
@@ -178,6 +227,11 @@ export class Database implements AsyncDisposable {
     await client.whileAnswering(finishing, closeRoundMs, closeRounds);
     batcher.stop(databaseClosed());
     await this.#closeStore();
+  }
+
+  /** Nobody can tell how often this runs, so the default `maxAttempts` does not apply. */
+  #read<T>(fn: (reads: Reads) => Promise<T>): Promise<T> {
+    return this.transaction(fn, { maxAttempts: Infinity, commit: "auto" });
   }
 
   #settings(options: TransactionOptions | undefined): TransactionSettings {

@@ -1,5 +1,6 @@
 import { ignore, invalid } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { sweeperOf } from "../expiry/sweeper.js";
 import { Collector } from "../gc/collector.js";
 import { warnOnce } from "../io/background-errors.js";
 import { storeFailure } from "../io/batcher.js";
@@ -93,6 +94,7 @@ async function openStore(
   }
   const collector = new Collector(client, retentionMs);
   collector.start();
+  sweeperOf(client).start();
   return new Database(client, defaults, collector, closeStore ?? (async () => {}));
 }
 

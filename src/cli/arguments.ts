@@ -15,6 +15,12 @@ export function durationMs(text: string): number {
   throw new InvalidArgumentError("It must be 0 or have a unit, as in 500ms, 30s, 10m, 2h or 7d.");
 }
 
+export function lifetimeMs(text: string): number {
+  const ms = durationMs(text);
+  if (ms > 0) return ms;
+  throw new InvalidArgumentError("It must be above 0. Leave it out for cells that stay.");
+}
+
 export function delimiter(text: string): string {
   if (text === "tab" || text === "\\t") return "\t";
   if (/^[^"\r\n]$/u.test(text)) return text;

@@ -4,6 +4,7 @@ import { encodeStampedHead } from "../encoding/head-record.js";
 import { controlKey } from "../encoding/keys.js";
 import { sizeOf } from "../io/batch.js";
 import { beacon } from "../io/changes.js";
+import { reminderFor } from "../io/deadlines.js";
 import type { StoredHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
@@ -46,6 +47,8 @@ export function atomicStep(
   const puts: Put[] = [];
   const swaps = footprint.written.map(({ cell, head, revision }, at): Swap => {
     const change = changeFor(session.tuning, mutations[at] as Mutation, startTs, 0, puts);
+    const reminder = reminderFor(cell, head, change);
+    if (reminder) puts.push(reminder);
     const spilled = spill(head, session.tuning);
     if (spilled) puts.push(segmentPut(cell, spilled.segment));
     const value = encodeStampedHead(spilled?.head ?? head, { startTs, change }, cell);

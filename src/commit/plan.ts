@@ -1,6 +1,7 @@
 import { reservationsOf } from "../contention/reservations.js";
 import { commitAsync } from "./async.js";
 import { mayFit } from "./atomic-step.js";
+import { dated } from "./dating.js";
 import { commitInOnePhase } from "./one-phase.js";
 import { commitInTwoPhases } from "./two-phase.js";
 import type { Committed, Work } from "./work.js";
@@ -11,7 +12,9 @@ export type CommitMode = "auto" | "two-phase" | "async";
 const asyncKeyLength = 16_384;
 
 /** Chooses a way to commit. It ends in one of three ways: committed, failed for good, or `COMMIT_UNKNOWN`. */
-export async function commit(work: Work, mode: CommitMode): Promise<Committed> {
+export async function commit(undated: Work, mode: CommitMode): Promise<Committed> {
+  const dating = dated(undated.session, undated.mutations);
+  const work = dating ? { ...undated, mutations: await dating } : undated;
   const { session, locks, mutations, identity } = work;
   if (locks.primary) return commitInTwoPhases(work);
   const holdingBack = reservationsOf(session.client).holdBack(session, mutations, identity.firstTs);

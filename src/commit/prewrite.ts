@@ -2,6 +2,7 @@ import { conflict, lostLock, overwritten } from "../contention/conflict.js";
 import { Contest, type Obstacle } from "../contention/contest.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
+import { fileReminders } from "../io/deadlines.js";
 import { readHead, StoredHead, swapHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
@@ -29,7 +30,9 @@ interface Round {
 export async function lockCells(writer: Writer, wanted: readonly Wanted[]): Promise<void> {
   const { groupCells } = writer.session.tuning;
   for (let at = 0; at < wanted.length; at += groupCells) {
-    await placeAll(writer, await prepare(writer, wanted.slice(at, at + groupCells), "hold"));
+    const round = await prepare(writer, wanted.slice(at, at + groupCells), "hold");
+    await placeAll(writer, round);
+    await remind(writer, round);
   }
 }
 
@@ -42,7 +45,19 @@ export async function prewriteThenStamp(
   const early = mode === "async" ? 0 : Math.max(0, mutations.length - writer.session.tuning.groupCells);
   if (early > 0) await lockCells(writer, mutations.slice(0, early));
   const round = await prepare(writer, mutations.slice(early), mode);
-  return await writeThenStamp(writer.session, () => placeAll(writer, round));
+  const stamp = await writeThenStamp(writer.session, () => placeAll(writer, round));
+  const reminding = remind(writer, round);
+  if (reminding) await reminding;
+  return stamp;
+}
+
+/** Once the round's locks all stand. */
+function remind({ session, locks }: Writer, { claims }: Round): Promise<unknown> | undefined {
+  if (!session.client.control.latest.hasDeadlines) return undefined;
+  return fileReminders(
+    session,
+    claims.map(({ found }) => locks.heldHead(found.cell) as StoredHead),
+  );
 }
 
 async function prepare(
@@ -61,10 +76,8 @@ async function prepare(
   const { startTs } = await identity.forWriting(least);
 
   const data: Put[] = [];
-  const changes = wanted.map(({ cell, value }): Change => {
-    return value === "lock"
-      ? { kind: "lock" }
-      : changeFor(session.tuning, { cell, value }, startTs, locks.sequence, data);
+  const changes = wanted.map((each): Change => {
+    return each.value === "lock" ? { kind: "lock" } : changeFor(session.tuning, each, startTs, locks.sequence, data);
   });
   // A lock may name a long value only once that is stored.
   if (data.length > 0) await Promise.all(data.map((put) => session.call(put)));

@@ -6,10 +6,16 @@ import type { Timestamp } from "../protocol/head.js";
 import type { View } from "../read/view.js";
 import type { Locks } from "./locks.js";
 
+/** When a put is to go: so long after it leaves for the store, or at a time by the store's clock. */
+export type Expiry = { readonly ttlMs: number } | { readonly deadlineMs: number };
+
 /** A put, or with no value a delete. */
 export interface Mutation {
   readonly cell: Cell;
   readonly value: Uint8Array | undefined;
+  readonly expiry?: Expiry | undefined;
+  /** Takes the place of `expiry` as the put leaves for the store. */
+  readonly deadlineMs?: number;
 }
 
 /** Throws unless the transaction may commit under this control record, which stands at its commit. */

@@ -35,6 +35,8 @@ export interface ControlRecord {
   readonly safePoint: Timestamp;
   /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
   readonly pruneBelow: Timestamp;
+  /** Set for good before the first deadline is written. Until then nobody looks for overdue cells. */
+  readonly hasDeadlines?: true | undefined;
   /** Names the catalogue's record. With none, the catalogue is empty or, in format 1, lies in this record. */
   readonly catalogueId?: string | undefined;
   /** A client that cannot read the counter without moving it listens for changes. */

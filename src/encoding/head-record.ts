@@ -1,5 +1,14 @@
 import { withWrite } from "../protocol/commit.js";
-import { type CellName, type Change, type Head, InlinePut, type Lock, newestTs, type Write } from "../protocol/head.js";
+import {
+  type CellName,
+  type Change,
+  deadlineOf,
+  type Head,
+  InlinePut,
+  type Lock,
+  newestTs,
+  type Write,
+} from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { stampBytes, stampOf } from "../store/stamp.js";
 import type { ByteReader } from "./byte-reader.js";
@@ -8,7 +17,7 @@ import { type Cell, describeCell } from "./cell.js";
 import { corrupt, recordReader, seedOf } from "./record.js";
 
 /** Stored: the numbers never change. */
-const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;
+const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3, deadline: 4 } as const;
 const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
 
 /** In place of a lock's flags: the head's newest write has the record's stamp as its commitTs. */
@@ -17,7 +26,13 @@ const stampedFlag = 16;
 export function encodeHead(head: Head, cell: Cell): Uint8Array {
   const writer = new ByteWriter();
   writeHead(writer, head);
-  return writer.finishRecord(cell.seed);
+  return writer.finishRecord(seedFor(cell.seed, head.writes, head.lock?.change));
+}
+
+/** A record with a deadline has its seed inverted, so that it fails the checksum of releases that know of none. */
+function seedFor(seed: number, writes: readonly Write[], other?: Change): number {
+  for (const { change } of writes) if (deadlineOf(change) < Infinity) return ~seed;
+  return deadlineOf(other) < Infinity ? ~seed : seed;
 }
 
 /** The head with one more write, whose commitTs the store will add. Whoever rewrites the head spells it out. */
@@ -32,7 +47,7 @@ export function encodeStampedHead(head: Head, write: Pick<Write, "startTs" | "ch
 
 export function decodeHead(record: Uint8Array, cell: Cell): Head {
   const what = (): string => `head of ${describeCell(cell)}`;
-  if (record[0] !== stampedFlag) return readHead(recordReader(record, what, cell.seed));
+  if (record[0] !== stampedFlag) return readHead(recordReader(record, what, cell.seed, ~cell.seed));
   const reader = recordReader(
     new Uint8Array(record.buffer, record.byteOffset, Math.max(0, record.length - stampBytes)),
     what,
@@ -73,11 +88,12 @@ function readHead(reader: ByteReader): Head {
 export function encodeHistory(writes: readonly Write[], key: Key): Uint8Array {
   const writer = new ByteWriter();
   writeWrites(writer, writes);
-  return writer.finishRecord(seedOf(key));
+  return writer.finishRecord(seedFor(seedOf(key), writes));
 }
 
 export function decodeHistory(record: Key & StoredRecord, cell: CellName): Write[] {
-  return recordReader(record.value, () => `history of ${describeCell(cell)}`, seedOf(record)).list(readWrite);
+  const seed = seedOf(record);
+  return recordReader(record.value, () => `history of ${describeCell(cell)}`, seed, ~seed).list(readWrite);
 }
 
 export function writeCellName(writer: ByteWriter, cell: CellName): void {
@@ -145,18 +161,25 @@ function readWrite(reader: ByteReader): Write {
 }
 
 function writeChange(writer: ByteWriter, change: Change): void {
+  const deadlineMs = deadlineOf(change);
+  if (deadlineMs < Infinity) {
+    writer.byte(changeTag.deadline);
+    writer.uint(deadlineMs);
+  }
   writer.byte(changeTag[change.kind]);
   if (change.kind === "put") writer.bytes(change.source, change.start, change.end);
   if (change.kind === "put-long") for (const n of [change.sequence, change.bytes, change.chunks]) writer.uint(n);
 }
 
-function readChange(reader: ByteReader): Change {
+function readChange(reader: ByteReader, deadlineMs?: number): Change {
   const tag = reader.byte();
   switch (tag) {
+    case changeTag.deadline:
+      return readChange(reader, reader.uint());
     case changeTag.put:
-      return new InlinePut(reader.source, reader.skip(reader.uint()), reader.at);
+      return new InlinePut(reader.source, reader.skip(reader.uint()), reader.at, deadlineMs);
     case changeTag["put-long"]:
-      return { kind: "put-long", sequence: reader.uint(), bytes: reader.uint(), chunks: reader.uint() };
+      return { kind: "put-long", sequence: reader.uint(), bytes: reader.uint(), chunks: reader.uint(), deadlineMs };
     case changeTag.delete:
       return { kind: "delete" };
     case changeTag.lock:

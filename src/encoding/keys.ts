@@ -67,6 +67,21 @@ export function dataKey(cell: CellName, startTs: Timestamp, sequence: number, ch
   return partKey(space.data + cell.table + tableEnd, cell, `${hex(startTs)}${sequence}.${chunk}`);
 }
 
+/** Reminders lie in the order of their times. */
+export function reminderKey(cell: CellName, atMs: number): Key {
+  return { row: space.reminders + hex(atMs) + cell.table + tableEnd + cell.row, column: cell.column };
+}
+
+export function parseReminderKey({ row, column }: Key): Cell {
+  return cellOfKey({ row: space.heads + row.slice(1 + tsDigits), column });
+}
+
+/** Those that are due at `nowMs`. */
+export function scanReminders(nowMs: number, limit: number): Scan {
+  const end = { row: space.reminders + hex(Math.floor(nowMs) + 1), column: "" };
+  return { ...scanRows(space.reminders, limit, true), end };
+}
+
 /** The table of an observer's acks. */
 export function ackTable(observerId: string): string {
   return systemMark + observerId;

@@ -15,9 +15,9 @@ function isIntact(record: Uint8Array, seed = 0): boolean {
   return record.length > 4 && checksum(record, seed) === crcResidue;
 }
 
-/** Opens a stored record. `what` names it in the error if it is damaged. */
-export function recordReader(record: Uint8Array, what: () => string, seed = 0): ByteReader {
-  if (isIntact(record, seed)) return new ByteReader(record, 0, record.length - 4);
+/** Opens a stored record, whose checksum has either seed. `what` names it in the error if it is damaged. */
+export function recordReader(record: Uint8Array, what: () => string, seed = 0, otherSeed = seed): ByteReader {
+  if (isIntact(record, seed) || isIntact(record, otherSeed)) return new ByteReader(record, 0, record.length - 4);
   throw corrupt(`The stored ${what()} is damaged: its checksum is wrong`);
 }
 

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { invalid, PercolatorError } from "../base/errors.js";
+import { type BinaryKind, binaryFrom, binaryKinds, binaryOf } from "./binary.js";
 import { ByteReader } from "./byte-reader.js";
 import { ByteWriter } from "./byte-writer.js";
 import { corrupt } from "./record.js";
@@ -27,6 +28,7 @@ const tag = {
   bareObject: 15,
   map: 16,
   set: 17,
+  binary: 18,
 } as const;
 
 /**
@@ -101,7 +103,13 @@ class Encoder {
     } else if (kind === "Map" && types.isMap(value)) {
       this.checkPlain(value, 0);
       this.items(tag.map, value.size, [...value].flat());
-    } else this.refuse(`an instance of ${kind || "a class"}`);
+    } else this.binary(binaryOf(value) ?? this.refuse(`an instance of ${kind || "a class"}`));
+  }
+
+  private binary({ kind, bytes }: { kind: BinaryKind; bytes: Uint8Array }): void {
+    this.checkRoom(bytes.length);
+    this.start(tag.binary).byte(binaryKinds.indexOf(kind));
+    this.writer.bytes(bytes);
   }
 
   private properties(kind: number, value: object): void {
@@ -139,7 +147,7 @@ class Encoder {
   }
 
   private refuse(what: string): never {
-    const allowed = "JSON values, bigint, Date, Uint8Array, Map and Set";
+    const allowed = "JSON values, bigint, Date, typed arrays, ArrayBuffer, Map and Set";
     throw invalid(`The value for ${this.where()} holds ${what}, which would not come back equal. Use ${allowed}.`);
   }
 }
@@ -184,6 +192,8 @@ function read(reader: ByteReader): unknown {
       return reader.bytes().slice();
     case tag.buffer:
       return Buffer.from(reader.bytes().slice().buffer);
+    case tag.binary:
+      return readBinary(reader);
     case tag.array:
       return reader.list(read);
     case tag.object:
@@ -197,6 +207,13 @@ function read(reader: ByteReader): unknown {
     default:
       throw corrupt(`A stored value has the unknown type ${kind}`);
   }
+}
+
+function readBinary(reader: ByteReader): object {
+  const kind = binaryKinds[reader.byte()];
+  const value = kind && binaryFrom(kind, reader.bytes());
+  if (value) return value;
+  throw corrupt("A stored typed array has an unknown kind or a broken length");
 }
 
 function readPair(reader: ByteReader): [unknown, unknown] {

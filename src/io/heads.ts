@@ -72,7 +72,8 @@ export async function swapHead(
   return undefined;
 }
 
-function storedHead(cell: Cell, record: StoredRecord | undefined): StoredHead {
+/** Only for a reader with no timestamp, which a counter that went back cannot mislead. Others accept the head. */
+export function storedHead(cell: Cell, record: StoredRecord | undefined): StoredHead {
   return new StoredHead(cell, record ? decodeHead(record.value, cell) : emptyHead, record?.revision);
 }
 

@@ -17,6 +17,8 @@ export class KnownControl implements Trailer {
   readonly operation = getControl;
   /** Its catalogue may be an earlier one, unless it `isWhole`. */
   latest: Control = { ...firstControl(""), ...emptyCatalogue, revision: "" };
+  /** Called when `latest` has been replaced by a newer record. */
+  readonly onChange = new Set<() => void>();
   private loadedId: string | undefined;
 
   constructor(private readonly batcher: Batcher) {}
@@ -39,6 +41,7 @@ export class KnownControl implements Trailer {
     if (control.version < latest.version) return;
     if (control.catalogueId === undefined) this.loadedId = undefined;
     this.latest = control.catalogueId === undefined ? control : { ...control, ...catalogueOf(latest) };
+    for (const listener of this.onChange) listener();
   }
 
   learn(catalogueId: string, catalogue: Catalogue): void {

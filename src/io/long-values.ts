@@ -12,13 +12,17 @@ type LongPut = Change & { kind: "put-long" };
 /** The change that puts a value or, with none, deletes the cell. The records of a long value are added to `data`. */
 export function changeFor(
   { inlineBytes, chunkBytes }: Tuning,
-  { cell, value }: { readonly cell: Cell; readonly value: Uint8Array | undefined },
+  {
+    cell,
+    value,
+    deadlineMs,
+  }: { readonly cell: Cell; readonly value: Uint8Array | undefined; readonly deadlineMs?: number },
   startTs: Timestamp,
   sequence: number,
   data: Put[],
 ): Change {
   if (value === undefined) return { kind: "delete" };
-  if (value.length <= inlineBytes) return new InlinePut(value);
+  if (value.length <= inlineBytes) return new InlinePut(value, 0, value.length, deadlineMs);
   const chunks = Math.ceil(value.length / chunkBytes);
   // Of equal length, so that whichever fails first is known to its store as part of a long value.
   const partBytes = Math.ceil(value.length / chunks);
@@ -27,7 +31,7 @@ export function changeFor(
     const part = value.subarray(chunk * partBytes, (chunk + 1) * partBytes);
     data.push({ kind: "put", ...key, value: encodeRecord(part, seedOf(key)) });
   }
-  return { kind: "put-long", sequence, bytes: value.length, chunks };
+  return { kind: "put-long", sequence, bytes: value.length, chunks, deadlineMs };
 }
 
 /** A missing part is an error, never absence. It was either collected from under `readerTs` or lost. */

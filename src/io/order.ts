@@ -21,7 +21,7 @@ export class Moment {
   /** A `unique` timestamp can name a transaction, but writes to the store. */
   constructor(
     private readonly session: Session,
-    private readonly kind: "unique" | "shared",
+    readonly kind: "unique" | "shared",
   ) {
     const { batcher, oracle } = session.client;
     this.taken = session.ask((listener) => {

@@ -63,6 +63,8 @@ const zeroCounters = {
   collectedHistory: 0,
   /** Data records that the collector removed. */
   collectedData: 0,
+  /** Overdue cells that this client deleted. */
+  expiredCells: 0,
   /** Notifications written. */
   notifications: 0,
   /** Runs of a handler that committed. */

@@ -15,6 +15,7 @@ export class InlinePut {
     readonly source: Uint8Array,
     readonly start = 0,
     readonly end: number = source.length,
+    readonly deadlineMs?: number,
   ) {}
 
   get value(): Uint8Array {
@@ -22,10 +23,19 @@ export class InlinePut {
   }
 }
 
-/** What a transaction does to a cell. `lock` changes nothing. */
+/** The last moment that a `Date` can hold. */
+export const maxDeadlineMs = 8.64e15;
+
+/** What a transaction does to a cell. `lock` changes nothing. A put may have a deadline, by the store's clock. */
 export type Change =
   | InlinePut
-  | { readonly kind: "put-long"; readonly sequence: number; readonly bytes: number; readonly chunks: number }
+  | {
+      readonly kind: "put-long";
+      readonly sequence: number;
+      readonly bytes: number;
+      readonly chunks: number;
+      readonly deadlineMs?: number | undefined;
+    }
   | { readonly kind: "delete" }
   | { readonly kind: "lock" };
 
@@ -105,6 +115,15 @@ export function isPut(change: Change): change is Change & { kind: "put" | "put-l
 export function writeAt(writes: readonly Write[], ts: Timestamp): Write | undefined {
   for (const write of writes) if (write.commitTs <= ts && write.change.kind !== "lock") return write;
   return undefined;
+}
+
+/** `Infinity` if it has none. */
+export function deadlineOf(change: Change | undefined): number {
+  return (change && isPut(change) ? change.deadlineMs : undefined) ?? Infinity;
+}
+
+export function newestDeadline(head: Head): number {
+  return deadlineOf(writeAt(head.writes, Infinity)?.change);
 }
 
 export function holdsValue(head: Head): boolean {

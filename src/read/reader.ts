@@ -8,7 +8,7 @@ import type { Identity } from "../io/identity.js";
 import { loadLongValue } from "../io/long-values.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
-import { type Change, isPut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
+import { type Change, deadlineOf, isPut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
 import { blockingLock, mayMissAcknowledged, visible } from "../protocol/visible.js";
 import { describeLock, Resolver } from "../resolve/resolver.js";
 
@@ -28,6 +28,11 @@ export class Version extends StoredHead {
     super(cell, head, revision);
     this.put = write && isPut(write.change) ? write : undefined;
     this.commitTs = write?.commitTs;
+  }
+
+  /** `Infinity` if it has none. A transaction's own write has none until it is committed. */
+  get deadlineMs(): number {
+    return this.commitTs === undefined ? Infinity : deadlineOf(this.put?.change);
   }
 }
 

@@ -2,7 +2,7 @@ import { ignore, invalid } from "../base/errors.js";
 import { whenAll } from "../base/listener.js";
 import { type Cell, cellOfKey, describeCell, quote } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
-import { checkSafePoint } from "../io/control.js";
+import { checkSafePoint, readControl } from "../io/control.js";
 import { acceptHead, acceptHeads, getHead, type StoredHead } from "../io/heads.js";
 import type { Identity } from "../io/identity.js";
 import { Moment } from "../io/order.js";
@@ -10,8 +10,15 @@ import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { compareKeys, keyRange, scanThrough } from "../store/key-range.js";
+import { Horizon } from "./horizon.js";
 import { ReadSet } from "./read-set.js";
 import { Reader, type Version } from "./reader.js";
+
+/**
+ * The time by which deadlines are judged, if it is not now. A reader that cannot start again has a function instead,
+ * which deletes what is overdue before the snapshot is taken, and then gives that time.
+ */
+export type HorizonSource = number | ((session: Session) => Promise<number>) | undefined;
 
 export type ViewKind =
   /** With a `unique` timestamp, that is the transaction's name too. */
@@ -20,8 +27,10 @@ export type ViewKind =
 
 /** The cells that exist in one stretch of a scan. `edge` is where the stretch ends, unless the scan does too. */
 export interface ViewPage {
-  readonly cells: { readonly cell: Cell; readonly value: Uint8Array | undefined }[];
+  readonly cells: { readonly cell: Cell; readonly value: Uint8Array | undefined; readonly version?: Version }[];
   readonly edge: Key | undefined;
+  /** Told of each step that a scan with no writes of its own takes, also of the one past the last cell. */
+  readonly onStep?: () => void;
 }
 
 /** What reads are answered from, apart from the reader's own buffer. Values are encoded. */
@@ -38,6 +47,7 @@ export class View implements Source {
   reader: Reader | undefined;
   readonly reads: ReadSet | undefined;
   private moment: Moment;
+  private horizon: Horizon;
   private isReady = false;
   /** Heads as they were read, which save a commit from reading them again. */
   private readonly heads = new CellMap<StoredHead>();
@@ -49,14 +59,21 @@ export class View implements Source {
   constructor(
     readonly session: Session,
     kind: ViewKind,
+    horizon?: HorizonSource,
   ) {
     if (kind.kind === "transaction") this.reads = new ReadSet(session.tuning.keptReads);
     this.moment = new Moment(session, kind.kind === "transaction" ? kind.timestamp : "shared");
-    this.ready = session.telemetry.time("begin", this.begin(kind));
+    const isPast = kind.kind === "snapshot" && kind.at !== undefined;
+    const clear = typeof horizon === "function" && !isPast ? horizon : undefined;
+    this.horizon = new Horizon(session, isPast || typeof horizon === "function" ? -Infinity : horizon);
+    this.ready = session.telemetry.time(
+      "begin",
+      this.begin(kind, clear ? this.afterClearing(clear) : this.moment.taken),
+    );
     this.ready.catch(ignore);
   }
 
-  async read(cell: Cell): Promise<{ version: Version; value: Uint8Array | undefined }> {
+  async read(cell: Cell, withValue = true): Promise<{ version: Version; value: Uint8Array | undefined }> {
     const { session, moment, ready } = this;
     // Most steps have their answer at once, and to await each all the same would cost a bare read a third of its speed.
     let stored = this.locked.get(cell) ?? acceptHead(session, cell, await moment.read(getHead(cell)));
@@ -65,11 +82,12 @@ export class View implements Source {
     let version = reader.version(stored, this.confirmFlushed !== undefined);
     if (version instanceof Promise) version = await version;
     if (!version.put) await checkSafePoint(session, reader.ts, () => `read ${describeCell(cell)}`);
-    let value = reader.value(version);
+    if (version.deadlineMs < Infinity && this.moment === moment) await this.horizon.check([version]);
+    let value = withValue ? reader.value(version) : undefined;
     if (value instanceof Promise) value = await value;
     if (this.confirmFlushed) await this.confirmFlushed();
     // A refresh has begun, and it does not know of this read.
-    if (this.moment !== moment) return this.read(cell);
+    if (this.moment !== moment) return this.read(cell, withValue);
     this.reads?.addCell(cell);
     this.keepHead(version);
     return { version, value };
@@ -84,6 +102,8 @@ export class View implements Source {
     await checkSafePoint(session, reader.ts, () => `scan table ${quote(cellOfKey(keyRange(scan).start).table)}`);
 
     const present = versions.filter((version) => version.put);
+    const isDated = present.some(({ deadlineMs }) => deadlineMs < Infinity);
+    if (isDated && this.moment === moment) await this.horizon.check(present);
     const kept = withValues ? present.slice(0, countWithin(present, session.tuning.pageBytes)) : present;
     const values = withValues ? await whenAll(kept.map((version) => reader.value(version))) : [];
     const edge = kept.length < present.length ? kept.at(-1)?.cell.key : page.edge;
@@ -91,7 +111,7 @@ export class View implements Source {
     if (this.moment !== moment) return this.page(scan, withValues);
     for (const version of kept) this.keepHead(version);
     this.reads?.addRange(edge ? scanThrough(scan, edge) : scan, edge ? upTo(edge, versions) : versions);
-    return { cells: kept.map(({ cell }, index) => ({ cell, value: values[index] })), edge };
+    return { cells: kept.map((version, index) => ({ cell: version.cell, value: values[index], version })), edge };
   }
 
   /** As it was read, which may be long ago. */
@@ -121,9 +141,20 @@ export class View implements Source {
     this.ready.catch(ignore);
   }
 
-  private async begin(kind: ViewKind): Promise<Reader> {
+  /** Gives the snapshot's timestamp. If the store has deadlines it is a new one, and reads in flight start again. */
+  private async afterClearing(clear: (session: Session) => Promise<number>): Promise<Timestamp> {
+    const { session, moment } = this;
+    const { batcher, control } = session.client;
+    const [ts] = await Promise.all([moment.taken, batcher.ordered ? undefined : readControl(session)]);
+    if (!control.latest.hasDeadlines) return ts;
+    this.horizon = new Horizon(session, await clear(session));
+    this.moment = new Moment(session, moment.kind);
+    return this.moment.taken;
+  }
+
+  private async begin(kind: ViewKind, taken: Promise<Timestamp>): Promise<Reader> {
     const { session } = this;
-    const ts = await this.moment.taken;
+    const ts = await taken;
     if (kind.kind === "transaction") {
       kind.identity.begin(ts, kind.timestamp === "unique" || !session.client.oracle.names);
       this.reader = new Reader(session, ts, kind.identity, "fresh");

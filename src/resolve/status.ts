@@ -1,6 +1,7 @@
 import { type Cell, cellNamed } from "../encoding/cell.js";
 import { lightBeacon } from "../io/changes.js";
 import { currentControl } from "../io/control.js";
+import { fileReminders } from "../io/deadlines.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { findWrite } from "../io/history.js";
 import { notify } from "../io/notifications.js";
@@ -123,7 +124,10 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   const [commitTs, control] = await Promise.all([session.timestamp(), currentControl(session)]);
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
   if (lock.startTs < control.pruneBelow) return fenceAt(inquiry, stored);
-  await notify(session, control.observers, [stored.cell, ...(lock.secondaries ?? [])]);
+  const cells = [stored.cell, ...(lock.secondaries ?? []).map(cellNamed)];
+  await notify(session, control.observers, cells);
+  if (control.hasDeadlines)
+    await fileReminders(session, await Promise.all(cells.map((cell) => readHead(session, cell))));
   await lightBeacon(session, control);
   const outcome = committed({ commitTs, recovered: true });
   if (!(await commitLock(session, stored, lock, outcome, wait))) return undefined;

@@ -2,6 +2,7 @@ import { disputeOf } from "../contention/conflict.js";
 import type { Client } from "../io/client.js";
 import { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
+import { overdueOf } from "../read/horizon.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import { isRerunnable } from "../transaction/draft.js";
@@ -35,6 +36,8 @@ export async function runTransaction<T>(
       } catch (error) {
         session.cancel(() => error);
         if (!isRerunnable(error) || runs.count >= settings.maxAttempts) throw error;
+        const overdue = overdueOf(error);
+        if (overdue && runs.metOverdue(overdue)) continue;
         leftMs = settings.timeoutMs - runs.waitedMs;
         if (leftMs <= 0)
           throw timedOut(runs.waitedMs, `a run with no conflict (the last of ${runs.count}: ${error.message})`, error);
@@ -50,6 +53,8 @@ export async function runTransaction<T>(
 const queues = Symbol("queues");
 
 async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>): Promise<T | typeof queues> {
+  const expiring = runs.expireMet(session);
+  if (expiring) await session.telemetry.time("wait", expiring);
   if (runs.hasLost) await session.telemetry.time("wait", runs.awaitRerun(session));
   session.check();
   const attempt = new Attempt(session, runs.settings, runs.start);
@@ -69,7 +74,7 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
     return result;
   } catch (thrown) {
     const error = attempt.conflict ?? thrown;
-    if (isRerunnable(error)) runs.lostAlone(attempt, disputeOf(error));
+    if (isRerunnable(error) && !overdueOf(error)) runs.lostAlone(attempt, disputeOf(error));
     await attempt.rollback(error);
     throw error;
   }

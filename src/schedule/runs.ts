@@ -4,6 +4,8 @@ import { joinsGroup, type Losses, limits, locksAhead, reservationMs, tenureMs } 
 import { type IdRange, reservationsOf } from "../contention/reservations.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
+import { expireMet } from "../expiry/expire.js";
+import { clearOverdue } from "../expiry/sweeper.js";
 import { untilAborted } from "../io/abort.js";
 import type { Client } from "../io/client.js";
 import type { Session } from "../io/session.js";
@@ -14,6 +16,9 @@ import type { Draft } from "../transaction/draft.js";
 import { enclose, watchForCommits } from "../transaction/nesting.js";
 import type { TransactionSettings } from "../transaction/options.js";
 import { isSmall, type Needs, needsOf } from "./needs.js";
+
+/** After this many runs have met overdue cells, the next has all deleted first. A long scan would else never end. */
+const maxOverdueRuns = 3;
 
 /** The runs of one transaction: what the failed ones have shown, and what it holds so that the next does better. */
 export class Runs {
@@ -29,6 +34,8 @@ export class Runs {
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */
   private mayNest = false;
+  private overdue: readonly Cell[] | undefined;
+  private overdueRuns = 0;
   private holderTs: Timestamp | undefined;
   private turn: Turn | undefined;
   private firstTurnAtMs = Infinity;
@@ -59,7 +66,27 @@ export class Runs {
     const { maxAttempts, commit } = this.settings;
     const isFirm = this.hasLost || commit === "async";
     const kind = this.count + 1 === maxAttempts ? "last" : isFirm ? "firm" : "light";
-    return { kind, firstTs: this.firstTs, hasTurn: this.turn !== undefined };
+    const mustNotMeet = kind === "last" || this.overdueRuns >= maxOverdueRuns;
+    return {
+      kind,
+      firstTs: this.firstTs,
+      hasTurn: this.turn !== undefined,
+      horizon: mustNotMeet ? clearOverdue : undefined,
+    };
+  }
+
+  /** The run met overdue cells. False if that has happened so often that it must count as a conflict. */
+  metOverdue(cells: readonly Cell[]): boolean {
+    this.overdue = cells;
+    this.stayAlone();
+    return ++this.overdueRuns <= maxOverdueRuns;
+  }
+
+  /** Deletes the overdue cells that the last run met, now that its locks are gone. */
+  expireMet(session: Session): Promise<void> | undefined {
+    const { overdue } = this;
+    this.overdue = undefined;
+    return overdue && expireMet(session, overdue);
   }
 
   /** The cells to lock before the function runs. */

@@ -1,4 +1,5 @@
 import { hasCode, invalid } from "../base/errors.js";
+import { dated } from "../commit/dating.js";
 import { Locks } from "../commit/locks.js";
 import { type CommitMode, commit } from "../commit/plan.js";
 import { lockCells } from "../commit/prewrite.js";
@@ -13,7 +14,7 @@ import type { Holder } from "../io/lease.js";
 import { notify } from "../io/notifications.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import { View } from "../read/view.js";
+import { type HorizonSource, View } from "../read/view.js";
 import { Draft, ended } from "./draft.js";
 import { LockingReads } from "./locking-reads.js";
 import { checkNotNested, noteBegin, noteCommit } from "./nesting.js";
@@ -32,6 +33,7 @@ export interface Start {
   readonly firstTs?: Timestamp | undefined;
   /** The transaction has its turn at some cells, and must not wait for another. */
   readonly hasTurn?: boolean;
+  readonly horizon?: HorizonSource;
 }
 
 /** One run of a transaction on a snapshot of its own, from its beginning until its locks are finished. */
@@ -59,11 +61,15 @@ export class Attempt extends Draft implements Holder {
     this.floorTs = client.oracle.highest;
     this.briefSinceMs = isLight ? client.runtime.elapsedMs() : undefined;
     this.identity = new Identity(session, start.firstTs);
-    this.view = new View(session, {
-      kind: "transaction",
-      identity: this.identity,
-      timestamp: isLight ? "shared" : "unique",
-    });
+    this.view = new View(
+      session,
+      {
+        kind: "transaction",
+        identity: this.identity,
+        timestamp: isLight ? "shared" : "unique",
+      },
+      start.horizon,
+    );
     this.locks = new Locks(session, this.identity);
     this.leaseSlot = client.lease.hold(this);
     reservationsOf(client).anticipate();
@@ -107,7 +113,7 @@ export class Attempt extends Draft implements Holder {
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
-      await this.session.telemetry.time("prewrite", lockCells(this, writes));
+      await this.session.telemetry.time("prewrite", lockCells(this, (await dated(this.session, writes)) ?? writes));
       await locks.confirm();
       this.session.telemetry.count("flushes");
       view.flushed(() => locks.confirm());

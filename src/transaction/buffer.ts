@@ -1,6 +1,7 @@
 import { PercolatorError } from "../base/errors.js";
 import { SortedSet } from "../base/sorted-set.js";
 import { successor } from "../base/text-order.js";
+import type { Expiry } from "../commit/work.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import type { ScanRow } from "../store/contract.js";
@@ -19,6 +20,7 @@ export class Buffered {
     readonly cell: Cell,
     readonly value: Uint8Array | undefined,
     readonly order: number,
+    readonly expiry?: Expiry,
   ) {}
 }
 

@@ -1,4 +1,5 @@
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
+import type { Expiry } from "../commit/work.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
@@ -69,18 +70,19 @@ export abstract class Draft {
     if (this.stage === "closed") throw ended();
   }
 
-  write(cell: Cell, value: Uint8Array | undefined): void {
-    this.buffered([this.nextWrite(cell, value)]);
+  write(cell: Cell, value: Uint8Array | undefined, expiry?: Expiry): void {
+    this.buffered([this.nextWrite(cell, value, expiry)]);
   }
 
   /** Buffers all of the writes or none. */
-  writeAll(changes: readonly Pick<Buffered, "cell" | "value">[]): void {
-    this.buffered(changes.map(({ cell, value }) => this.nextWrite(cell, value)));
+  writeAll(changes: readonly Pick<Buffered, "cell" | "value">[], expiry?: Expiry): void {
+    this.buffered(changes.map(({ cell, value }) => this.nextWrite(cell, value, expiry)));
   }
 
   /** Takes over what another has written. */
   absorb(other: Draft): void {
-    for (const { cell, value } of other.buffer.all()) this.buffer.write(new Buffered(cell, value, ++this.writes));
+    for (const { cell, value, expiry } of other.buffer.all())
+      this.buffer.write(new Buffered(cell, value, ++this.writes, expiry));
     for (const cell of other.weakCells) this.notifyWeakly(cell);
   }
 
@@ -157,10 +159,10 @@ export abstract class Draft {
     this.savepoints?.stopTracking();
   }
 
-  private nextWrite(cell: Cell, value: Uint8Array | undefined): Buffered {
+  private nextWrite(cell: Cell, value: Uint8Array | undefined, expiry: Expiry | undefined): Buffered {
     this.checkAwaited(() => describeCell(cell));
     checkNotNested(this.session, cell);
-    return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes);
+    return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes, expiry);
   }
 
   private checkAwaited(what: () => string): void {

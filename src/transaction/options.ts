@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { invalid } from "../base/errors.js";
+import type { Expiry } from "../commit/work.js";
 import { defaultTimeoutMs } from "../io/session.js";
 
 export interface TransactionOptions {
@@ -16,6 +17,11 @@ export interface TransactionOptions {
   maxAttempts?: number | undefined;
   /** Cancels with `ABORTED`, unless the commit point has been passed. */
   signal?: AbortSignal | undefined;
+}
+
+export interface WriteOptions {
+  /** The cell is deleted this long after the write is committed or flushed, unless it has been written again. */
+  ttlMs?: number | undefined;
 }
 
 export interface TransactionSettings {
@@ -50,6 +56,15 @@ export function withOptions(
     maxAttempts: wholeAtLeast("maxAttempts", options.maxAttempts ?? defaults.maxAttempts, 1),
     signal,
   };
+}
+
+export function expiryOf(options: WriteOptions | undefined): Expiry | undefined {
+  if (options === undefined) return undefined;
+  checkOptions(options, ["ttlMs"]);
+  const { ttlMs } = options;
+  if (ttlMs === undefined) return undefined;
+  if (Number.isFinite(ttlMs) && ttlMs > 0) return { ttlMs };
+  throw invalid(`ttlMs must be a finite number above 0, not ${inspect(ttlMs)}. Leave it out for a cell that stays.`);
 }
 
 /** A misspelt option would otherwise leave its default silently in force. */

@@ -64,7 +64,11 @@ export function withWrites(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBu
 /** Steps through a page and the buffered writes in the stretch that it covers. */
 function merged(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer | undefined): () => Found | undefined {
   let index = 0;
-  if (!buffer) return () => page.cells[index++];
+  if (!buffer)
+    return () => {
+      page.onStep?.();
+      return page.cells[index++];
+    };
   const { start, end } = keyRange(page.edge ? scanThrough(scan, page.edge) : scan);
   let low = keyId(start);
   let high = keyId(end);

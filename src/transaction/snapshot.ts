@@ -4,7 +4,7 @@ import { checkSafePoint } from "../io/control.js";
 import type { Holder } from "../io/lease.js";
 import { type Patience, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import { View } from "../read/view.js";
+import { type HorizonSource, View } from "../read/view.js";
 import { Calls } from "./calls.js";
 import { Reads } from "./reads.js";
 
@@ -36,9 +36,14 @@ export class Snapshot extends Reads implements AsyncDisposable, Disposable {
 }
 
 /** @internal */
-export async function openSnapshot(client: Client, patience: Patience, at: Timestamp | undefined): Promise<Snapshot> {
+export async function openSnapshot(
+  client: Client,
+  patience: Patience,
+  at: Timestamp | undefined,
+  horizon: HorizonSource,
+): Promise<Snapshot> {
   const session = new Session(client, patience);
-  const view = new View(session, { kind: "snapshot", at });
+  const view = new View(session, { kind: "snapshot", at }, horizon);
   const floorTs = at ?? client.oracle.highest;
   const end = (reason: () => unknown): void => {
     session.cancel(reason);

@@ -1,6 +1,7 @@
 import { invalid } from "../base/errors.js";
 import type { Attempt } from "./attempt.js";
 import type { Draft } from "./draft.js";
+import { expiryOf, type WriteOptions } from "./options.js";
 import { rowRange } from "./range.js";
 import { decoded, Reads } from "./reads.js";
 import { type ColumnOf, checkedValue, type Table } from "./table.js";
@@ -15,20 +16,26 @@ export class Transaction extends Reads {
     this.#draft = draft;
   }
 
-  /** Buffers a write. The value is captured now. */
+  /** Buffers a write. The value is captured now. It replaces the cell's deadline, and with no `ttlMs` removes it. */
   set<Columns extends object, Column extends ColumnOf<Columns>>(
     table: Table<Columns>,
     row: string,
     column: Column,
     value: NoInfer<Exclude<Columns[Column], undefined>>,
+    options?: WriteOptions,
   ): void {
     this.#draft.checkOpen();
     const cell = this.cell(table, row, column);
-    this.#draft.write(cell, checkedValue(table, cell, value));
+    this.#draft.write(cell, checkedValue(table, cell, value), expiryOf(options));
   }
 
   /** Buffers a write to each of the given columns, or to none if one is refused. Other columns stay. */
-  setRow<Columns extends object>(table: Table<Columns>, row: string, columns: NoInfer<Partial<Columns>>): void {
+  setRow<Columns extends object>(
+    table: Table<Columns>,
+    row: string,
+    columns: NoInfer<Partial<Columns>>,
+    options?: WriteOptions,
+  ): void {
     this.#draft.checkOpen();
     if (Object.prototype.toString.call(columns) !== "[object Object]") {
       throw invalid("setRow takes an object with one property for each column.");
@@ -37,7 +44,7 @@ export class Transaction extends Reads {
       const cell = this.cell(table, row, column);
       return { cell, value: checkedValue(table, cell, value) };
     });
-    this.#draft.writeAll(writes);
+    this.#draft.writeAll(writes, expiryOf(options));
   }
 
   /** Buffers a delete. */

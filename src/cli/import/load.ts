@@ -15,6 +15,8 @@ export interface ImportCounts {
 export interface LoadOptions {
   readonly keys: readonly string[];
   readonly overwrite: boolean;
+  /** In milliseconds. */
+  readonly ttl?: number | undefined;
 }
 
 const batchCells = 1000;
@@ -25,7 +27,7 @@ export async function loadRows(
   tx: Transaction,
   table: Table,
   rows: AsyncIterable<Row>,
-  { keys, overwrite }: LoadOptions,
+  { keys, overwrite, ttl }: LoadOptions,
 ): Promise<ImportCounts> {
   const counts = { rows: 0, cells: 0, replaced: 0 };
   const nameOf = keys.length === 0 ? await rowNumbering(tx, table) : nameOfKey;
@@ -36,7 +38,7 @@ export async function loadRows(
       if (olds[index] && !overwrite)
         throw faultAt(line, `${describeCell({ table: table.name, row, column })} already has another value`);
       try {
-        tx.set(table, row, column, value);
+        tx.set(table, row, column, value, { ttlMs: ttl });
       } catch (error) {
         throw atLine(line, error);
       }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { cellHistory, valueFromJson, valueToJson } from "../../admin/index.js";
 import { describeCell, quote } from "../../encoding/cell.js";
 import { table } from "../../index.js";
-import { wholeNumber } from "../arguments.js";
+import { lifetimeMs, wholeNumber } from "../arguments.js";
 import type { Context } from "../context.js";
 import { parseExactJson } from "../exact-json.js";
 import { Absent } from "../failure.js";
@@ -17,7 +17,10 @@ export function addCellVerbs(program: Command, context: Context): void {
     .command("set <table> <row> <column> <value>")
     .description("write a cell; the value is JSON, or with --text a string")
     .option("--text", "store the value as the string that it is")
-    .action((name, row, column, value, { text }) => set(context, name, row, column, text ? value : parsed(value)));
+    .option("--ttl <duration>", "delete the cell after this long, as in 30s, 10m or 7d", lifetimeMs)
+    .action((name, row, column, value, { text, ttl }) =>
+      set(context, name, row, column, text ? value : parsed(value), ttl),
+    );
   program
     .command("delete <table> <row> [column]")
     .description("delete a cell, or with --row a whole row")
@@ -36,9 +39,7 @@ export function addCellVerbs(program: Command, context: Context): void {
 
 async function get(context: Context, name: string, row: string, column: string | undefined): Promise<void> {
   const db = await context.open("existing");
-  const value = await db.transaction((tx) =>
-    column === undefined ? tx.getRow(table(name), row) : tx.get(table(name), row, column),
-  );
+  const value = await (column === undefined ? db.getRow(table(name), row) : db.get(table(name), row, column));
   if (value === undefined) {
     const what =
       column === undefined ? `row ${quote(row)} in table ${quote(name)}` : describeCell({ table: name, row, column });
@@ -52,10 +53,17 @@ function parsed(text: string): unknown {
   return valueFromJson(parseExactJson(text, " To store it as a string, add --text."));
 }
 
-async function set(context: Context, name: string, row: string, column: string, value: unknown): Promise<void> {
+async function set(
+  context: Context,
+  name: string,
+  row: string,
+  column: string,
+  value: unknown,
+  ttlMs: number | undefined,
+): Promise<void> {
   const target = table(name);
   const db = await context.open("create");
-  await db.transaction((tx) => tx.set(target, row, column, value));
+  await db.transaction((tx) => tx.set(target, row, column, value, { ttlMs }));
   if (context.wantsJson) await context.output.line({ table: name, row, column, value: valueToJson(value) });
 }
 
@@ -82,11 +90,12 @@ async function history(context: Context, cell: Parameters<typeof cellHistory>[1]
   await output.heading("COMMIT", "START", "CHANGE", "VALUE");
   if (lock) await output.line({ lock }, "locked", String(lock.startTs), lock.change);
   let count = 0;
-  for await (const { commitTs, startTs, change, value } of versions) {
+  for await (const { commitTs, startTs, change, value, deadlineMs } of versions) {
     if (count++ === limit) break;
     const json = change === "put" ? valueToJson(value) : undefined;
-    const text = [String(commitTs), String(startTs), change, JSON.stringify(json) ?? ""];
-    await output.line({ commitTs, startTs, change, value: json }, ...text);
+    const until = deadlineMs === undefined ? "" : ` until ${new Date(deadlineMs).toISOString()}`;
+    const text = [String(commitTs), String(startTs), change + until, JSON.stringify(json) ?? ""];
+    await output.line({ commitTs, startTs, change, value: json, deadlineMs }, ...text);
   }
   if (!lock && count === 0) throw new Absent(`There is no history of ${describeCell(cell)}.`);
 }

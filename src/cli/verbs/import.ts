@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { table } from "../../index.js";
-import { delimiter, each, encodingName, wholeNumber } from "../arguments.js";
+import { delimiter, each, encodingName, lifetimeMs, wholeNumber } from "../arguments.js";
 import type { Context } from "../context.js";
 import { type LoadOptions, loadRows } from "../import/load.js";
 import type { Row, RowOptions } from "../import/row.js";
@@ -30,6 +30,7 @@ export function addImportVerb(program: Command, context: Context): void {
       ]),
     )
     .option("--skip-lines <count>", "leave out the first lines, such as a title above the header", wholeNumber)
+    .option("--ttl <duration>", "delete the cells after this long, as in 30s, 10m or 7d", lifetimeMs)
     .option("--no-overwrite", "refuse the file if it would change a value that is there")
     .action((name, path, { key = [], ...options }) => importFile(context, name, path, { ...options, keys: key }));
 }

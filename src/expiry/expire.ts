@@ -1,0 +1,83 @@
+import { hasCode } from "../base/errors.js";
+import { type Cell, describeCell } from "../encoding/cell.js";
+import { scanWholeRow } from "../encoding/keys.js";
+import { deadlineClockMs } from "../io/deadlines.js";
+import { readHead, readHeads, type StoredHead } from "../io/heads.js";
+import { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
+import { newestDeadline } from "../protocol/head.js";
+import { Resolver } from "../resolve/resolver.js";
+import { Attempt, type Start } from "../transaction/attempt.js";
+import { defaultSettings } from "../transaction/options.js";
+
+/** Older than any other transaction, so that it never holds back for one that is itself waiting for this delete. */
+const start: Start = { kind: "light", firstTs: 1, horizon: -Infinity };
+/** A lock that comes in the way for longer is left for the next look. */
+const rivalMs = 100;
+
+/**
+ * Deletes those of the cells that are overdue at `nowMs`, in an ordinary transaction. It waits for no live lock.
+ * Gives the heads of the others, each of which is locked or not overdue.
+ */
+export async function expire(session: Session, cells: readonly Cell[], nowMs: number): Promise<StoredHead[]> {
+  const resolver = new Resolver(session, "look");
+  const look = async (cell: Cell): Promise<StoredHead> => {
+    const found = await readHead(session, cell);
+    return found.head.lock && (await resolver.clear(found, found.head.lock)) ? readHead(session, cell) : found;
+  };
+  const spared: StoredHead[] = [];
+  const wait = new Wait(session);
+  for (let left = cells; left.length > 0; ) {
+    const overdue: Cell[] = [];
+    for (const found of await Promise.all(left.map(look))) {
+      if (!found.head.lock && newestDeadline(found.head) <= nowMs) overdue.push(found.cell);
+      else spared.push(found);
+    }
+    left = overdue.length > 0 ? await tryToDelete(session, overdue, nowMs) : [];
+    if (left[0]) await wait.forRival(() => `a chance to delete the overdue ${describeCell(left[0] as Cell)}`);
+  }
+  return spared;
+}
+
+/** Gives the cells that need another look. */
+async function tryToDelete(outer: Session, cells: readonly Cell[], nowMs: number): Promise<readonly Cell[]> {
+  const { client, timeoutMs } = outer;
+  client.checkOpen();
+  const attempt = new Attempt(new Session(client, { timeoutMs, rivalMs }), { ...defaultSettings, timeoutMs }, start);
+  try {
+    const reads = await outer.guard(Promise.all(cells.map((cell) => attempt.view.read(cell, false))));
+    const renewed: Cell[] = [];
+    for (const { version } of reads) {
+      if (version.deadlineMs <= nowMs) attempt.write(version.cell, undefined);
+      else renewed.push(version.cell);
+    }
+    await attempt.commit();
+    for (let count = renewed.length; count < cells.length; count++) client.telemetry.count("expiredCells");
+    return renewed;
+  } catch (error) {
+    await attempt.rollback(error);
+    // An unknown outcome least of all may reach the reader, which would take it for that of its own commit.
+    if (hasCode(error, "CONFLICT", "SNAPSHOT_TOO_OLD", "TIMEOUT", "COMMIT_UNKNOWN")) return cells;
+    throw error;
+  }
+}
+
+/** Deletes the overdue cells that a reader has met, and waits for whoever has one locked, and may be renewing it. */
+export async function expireMet(session: Session, met: readonly Cell[]): Promise<void> {
+  const [nowMs, neighbours] = await Promise.all([deadlineClockMs(session), inSameRows(session, met)]);
+  // Columns that share a deadline go together, or a reader whose time is just short of it would see half a row.
+  const alike = neighbours.filter(({ head }) => newestDeadline(head) <= nowMs).map(({ cell }) => cell);
+  let left = [...new Map([...met, ...alike].map((cell) => [cell.id, cell])).values()];
+  for (const wait = new Wait(session); ; ) {
+    const held = (await expire(session, left, nowMs)).filter(({ head }) => newestDeadline(head) <= nowMs);
+    left = held.map(({ cell }) => cell);
+    if (!left[0]) return;
+    await wait.forRival(() => `a transaction to unlock the overdue ${describeCell(left[0] as Cell)}`);
+  }
+}
+
+async function inSameRows(session: Session, cells: readonly Cell[]): Promise<StoredHead[]> {
+  const rows = [...new Set(cells.map(({ headRow }) => headRow))];
+  const pages = await Promise.all(rows.map((row) => readHeads(session, scanWholeRow(row, session.tuning.pageRecords))));
+  return pages.flatMap(({ heads }) => heads);
+}

@@ -1,0 +1,68 @@
+import { parseReminderKey, scanReminders } from "../encoding/keys.js";
+import { deadlineClockMs, reminderAt } from "../io/deadlines.js";
+import type { Session } from "../io/session.js";
+import { deadlineOf, newestDeadline, type Timestamp } from "../protocol/head.js";
+import type { Key, Page } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
+import { expire } from "./expire.js";
+
+/** With a notification for each, they still commit in one phase. */
+const cellsAtOnce = 400;
+
+/** A live transaction's lock on a cell that is overdue, or will be if that transaction commits. */
+export interface Hold {
+  readonly startTs: Timestamp;
+  readonly deadlineMs: number;
+}
+
+/** Every cell that was overdue at `nowMs` has been deleted, but for the `holds`. */
+export interface Swept {
+  readonly nowMs: number;
+  readonly holds: readonly Hold[];
+}
+
+/** Serves every reminder that is due, a page at a time. */
+export async function sweep(session: Session): Promise<Swept> {
+  const nowMs = await deadlineClockMs(session);
+  const holds = new Map<Timestamp, Hold>();
+  // Where a scan is made of several calls, a reminder that another client is moving on can slip through one.
+  for (let looks = session.client.batcher.ordered ? 1 : 2; looks > 0; looks--) {
+    holds.clear();
+    for (let scan = scanReminders(nowMs, Math.min(cellsAtOnce, session.tuning.pageRecords)); ; ) {
+      const page = await session.call(scan);
+      const reminders = wholeRows(page);
+      for (const hold of await serve(session, reminders, nowMs)) {
+        if (hold.deadlineMs < (holds.get(hold.startTs)?.deadlineMs ?? Infinity)) holds.set(hold.startTs, hold);
+      }
+      if (!page.more) break;
+      scan = scanAfter(scan, reminders.at(-1) as Key);
+      // A process that has nothing else to do ends here.
+      await session.sleep(0);
+    }
+  }
+  return { nowMs, holds: [...holds.values()] };
+}
+
+/** The columns of a row that share a deadline go in one transaction, unless they fill more than a page. */
+function wholeRows({ records, more }: Page): Page["records"] {
+  const whole = more ? records.filter(({ row }) => row !== records.at(-1)?.row) : records;
+  return whole.length > 0 ? whole : records;
+}
+
+async function serve(session: Session, reminders: Page["records"], nowMs: number): Promise<Hold[]> {
+  const cells = new Map(reminders.map(parseReminderKey).map((cell) => [cell.id, cell]));
+  const holds: Hold[] = [];
+  const moving: Promise<unknown>[] = [];
+  for (const { cell, head } of await expire(session, [...cells.values()], nowMs)) {
+    const deadlineMs = Math.min(newestDeadline(head), head.lock ? deadlineOf(head.lock.change) : Infinity);
+    if (head.lock && deadlineMs <= nowMs) {
+      holds.push({ startTs: head.lock.startTs, deadlineMs });
+      cells.delete(cell.id);
+    } else if (deadlineMs < Infinity) moving.push(session.call(reminderAt(cell, deadlineMs)));
+  }
+  // First, so that a renewed cell is never without one.
+  await Promise.all(moving);
+  const served = reminders.filter((reminder) => cells.has(parseReminderKey(reminder).id));
+  await Promise.all(served.map((reminder) => session.remove(reminder)));
+  return holds;
+}

@@ -1,0 +1,102 @@
+import { ignore } from "../base/errors.js";
+import { type Client, databaseClosed, perClient } from "../io/client.js";
+import { backgroundSession, type Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
+import type { Timestamp } from "../protocol/head.js";
+import { type Swept, sweep } from "./sweep.js";
+
+/** Between sweeps, give or take half. */
+const restMs = 1000;
+/** A dead client's lock has been rolled back by then. */
+const holdTtls = 1.5;
+const keepAliveMs = 2 ** 30;
+
+/** Deletes overdue cells for one client: in the background, and for readers that cannot start again. */
+class Sweeper {
+  private session: Session | undefined;
+  private cancelTimer: (() => void) | undefined;
+  private last: Promise<unknown> = Promise.resolve();
+  private next: Promise<Swept> | undefined;
+  /** Transactions that a reader has waited for in vain. */
+  private stubborn = new Set<Timestamp>();
+
+  constructor(private readonly client: Client) {}
+
+  /** It does nothing until the client learns that the store has had a deadline. */
+  start(): void {
+    const { control } = this.client;
+    const begin = (): void => {
+      if (control.latest.hasDeadlines && control.onChange.delete(begin)) this.rest();
+    };
+    control.onChange.add(begin);
+    begin();
+  }
+
+  /** What is left is for other clients. */
+  stop(): void {
+    this.cancelTimer?.();
+    this.session?.cancel(databaseClosed);
+  }
+
+  /**
+   * Deletes all that is overdue now, and gives the time by which a snapshot that is taken next must still judge
+   * deadlines. That is none at all, unless a long transaction has an overdue cell locked.
+   */
+  async clear(session: Session): Promise<number> {
+    const first = await this.awaitSweep(session);
+    const limitMs = Math.min(holdTtls * this.client.lockTtlMs, session.timeoutMs);
+    const wait = new Wait(session);
+    for (let { holds } = first; ; { holds } = await this.awaitSweep(session)) {
+      const holders = holds.filter(({ deadlineMs }) => deadlineMs <= first.nowMs).map(({ startTs }) => startTs);
+      if (holders.length === 0) return -Infinity;
+      if (wait.waitedMs >= limitMs) this.stubborn = new Set(holders);
+      if (holders.every((startTs) => this.stubborn.has(startTs))) return first.nowMs;
+      await session.sleep(1 + wait.waitedMs / 4);
+    }
+  }
+
+  private async awaitSweep(session: Session): Promise<Swept> {
+    // The sweep's own pauses would let the process end.
+    const letGo = session.runtime.timer(keepAliveMs, "foreground", ignore);
+    try {
+      return await session.ask((listener) =>
+        session.guard(this.nextSweep()).then(
+          (swept) => listener.resolve(swept),
+          (error) => listener.reject(error),
+        ),
+      );
+    } finally {
+      letGo();
+    }
+  }
+
+  /** One at a time. All who ask while one is under way share the next. */
+  private nextSweep(): Promise<Swept> {
+    if (this.next) return this.next;
+    this.next = this.last.then(() => {
+      this.next = undefined;
+      this.client.checkOpen();
+      this.session = backgroundSession(this.client);
+      return sweep(this.session);
+    });
+    this.last = this.next.catch(ignore);
+    return this.next;
+  }
+
+  private rest(): void {
+    const { client } = this;
+    if (client.closing) return;
+    this.cancelTimer = client.runtime.timer(restMs * (0.5 + client.runtime.random()), "background", () => {
+      void this.nextSweep()
+        .catch((error) => client.closing || client.report(error))
+        .then(() => this.rest());
+    });
+  }
+}
+
+export const sweeperOf = perClient((client) => new Sweeper(client));
+
+/** For a reader that cannot start again. */
+export function clearOverdue(session: Session): Promise<number> {
+  return sweeperOf(session.client).clear(session);
+}

@@ -1,0 +1,36 @@
+import { hasCode } from "../base/errors.js";
+import type { Cell } from "../encoding/cell.js";
+import { getHead, storedHead } from "../io/heads.js";
+import type { Session } from "../io/session.js";
+import { blockingLock } from "../protocol/visible.js";
+import { Horizon, overdueOf } from "./horizon.js";
+import { Reader, type Version } from "./reader.js";
+
+/** In place of a value: it takes a transaction to say. */
+export const unsure = Symbol("unsure");
+
+/** Reads single cells with no timestamp. A head with no lock holds every commit to its cell that anyone can know of. */
+export class Present {
+  private readonly reader: Reader;
+
+  constructor(readonly session: Session) {
+    this.reader = new Reader(session, Infinity, undefined, "past");
+  }
+
+  async read(cell: Cell): Promise<Uint8Array | undefined | typeof unsure> {
+    const { session, reader } = this;
+    const horizon = new Horizon(session);
+    const stored = storedHead(cell, await session.call(getHead(cell)));
+    if (blockingLock(stored.head, Infinity, undefined)) return unsure;
+    const version = reader.version(stored) as Version;
+    try {
+      if (version.deadlineMs < Infinity) await horizon.check([version]);
+      const value = reader.value(version);
+      return value instanceof Promise ? await value : value;
+    } catch (error) {
+      // With no snapshot to spare it, a long value may have been replaced and collected since we read the head.
+      if (overdueOf(error) || hasCode(error, "CORRUPT")) return unsure;
+      throw error;
+    }
+  }
+}

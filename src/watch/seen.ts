@@ -1,0 +1,82 @@
+import type { Cell } from "../encoding/cell.js";
+import { CellMap } from "../encoding/cell-map.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { Version } from "../read/reader.js";
+import type { Source, View, ViewPage } from "../read/view.js";
+import type { Scan, ScanRow } from "../store/contract.js";
+import { scanAfter, scanThrough } from "../store/key-range.js";
+
+/** A stretch of a scan, and how many cells it held. */
+interface Stretch {
+  readonly scan: Scan | ScanRow;
+  readonly count: number;
+}
+
+/**
+ * What one run of a watch's function saw. It has changed if a put is newer than that run, or a cell has gone.
+ * Unlike a transaction's validation that needs no history, so a watch holds none back, however long it waits.
+ */
+export class Seen {
+  constructor(
+    private readonly ts: Timestamp,
+    private readonly cells: readonly { readonly cell: Cell; readonly isPresent: boolean }[],
+    private readonly stretches: readonly Stretch[],
+  ) {}
+
+  async hasChanged(view: View): Promise<boolean> {
+    const cells = this.cells.map(async ({ cell, isPresent }) => {
+      const { version } = await view.read(cell, false);
+      return version.put ? this.isNew(version) : isPresent;
+    });
+    const stretches = this.stretches.map((stretch) => this.differs(view, stretch));
+    return (await Promise.all([...cells, ...stretches])).includes(true);
+  }
+
+  private async differs(view: View, stretch: Stretch): Promise<boolean> {
+    let count = 0;
+    for (let scan = { ...stretch.scan, limit: view.session.tuning.pageRecords }; ; ) {
+      const { cells, edge } = await view.page(scan, false);
+      if (cells.some(({ version }) => this.isNew(version as Version))) return true;
+      count += cells.length;
+      if (!edge) return count !== stretch.count;
+      scan = scanAfter(scan, edge);
+    }
+  }
+
+  private isNew({ commitTs }: Version): boolean {
+    return (commitTs as Timestamp) > this.ts;
+  }
+}
+
+/** Passes reads on to a view, and notes them. */
+export class Witness implements Source {
+  private readonly cells = new CellMap<{ readonly cell: Cell; readonly isPresent: boolean }>();
+  private readonly stretches: (() => Stretch)[] = [];
+
+  constructor(private readonly view: View) {}
+
+  async read(cell: Cell): ReturnType<View["read"]> {
+    const found = await this.view.read(cell);
+    this.cells.set({ cell, isPresent: found.version.put !== undefined });
+    return found;
+  }
+
+  /** A scan that stops early has not seen the rest of its page. */
+  async page(scan: Scan | ScanRow, withValues: boolean): Promise<ViewPage> {
+    const page = await this.view.page(scan, withValues);
+    const keys = page.cells.map(({ cell }) => cell.key);
+    const { edge } = page;
+    let steps = 0;
+    this.stretches.push(() => {
+      const last = keys[steps - 1];
+      if (last) return { scan: scanThrough(scan, last), count: steps };
+      return { scan: edge ? scanThrough(scan, edge) : scan, count: keys.length };
+    });
+    return { ...page, onStep: () => steps++ };
+  }
+
+  async seen(): Promise<Seen> {
+    const stretches = this.stretches.map((stretch) => stretch());
+    return new Seen((await this.view.ready).ts, this.cells.values(), stretches);
+  }
+}

@@ -1,0 +1,94 @@
+import { ignore } from "../base/errors.js";
+import { onAbort } from "../io/abort.js";
+import { listenForChanges } from "../io/changes.js";
+import { type Client, perClient } from "../io/client.js";
+import { runTransaction } from "../schedule/retry.js";
+import type { Attempt } from "../transaction/attempt.js";
+import type { TransactionSettings } from "../transaction/options.js";
+import { Reads } from "../transaction/reads.js";
+import { type Seen, Witness } from "./seen.js";
+
+/** The watches that a client must end before it closes. */
+export const watchesOf = perClient(() => new Set<{ end(): void }>());
+
+class WatchedReads extends Reads {}
+
+/** One live query. It works only while its consumer waits, so a slow one gets the newest result and no backlog. */
+export class Watch<T> implements AsyncIterableIterator<T> {
+  private readonly ending = new AbortController();
+  private readonly results = this.produce();
+  private mayHaveChanged = true;
+  private wake: () => void = ignore;
+  private cleanUps: (() => void)[] = [];
+
+  constructor(
+    private readonly client: Client,
+    private readonly settings: TransactionSettings,
+    private readonly fn: (reads: Reads) => T | Promise<T>,
+  ) {}
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  next(): Promise<IteratorResult<T>> {
+    return this.results.next();
+  }
+
+  /** A generator's own would wait behind a `next` that is waiting for a change. */
+  return(): Promise<IteratorResult<T>> {
+    this.end();
+    return this.results.return();
+  }
+
+  end(): void {
+    this.ending.abort();
+    for (const cleanUp of this.cleanUps.splice(0)) cleanUp();
+    this.wake();
+  }
+
+  private async *produce(): AsyncGenerator<T, void> {
+    const { client } = this;
+    const { signal } = this.ending;
+    const settings = { ...this.settings, commit: "auto", signal } as const;
+    if (client.closing || this.settings.signal?.aborted) return;
+    this.begin();
+    try {
+      for (let seen: Seen | undefined; !signal.aborted; ) {
+        // Before the snapshot, so that a sign which comes during the run is not lost.
+        this.mayHaveChanged = false;
+        const run = await runTransaction(client, settings, (attempt) => this.runIfChanged(attempt, seen));
+        seen = run?.seen ?? seen;
+        if (run && !signal.aborted) yield run.result;
+        if (!this.mayHaveChanged && !signal.aborted) await new Promise<void>((resolve) => (this.wake = resolve));
+      }
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    } finally {
+      this.end();
+    }
+  }
+
+  private begin(): void {
+    const { client, settings } = this;
+    const hear = (): void => {
+      this.mayHaveChanged = true;
+      this.wake();
+    };
+    watchesOf(client).add(this);
+    this.cleanUps = [listenForChanges(client, hear), () => watchesOf(client).delete(this)];
+    if (settings.signal) this.cleanUps.push(onAbort(settings.signal, () => this.end()));
+  }
+
+  private async runIfChanged(attempt: Attempt, seen: Seen | undefined): Promise<{ result: T; seen: Seen } | undefined> {
+    const { session, calls, view } = attempt;
+    if (seen && !(await seen.hasChanged(view))) return undefined;
+    const witness = new Witness(view);
+    const result = await this.fn(
+      new WatchedReads({ session, view: witness, calls, checkOpen: () => attempt.checkOpen() }),
+    );
+    // A result may hold reads that the function did not await.
+    await attempt.close();
+    return { result, seen: await witness.seen() };
+  }
+}

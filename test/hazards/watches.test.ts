@@ -1,0 +1,123 @@
+import type { Database, Reads, WaitOptions } from "percolator-kv";
+import { expect } from "vitest";
+import { accounts, balancesIn, codeOf, collect, setBalances } from "../suite/site.js";
+import { after, balance, bank, before, write, writing } from "./bank.js";
+import { unlocking } from "./calls.js";
+import { everyScene, scene } from "./stage.js";
+
+function follow<T>(db: Database, fn: (reads: Reads) => Promise<T>, options?: WaitOptions) {
+  const follower = { runs: 0, results: [] as T[], ended: Promise.resolve("") };
+  const counted = (reads: Reads) => {
+    follower.runs++;
+    return fn(reads);
+  };
+  const loop = async () => {
+    for await (const result of db.watch(counted, options)) follower.results.push(result);
+  };
+  follower.ended = codeOf(loop());
+  return follower;
+}
+
+everyScene(
+  "a watch gives its result at once, and each change of another client within half a second",
+  async (stage) => {
+    const writer = await bank(stage);
+    const [all, one] = [
+      follow(await stage.client(), balancesIn),
+      follow(await stage.client(), (at) => balance(at, "x")),
+    ];
+    await stage.rest();
+    expect(all.results).toEqual([before]);
+    for (const [index, change] of [after, { x: 1 }, { x: undefined }, { li: undefined, y: 1 }].entries()) {
+      await writer.transaction((tx) => write(tx, change), { commit: index % 2 ? "async" : "auto" });
+      await stage.sleep(500);
+    }
+    expect(all.results).toEqual([before, after, { ...after, x: 1 }, after, { wang: 70, y: 1 }]);
+    expect(one.results).toEqual([undefined, 1, undefined]);
+  },
+);
+
+everyScene("a watch runs again for nothing but what it read, not even for collection", async (stage) => {
+  const writer = await bank(stage);
+  const first = async (reads: Reads) => [(await reads.scan(accounts).next()).value.value, await balance(reads, "x")];
+  const follower = follow(await stage.client(), first);
+  await stage.sleep(2000);
+  await setBalances(writer, { wang: 1, zhao: 1 });
+  await writer.gc({ keepMs: 0 });
+  await stage.sleep(1000);
+  expect(follower.runs).toBe(1);
+  await setBalances(writer, { an: 7 });
+  await stage.sleep(500);
+  expect(follower.results.at(-1)).toEqual([7, undefined]);
+});
+
+everyScene("a slow consumer gets the newest state and no backlog, though a delete was collected", async (stage) => {
+  const db = await bank(stage);
+  const results = db.watch(balancesIn);
+  await results.next();
+  await db.transaction((tx) => write(tx, { wang: undefined }));
+  await stage.sleep(2000);
+  await db.gc({ keepMs: 0 });
+  expect((await results.next()).value).toEqual({ li: 50 });
+  for (let li = 0; li <= 10; li++) await setBalances(db, { li }).then(() => stage.sleep(400));
+  expect((await results.next()).value).toEqual({ li: 10 });
+  const waiting = results.next();
+  await stage.sleep(2000);
+  await results.return?.();
+  expect((await waiting).done).toBe(true);
+});
+
+everyScene("a change that comes while the function runs is not lost", async (stage) => {
+  const db = await bank(stage);
+  const follower = follow(db, async (reads) => (await Promise.all([balance(reads, "li"), stage.sleep(1000)]))[0]);
+  await stage.sleep(200);
+  await setBalances(db, { li: 1 });
+  await stage.sleep(3000);
+  expect(follower.results).toEqual([50, 1]);
+});
+
+scene("a watch sees a commit that stalled between its timestamp and its commit point", async (stage) => {
+  const [follower, writer] = [follow(await bank(stage), balancesIn), await stage.actor()];
+  await stage.sleep(1000);
+  const point = writer.wire.intercept(unlocking("wang"));
+  const committing = (await writing(writer.db, after)).commit();
+  await stage.sleep(1000);
+  await point.release();
+  await committing;
+  await stage.sleep(500);
+  expect(follower.results).toEqual([before, after]);
+});
+
+everyScene("a watch sees a cell expire, though its writer has left", async (stage) => {
+  const [follower, writer] = [follow(await stage.client(), balancesIn), await stage.client()];
+  await stage.rest();
+  await writer.transaction((tx) => tx.set(accounts, "a", "balance", 1, { ttlMs: 1000 }));
+  await writer.close();
+  await stage.sleep(3500);
+  expect(follower.results).toEqual([{}, { a: 1 }, {}]);
+});
+
+everyScene("an idle client costs the same with 300 watches as with 30, and nothing after them", async (stage) => {
+  const actor = await stage.actor();
+  const stop = new AbortController();
+  const followers: ReturnType<typeof follow>[] = [];
+  const idleCost = async (watches: number) => {
+    while (followers.length < watches) followers.push(follow(actor.db, balancesIn, { signal: stop.signal }));
+    await stage.sleep(5000);
+    return (await actor.sends(() => stage.sleep(10 * 334))).length;
+  };
+  expect(await idleCost(30)).toBe(await idleCost(300));
+  stop.abort();
+  expect(new Set(await Promise.all(followers.map(({ ended }) => ended)))).toEqual(new Set(["ok"]));
+  expect(await idleCost(0)).toBe(0);
+});
+
+everyScene("closing ends a watch without an error, and only its function's own error is thrown", async (stage) => {
+  const db = await bank(stage);
+  await expect(collect(db.watch(() => Promise.reject(new Error("mine"))))).rejects.toThrow("mine");
+  expect(await collect(db.watch(balancesIn, { signal: AbortSignal.abort() }))).toEqual([]);
+  const [idle, busy] = [follow(db, balancesIn), follow(db, () => new Promise(() => {}))];
+  await stage.rest();
+  await db.close();
+  expect([await idle.ended, await busy.ended, stage.errors]).toEqual(["ok", "ok", []]);
+});
