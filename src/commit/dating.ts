@@ -1,4 +1,5 @@
-import { announceDeadlines, deadlineClockMs } from "../io/deadlines.js";
+import { deadlineClockMs } from "../io/deadline-clock.js";
+import { announceDeadlines } from "../io/deadlines.js";
 import type { Session } from "../io/session.js";
 import { maxDeadlineMs } from "../protocol/head.js";
 import type { Mutation } from "./work.js";

@@ -1,7 +1,7 @@
 import { hasCode } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { scanWholeRow } from "../encoding/keys.js";
-import { deadlineClockMs } from "../io/deadlines.js";
+import { deadlineClockMs } from "../io/deadline-clock.js";
 import { readHead, readHeads, type StoredHead } from "../io/heads.js";
 import { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";

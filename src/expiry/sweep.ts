@@ -1,5 +1,6 @@
 import { parseReminderKey, scanReminders } from "../encoding/keys.js";
-import { deadlineClockMs, reminderAt } from "../io/deadlines.js";
+import { deadlineClockBoundMs, deadlineClockMs } from "../io/deadline-clock.js";
+import { reminderAt } from "../io/deadlines.js";
 import type { Session } from "../io/session.js";
 import { deadlineOf, newestDeadline, type Timestamp } from "../protocol/head.js";
 import type { Key, Page } from "../store/contract.js";
@@ -23,10 +24,10 @@ export interface Swept {
 
 /** Serves every reminder that is due, a page at a time. */
 export async function sweep(session: Session): Promise<Swept> {
+  if (await isNoneDue(session)) return { nowMs: -Infinity, holds: [] };
   const nowMs = await deadlineClockMs(session);
   const holds = new Map<Timestamp, Hold>();
-  // Where a scan is made of several calls, a reminder that another client is moving on can slip through one.
-  for (let looks = session.client.batcher.ordered ? 1 : 2; looks > 0; looks--) {
+  for (let looks = looksNeeded(session); looks > 0; looks--) {
     holds.clear();
     for (let scan = scanReminders(nowMs, Math.min(cellsAtOnce, session.tuning.pageRecords)); ; ) {
       const page = await session.call(scan);
@@ -41,6 +42,20 @@ export async function sweep(session: Session): Promise<Swept> {
     }
   }
   return { nowMs, holds: [...holds.values()] };
+}
+
+/** Mostly that can be told without reading the store's clock. */
+async function isNoneDue(session: Session): Promise<boolean> {
+  const boundMs = deadlineClockBoundMs(session.client);
+  for (let looks = looksNeeded(session); looks > 0; looks--) {
+    if (boundMs === Infinity || (await session.call(scanReminders(boundMs, 1))).records.length > 0) return false;
+  }
+  return true;
+}
+
+/** Where a scan is made of several calls, a reminder that another client is moving on can slip through one. */
+function looksNeeded({ client }: Session): number {
+  return client.batcher.ordered ? 1 : 2;
 }
 
 /** The columns of a row that share a deadline go in one transaction, unless they fill more than a page. */

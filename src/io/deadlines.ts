@@ -10,13 +10,7 @@ import { raiseFormat, updateControl } from "./control.js";
 import type { StoredHead } from "./heads.js";
 import type { Session } from "./session.js";
 
-const readTime = { kind: "time" } as const;
 const noBody = encodeRecord(new Uint8Array(1));
-
-/** Read afresh, since a reading that is counted on from goes wrong when the process is paused or its host sleeps. */
-export function deadlineClockMs(session: Session): number | Promise<number> {
-  return session.client.hasClock ? session.share(readTime) : session.runtime.wallMs();
-}
 
 /** Comes before a client's first deadline, so that others start to look for overdue cells. */
 export async function announceDeadlines(session: Session): Promise<void> {

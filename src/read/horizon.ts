@@ -1,7 +1,7 @@
-import { PercolatorError } from "../base/errors.js";
+import { ignore, PercolatorError } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { readControl } from "../io/control.js";
-import { deadlineClockMs } from "../io/deadlines.js";
+import { deadlineClockBoundMs, deadlineClockMs } from "../io/deadline-clock.js";
 import type { Session } from "../io/session.js";
 import type { Version } from "./reader.js";
 
@@ -13,21 +13,44 @@ const overdueCells = new WeakMap<object, readonly Cell[]>();
  */
 export class Horizon {
   private timeMs: number | Promise<number> | undefined;
+  /** Later deadlines are known not to have passed. */
+  private readonly boundMs: number = Infinity;
+  private readonly beganMs: number | undefined;
   private met: Cell[] | undefined;
 
-  /** With no `timeMs`, it is now. Where deadlines are known to exist, the question travels with the first reads. */
+  /** With no `timeMs` it is now, or on a store that was not known to have deadlines, when the first one is met. */
   constructor(
     private readonly session: Session,
     timeMs?: number,
   ) {
-    this.timeMs = timeMs ?? (session.client.control.latest.hasDeadlines ? deadlineClockMs(session) : undefined);
+    const { client } = session;
+    this.timeMs = timeMs;
+    if (timeMs !== undefined || !client.control.latest.hasDeadlines) return;
+    this.beganMs = client.runtime.elapsedMs();
+    this.boundMs = deadlineClockBoundMs(client);
+    if (!client.hasClock) this.timeMs = this.boundMs;
+    if (this.boundMs < Infinity) return;
+    // It travels with the first reads.
+    this.timeMs = this.readTime();
+    this.timeMs.catch(ignore);
   }
 
-  /** Rejects if any of the versions is overdue. */
-  async check(versions: readonly Version[]): Promise<void> {
-    const { session } = this;
-    // This is news to the client, and the control record makes it act on that.
-    this.timeMs ??= Promise.all([deadlineClockMs(session), readControl(session)]).then(([timeMs]) => timeMs);
+  /** Rejects if any of the versions is overdue. Gives nothing if it is plain that none is. */
+  check(versions: readonly Version[]): Promise<void> | undefined {
+    const isNear = ({ deadlineMs }: Version): boolean => deadlineMs < Infinity && deadlineMs <= this.boundMs;
+    return versions.some(isNear) ? this.judge(versions) : undefined;
+  }
+
+  private async readTime(): Promise<number> {
+    const { session, beganMs } = this;
+    const sinceMs = beganMs === undefined ? 0 : session.runtime.elapsedMs() - beganMs;
+    // If deadlines are news to the client, the control record makes it act on that.
+    const [nowMs] = await Promise.all([deadlineClockMs(session), beganMs ?? readControl(session)]);
+    return nowMs - Math.floor(sinceMs);
+  }
+
+  private async judge(versions: readonly Version[]): Promise<void> {
+    this.timeMs ??= this.readTime();
     const timeMs = await this.timeMs;
     const cells = versions.filter(({ deadlineMs }) => deadlineMs <= timeMs).map(({ cell }) => cell);
     if (!cells[0]) return;

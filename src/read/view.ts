@@ -102,8 +102,8 @@ export class View implements Source {
     await checkSafePoint(session, reader.ts, () => `scan table ${quote(cellOfKey(keyRange(scan).start).table)}`);
 
     const present = versions.filter((version) => version.put);
-    const isDated = present.some(({ deadlineMs }) => deadlineMs < Infinity);
-    if (isDated && this.moment === moment) await this.horizon.check(present);
+    const judging = this.moment === moment && this.horizon.check(present);
+    if (judging) await judging;
     const kept = withValues ? present.slice(0, countWithin(present, session.tuning.pageBytes)) : present;
     const values = withValues ? await whenAll(kept.map((version) => reader.value(version))) : [];
     const edge = kept.length < present.length ? kept.at(-1)?.cell.key : page.edge;

@@ -185,6 +185,7 @@ export interface CellView {
 export interface VersionView {
   commitTs: number;
   startTs: number;
+  deadlineMs?: number | undefined;
   value: string;
   isCut: boolean;
 }

@@ -131,6 +131,18 @@ atomicScene("wrong clocks neither expire a cell nor keep it", async (stage) => {
   expect(await balances(slow.db)).toEqual({});
 });
 
+atomicScene("a client that was frozen while it read the clock does not see an overdue cell", async (stage) => {
+  const [writer, reader] = [await stage.client(), await stage.actor()];
+  await lent(writer, ["a"], 5000);
+  await writer.close();
+  const reading = reader.wire.intercept(({ kind }) => kind === "time");
+  const first = reader.db.get(accounts, "a", "balance");
+  await reading.land();
+  await stage.sleep(6000);
+  await reading.release();
+  expect([await first, await reader.db.get(accounts, "a", "balance")]).toEqual([1, undefined]);
+});
+
 scene("a cell goes though its writer died in an async commit, before the reminder", async (stage) => {
   const [writer, other] = [await stage.actor(), await stage.client()];
   const reminding = writer.wire.intercept(doing("put", "reminders"));
@@ -234,14 +246,12 @@ everyScene("an observer sees each expiry once, whoever deletes", async (stage) =
 everyScene("a store that has never had a deadline is never asked for them", async (stage) => {
   const actor = await stage.actor();
   await setBalances(actor.db, { a: 1 });
-  await balancesIn(
-    await actor.db.snapshot().then((snapshot) => (void stage.sleep(50).then(() => snapshot.close()), snapshot)),
-  );
+  const snapshot = await actor.db.snapshot();
+  await balancesIn(snapshot);
+  await snapshot.close();
   await stage.sleep(5000);
   expect(await actor.sends(() => stage.sleep(60_000))).toEqual([]);
-  expect(actor.wire.batches.flat().filter((call) => call.kind === "time" || doing("scan", "reminders")(call))).toEqual(
-    [],
-  );
+  expect(actor.wire.batches.flat().filter(doing("scan", "reminders"))).toEqual([]);
   expect(await stage.control()).not.toHaveProperty("hasDeadlines");
 });
 

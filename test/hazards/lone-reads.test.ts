@@ -19,7 +19,9 @@ everyScene(
     expect([await costOf("wang", 1), await costOf("absent", undefined)]).toEqual([["get"], ["get"]]);
     await writer.transaction((tx) => tx.set(accounts, "li", "balance", 2, { ttlMs: 60_000 }));
     await reader.db.get(accounts, "li", "balance");
-    expect(await costOf("li", 2)).toEqual([stage.optional?.length ? "get,time" : "get"]);
+    expect(await costOf("li", 2)).toEqual(["get"]);
+    await stage.sleep(59_000);
+    expect(await costOf("wang", 1)).toHaveLength(1);
   },
 );
 

@@ -5,6 +5,8 @@ interface Cell {
   readonly row: string;
   readonly column: string;
   readonly value: unknown;
+  /** What is left of it. */
+  readonly ttlMs?: number;
 }
 
 const compare = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.from(b));
@@ -15,6 +17,11 @@ export class Model {
 
   copy() {
     return new Model(this.cells);
+  }
+
+  after(passedMs: number) {
+    const older = this.cells.map((cell) => ({ ...cell, ttlMs: (cell.ttlMs ?? Infinity) - passedMs }));
+    return new Model(older.filter(({ ttlMs }) => ttlMs > 0));
   }
 
   /** Returns what the step should return. */
@@ -58,9 +65,9 @@ export class Model {
     return this.cells.filter((cell) => cell.table === table && cell.row === row);
   }
 
-  private write({ table, row, column, value }: Cell) {
+  private write({ table, row, column, value, ttlMs }: Cell) {
     const cells = this.cells.filter((cell) => cell.table !== table || cell.row !== row || cell.column !== column);
-    if (value !== undefined) cells.push({ table, row, column, value });
+    if (value !== undefined) cells.push({ table, row, column, value, ttlMs });
     this.cells = cells.sort((a, b) => compare(a.row, b.row) || compare(a.column, b.column));
   }
 }

@@ -1,9 +1,13 @@
 import fc from "fast-check";
+import { ttlMs } from "./passing-time.js";
 
 /** Few names, so that steps meet, and awkward ones. */
 const name = fc.constantFrom("", "\0", "a", "a\x1f", "\uffff", "\u{10000}");
 const table = fc.constantFrom("t", "t", "t", "t2");
-const value = fc.oneof(fc.nat(9), fc.constantFrom(null, "", "long ".repeat(20), [1n, new Date(0)]));
+const value = fc.oneof(
+  fc.nat(9),
+  fc.constantFrom(null, "", "long ".repeat(20), [1n, new Date(0)], Float32Array.of(0.5, -0)),
+);
 const range = fc.record(
   { prefix: name, start: name, end: name, reverse: fc.boolean(), limit: fc.nat(4) },
   { requiredKeys: [], noNullPrototype: true },
@@ -21,8 +25,11 @@ const read = fc.oneof(
 
 const plainStep = fc.oneof(
   { weight: 4, arbitrary: read },
-  { weight: 3, arbitrary: fc.record({ kind: kind("set"), ...cell, value }) },
-  { weight: 2, arbitrary: fc.record({ kind: kind("setRow"), table, row: name, columns: fc.dictionary(name, value) }) },
+  { weight: 3, arbitrary: fc.record({ kind: kind("set"), ...cell, value, ttlMs }) },
+  {
+    weight: 2,
+    arbitrary: fc.record({ kind: kind("setRow"), table, row: name, columns: fc.dictionary(name, value), ttlMs }),
+  },
   { weight: 2, arbitrary: fc.record({ kind: kind("delete"), ...cell }) },
   { weight: 1, arbitrary: fc.record({ kind: kind("deleteRow"), table, row: name }) },
   { weight: 1, arbitrary: fc.record({ kind: kind("getForUpdate"), ...cell }) },
@@ -48,6 +55,8 @@ const action = fc.oneof(
   // Its reads run when the program has ended.
   { weight: 2, arbitrary: fc.record({ kind: kind("snapshot"), steps: fc.array(read, { maxLength: 3 }) }) },
   { weight: 1, arbitrary: fc.record({ kind: kind("gc") }) },
+  { weight: 3, arbitrary: fc.record({ kind: kind("hour") }) },
+  { weight: 1, arbitrary: fc.record({ kind: kind("lone"), step: read }) },
 );
 
 /** What two clients do in turn, with sizes so small that paging, history and long values are common. */

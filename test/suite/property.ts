@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { type Database, type Reads, type Transaction, table } from "percolator-kv";
 import { expect, test } from "vitest";
 import { Model } from "./model.js";
+import { firstOf, PassingTime } from "./passing-time.js";
 import { type Program, program, type Step } from "./programs.js";
 import { collect, type NewSite } from "./site.js";
 
@@ -37,9 +38,9 @@ async function perform(tx: Transaction, step: Step): Promise<unknown> {
     case "scanRow":
       return collect(tx.scanRow(target, step.row, step.range));
     case "set":
-      return tx.set(target, step.row, step.column, step.value);
+      return tx.set(target, step.row, step.column, step.value, { ttlMs: step.ttlMs });
     case "setRow":
-      return tx.setRow(target, step.row, step.columns);
+      return tx.setRow(target, step.row, step.columns, { ttlMs: step.ttlMs });
   }
 }
 
@@ -47,13 +48,20 @@ async function agree(tx: Reads, model: Model, steps: Step[]) {
   for (const step of steps) expect(await perform(tx as Transaction, step), step.kind).toEqual(model.apply(step));
 }
 
-async function runProgram(clients: Database[], actions: Program["actions"]) {
+async function runProgram(clients: Database[], actions: Program["actions"], clock: PassingTime) {
   let model = new Model();
   const laterReads: (() => Promise<void>)[] = [];
   for (const { client, action } of actions) {
     const db = clients[client] as Database;
     if (action.kind === "gc") {
       await db.gc({ keepMs: 0 });
+    } else if (action.kind === "hour") {
+      model = model.after(clock.passHour());
+    } else if (action.kind === "lone") {
+      const { step } = action;
+      const read = (reads: Reads | Database) => perform(reads as Transaction, step);
+      const result = step.kind === "get" || step.kind === "getRow" ? read(db) : firstOf(db.watch(read));
+      expect(await result, `lone ${step.kind}`).toEqual(model.apply(step));
     } else if (action.kind === "snapshot") {
       // Reading first settles any async commit, whose recovery behind a snapshot would make that restart.
       await db.transaction((tx) => agree(tx, model, scanAll));
@@ -78,11 +86,13 @@ export function testAgainstModel(newSite: NewSite, numRuns: number) {
   test(`random programs agree with a sorted map (SEED=${seed})`, async () => {
     const property = fc.asyncProperty(program, async ({ tuning, actions }) => {
       const site = newSite();
-      const first = await site.client({ tuning });
+      const clock = new PassingTime();
+      const client = () => site.client({ tuning, runtime: clock.runtime }, clock.of(site.store));
+      const first = await client();
       // `gc` waits up to a second for other clients to renew their leases.
       const collects = actions.some(({ action }) => action.kind === "gc");
-      const clients = [first, collects ? first : await site.client({ tuning })];
-      await runProgram(clients, actions).finally(() => Promise.all(clients.map((db) => db.close())));
+      const clients = [first, collects ? first : await client()];
+      await runProgram(clients, actions, clock).finally(() => Promise.all(clients.map((db) => db.close())));
     });
     await fc.assert(property, { seed, numRuns: Number(process.env.RUNS ?? numRuns), includeErrorInReport: true });
   });

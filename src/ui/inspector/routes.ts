@@ -62,10 +62,11 @@ async function wholeValue(db: Database, query: URLSearchParams): Promise<Version
   throw invalid("That version has been collected. Press Refresh.");
 }
 
-function versionView({ commitTs, startTs, change, value }: CellVersion, maxLength: number): VersionView {
+function versionView({ commitTs, startTs, change, value, deadlineMs }: CellVersion, maxLength: number): VersionView {
   return {
     commitTs,
     startTs,
+    deadlineMs,
     ...(change === "delete" ? { value: "(deleted)", isCut: false } : shown(value, maxLength)),
   };
 }

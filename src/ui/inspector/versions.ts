@@ -1,3 +1,4 @@
+import { shownDeadline } from "../../admin/deadline.js";
 import { sessionOf } from "../../admin/session.js";
 import { bytesOf, type CellVersion, cellHistory } from "../../admin/versions.js";
 import type { Database } from "../../api/database.js";
@@ -23,7 +24,13 @@ export async function committedHistory(
       belowTs = lock.commitTs;
       const bytes = await bytesOf(session, found.cell, held, belowTs);
       const change = bytes ? "put" : "delete";
-      yield { commitTs: belowTs, startTs: held.startTs, change, value: bytes && decodeValue(bytes) };
+      yield {
+        commitTs: belowTs,
+        startTs: held.startTs,
+        change,
+        value: bytes && decodeValue(bytes),
+        ...shownDeadline(held.change),
+      };
     }
     for await (const version of stored) if (version.commitTs < belowTs) yield version;
   }
