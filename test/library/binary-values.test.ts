@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { open } from "percolator-kv";
 import { exportBackup, restoreBackup, valueFromJson, valueToJson } from "percolator-kv/admin";
 import { expect, onTestFinished, test } from "vitest";
-import { collect, things } from "../suite/site.js";
+import { things } from "../suite/site.js";
 
 async function newDb() {
   const db = await open("memory:");
