@@ -30,11 +30,17 @@ export function drawCells({ items }: Listing<CellView>, query: Query): Child[] {
 }
 
 export function drawVersions({ lock, damage, items }: CellDetail, place: Query): Child[] {
-  const rows = items.map((version) => [String(version.commitTs), String(version.startTs), valueCell(version, place)]);
+  const expires = items.some(({ deadlineMs }) => deadlineMs !== undefined) ? ["expires"] : [];
+  const rows = items.map((version) => [
+    String(version.commitTs),
+    String(version.startTs),
+    valueCell(version, place),
+    ...expires.map(() => (version.deadlineMs === undefined ? "–" : new Date(version.deadlineMs).toISOString())),
+  ]);
   return [
     element("p", "", placeName(place as Query & Place)),
     lock && advice(lock.state, `Locked by transaction ${lock.startTs}. `),
-    rows.length > 0 ? grid(["commit", "start", "value"], rows) : !damage && note("It has no version."),
+    rows.length > 0 ? grid(["commit", "start", "value", ...expires], rows) : !damage && note("It has no version."),
     damage && advice("damaged", `${damage} `),
   ];
 }
