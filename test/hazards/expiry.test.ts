@@ -5,7 +5,7 @@ import { recordReader, seedOf } from "../../src/encoding/record.js";
 import { holdsValue } from "../../src/protocol/head.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { balance, lockBalance } from "./bank.js";
-import { committing, doing, locking, unlocking } from "./calls.js";
+import { committing, doing, locking, reading, unlocking } from "./calls.js";
 import { atomicScene, everyScene, lockTtlMs, type Stage, scene } from "./stage.js";
 
 /** Over before any client has swept. */
@@ -103,11 +103,24 @@ everyScene("a renewal that lands while the cell is being deleted is spared", asy
   await lent(writer, ["a"]);
   await stage.sleep(briefMs + 1);
   const deleting = reader.wire.intercept((call) => committing("a")(call) || locking("a")(call));
-  const reading = reader.db.get(accounts, "a", "balance");
+  const read = reader.db.get(accounts, "a", "balance");
   await deleting.arrived;
   await writer.transaction((tx) => lend(tx, "a", 60_000, 2));
   await deleting.release();
-  expect([await reading, await stored(stage)]).toEqual([2, ["a"]]);
+  expect([await read, await stored(stage)]).toEqual([2, ["a"]]);
+});
+
+everyScene("a renewal that lands before the delete takes its snapshot is spared", async (stage) => {
+  const [writer, sweeper] = [await stage.client(), await stage.actor()];
+  await lent(writer, ["a"]);
+  await stage.sleep(briefMs + 1);
+  const looking = sweeper.wire.intercept(reading("a"));
+  const opening = sweeper.db.snapshot();
+  await looking.land();
+  await writer.transaction((tx) => lend(tx, "a", 60_000, 2));
+  await stage.rest();
+  await looking.release();
+  expect(await balancesIn(await opening)).toEqual({ a: 2 });
 });
 
 everyScene("a transaction that saw a cell cannot commit on it once another has seen it gone", async (stage) => {
@@ -135,11 +148,11 @@ atomicScene("a client that was frozen while it read the clock does not see an ov
   const [writer, reader] = [await stage.client(), await stage.actor()];
   await lent(writer, ["a"], 5000);
   await writer.close();
-  const reading = reader.wire.intercept(({ kind }) => kind === "time");
+  const asking = reader.wire.intercept(({ kind }) => kind === "time");
   const first = reader.db.get(accounts, "a", "balance");
-  await reading.land();
+  await asking.land();
   await stage.sleep(6000);
-  await reading.release();
+  await asking.release();
   expect([await first, await reader.db.get(accounts, "a", "balance")]).toEqual([1, undefined]);
 });
 
@@ -177,11 +190,11 @@ everyScene("a lock on one overdue cell holds up only those who read that cell", 
   expect(await stored(stage)).toEqual(["held"]);
   expect(await codeOf(balance(await db.snapshot(), "held"))).toBe("CONFLICT");
   expect(await stage.msTaken(() => db.snapshot())).toBeLessThan(50);
-  const reading = db.get(accounts, "held", "balance");
+  const read = db.get(accounts, "held", "balance");
   await stage.sleep(1000);
   lend(holder, "held", 60_000, 2);
   await holder.commit();
-  expect(await reading).toBe(2);
+  expect(await read).toBe(2);
 });
 
 scene("a snapshot waits out a client that died while it deleted an overdue cell", async (stage) => {
@@ -201,11 +214,11 @@ scene("a reader never hears that the outcome of the delete is unknown", async (s
   await db.close();
   await stage.sleep(briefMs + 1);
   const deleting = reader.wire.intercept(unlocking("a"));
-  const reading = codeOf(reader.db.transaction((tx) => balance(tx, "a"), { timeoutMs: 300 }));
+  const read = codeOf(reader.db.transaction((tx) => balance(tx, "a"), { timeoutMs: 300 }));
   await deleting.arrived;
   reader.wire.connected = false;
   await deleting.fail();
-  expect(await reading).toMatch(/TIMEOUT|STORE_UNAVAILABLE/);
+  expect(await read).toMatch(/TIMEOUT|STORE_UNAVAILABLE/);
   expect(reader.db.stats().unknownCommits).toBe(1);
 });
 

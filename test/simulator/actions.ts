@@ -1,6 +1,7 @@
 import { cellsOf } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import type { Climate, Role } from "./climate.js";
+import { drawLoanAction } from "./loans.js";
 import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
 import { type Action, inspections } from "./scenario.js";
 
@@ -11,6 +12,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
   const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
   const manner = () => ({
     async: random.chance(mix.async),
+    twoPhase: random.chance(mix.twoPhase),
     serializable: random.chance(mix.serializable),
     abandon: random.chance(0.1),
   });
@@ -26,6 +28,10 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return { kind, keepMs: random.chance(0.07) ? random.pick([2, 8]) * climate.gapMs : 0 };
     case "startWorker":
       return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
+    case "lend":
+    case "readLoans":
+    case "watchLoans":
+      return drawLoanAction(random, kind, climate.gapMs, manner());
     case "failures":
       return { kind, retry: random.chance(0.5) };
     case "ring":
@@ -34,7 +40,8 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
         row: random.pick(["x", "y", "z"]),
         marks: random.chance(0.5),
         writes: random.chance(0.2),
-        scribbles: random.chance(0.5),
+        scribbles: random.chance(climate.burst > 1 ? 1 : 0.5),
+        fickle: random.chance(0.3),
       };
     case "startRecipe":
       return { kind, recipe: actions.count ? "counter" : "outbox", concurrency };

@@ -22,6 +22,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   // A reader finishes what it meets, so in some runs the observers have to do without one.
   const readsFirst = world.scenario.seed % 4 < 2;
   if (readsFirst) await last.mustCommit("read-first", readEverything);
+  await workload.loans.check(last.db);
   const recipes = recipesOf(world);
   for (const recipe of recipes) {
     // Starting a worker may mend what was lost, so one that runs is left to it.
@@ -46,7 +47,12 @@ export async function demandLiveness(world: World, survivors: Client[], workload
 /** With a short timeout, a transaction that fails does not wait for its other prewrites, and its release may miss one. */
 function isCalm(world: World): boolean {
   const isImpatient = world.scenario.tasks.some(({ action }) => "plan" in action && action.plan.timeoutMs);
-  return !(world.disturbed || isImpatient || world.settings.timeoutMs || world.uses("startWorker", "startRecipe"));
+  return !(
+    world.disturbed ||
+    isImpatient ||
+    world.settings.timeoutMs ||
+    world.uses("startWorker", "startRecipe", "lend")
+  );
 }
 
 async function contendAndDelete(world: World, last: Client, clients: Client[]): Promise<void> {
@@ -95,7 +101,7 @@ function keptCells({ cells, scenario }: World): string[] {
 }
 
 /** What the observers and the recipes wrote is still live. All else must go. */
-const live = /^.(mirror|relay|digest|log|bell|counter|outbox|people)/;
+const live = /^e|^.(loans|mirror|relay|digest|log|bell|counter|outbox|people)/;
 
 async function collectAll(world: World, { db }: Client): Promise<void> {
   let leftovers: string[] = [];

@@ -80,10 +80,10 @@ export class Client {
     return this.close();
   }
 
-  perform({ name, seed, action, faults }: Task, leave: Victim["leave"]): Promise<unknown> {
+  perform({ name, seed, action, faults, joins }: Task, leave: Victim["leave"]): Promise<unknown> {
     const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
     this.link.random = new Random(seed);
-    this.link.arm(faults, { leave, cancel: () => abort?.abort() });
+    this.link.arm(faults, { leave, cancel: () => abort?.abort() }, joins);
     this.world.trace?.(
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
@@ -118,6 +118,10 @@ export class Client {
         return transact(name, action.plan);
       case "gc":
         return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }));
+      case "lend":
+      case "readLoans":
+      case "watchLoans":
+        return this.workload.loans.act(this, action, signal);
       case "outcome":
         return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));
       case "startWorker":

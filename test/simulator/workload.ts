@@ -2,6 +2,7 @@ import { Additions } from "./additions.js";
 import { Backups } from "./backups.js";
 import { Deliveries } from "./deliveries.js";
 import { Excuses } from "./excuses.js";
+import { Loans } from "./loans.js";
 import { Observers } from "./observers.js";
 import { People } from "./people.js";
 import type { World } from "./world.js";
@@ -14,6 +15,7 @@ export class Workload {
   readonly people: People;
   readonly backups: Backups;
   readonly excuses: Excuses;
+  readonly loans: Loans;
 
   constructor(world: World) {
     this.observers = new Observers(world);
@@ -22,5 +24,6 @@ export class Workload {
     this.people = new People(world);
     this.backups = new Backups(world, this.observers);
     this.excuses = new Excuses(world);
+    this.loans = new Loans(world);
   }
 }

@@ -1,10 +1,11 @@
 import type { Random } from "../../checker/random.js";
 import type { Climate } from "../climate.js";
+import { expiry } from "./expiry.js";
 import { features } from "./features.js";
 import { observers } from "./observers.js";
 import { races } from "./races.js";
 
-const themes = { ...races, ...features, ...observers };
+const themes = { ...expiry, ...races, ...features, ...observers };
 
 /** Themes that are applied together and in this order, and how often. */
 const programme = {
@@ -26,6 +27,9 @@ const programme = {
   collection: 1,
   intricacy: 9,
   crowds: 3,
+  expiry: 3,
+  "onePhase expiry": 1,
+  "bursts expiry": 0.5,
   "ambush observers": 5,
   "ambush observers workers": 4,
   "ambush observers removal": 5,
@@ -43,6 +47,22 @@ const programme = {
   "observers removal operations": 0.3,
   recipes: 3.5,
   "recipes collection": 0.3,
+  "ambush onePhase": 1.5,
+  "ambush skew onePhase": 3,
+  "ambush mishaps onePhase": 1,
+  "ambush doubt onePhase": 0.7,
+  "ambush collection onePhase": 4,
+  "sleepers collection onePhase": 2,
+  "sleepers skew collection onePhase": 1.5,
+  "ambush observers onePhase": 1,
+  "ambush bursts": 3,
+  "ambush onePhase bursts": 2,
+  "ambush mishaps bursts": 1,
+  "ambush doubt bursts": 1.5,
+  "ambush collection bursts": 0.5,
+  "intricacy bursts": 0.5,
+  "ambush bells observers bursts": 0.5,
+  "recipes bursts": 0.3,
 };
 
 /** Gives their names. */

@@ -1,0 +1,15 @@
+import type { Theme } from "../climate.js";
+
+export const expiry = {
+  /** Cells fall due while they are renewed, read and watched. */
+  expiry(climate, random) {
+    const { mix, settings } = climate;
+    climate.actions = { lend: 100, readLoans: random.pick([30, 100]), watchLoans: random.pick([0, 15]) };
+    Object.assign(climate, { scenes: 3, extras: 4, filled: 0, onlooker: "readLoans", onlookers: 0.7 });
+    Object.assign(mix, { serializable: 0.5, async: random.pick([0, 0.5, 1]) });
+    climate.faults["crash-before"] = random.pick([1, 8]);
+    // Then tasks meet the sweeps in the background too, and deadlines lie beyond what needs a reading of the clock.
+    if (random.chance(0.3)) Object.assign(climate, { gapMs: 600, scenes: 2 });
+    settings.lockTtlMs = Math.max(settings.lockTtlMs, climate.gapMs);
+  },
+} satisfies Record<string, Theme>;
