@@ -57,12 +57,11 @@ export const groupBugs: PlantedBug[] = [
     "for (const cell of other.weakCells) this.notifyWeakly(cell);",
     "",
   ]),
-  bug(
-    "a group commits without a member that left just after it returned",
-    "test/hazards/groups.test.ts",
-    ["schedule/seat.ts", "if (!draft) return false;", "if (!draft || this.hasLeft) return false;"],
-    ["schedule/seat.ts", "if (this.hasLeft) this.leave();", ""],
-  ),
+  bug("a group commits without a member that left just after it returned", "test/hazards/members.test.ts", [
+    "schedule/seat.ts",
+    "done(draft: Draft | undefined): void {",
+    "async done(draft) { await undefined; if (this.hasLeft) return;",
+  ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
     "transaction/draft.ts",
     "this.doom(invalid(",
@@ -83,9 +82,9 @@ export const groupBugs: PlantedBug[] = [
     "session.doom(error)",
     "session.cancel(() => error)",
   ]),
-  bug("a conflict during a commit hides its unknown outcome", "test/hazards/groups.test.ts", [
-    "transaction/attempt.ts",
-    "else this.session.cancel(() => error);",
-    'else { if (hasCode(error, "CONFLICT") && !this.session.isCancelled) this.conflict = error; this.session.cancel(() => error); }',
+  bug("a conflict during a commit hides its unknown outcome", "test/hazards/doubt.test.ts", [
+    "schedule/retry.ts",
+    'hasCode(thrown, "COMMIT_UNKNOWN")',
+    "false",
   ]),
 ];
