@@ -146,6 +146,8 @@ export const comparisons: Comparison[] = [
   { name: "ycsb-c", ours: onValkey("YCSB C: only reads", { kind: "ycsb", mix: "C" }) },
   { name: "ycsb-e", ours: onValkey("YCSB E: 95% short scans, 5% inserts", { kind: "ycsb", mix: "E" }) },
   { name: "scan", ours: onValkey("Scans of 1,000 cells, 4 loops", { kind: "scan" }), loops: 4 },
+  { name: "indexed-write", ours: onValkey("Writes that move a row in an index", { kind: "indexed-write" }) },
+  { name: "page", ours: onValkey("Pages of 20 rows through an index", { kind: "page" }) },
   { name: "observers", ours: { ...onValkey("Observer runs, each with its write", { kind: "observer" }), ...empty } },
   {
     name: "timestamps",

@@ -1,4 +1,5 @@
 import { reads, transfers, writes } from "./accounts.js";
+import { indexedWrites, pages } from "./indexes.js";
 import { observerRuns } from "./observers.js";
 import { openOurs, ourAccounts, ourCheckedAccounts, ourSnapshot } from "./ours.js";
 import { scans } from "./scans.js";
@@ -22,6 +23,10 @@ export async function createWorkload(assignment: Assignment): Promise<Workload> 
       return writes(ourAccounts(await openOurs(url)), rows);
     case "scan":
       return scans(await openOurs(url), rows);
+    case "indexed-write":
+      return indexedWrites(await openOurs(url), rows);
+    case "page":
+      return pages(await openOurs(url), rows);
     case "observer":
       return observerRuns(await openOurs(url));
     case "timestamp":

@@ -26,6 +26,7 @@ export type YcsbMix = "A" | "B" | "C" | "E";
 export type Task =
   | { readonly kind: "transfer" | "checked-transfer"; readonly options?: OurOptions }
   | { readonly kind: "snapshot-read" | "transaction-read" | "write" | "scan" | "observer" | "timestamp" }
+  | { readonly kind: "indexed-write" | "page" }
   | { readonly kind: "ycsb"; readonly mix: YcsbMix }
   | { readonly kind: "watch"; readonly backsOff?: boolean }
   | { readonly kind: "locks" | "mongodb" | "postgres" | "get" | "set" };

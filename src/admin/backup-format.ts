@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { invalid, PercolatorError } from "../base/errors.js";
 import { printable } from "../base/printable.js";
+import type { Definition } from "../entries/registry.js";
 import { faultAt, type Line, readLineParts, type TextSource, wholeLines } from "./lines.js";
 import { isJsonObject } from "./value-json.js";
 
@@ -23,6 +24,7 @@ type AckState = "processed" | "changed" | "deleted";
 export type BackupEntry =
   | ({ readonly kind: "cell"; readonly table: string; readonly value: unknown } & Place)
   | { readonly kind: "observer"; readonly name: string; readonly table: string; readonly column: string | null }
+  | ({ readonly kind: "index" } & Definition)
   | ({ readonly kind: "ack"; readonly observer: string; readonly state: AckState; readonly value?: unknown } & Place)
   | ({ readonly kind: "notification"; readonly observer: string } & Place);
 
@@ -38,6 +40,7 @@ const shapes = new Map(
   Object.entries({
     cell: { table: isText, row: isText, column: isText, value: isGiven },
     observer: { name: isText, table: isText, column: (field: unknown) => field === null || isText(field) },
+    index: { table: isText, name: isText, columns: Array.isArray, unique: isGiven },
     ack: { observer: isText, row: isText, column: isText, state: isState },
     notification: { observer: isText, row: isText, column: isText },
   }).map(([kind, fields]) => [kind, Object.entries(fields)]),

@@ -1,10 +1,14 @@
 import type { Database } from "../api/database.js";
 import { hasCode } from "../base/errors.js";
 import { describeCell, quote, space } from "../encoding/cell.js";
+import { isWholeAt } from "../encoding/index-cells.js";
 import { parsePartKey } from "../encoding/keys.js";
 import { corrupt, recordReader, seedOf } from "../encoding/record.js";
+import { verifyIndex } from "../indexes/verify.js";
 import { storeFailure } from "../io/batcher.js";
+import { readControl } from "../io/control.js";
 import type { Timestamp } from "../protocol/head.js";
+import { View } from "../read/view.js";
 import type { Key, Scan, StoredRecord } from "../store/contract.js";
 import { checkOptions } from "../transaction/options.js";
 import { CellChecker } from "./check-cell.js";
@@ -29,7 +33,8 @@ export interface CheckOptions {
 const maxMessages = 100;
 
 /**
- * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there.
+ * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there,
+ * and that each index agrees with its table.
  * It changes no cell, and writers and the collector may run meanwhile.
  */
 export async function check(db: Database, options: CheckOptions = {}): Promise<CheckReport> {
@@ -52,6 +57,8 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
       report.records += records.length;
       options.onProgress?.(report.records);
     }
+    for (const index of (await readControl(session)).indexes.filter((each) => isWholeAt(each, snapshot.ts)))
+      await verifyIndex(new View(session, { kind: "snapshot", at: snapshot.ts }), index, note).catch(note);
     return report;
   } finally {
     await snapshot.close();

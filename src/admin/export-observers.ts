@@ -3,14 +3,14 @@ import { type Cell, cellAt, headRow } from "../encoding/cell.js";
 import { type Registration, watches } from "../encoding/control-record.js";
 import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
-import { readHead } from "../io/heads.js";
+import { headPages, readHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { pendingPages } from "../observers/pending.js";
 import { changedSince } from "../protocol/head.js";
+import { viewPages } from "../read/pages.js";
 import type { Reader, Version } from "../read/reader.js";
 import type { View, ViewPage } from "../read/view.js";
 import type { BackupEntry } from "./backup-format.js";
-import { headPages, viewPages } from "./tables.js";
 import { valueToJson } from "./value-json.js";
 
 /** What the observers had processed in the snapshot. Ordinary notifications follow from this and the cells. */

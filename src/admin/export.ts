@@ -2,16 +2,19 @@ import type { Database } from "../api/database.js";
 import { PercolatorError } from "../base/errors.js";
 import { headRow, quote, space } from "../encoding/cell.js";
 import { isRegistered, type Registration } from "../encoding/control-record.js";
+import { isWholeAt } from "../encoding/index-cells.js";
 import { decodeValue } from "../encoding/value.js";
-import { checkSafePoint } from "../io/control.js";
+import { checkSafePoint, readControl } from "../io/control.js";
+import { headPages } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { registrations } from "../observers/registry.js";
+import { viewPages } from "../read/pages.js";
 import { Reader } from "../read/reader.js";
 import { View } from "../read/view.js";
 import { type BackupEntry, writeBackup } from "./backup-format.js";
 import { ackEntries, weakEntries } from "./export-observers.js";
 import { sessionOf } from "./session.js";
-import { headPages, storedTables, viewPages } from "./tables.js";
+import { storedTables } from "./tables.js";
 import { valueToJson } from "./value-json.js";
 
 /**
@@ -32,6 +35,9 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     yield* observerEntries(session, observers);
     const view = new View(session, { kind: "snapshot", at: snapshot.ts });
     await view.ready;
+    // Only their definitions: a restore keeps the entries as any writer does. The rows may break one that is not built.
+    for (const index of (await readControl(session)).indexes.filter((each) => isWholeAt(each, snapshot.ts)))
+      yield { kind: "index", table: index.table, name: index.name, columns: index.columns, unique: index.unique };
     for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
     // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.

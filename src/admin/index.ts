@@ -2,6 +2,7 @@ export type { CellName } from "../protocol/head.js";
 export type { BackupCounts } from "./backup-format.js";
 export { type CheckOptions, type CheckReport, check } from "./check.js";
 export { exportBackup } from "./export.js";
+export { type IndexStatus, listIndexes } from "./indexes.js";
 export { type CellCursor, type InspectOptions, inspectCells, type StoredCell } from "./inspect.js";
 export type { TextSource } from "./lines.js";
 export { listLocks, resolveLocks, type StandingLock } from "./locks.js";

@@ -3,11 +3,11 @@ import { nameOf, space } from "../encoding/cell.js";
 import { observerOfAckTable } from "../encoding/keys.js";
 import { readControl } from "../io/control.js";
 import type { StoredHead } from "../io/heads.js";
+import { headPages } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import type { CellName, Lock } from "../protocol/head.js";
 import { Resolver } from "../resolve/resolver.js";
 import { sessionOf } from "./session.js";
-import { headPages } from "./tables.js";
 
 /** A lock as it is stored. The table of an observer's acks is shown as `acks of NAME`. */
 export interface StandingLock extends CellName {

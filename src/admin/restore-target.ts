@@ -1,15 +1,17 @@
 import { invalid } from "../base/errors.js";
 import { type Cell, describeCell, space } from "../encoding/cell.js";
 import { isRegistered } from "../encoding/control-record.js";
+import { indexOfTable } from "../encoding/index-cells.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
 import type { StoredHead } from "../io/heads.js";
+import { headPages } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import type { Lock } from "../protocol/head.js";
 import { describeLock, Resolver } from "../resolve/resolver.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { scanCells } from "../transaction/scan.js";
-import { headPages, mayHoldValue } from "./tables.js";
+import { mayHoldValue } from "./tables.js";
 
 /** Outwaits and clears what a restore that was killed has left. It stops at data, which will be refused anyway. */
 export async function awaitNoLocks(session: Session): Promise<void> {
@@ -38,8 +40,9 @@ export async function refuseData(attempt: Attempt): Promise<void> {
   }
 }
 
-/** The acks of a removed observer only wait for the collector. */
+/** The acks of a removed observer only wait for the collector, and entries are no data without their rows. */
 function counts(session: Session, cell: Cell): boolean {
+  if (indexOfTable(cell.table) !== undefined) return false;
   const observerId = observerOfAckTable(cell.table);
   return observerId === undefined || isRegistered(session.client.control.latest, observerId);
 }

@@ -4,6 +4,9 @@ import { ackCell, encodeAck } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { isRegistered, type Registration } from "../encoding/control-record.js";
 import { encodeValue } from "../encoding/value.js";
+import { type Definition, named } from "../entries/registry.js";
+import { ensureIndexes } from "../indexes/build.js";
+import { dropIndexes } from "../indexes/drop.js";
 import { readControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import { register } from "../observers/registry.js";
@@ -11,7 +14,7 @@ import { unregister } from "../observers/removal.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { checkOptions, defaultSettings } from "../transaction/options.js";
-import { checkedCell, checkName, table } from "../transaction/table.js";
+import { checkedCell, checkName, definitionsOf, table } from "../transaction/table.js";
 import { type BackupCounts, type BackupEntry, readBackup } from "./backup-format.js";
 import { atLine, type TextSource } from "./lines.js";
 import { awaitNoLocks, refuseData } from "./restore-target.js";
@@ -36,7 +39,7 @@ export function verifyBackup(source: TextSource, options: BackupOptions = {}): P
   return readBackup(source, (_entry, _line, { cells }) => options.onProgress?.(cells));
 }
 
-/** Loads a backup into a database that holds no data, in one transaction, and registers its observers. */
+/** Loads a backup into a database that holds no data, in one transaction, with its observers and indexes. */
 export async function restoreBackup(
   db: Database,
   source: TextSource,
@@ -55,14 +58,17 @@ export async function restoreBackup(
   } catch (error) {
     const ownTs = loader?.attempt.oldestTs;
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
-    if (ownTs && !hasCode(error, "COMMIT_UNKNOWN"))
-      await unregister(session, ({ madeBy }) => madeBy === ownTs).catch(ignore);
+    if (!ownTs || hasCode(error, "COMMIT_UNKNOWN")) throw error;
+    await unregister(session, ({ madeBy }) => madeBy === ownTs).catch(ignore);
+    const made = loader?.madeIndexes;
+    if (made?.size) await dropIndexes({ session }, ({ id }) => made.has(id)).catch(ignore);
     throw error;
   }
 }
 
 /** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */
 class Loader {
+  readonly madeIndexes = new Set<string | undefined>();
   private readonly observers = new Map<string, Registration>();
   private weak: { observer: Registration; cell: Cell }[] = [];
   private bufferedBytes = 0;
@@ -90,6 +96,7 @@ class Loader {
       this.observers.set(entry.name, registration as Registration);
       return;
     }
+    if (entry.kind === "index") return this.addIndex(entry);
     if (entry.kind === "cell") {
       const cell = this.cellOf(entry.table, entry);
       return this.write(cell, encoded(cell, entry.value));
@@ -103,6 +110,14 @@ class Loader {
     this.write(ackCell(observer.id, cell), encodeAck({ commitTs, value }));
     // Deleting the absent cell is what notifies the observer.
     if (entry.state === "deleted") this.write(cell, undefined);
+  }
+
+  /** It comes before the cells, so there is nothing to fill. */
+  private async addIndex({ table: owner, name, columns, unique }: Definition): Promise<void> {
+    const { session } = this.attempt;
+    const isNew = !named(await readControl(session), owner, name);
+    await ensureIndexes({ session }, definitionsOf(table(owner, { indexes: { [name]: { columns, unique } } })));
+    if (isNew) this.madeIndexes.add(named(await readControl(session), owner, name)?.id);
   }
 
   /** A weak notification counts once its transaction's primary has committed, so there must be a primary. */

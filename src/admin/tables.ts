@@ -1,13 +1,12 @@
 import type { Database } from "../api/database.js";
 import { hasCode, messageOf } from "../base/errors.js";
-import { prefixEnd } from "../base/text-order.js";
-import { type Cell, cellOfKey, headRow, space } from "../encoding/cell.js";
+import { type Cell, cellOfKey, headRow } from "../encoding/cell.js";
 import { decodeHead } from "../encoding/head-record.js";
+import { indexOfTable } from "../encoding/index-cells.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
-import { acceptHead, readHeads, type StoredHead } from "../io/heads.js";
+import { acceptHead, type StoredHead, tablesWithHeads } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
-import type { View, ViewPage } from "../read/view.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { sessionOf } from "./session.js";
@@ -22,22 +21,8 @@ export async function listTables(db: Database): Promise<string[]> {
 
 /** Every table of the user's that has a head, at one call for each. */
 export async function* storedTables(session: Session): AsyncGenerator<string> {
-  for (let scan = scanRows(space.heads, 1, true); ; ) {
-    const [first] = (await session.call(scan)).records;
-    if (!first) return;
-    const { table } = cellOfKey(first);
-    if (observerOfAckTable(table) === undefined) yield table;
-    scan = { ...scan, start: { row: prefixEnd(headRow(table, "")) as string, column: "" } };
-  }
-}
-
-/** The heads whose keys start with `prefix`, as they are stored. */
-export async function* headPages(session: Session, prefix: string): AsyncGenerator<StoredHead[]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
-    const { heads, edge } = await readHeads(session, scan);
-    yield heads;
-    scan = edge && scanAfter(scan, edge);
-  }
+  for await (const table of tablesWithHeads(session, ""))
+    if (observerOfAckTable(table) === undefined && indexOfTable(table) === undefined) yield table;
 }
 
 export interface DamagedHead {
@@ -75,15 +60,6 @@ function damageOf(cell: Cell, record: Uint8Array): DamagedHead | undefined {
   } catch (error) {
     if (hasCode(error, "CORRUPT")) return { cell, damage: messageOf(error) };
     throw error;
-  }
-}
-
-/** The cells whose keys start with `prefix`, as a snapshot sees them. */
-export async function* viewPages(session: Session, view: View, prefix: string): AsyncGenerator<ViewPage["cells"]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
-    const { cells, edge } = await view.page(scan, true);
-    yield cells;
-    scan = edge && scanAfter(scan, edge);
   }
 }
 

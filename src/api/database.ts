@@ -1,5 +1,8 @@
 import { invalid } from "../base/errors.js";
 import type { Collector } from "../gc/collector.js";
+import type { Job } from "../indexes/batches.js";
+import { ensureIndexes, type IndexProgress } from "../indexes/build.js";
+import { dropIndexes, dropTable } from "../indexes/drop.js";
 import { type Client, databaseClosed } from "../io/client.js";
 import { Session } from "../io/session.js";
 import type { Counters } from "../io/telemetry.js";
@@ -11,13 +14,23 @@ import { Worker, type WorkerOptions } from "../observers/worker.js";
 import { decide, parseName } from "../resolve/transaction-name.js";
 import { runTransaction } from "../schedule/retry.js";
 import { Attempt } from "../transaction/attempt.js";
+import type { IndexDeclarations, IndexKey } from "../transaction/declarations.js";
 import type { Draft } from "../transaction/draft.js";
 import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
 import { atLeast, checkOptions, wholeAtLeast, withOptions } from "../transaction/options.js";
+import type { Hit } from "../transaction/page-reads.js";
+import type { ListOptions } from "../transaction/query.js";
+import type { RowPage } from "../transaction/reads.js";
 import { openSnapshot, type Snapshot } from "../transaction/snapshot.js";
+import { checkName, definitionsOf, type Table, tableName } from "../transaction/table.js";
 import { ManualTransaction, Transaction } from "../transaction/transaction.js";
 
 export type WaitOptions = Pick<TransactionOptions, "timeoutMs" | "signal">;
+
+export interface BuildOptions extends WaitOptions {
+  /** Called after each few hundred rows. */
+  onProgress?: ((progress: IndexProgress) => void) | undefined;
+}
 
 export interface Stats extends Counters {
   /** Batches sent to the store. */
@@ -89,6 +102,48 @@ export class Database implements AsyncDisposable {
     checkOptions(options, ["at", "timeoutMs", "signal"]);
     const { at, ...patience } = options;
     return openSnapshot(this.client, this.#settings(patience), at === undefined ? at : wholeAtLeast("at", at, 0));
+  }
+
+  /** As `tx.list`, on a snapshot of its own. */
+  list<Columns extends object, Indexes extends IndexDeclarations>(
+    table: Table<Columns, Indexes>,
+    options?: NoInfer<ListOptions<Columns, Indexes>>,
+  ): Promise<RowPage<Columns>> {
+    return this.transaction((tx) => tx.list(table, options));
+  }
+
+  /** As `tx.find`, on a snapshot of its own. */
+  find<Columns extends object, Indexes extends IndexDeclarations, Name extends keyof Indexes & string>(
+    table: Table<Columns, Indexes>,
+    index: Name,
+    key: NoInfer<IndexKey<Columns, Indexes[Name]>>,
+  ): Promise<Hit<Columns> | undefined> {
+    return this.transaction((tx) => tx.find(table, index, key));
+  }
+
+  /** Builds the tables' indexes that are missing, while writers go on. It takes up a build that was cut short. */
+  async ensureIndexes(...tables: Table<object>[] | [...Table<object>[], BuildOptions]): Promise<void> {
+    const last = tables.at(-1);
+    const hasOptions = typeof last === "object" && last !== null && !Array.isArray(last) && !("name" in last);
+    const options: BuildOptions = hasOptions ? (tables.pop() as BuildOptions) : {};
+    checkOptions(options, ["onProgress", "timeoutMs", "signal"]);
+    const { onProgress, ...patience } = options;
+    if (onProgress !== undefined && typeof onProgress !== "function") throw invalid("onProgress must be a function.");
+    const definitions = (tables as Table<object>[]).flatMap(definitionsOf);
+    return this.#inBatches(patience, (job) => ensureIndexes(job, definitions, onProgress));
+  }
+
+  /** Removes an index and its entries. False if there was none. */
+  dropIndex(table: Table<object>, name: string, options?: WaitOptions): Promise<boolean> {
+    return this.#inBatches(options, (job) => {
+      const [owner, doomed] = [tableName(table), checkName("index", name)];
+      return dropIndexes(job, (index) => index.table === owner && index.name === doomed);
+    });
+  }
+
+  /** Removes a table's indexes, and deletes its cells in many transactions. If it is cut short, call it again. */
+  dropTable(table: Table<object>, options?: WaitOptions): Promise<void> {
+    return this.#inBatches(options, (job) => dropTable(job, tableName(table)));
   }
 
   /** Settles a commit that was reported as `COMMIT_UNKNOWN`, from any client. The answer is for good. */
@@ -183,6 +238,10 @@ export class Database implements AsyncDisposable {
   #settings(options: TransactionOptions | undefined): TransactionSettings {
     if (this.#closing) throw databaseClosed();
     return withOptions(this.#defaults, options);
+  }
+
+  #inBatches<T>(options: WaitOptions | undefined, work: (job: Job) => Promise<T>): Promise<T> {
+    return this.#inSession(options, (session) => work({ session, signal: this.#settings(options).signal }));
   }
 
   async #inSession<T>(options: WaitOptions | undefined, work: (session: Session) => Promise<T>): Promise<T> {

@@ -8,12 +8,22 @@ import type { Host } from "./host.js";
 import { addBackupVerbs } from "./verbs/backup.js";
 import { addCellVerbs } from "./verbs/cells.js";
 import { addImportVerb } from "./verbs/import.js";
+import { addIndexVerbs } from "./verbs/indexes.js";
 import { addObserversVerb } from "./verbs/observers.js";
 import { addTableVerbs } from "./verbs/tables.js";
 import { addUiVerb } from "./verbs/ui.js";
 import { addUpkeepVerbs } from "./verbs/upkeep.js";
 
-const verbs = [addCellVerbs, addTableVerbs, addImportVerb, addBackupVerbs, addUpkeepVerbs, addObserversVerb, addUiVerb];
+const verbs = [
+  addCellVerbs,
+  addTableVerbs,
+  addIndexVerbs,
+  addImportVerb,
+  addBackupVerbs,
+  addUpkeepVerbs,
+  addObserversVerb,
+  addUiVerb,
+];
 
 /** Runs the `percolator` command, and gives its exit code. */
 export async function run(args: readonly string[], host: Host): Promise<number> {

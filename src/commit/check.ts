@@ -14,6 +14,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
   requireAboveSafePoint(session, control, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
   work.precondition?.(control);
+  work.checkIndexes(control);
   if (work.isSerializable && view.reads) {
     const validator = new Reader(session, commitTs, identity, "validator");
     await session.telemetry.time(

@@ -41,6 +41,7 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     const { startTs } = await identity.forWriting(least);
     const control = await checkSafePoint(session, Math.min(snapshotTs, startTs), what);
     work.precondition?.(control);
+    work.checkIndexes(control);
     const step = atomicStep(work, footprint, startTs, control);
     if (!step) return undefined;
 

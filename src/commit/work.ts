@@ -32,6 +32,8 @@ export interface Work extends Writer {
   /** What it read must still hold at its commit. */
   readonly isSerializable: boolean;
   readonly precondition: Precondition | undefined;
+  /** Also a precondition, but one that whoever recovers an async commit can check from its cells. */
+  readonly checkIndexes: Precondition;
   /** How long to keep asking for the outcome. */
   readonly timeoutMs: number;
 }

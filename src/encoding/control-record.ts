@@ -1,6 +1,7 @@
 import { PercolatorError } from "../base/errors.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Revision, StoredRecord } from "../store/contract.js";
+import type { StoredIndex } from "./index-cells.js";
 import { corrupt, decodeJson, encodeJson } from "./record.js";
 
 export const formatVersion = 2;
@@ -20,9 +21,10 @@ export interface Registration {
 /** What belongs to the store and not to any one client. It has a record of its own, which never changes. */
 export interface Catalogue {
   readonly observers: readonly Registration[];
+  readonly indexes: readonly StoredIndex[];
 }
 
-export const emptyCatalogue: Catalogue = { observers: [] };
+export const emptyCatalogue: Catalogue = { observers: [], indexes: [] };
 
 /** The record that all clients heed. It stays small, since it travels with every batch. */
 export interface ControlRecord {

@@ -1,7 +1,10 @@
-import { type Cell, cellOfKey, describeCell } from "../encoding/cell.js";
+import { prefixEnd } from "../base/text-order.js";
+import { type Cell, cellOfKey, describeCell, headRow, space } from "../encoding/cell.js";
 import { decodeHead, encodeHead } from "../encoding/head-record.js";
+import { scanRows } from "../encoding/keys.js";
 import { emptyHead, type Head, newestTs, type Timestamp } from "../protocol/head.js";
 import type { Get, Key, Page, Revision, Scan, ScanRow, StoredRecord } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
 import type { Session } from "./session.js";
 import type { Wait } from "./wait.js";
 
@@ -41,6 +44,27 @@ export function acceptHead(
 
 export async function readHeads(session: Session, scan: Scan | ScanRow): Promise<HeadPage> {
   return acceptHeads(session, await session.call(scan));
+}
+
+/** The heads whose keys start with `prefix`, as they are stored. `from` is the rest of the first row's name. */
+export async function* headPages(session: Session, prefix: string, from = ""): AsyncGenerator<StoredHead[]> {
+  const start = { row: prefix + from, column: "" };
+  for (let scan: Scan | undefined = { ...scanRows(prefix, session.tuning.pageRecords), start }; scan; ) {
+    const { heads, edge } = await readHeads(session, scan);
+    yield heads;
+    scan = edge && scanAfter(scan, edge);
+  }
+}
+
+/** Every table whose name starts with `prefix` and that has a head, at one call for each. */
+export async function* tablesWithHeads(session: Session, prefix: string): AsyncGenerator<string> {
+  for (let scan = scanRows(space.heads + prefix, 1, true); ; ) {
+    const [first] = (await session.call(scan)).records;
+    if (!first) return;
+    const { table } = cellOfKey(first);
+    yield table;
+    scan = { ...scan, start: { row: prefixEnd(headRow(table, "")) as string, column: "" } };
+  }
 }
 
 export async function acceptHeads(session: Session, { records, more }: Page): Promise<HeadPage> {

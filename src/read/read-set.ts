@@ -45,10 +45,16 @@ export class ReadSet {
     this.bound();
   }
 
-  addRange(scan: Scan | ScanRow, heads: readonly StoredHead[]): void {
+  /** Gives a way to take back the part of the range that lies beyond a key, if that was never used. */
+  addRange(scan: Scan | ScanRow, heads: readonly StoredHead[]): (edge: Key) => void {
     this.rangeRecords += 1 + heads.length;
-    this.ranges.push({ scan, heads: this.rangeRecords <= keptRangeHeads ? heads : undefined });
+    const range = { scan, heads: this.rangeRecords <= keptRangeHeads ? heads : undefined };
+    this.ranges.push(range);
     this.bound();
+    return (edge) => {
+      const at = this.ranges.lastIndexOf(range);
+      if (at >= 0) this.ranges.splice(at, 1, ...upToEdge(range, edge));
+    };
   }
 
   /**
@@ -89,6 +95,17 @@ export class ReadSet {
     this.reads.clear();
     this.ranges = scans.map((scan) => ({ scan }));
   }
+}
+
+function upToEdge(range: ReadRange, edge: Key): ReadRange[] {
+  const { scan, heads } = range;
+  const { start, end } = keyRange(scan);
+  const isKept = (key: Key): boolean => compareKeys(key, edge) < 0 !== scan.reverse;
+  if (compareKeys(edge, start) <= 0) return scan.reverse ? [range] : [];
+  if (compareKeys(edge, end) >= 0) return scan.reverse ? [] : [range];
+  if (scan.kind === "scanRow") return [range];
+  const shorter = scan.reverse ? { ...scan, start: edge } : { ...scan, end: edge };
+  return [{ scan: shorter, heads: heads?.filter(({ cell }) => isKept(cell.key)) }];
 }
 
 export function requireUnchanged({ cell, head }: StoredHead, snapshotTs: Timestamp): void {

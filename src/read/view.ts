@@ -3,7 +3,7 @@ import { whenAll } from "../base/listener.js";
 import { type Cell, cellOfKey, describeCell, quote } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import { checkSafePoint } from "../io/control.js";
-import { acceptHead, acceptHeads, getHead, type StoredHead } from "../io/heads.js";
+import { acceptHead, acceptHeads, getHead, readHead, type StoredHead } from "../io/heads.js";
 import type { Identity } from "../io/identity.js";
 import { Moment } from "../io/order.js";
 import type { Session } from "../io/session.js";
@@ -22,6 +22,10 @@ export type ViewKind =
 export interface ViewPage {
   readonly cells: { readonly cell: Cell; readonly value: Uint8Array | undefined }[];
   readonly edge: Key | undefined;
+  /** Of the snapshot. */
+  readonly ts: Timestamp;
+  /** Takes what lies beyond this key out of the read set. */
+  readonly narrow?: ((edge: Key) => void) | undefined;
 }
 
 /** What reads are answered from, apart from the reader's own buffer. Values are encoded. */
@@ -90,13 +94,21 @@ export class View implements Source {
     if (this.confirmFlushed) await this.confirmFlushed();
     if (this.moment !== moment) return this.page(scan, withValues);
     for (const version of kept) this.keepHead(version);
-    this.reads?.addRange(edge ? scanThrough(scan, edge) : scan, edge ? upTo(edge, versions) : versions);
-    return { cells: kept.map(({ cell }, index) => ({ cell, value: values[index] })), edge };
+    const narrow = this.reads?.addRange(edge ? scanThrough(scan, edge) : scan, edge ? upTo(edge, versions) : versions);
+    return { cells: kept.map(({ cell }, index) => ({ cell, value: values[index] })), edge, ts: reader.ts, narrow };
   }
 
   /** As it was read, which may be long ago. */
   knownHead(cell: Cell): StoredHead | undefined {
     return this.heads.get(cell);
+  }
+
+  /** Reads the heads of cells that are about to be written, so that the commit need not. */
+  async expect(cells: readonly Cell[]): Promise<void> {
+    const { session, heads } = this;
+    if (heads.size + cells.length > session.tuning.keptHeads) return;
+    const found = await Promise.all(cells.filter((cell) => !heads.get(cell)).map((cell) => readHead(session, cell)));
+    for (const stored of found) if (!heads.get(stored.cell)) this.keepHead(stored);
   }
 
   /** These locks were placed since the snapshot was taken, on cells with no newer write. */

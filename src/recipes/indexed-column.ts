@@ -1,5 +1,12 @@
-import type { ColumnOf, Reads, ScanOptions, Table, Transaction } from "../index.js";
-import { PercolatorError, table } from "../index.js";
+import { type Cell, cellAt } from "../encoding/cell.js";
+import { keysCell, type StoredIndex } from "../encoding/index-cells.js";
+import { searchKeys } from "../entries/computed.js";
+import { matching, register } from "../entries/registry.js";
+import { type CellSource, readValue, withOwn, writeOf } from "../entries/row-keys.js";
+import type { ColumnOf, ScanOptions, Table, Transaction } from "../index.js";
+import { DuplicateKeyError, PercolatorError, table } from "../index.js";
+import type { Draft } from "../transaction/draft.js";
+import { Reads } from "../transaction/reads.js";
 import { inTurn } from "./in-turn.js";
 
 export interface IndexDefinition<Value> {
@@ -9,7 +16,7 @@ export interface IndexDefinition<Value> {
   readonly unique?: boolean;
 }
 
-/** A column whose indexes are kept in the writer's own transaction. All writes to it must go through this. */
+/** A column whose indexes are kept in the writer's own transaction. Every put must go through this. */
 export interface IndexedColumn<Value, Index extends string> {
   /** Writes the value and its index entries, or throws and writes none of them. */
   set(tx: Transaction, row: string, value: Value): Promise<void>;
@@ -20,19 +27,6 @@ export interface IndexedColumn<Value, Index extends string> {
   findAll(reads: Reads, index: Index, key: string): AsyncIterableIterator<string>;
   /** Entries by key, then row. Bounds are on the key. */
   scan(reads: Reads, index: Index, options?: ScanOptions): AsyncIterableIterator<{ key: string; row: string }>;
-}
-
-/** A unique key belongs to another row. Its code is `INVALID_ARGUMENT`. */
-export class DuplicateKeyError extends PercolatorError {
-  constructor(
-    readonly index: string,
-    readonly key: string,
-    /** The row that has the key. */
-    readonly holder: string,
-  ) {
-    const [quotedIndex, quotedKey, quotedHolder] = [index, key, holder].map((text) => JSON.stringify(text));
-    super("INVALID_ARGUMENT", `The key ${quotedKey} of unique index ${quotedIndex} belongs to row ${quotedHolder}.`);
-  }
 }
 
 interface Index<Value> extends IndexDefinition<Value> {
@@ -59,55 +53,110 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
     if (index) return index;
     throw new PercolatorError("INVALID_ARGUMENT", `Column "${column}" of "${base.name}" has no index "${name}".`);
   };
+  /** The catalogue tells all other writers that the column has keys which they cannot compute. */
+  const registered = async (tx: Transaction, { name, unique = false }: Index<Value>): Promise<StoredIndex> => {
+    const { session } = Reads.sourceOf(tx);
+    const definition = { table: base.name, name: `${column}.${name}`, columns: [column], unique };
+    return matching(session.client.control.latest, definition, true) ?? register(session, definition, "computed");
+  };
   const change = (tx: Transaction, row: string, write: () => void): Promise<void> =>
     inTurn(tx, () =>
       tx.savepoint(async () => {
-        const before = (await tx.get(base, row, column)) as Value | undefined;
         write();
         // Read back, since a validator may have changed the value.
         const after = (await tx.get(base, row, column)) as Value | undefined;
-        const writes = await Promise.all(indexes.map((index) => planEntries(tx, index, row, before, after)));
-        for (const apply of writes) apply();
+        const stored: StoredIndex[] = [];
+        for (const index of indexes) stored.push(await registered(tx, index));
+        const cell = cellAt(base.name, row, column);
+        const plans = indexes.map((index, at) => planEntries(tx, index, stored[at] as StoredIndex, cell, after));
+        for (const apply of await Promise.all(plans)) apply();
       }),
     );
+  /** The entries of a row that was deleted without the recipe stay until the commit. */
+  const isDeleted = (reads: Reads, row: string): boolean => {
+    const own = Reads.sourceOf(reads).buffer?.seen(cellAt(base.name, row, column));
+    return own !== undefined && own.value === undefined;
+  };
+  async function* findAll(reads: Reads, index: string, key: string): AsyncGenerator<string, undefined> {
+    for await (const { value } of reads.scanRow(named(index).entries, key)) if (!isDeleted(reads, value)) yield value;
+  }
 
   return {
     set: (tx, row, value) => change(tx, row, () => tx.set(base, row, column, value)),
     delete: (tx, row) => change(tx, row, () => tx.delete(base, row, column)),
     async find(reads, index, key) {
       const { entries, unique } = named(index);
-      if (unique) return reads.get(entries, key, uniqueColumn);
-      return (await reads.scanRow(entries, key, { limit: 1 }).next()).value?.value;
+      const first = unique
+        ? await reads.get(entries, key, uniqueColumn)
+        : (await reads.scanRow(entries, key, { limit: 1 }).next()).value?.value;
+      return first !== undefined && isDeleted(reads, first) ? (await findAll(reads, index, key).next()).value : first;
     },
-    async *findAll(reads, index, key) {
-      for await (const { value } of reads.scanRow(named(index).entries, key)) yield value;
-    },
-    async *scan(reads, index, options) {
-      for await (const { row, value } of reads.scan(named(index).entries, options)) yield { key: row, row: value };
+    findAll,
+    async *scan(reads, index, options = {}) {
+      for (let passed = 0, given = 0, more = true; more; ) {
+        const limit = options.limit === undefined ? undefined : options.limit + passed - given;
+        let seen = 0;
+        for await (const { row, value } of reads.scan(named(index).entries, { ...options, limit })) {
+          if (++seen <= passed || isDeleted(reads, value)) continue;
+          given++;
+          yield { key: row, row: value };
+        }
+        // Entries that were left out must not count towards the limit.
+        more = seen === limit && given < (options.limit ?? 0);
+        passed = seen;
+      }
     },
   };
+}
+
+function keysOf<Value>(index: Index<Value>, value: Value | undefined): string[] {
+  return value === undefined ? [] : [...new Set([index.key(value) ?? []].flat())];
 }
 
 /** Goes by the stored entries, so that writing a row again fills in an index that was added after it. */
 async function planEntries<Value>(
   tx: Transaction,
   index: Index<Value>,
-  row: string,
-  before: Value | undefined,
+  stored: StoredIndex,
+  cell: Cell,
   after: Value | undefined,
 ): Promise<() => void> {
-  const keysOf = (value: Value | undefined): string[] => (value === undefined ? [] : [index.key(value) ?? []].flat());
+  const draft = Reads.sourceOf(tx) as Draft;
+  const { row } = cell;
   const column = index.unique ? uniqueColumn : row;
-  const wanted = new Set(keysOf(after));
-  const keys = [...new Set([...wanted, ...keysOf(before)])];
+  const wanted = new Set(keysOf(index, after));
+  const keys = [...new Set([...wanted, ...(await heldKeys(draft, index, stored, cell))])];
   const found = await Promise.all(keys.map(async (key) => ({ key, holder: await tx.get(index.entries, key, column) })));
   for (const { key, holder = row } of found) {
-    if (wanted.has(key) && holder !== row) throw new DuplicateKeyError(index.name, key, holder);
+    if (!wanted.has(key) || holder === row) continue;
+    // A row that this transaction has deleted gives up its keys only at the commit.
+    const { value } = await ownSource(draft).read(cellAt(cell.table, holder, cell.column));
+    if (value) throw new DuplicateKeyError(index.name, key, holder);
   }
   return () => {
     for (const { key, holder } of found) {
-      if (wanted.has(key) && holder === undefined) tx.set(index.entries, key, column, row);
+      if (wanted.has(key) && holder !== row) tx.set(index.entries, key, column, row);
       if (!wanted.has(key) && holder === row) tx.delete(index.entries, key, column);
     }
+    draft.upkeep.use(stored);
+    draft.writeAll([writeOf(keysCell(stored, row), after === undefined ? undefined : [...wanted])]);
   };
+}
+
+/** A row from release 0.1.1 or from a backup has no list of its keys. */
+async function heldKeys<Value>(draft: Draft, index: Index<Value>, stored: StoredIndex, cell: Cell): Promise<string[]> {
+  const listed = await readValue<string[]>(ownSource(draft), keysCell(stored, cell.row));
+  if (listed) return listed;
+  const before = await readValue<Value>(draft.view, cell);
+  try {
+    const keys = keysOf(index, before);
+    if (keys.every((key) => typeof key === "string")) return keys;
+  } catch {
+    // The old value has a shape that today's function does not take.
+  }
+  return (await searchKeys(draft, stored, new Set([cell.row]))).get(cell.row) ?? [];
+}
+
+function ownSource({ view, buffer }: Draft): CellSource {
+  return withOwn(view, (cell) => buffer.seen(cell));
 }

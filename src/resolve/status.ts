@@ -1,4 +1,5 @@
 import { type Cell, cellNamed } from "../encoding/cell.js";
+import { missesIndex } from "../encoding/index-cells.js";
 import { currentControl } from "../io/control.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { findWrite } from "../io/history.js";
@@ -122,7 +123,10 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   const [commitTs, control] = await Promise.all([session.timestamp(), currentControl(session)]);
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
   if (lock.startTs < control.pruneBelow) return fenceAt(inquiry, stored);
-  await notify(session, control.observers, [stored.cell, ...(lock.secondaries ?? [])]);
+  const cells = [stored.cell, ...(lock.secondaries ?? [])];
+  // The index's builder has completed all that could be acknowledged without its entries, and would miss this one.
+  if (missesIndex(control.indexes, cells)) return fenceAt(inquiry, stored);
+  await notify(session, control.observers, cells);
   const outcome = committed({ commitTs, recovered: true });
   if (!(await commitLock(session, stored, lock, outcome, wait))) return undefined;
   session.telemetry.count("recovered");

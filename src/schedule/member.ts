@@ -4,6 +4,7 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
 import type { Source } from "../read/view.js";
+import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { groupsOf } from "./groups.js";
 import { writesLittle } from "./needs.js";
@@ -41,6 +42,13 @@ class Member extends Draft {
     throw error;
   }
 
+  /** Now and not with the group's commit, so that later members see them, and a refusal undoes this member alone. */
+  async addEntries(): Promise<void> {
+    const writes = this.buffer.all();
+    const all = await this.upkeep.withEntries(this.view, writes, "commit");
+    if (all !== writes) for (const { cell, value } of all) this.buffer.set(cell, new Buffered(cell, value, 0));
+  }
+
   leave(): void {
     this.end(ended);
   }
@@ -64,6 +72,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
     session.check();
     const value = await runs.call(member, body);
     await member.close();
+    if (member.buffer.size > 0) await member.addEntries();
     if (!writesLittle(member)) member.doom(runsAlone("has grown large"));
     result = { value };
   } catch (error) {

@@ -107,7 +107,8 @@ export class Attempt extends Draft implements Holder {
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
-      await this.session.telemetry.time("prewrite", lockCells(this, writes));
+      const all = await this.upkeep.withEntries(view, writes, "flush");
+      await this.session.telemetry.time("prewrite", lockCells(this, all));
       await locks.confirm();
       this.session.telemetry.count("flushes");
       view.flushed(() => locks.confirm());
@@ -168,8 +169,25 @@ export class Attempt extends Draft implements Holder {
     const { session, identity, view, locks, precondition, isLarge } = this;
     const { client } = session;
     const { isolation, timeoutMs } = this.settings;
-    const [mutations, weak, isSerializable] = [this.buffer.all(), this.weakCells, isolation === "serializable"];
-    const work = { session, identity, view, locks, mutations, weak, isSerializable, precondition, timeoutMs };
+    const { upkeep, weakCells: weak } = this;
+    const writes = this.buffer.all();
+    const adding = this.hasEntries ? writes : upkeep.withEntries(view, writes, "commit", (cells) => view.expect(cells));
+    const mutations = adding instanceof Promise ? await adding : adding;
+    const isSerializable = isolation === "serializable" || upkeep.needsValidation(view.reader?.ts ?? 0);
+    const changed = (): Iterable<Cell[]> => (locks.primary ? locks.changedCells() : [writes.map(({ cell }) => cell)]);
+    const checkIndexes: Precondition = (control) => upkeep.check(control, changed);
+    const work = {
+      session,
+      identity,
+      view,
+      locks,
+      mutations,
+      weak,
+      isSerializable,
+      precondition,
+      checkIndexes,
+      timeoutMs,
+    };
     const { commitTs, finish } = await commit(work, this.mode);
     client.telemetry.count("commits");
     client.lease.noteCommit();

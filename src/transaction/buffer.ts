@@ -29,6 +29,8 @@ export class WriteBuffer {
   /** What it costs in memory. */
   bytes = 0;
   rowDeletes: RowDeletes | undefined;
+  /** Hears of each cell whose write comes, changes or goes. */
+  onChange: ((cell: Cell) => void) | undefined;
   private readonly writes = new CellMap<Buffered>();
   /** Built only if the transaction scans. */
   private sorted: SortedSet | undefined;
@@ -76,6 +78,7 @@ export class WriteBuffer {
     else this.writes.delete(cell);
     if (write && !old) this.sorted?.add(cell.id);
     if (old && !write) this.sorted?.delete(cell.id);
+    this.onChange?.(cell);
   }
 
   /** Drops writes that are now in the store, but not those that were made while they went there. */

@@ -1,5 +1,7 @@
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
+import type { StoredIndex } from "../encoding/index-cells.js";
+import { Upkeep } from "../entries/upkeep.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import type { Source } from "../read/view.js";
@@ -7,6 +9,7 @@ import type { ScanRow } from "../store/contract.js";
 import { Buffered, costOf, WriteBuffer } from "./buffer.js";
 import { Calls } from "./calls.js";
 import { checkNotNested } from "./nesting.js";
+import { OwnEntries } from "./own-entries.js";
 import { RowDeletes } from "./row-deletes.js";
 import { Savepoints } from "./savepoints.js";
 import { scanCells } from "./scan.js";
@@ -15,11 +18,15 @@ import { scanCells } from "./scan.js";
 export abstract class Draft {
   abstract readonly view: Source;
   readonly buffer: WriteBuffer;
+  readonly upkeep: Upkeep;
   readonly calls: Calls = new Calls(this);
   /** The conflict that ended it, whatever its function made of that. */
   conflict: PercolatorError | undefined;
   /** It has called `getForUpdate` or `flush`. */
   takesLocks = false;
+  /** Its buffer holds the entries of indexes too, as that of a group does. */
+  protected hasEntries = false;
+  private entries: Map<string, OwnEntries> | undefined;
   private weak: Map<string, Cell> | undefined;
   private weakBytes = 0;
   private writes = 0;
@@ -31,6 +38,7 @@ export abstract class Draft {
 
   constructor(readonly session: Session) {
     this.buffer = new WriteBuffer(session.tuning.bufferBytes);
+    this.upkeep = new Upkeep(session);
     session.belongTo(this);
   }
 
@@ -82,6 +90,21 @@ export abstract class Draft {
   absorb(other: Draft): void {
     for (const { cell, value } of other.buffer.all()) this.buffer.write(new Buffered(cell, value, ++this.writes));
     for (const cell of other.weakCells) this.notifyWeakly(cell);
+    this.upkeep.absorb(other.upkeep);
+    this.hasEntries = true;
+  }
+
+  /** For a reader of the index. */
+  ownEntries(index: StoredIndex): OwnEntries {
+    const { buffer, upkeep } = this;
+    const all = this.entries ?? new Map<string, OwnEntries>();
+    this.entries = all;
+    buffer.onChange ??= (cell) => {
+      for (const each of all.values()) each.changed(cell);
+    };
+    upkeep.read(index);
+    if (!all.get(index.id)?.isCurrent) all.set(index.id, new OwnEntries(index, buffer, upkeep.waitingRows(index)));
+    return all.get(index.id) as OwnEntries;
   }
 
   notifyWeakly(cell: Cell): void {
@@ -148,7 +171,7 @@ export abstract class Draft {
   }
 
   /** Resolves when no step is under way. */
-  protected async afterSteps(): Promise<void> {
+  async afterSteps(): Promise<void> {
     await this.queue?.catch(ignore);
   }
 

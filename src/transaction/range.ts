@@ -37,7 +37,12 @@ export function rowRange(table: Table<object>, row: string, options: ScanOptions
 /** A bound just past the longest key is a little longer than it. */
 const boundSlackBytes = 8;
 
-function bounds(options: ScanOptions): { start: string; end: string | undefined; reverse: boolean; limit: number } {
+export function bounds(options: ScanOptions): {
+  start: string;
+  end: string | undefined;
+  reverse: boolean;
+  limit: number;
+} {
   checkOptions(options, scanOptions);
   const prefix = checkText("prefix", options.prefix ?? "");
   const start = checkText("start", options.start ?? "");

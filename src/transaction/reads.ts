@@ -1,19 +1,31 @@
-import { hasCode, ignore } from "../base/errors.js";
+import { hasCode, ignore, invalid } from "../base/errors.js";
 import type { Cell } from "../encoding/cell.js";
 import { decodeValue } from "../encoding/value.js";
 import type { Scan, ScanRow } from "../store/contract.js";
 import type { Calls } from "./calls.js";
+import type { IndexDeclarations, IndexKey } from "./declarations.js";
+import { type IndexSource, listIndex } from "./list-index.js";
+import { listRows } from "./list-rows.js";
+import type { Hit } from "./page-reads.js";
+import { type AnyListOptions, type ListOptions, queryOf } from "./query.js";
 import { rowRange, type ScanOptions, tableRange } from "./range.js";
-import { readRow, type ScanSource, scanCells } from "./scan.js";
-import { type ColumnOf, checkedCell, type Table } from "./table.js";
+import { columnsOf, readRow, scanCells } from "./scan.js";
+import { type ColumnOf, checkedCell, type Table, tableName } from "./table.js";
 
 /** One cell of a scan. Testing `column` narrows the type of `value`. */
 export type Entry<Columns> = {
   [Column in ColumnOf<Columns>]: { row: string; column: Column; value: Exclude<Columns[Column], undefined> };
 }[ColumnOf<Columns>];
 
+/** What `list` gives. */
+export interface RowPage<Columns> {
+  rows: Hit<Columns>[];
+  /** Leads to the next page, in any later transaction. It is safe in a URL, and `undefined` after the last page. */
+  cursor: string | undefined;
+}
+
 /** @internal */
-export interface ReadSource extends ScanSource {
+export interface ReadSource extends IndexSource {
   readonly calls: Calls;
   checkOpen(): void;
 }
@@ -51,9 +63,46 @@ export abstract class Reads {
     return this.call(async () => {
       const range = rowRange(table, row, {}, source.session.client.maxKeyBytes);
       const cells = await readRow(source, range);
-      const columns = cells.map(({ cell, value }) => [cell.column, decoded(value)]);
-      return columns.length > 0 ? (Object.fromEntries(columns) as Partial<Columns>) : undefined;
+      return cells.length > 0 ? (columnsOf(cells) as Partial<Columns>) : undefined;
     });
+  }
+
+  /** A page of whole rows, in the order of their names or of an index. */
+  list<Columns extends object, Indexes extends IndexDeclarations>(
+    table: Table<Columns, Indexes>,
+    options: NoInfer<ListOptions<Columns, Indexes>> = {},
+  ): Promise<RowPage<Columns>> {
+    const source = this.#source;
+    const given = options as AnyListOptions;
+    const byRow = async () => {
+      const query = queryOf(tableName(table), given, undefined, source.session.client.maxKeyBytes);
+      return { query, ...(await listRows(source, table, query)) };
+    };
+    return this.call(async () => {
+      const { rows, last, query } = await (given?.index === undefined
+        ? byRow()
+        : listIndex(source, table, given, true));
+      return { rows: rows as Hit<Columns>[], cursor: last === undefined ? last : query.cursorAfter(last) };
+    });
+  }
+
+  /** The first row whose key in the index starts with these parts, or `undefined`. */
+  find<Columns extends object, Indexes extends IndexDeclarations, Name extends keyof Indexes & string>(
+    table: Table<Columns, Indexes>,
+    index: Name,
+    key: NoInfer<IndexKey<Columns, Indexes[Name]>>,
+  ): Promise<Hit<Columns> | undefined> {
+    return this.call(async () => {
+      // With no parts it would give the first row of all, which a lookup by a missing value must never do.
+      if (!Array.isArray(key) || key.length === 0) throw invalid('find takes an array of key parts, such as ["wang"].');
+      const { rows } = await listIndex(this.#source, table, { index, prefix: key, limit: 1 }, false);
+      return rows[0] as Hit<Columns> | undefined;
+    });
+  }
+
+  /** @internal */
+  static sourceOf(reads: Reads): ReadSource {
+    return reads.#source;
   }
 
   /** Streams cells by row, then column. A transaction's own writes show as they are when the scan reaches them. */

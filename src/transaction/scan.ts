@@ -1,4 +1,5 @@
 import { successor } from "../base/text-order.js";
+import { decodeValue } from "../encoding/value.js";
 import type { Session } from "../io/session.js";
 import type { Source, ViewPage } from "../read/view.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
@@ -17,7 +18,7 @@ export interface ScanSource {
   readonly buffer?: WriteBuffer | undefined;
 }
 
-type Found = ViewPage["cells"][number];
+export type Found = ViewPage["cells"][number];
 
 /**
  * Streams the cells of a range of heads, up to `range.limit` of them. A transaction's own writes show as they are
@@ -28,11 +29,12 @@ export async function* scanCells<Item>(
   range: Scan | ScanRow,
   withValues: boolean,
   present: (found: Found) => Item,
+  firstRecords = firstPageRecords,
 ): AsyncGenerator<Item, void, undefined> {
   const { telemetry, tuning } = session.client;
   let left = range.limit;
   let rest = range;
-  for (let size = Math.min(left, firstPageRecords); left > 0; size *= 2) {
+  for (let size = Math.min(left, firstRecords); left > 0; size *= 2) {
     const flushes = buffer?.flushes;
     size = Math.min(size, tuning.pageRecords);
     const reading = telemetry.time("read", view.page({ ...rest, limit: size }, withValues));
@@ -58,7 +60,7 @@ export function withWrites(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBu
   const cells: Found[] = [];
   const next = merged(page, scan, buffer);
   for (let found = next(); found; found = next()) cells.push(found);
-  return { cells, edge: page.edge };
+  return { cells, edge: page.edge, ts: page.ts };
 }
 
 /** Steps through a page and the buffered writes in the stretch that it covers. */
@@ -94,4 +96,9 @@ export async function readRow({ session, view, buffer }: ScanSource, row: ScanRo
   if (own.length === 0) return cells;
   const byId = new Map([...cells, ...own].map((found) => [found.cell.id, found]));
   return [...byId.values()].filter(({ value }) => value).sort((a, b) => (a.cell.id < b.cell.id ? -1 : 1));
+}
+
+/** A row's cells as an object. */
+export function columnsOf(cells: readonly Found[]): Record<string, unknown> {
+  return Object.fromEntries(cells.map(({ cell, value }) => [cell.column, decodeValue(value as Uint8Array)]));
 }

@@ -3,13 +3,17 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { ignore, invalid, PercolatorError } from "../base/errors.js";
 import { type Cell, cellAt, describeCell, quote } from "../encoding/cell.js";
 import { encodeValue } from "../encoding/value.js";
+import type { Definition } from "../entries/registry.js";
+import { checkedIndexes, type IndexDeclarations, spelledOut } from "./declarations.js";
+import { checkOptions } from "./options.js";
 
 declare const columnTypes: unique symbol;
 
-/** A table's name and the types of its columns. It needs no database. */
-export interface Table<Columns extends object = Record<string, unknown>> {
+/** A table's name, the types of its columns, and its indexes. It needs no database. */
+export interface Table<Columns extends object = Record<string, unknown>, Indexes = IndexDeclarations> {
   readonly name: string;
   readonly schemas: Readonly<Record<string, StandardSchemaV1>> | undefined;
+  readonly indexes?: Indexes;
   readonly [columnTypes]?: Columns;
 }
 
@@ -18,25 +22,59 @@ const made = new WeakSet<Table<object>>();
 
 export type ColumnOf<Columns> = keyof Columns & string;
 
-/** Names a table. `Record<string, T>` types a wide row. */
-export function table<Columns extends object = Record<string, unknown>>(name: string): Table<Columns>;
+export interface TableOptions<Indexes = IndexDeclarations> {
+  /** `db.ensureIndexes` builds them. From then on, every writer keeps them. */
+  indexes: Indexes;
+}
+
+type IndexesOf<Columns> = IndexDeclarations<[ColumnOf<Columns>] extends [never] ? string : ColumnOf<Columns>>;
+
+type Schemas = Record<string, StandardSchemaV1>;
+
 /** Names a table whose writes are checked by Standard Schema validators. What is stored is the validator's output. */
-export function table<Schemas extends Record<string, StandardSchemaV1>>(
+export function table<Given extends Schemas, const Indexes extends IndexesOf<Given> = IndexesOf<Given>>(
   name: string,
-  schemas: Schemas,
-): Table<{ [Column in keyof Schemas]: StandardSchemaV1.InferOutput<Schemas[Column]> }>;
-export function table(name: string, schemas?: Record<string, StandardSchemaV1>): Table<object> {
+  schemas: Given,
+  options?: TableOptions<Indexes>,
+): Table<{ [Column in keyof Given]: StandardSchemaV1.InferOutput<Given[Column]> }, Indexes>;
+/** Names a table. `Record<string, T>` types a wide row. */
+export function table<
+  Columns extends object = Record<string, unknown>,
+  const Indexes extends IndexesOf<Columns> = IndexesOf<Columns>,
+>(name: string, options?: TableOptions<Indexes>): Table<Columns, Indexes>;
+export function table(name: string, second?: Schemas | TableOptions, third?: TableOptions): Table<object> {
   checkName("table", name);
+  // A column may be called "indexes" too.
+  const hasNoSchemas = third === undefined && second?.indexes !== undefined && !isSchema(second.indexes);
+  const [schemas, options] = hasNoSchemas
+    ? [undefined, second as TableOptions]
+    : [second as Schemas | undefined, third];
   for (const [column, schema] of Object.entries(schemas ?? {})) {
-    if (typeof schema?.["~standard"]?.validate === "function") continue;
+    if (isSchema(schema)) continue;
     throw invalid(`The validator for column ${quote(column)} of table ${quote(name)} is not a Standard Schema.`);
   }
-  const defined = Object.freeze({ name, schemas: schemas && { ...schemas } });
+  if (options !== undefined) checkOptions(options, ["indexes"]);
+  const indexes = checkedIndexes(name, options?.indexes ?? {}, schemas && Object.keys(schemas));
+  for (const index of Object.keys(indexes)) checkName("index", index);
+  const defined = Object.freeze({ name, schemas: schemas && { ...schemas }, indexes });
   made.add(defined);
   return defined;
 }
 
-/** For the name of a table or an observer. */
+function isSchema(schema: unknown): boolean {
+  return typeof (schema as StandardSchemaV1 | undefined)?.["~standard"]?.validate === "function";
+}
+
+export function definitionsOf(table: Table<object>): Definition[] {
+  const name = tableName(table);
+  return Object.entries(table.indexes ?? {}).map(([index, each]) => ({
+    table: name,
+    name: index,
+    ...spelledOut(each),
+  }));
+}
+
+/** For the name of a table, an index or an observer. */
 export function checkName(what: string, name: string): string {
   if (typeof name === "string" && /^[^\p{Cc}\p{Cs}]+$/u.test(name)) return name;
   throw invalid(`The ${what} name must be a non-empty string with no control characters, not ${inspect(name)}.`);

@@ -103,3 +103,54 @@ test.each(seeds)("under faults and crashes, every snapshot's indexes match its r
   await audit();
   expect(Math.min(refused, entries)).toBeGreaterThan(0);
 });
+
+/** As release 0.1.1 stored it. */
+async function withOldRow(profile: unknown) {
+  const db = await openForTest();
+  await db.transaction(async (tx) => {
+    tx.set(table("users"), "old", "profile", profile);
+    tx.set(table("users.profile.email"), "old@x", "", "old");
+    tx.set(table("users.profile.tag"), "red", "old", "old");
+  });
+  await db.transaction((tx) => profiles.set(tx, "new", { email: "new@x", tags: ["red"] }));
+  return db;
+}
+
+test.each(["old", "new"])("deleteRow frees the keys of the %s row", async (row) => {
+  const db = await withOldRow({ email: "old@x", tags: ["red"] });
+  const other = row === "old" ? "new" : "old";
+  await db.transaction(async (tx) => {
+    expect(await profiles.find(tx, "email", `${row}@x`)).toBe(row);
+    await tx.deleteRow(users, row);
+    expect(await profiles.find(tx, "email", `${row}@x`)).toBeUndefined();
+    expect(await all(profiles.scan(tx, "tag", { limit: 1 }))).toEqual([{ key: "red", row: other }]);
+  });
+  const now = await db.snapshot();
+  expect(await all(profiles.scan(now, "email"))).toEqual([{ key: `${other}@x`, row: other }]);
+  expect(await all(profiles.findAll(now, "tag", "red"))).toEqual([other]);
+
+  await db.transaction(async (tx) => {
+    await tx.deleteRow(users, other);
+    await profiles.set(tx, "heir", { email: `${other}@x`, tags: [] });
+  });
+  expect(await db.transaction((tx) => profiles.find(tx, "email", `${other}@x`))).toBe("heir");
+});
+
+test("a plain set is refused until the indexes are dropped", async () => {
+  const db = await withOldRow({ email: "old@x", tags: ["red"] });
+  const write = () =>
+    db.transaction(async (tx) => {
+      await profiles.set(tx, "new", { tags: [] });
+      tx.set(users, "new", "profile", { email: "old@x", tags: [] });
+    });
+  await expect(write()).rejects.toThrow("only its indexedColumn can compute");
+  for (const name of ["profile.tag", "profile.email"]) expect(await db.dropIndex(users, name)).toBe(true);
+  await db.transaction((tx) => tx.set(users, "new", "profile", { tags: [] }));
+  expect(await db.transaction((tx) => all(profiles.scan(tx, "tag")))).toEqual([]);
+});
+
+test("an old value of another shape gives up its keys", async () => {
+  const db = await withOldRow(null);
+  await db.transaction((tx) => profiles.set(tx, "old", { tags: [] }));
+  expect(await db.transaction((tx) => all(profiles.scan(tx, "email")))).toEqual([{ key: "new@x", row: "new" }]);
+});

@@ -2,6 +2,7 @@
 import { type Database, open, type Reads } from "percolator-kv";
 import { cells, kilobyteAt, rowAt, watcher } from "./cells.js";
 import { cpuMs } from "./figures.js";
+import { indexJobs } from "./index-jobs.js";
 
 export interface Cost {
   count: number;
@@ -19,6 +20,8 @@ async function absentAmong(reader: Reads, from: number) {
 }
 
 export const jobs = {
+  ...indexJobs,
+
   write: (db: Database, count: number) =>
     db.transaction(
       async (tx) => {

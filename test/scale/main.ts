@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkBacklog } from "./backlog.js";
+import { checkIndexBuild } from "./index-build.js";
 import { checkKilledTransaction, checkLargeTransaction, checkManyReads } from "./large-transaction.js";
 import { checkOverwrites } from "./overwrites.js";
 import { checkSteadySize } from "./steady-size.js";
@@ -14,6 +15,7 @@ const checks: Record<string, (folder: string) => Promise<void>> = {
   steady: checkSteadySize,
   overwrites: checkOverwrites,
   backlog: checkBacklog,
+  index: checkIndexBuild,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(checks);

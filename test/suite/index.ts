@@ -7,6 +7,7 @@ import { testCells } from "./cells.js";
 import { testCrashes } from "./crashes.js";
 import { testHermitage } from "./hermitage.js";
 import { testHistory } from "./history.js";
+import { testIndexesAgainstModel } from "./index-property.js";
 import { testModes } from "./modes.js";
 import { testObservers } from "./observers.js";
 import { testAgainstModel } from "./property.js";
@@ -56,5 +57,6 @@ export function describeStore(name: string, start: () => Promise<TestServer>, op
     describe("history", () => testHistory(newSite));
     describe("observers", () => testObservers(newSite));
     describe("model", () => testAgainstModel(newSite, options.randomRuns ?? 15));
+    describe("indexes", () => testIndexesAgainstModel(newSite, Math.ceil((options.randomRuns ?? 15) / 4)));
   });
 }

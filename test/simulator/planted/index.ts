@@ -2,6 +2,7 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { recipeBugs } from "./recipes.js";
@@ -14,4 +15,5 @@ export const plantedBugs = [
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,
+  ...indexBugs,
 ];

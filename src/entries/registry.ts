@@ -1,0 +1,42 @@
+import { invalid } from "../base/errors.js";
+import { quote } from "../encoding/cell.js";
+import type { Catalogue } from "../encoding/control-record.js";
+import { describeIndex, type StoredIndex } from "../encoding/index-cells.js";
+import { updateControl } from "../io/control.js";
+import type { Session } from "../io/session.js";
+
+/** An index, as a program declares it. */
+export type Definition = Pick<StoredIndex, "table" | "name" | "columns" | "unique">;
+
+/** From then on, every writer keeps the index. It may be there already. */
+export async function register(
+  session: Session,
+  { table, name, columns, unique }: Definition,
+  state: "registered" | "computed",
+): Promise<StoredIndex> {
+  const wanted = { table, name, columns, unique };
+  const control = await updateControl(session, async (current) => {
+    if (matching(current, wanted, state === "computed")) return undefined;
+    // New for each try: an earlier one may have been applied unheard, and its index dropped since.
+    const id = (await session.timestamp()).toString(36);
+    return { indexes: [...current.indexes, { id, ...wanted, state }] };
+  });
+  return named(control, table, name) as StoredIndex;
+}
+
+export function named({ indexes }: Catalogue, table: string, name: string): StoredIndex | undefined {
+  return indexes.find((index) => index.table === table && index.name === name);
+}
+
+export function isAlike(index: StoredIndex, { columns, unique }: Definition): boolean {
+  return index.unique === unique && JSON.stringify(index.columns) === JSON.stringify(columns);
+}
+
+/** Throws if the store has another index of that name. */
+export function matching(catalogue: Catalogue, wanted: Definition, isComputed = false): StoredIndex | undefined {
+  const index = named(catalogue, wanted.table, wanted.name);
+  if (!index || (isAlike(index, wanted) && (index.state === "computed") === isComputed)) return index;
+  const stored = `${index.unique ? "unique" : "not unique"}, on ${index.columns.map(quote).join(", ")}`;
+  const fault = `The store's ${describeIndex(index)} is not the one declared here: it is ${stored}`;
+  throw invalid(`${fault}. Use another name, or call db.dropIndex first.`);
+}

@@ -1,0 +1,71 @@
+import { hasCode, invalid } from "../base/errors.js";
+import { headRow } from "../encoding/cell.js";
+import { covers, describeIndex, type StoredIndex } from "../encoding/index-cells.js";
+import { type Definition, matching, register } from "../entries/registry.js";
+import { readControl, updateControl } from "../io/control.js";
+import { headPages } from "../io/heads.js";
+import type { Session } from "../io/session.js";
+import type { Lock } from "../protocol/head.js";
+import { Resolver } from "../resolve/resolver.js";
+import type { Job } from "./batches.js";
+import { dropIndexes } from "./drop.js";
+import { fill } from "./fill.js";
+
+/** How far the build of one index has come. */
+export interface IndexProgress {
+  table: string;
+  index: string;
+  /** The rows that this call has been through. */
+  rows: number;
+}
+
+/** Builds the indexes that are not ready, one after another. Any number of clients can do so at once. */
+export async function ensureIndexes(
+  job: Job,
+  definitions: readonly Definition[],
+  onProgress?: (progress: IndexProgress) => void,
+): Promise<void> {
+  const control = await readControl(job.session);
+  for (const definition of definitions.filter((each) => matching(control, each)?.state !== "ready")) {
+    const index = await register(job.session, definition, "registered");
+    await build(job, index, (rows) => onProgress?.({ table: index.table, index: index.name, rows }));
+  }
+}
+
+async function build(job: Job, index: StoredIndex, onRows: (rows: number) => void): Promise<void> {
+  const { session } = job;
+  if (index.state === "ready") return;
+  if (index.state === "registered") {
+    await forceOlderLocks(session, index);
+    await advance(session, index, "registered", { state: "filling" });
+  }
+  try {
+    await fill(job, index, onRows);
+  } catch (error) {
+    // The rows are at fault, so another try would end the same way. Writers must not be held to half an index.
+    if (hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")) await dropIndexes(job, ({ id }) => id === index.id);
+    throw error;
+  }
+  await advance(session, index, "filling", { state: "ready", readyTs: await session.timestamp() });
+}
+
+/** The owner of such a lock may have checked the catalogue already, and could commit with no entries at any time. */
+async function forceOlderLocks(session: Session, index: StoredIndex): Promise<void> {
+  const line = await session.timestamp();
+  const resolver = new Resolver(session, "force");
+  const isOlder = (lock: Lock | undefined): boolean => !!lock && lock.change.kind !== "lock" && lock.startTs < line;
+  for await (const heads of headPages(session, headRow(index.table, ""))) {
+    const older = heads.filter(({ cell, head }) => covers(index, cell) && isOlder(head.lock));
+    await Promise.all(older.map((found) => resolver.clear(found, found.head.lock as Lock)));
+  }
+}
+
+async function advance(session: Session, index: StoredIndex, from: StoredIndex["state"], to: Partial<StoredIndex>) {
+  await updateControl(session, ({ indexes }) => {
+    const now = indexes.find(({ id }) => id === index.id);
+    if (!now) throw invalid(`The ${describeIndex(index)} was dropped while it was being built. Build it again.`);
+    return now.state === from
+      ? { indexes: indexes.map((each) => (each === now ? { ...now, ...to } : each)) }
+      : undefined;
+  });
+}

@@ -1,0 +1,273 @@
+import { type Database, DuplicateKeyError, table } from "percolator-kv";
+import { check, listIndexes } from "percolator-kv/admin";
+import { expect } from "vitest";
+import { codeOf } from "../suite/site.js";
+import { doing, locking, type Match, unlocking } from "./calls.js";
+import { atomicScene, everyScene, scene } from "./stage.js";
+
+type User = { city: string; age: number; email: string };
+const plain = table<User>("users");
+const byCity = table<User>("users", { indexes: { byCity: ["city"] } });
+const byBoth = table<User>("users", { indexes: { byBoth: ["city", "age"] } });
+const byEmail = table<User>("users", { indexes: { byEmail: { columns: ["email"], unique: true } } });
+
+const put = (db: Database, row: string, columns: Partial<User>) =>
+  db.transaction((tx) => tx.setRow(plain, row, columns));
+const rowsIn = async (db: Database, index: string, ...prefix: (string | number)[]) =>
+  (await db.list(plain, { index, prefix })).rows.map(({ row }) => row);
+const expectSound = async (db: Database) => expect((await check(db)).messages).toEqual([]);
+const savingCatalogue: Match = doing("put", "meta");
+
+everyScene("a writer that learns of an index at its commit starts again", async (stage) => {
+  const [builder, writer, manual] = [await stage.client(), await stage.client(), await stage.client()];
+  const tx = await manual.begin();
+  tx.set(plain, "li", "city", "Oslo");
+  let runs = 0;
+
+  await writer.transaction(async (tx) => {
+    await tx.get(plain, "wang", "city");
+    if (++runs === 1) await builder.ensureIndexes(byCity);
+    tx.set(plain, "wang", "city", "Oslo");
+  });
+
+  expect(runs).toBe(2);
+  expect(await codeOf(tx.commit())).toBe("CONFLICT");
+  expect(await rowsIn(builder, "byCity", "Oslo")).toEqual(["wang"]);
+});
+
+scene("what was flushed before an index came cannot commit without its entries", async (stage) => {
+  const db = await stage.client();
+  const builder = await stage.actor();
+  const tx = await db.begin();
+  tx.set(plain, "li", "city", "Oslo");
+  await tx.flush();
+  const sweep = builder.wire.intercept(doing("scan", "heads"));
+  const building = builder.db.ensureIndexes(byCity);
+  await sweep.arrived;
+  await listIndexes(db);
+  tx.set(plain, "wang", "city", "Oslo");
+
+  expect(await codeOf(tx.commit())).toBe("CONFLICT");
+
+  await sweep.release();
+  await building;
+  expect(await rowsIn(db, "byCity")).toEqual([]);
+});
+
+everyScene("a transaction that flushed before it heard of an index still sees its own writes there", async (stage) => {
+  const [db, builder] = [await stage.client(), await stage.client()];
+  await builder.ensureIndexes(byCity);
+
+  await db.transaction(async (tx) => {
+    tx.set(plain, "li", "city", "Oslo");
+    await tx.flush();
+    expect((await tx.find(byCity, "byCity", ["Oslo"]))?.row).toBe("li");
+  });
+});
+
+scene("a writer that checked the catalogue just before an index came is in it, or rolled back", async (stage) => {
+  const db = await stage.client();
+  const writer = await stage.actor();
+  const commitPoint = writer.wire.intercept(unlocking("li"));
+  const writing = put(writer.db, "li", { city: "Oslo" });
+  await commitPoint.arrived;
+
+  await db.ensureIndexes(byCity);
+  await commitPoint.release();
+  await writing;
+
+  expect(await rowsIn(db, "byCity", "Oslo")).toEqual(["li"]);
+});
+
+scene("an async commit that was acknowledged before an index came is completed, and in it", async (stage) => {
+  const owner = await stage.actor({ commit: "async" });
+  await Promise.all([owner.die("before", unlocking("li")), put(owner.db, "li", { city: "Oslo" })]);
+  const db = await stage.client();
+
+  await db.ensureIndexes(byCity);
+
+  expect(await rowsIn(db, "byCity", "Oslo")).toEqual(["li"]);
+});
+
+scene("recovery refuses an async commit that did not know of an index, and completes one that did", async (stage) => {
+  const db = await stage.client();
+  const late = await stage.actor({ commit: "async" });
+  const prewrite = late.wire.intercept(locking("li"));
+  void put(late.db, "li", { city: "Oslo" });
+  await prewrite.arrived;
+  late.process.kill();
+  await db.ensureIndexes(byCity);
+  await prewrite.land();
+  const knowing = await stage.actor({ commit: "async" });
+  await Promise.all([knowing.die("before", unlocking("wang")), put(knowing.db, "wang", { city: "Oslo" })]);
+
+  expect((await db.list(plain)).rows.map(({ row }) => row)).toEqual(["wang"]);
+  expect(await rowsIn(db, "byCity", "Oslo")).toEqual(["wang"]);
+});
+
+everyScene("writers of two columns of one key conflict under snapshot isolation", async (stage) => {
+  const db = await stage.client({ isolation: "snapshot" });
+  await db.ensureIndexes(byBoth);
+  const [first, second] = [await db.begin(), await db.begin()];
+  first.set(plain, "li", "city", "Oslo");
+  second.set(plain, "li", "age", 30);
+
+  await first.commit();
+
+  expect(await codeOf(second.commit())).toBe("CONFLICT");
+});
+
+everyScene("a snapshot from before a build cannot bring back a column that was deleted since", async (stage) => {
+  const db = await stage.client({ isolation: "snapshot" });
+  await put(db, "li", { city: "Oslo", age: 30 });
+  const old = await db.begin();
+  await db.transaction((tx) => tx.delete(plain, "li", "age"));
+  await db.ensureIndexes(byBoth);
+  old.set(plain, "li", "city", "Rome");
+
+  expect(await codeOf(old.commit())).toBe("CONFLICT");
+});
+
+everyScene("an index serves only snapshots from the time when it was full", async (stage) => {
+  const db = await stage.client();
+  await put(db, "li", { city: "Oslo" });
+  const old = await db.snapshot();
+
+  const found = await db.transaction(async (tx) => {
+    await tx.get(plain, "li", "age");
+    await db.ensureIndexes(byCity);
+    return tx.find(byCity, "byCity", ["Oslo"]);
+  });
+
+  expect(found?.row).toBe("li");
+  expect(await codeOf(old.find(byCity, "byCity", ["Oslo"]))).toBe("SNAPSHOT_TOO_OLD");
+});
+
+everyScene(
+  "an index that another client has dropped is not read, not relied on, and refuses nothing",
+  async (stage) => {
+    const [db, reader, manual, writer] = await Promise.all([1, 2, 3, 4].map(() => stage.client()));
+    await db.ensureIndexes(byCity);
+    await Promise.all([rowsIn(reader, "byCity"), rowsIn(writer, "byCity")]);
+    const tx = await manual.begin();
+    expect(await tx.find(byCity, "byCity", ["Oslo"])).toBeUndefined();
+    tx.set(table("notes"), "Oslo", "isEmpty", true);
+
+    await db.dropIndex(plain, "byCity");
+    await put(writer, "li", { city: ["Oslo", {}] as never });
+
+    await expect(reader.find(byCity, "byCity", ["Oslo"])).rejects.toThrow("is not built");
+    expect(await codeOf(tx.commit())).toBe("CONFLICT");
+  },
+);
+
+everyScene("a build that was killed is taken up where it stopped", async (stage) => {
+  const db = await stage.client({ tuning: { pageRecords: 4 } });
+  const rows = [..."abcdefghijkl"];
+  for (const row of rows) await put(db, row, { city: "Oslo" });
+  const builder = await stage.actor({ tuning: { pageRecords: 4 } });
+  await new Promise((killed) => {
+    void builder.db.ensureIndexes(byCity, { onProgress: ({ rows }) => rows === 8 && killed(builder.process.kill()) });
+  });
+  await expect(rowsIn(db, "byCity")).rejects.toThrow("ensureIndexes");
+  await put(db, "a", { city: "Rome" });
+  let done = 0;
+
+  await db.ensureIndexes(byCity, { onProgress: ({ rows }) => (done = rows) });
+
+  expect(done).toBe(4);
+  expect(await rowsIn(db, "byCity")).toEqual([...rows.slice(1), "a"]);
+  await expectSound(db);
+});
+
+scene("entries go with a row that a recovered async commit deleted without them", async (stage) => {
+  const db = await stage.client();
+  await put(db, "li", { city: "Oslo", age: 30 });
+  const [builder, late] = [await stage.actor(), await stage.actor({ commit: "async", isolation: "snapshot" })];
+  const tx = await late.db.begin();
+  tx.delete(plain, "li", "age");
+  const prewrite = late.wire.intercept(locking("li"));
+  void tx.commit();
+  await prewrite.arrived;
+  late.process.kill();
+  let saves = 0;
+  const filling = builder.wire.intercept((operation) => savingCatalogue(operation) && ++saves === 2);
+  const building = builder.db.ensureIndexes(byBoth);
+  await filling.arrived;
+  await put(db, "li", { city: "Rome" });
+  await stage.rest();
+  await prewrite.land();
+  expect((await db.list(plain)).rows).toEqual([{ row: "li", value: { city: "Rome" } }]);
+
+  await filling.release();
+  await building;
+
+  await expectSound(db);
+});
+
+everyScene("a page conflicts with changes inside it, and with none beyond", async (stage) => {
+  const db = await stage.client();
+  await db.ensureIndexes(byCity);
+  for (const row of "bdfh") await put(db, row, { city: row });
+  const outcomeAfter = async (options: object, row: string) => {
+    const tx = await db.begin();
+    await tx.list(plain, { ...options, limit: 2 });
+    tx.set(table("notes"), "page", "seen", true);
+    await put(db, row, { city: row.length > 1 ? row : `${row}!` });
+    const outcome = await tx.commit().then(
+      () => "committed",
+      (error) => error.code,
+    );
+    await db.transaction((tx) => (row.length > 1 ? tx.deleteRow(plain, row) : tx.set(plain, row, "city", row)));
+    return outcome;
+  };
+
+  for (const index of [undefined, "byCity"]) {
+    for (const row of ["aa", "cc", "d"]) expect(await outcomeAfter({ index }, row)).toBe("CONFLICT");
+    for (const row of ["dd", "f"]) expect(await outcomeAfter({ index }, row)).toBe("committed");
+    for (const row of ["ii", "f"]) expect(await outcomeAfter({ index, reverse: true }, row)).toBe("CONFLICT");
+    for (const row of ["ee", "d"]) expect(await outcomeAfter({ index, reverse: true }, row)).toBe("committed");
+  }
+});
+
+everyScene(
+  "in a group, a duplicate key undoes its member alone, and later members see earlier entries",
+  async (stage) => {
+    const db = await stage.client();
+    await db.ensureIndexes(byEmail);
+    const counts = table<{ n: number }>("counts");
+    const signUp = (at: number) =>
+      db.transaction(async (tx) => {
+        const n = (await tx.get(counts, "users", "n")) ?? 0;
+        expect((await tx.list(byEmail, { index: "byEmail" })).rows).toHaveLength(n);
+        tx.set(counts, "users", "n", n + 1);
+        tx.set(plain, `user ${at}`, "email", `mail ${at % 6}`);
+      });
+
+    const results = await Promise.allSettled(Array.from({ length: 12 }, (_, at) => signUp(at)));
+
+    const refusals = results.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));
+    expect(refusals).toEqual(Array(6).fill(expect.any(DuplicateKeyError)));
+    expect(db.stats().groupedTransactions).toBeGreaterThan(6);
+    expect(await db.transaction((tx) => tx.get(counts, "users", "n"))).toBe(6);
+    await expectSound(db);
+  },
+);
+
+atomicScene("an indexed insert takes no more round trips than any write, and an update one more", async (stage) => {
+  const { db, wire } = await stage.actor();
+  const trips = async (work: () => Promise<unknown>) => {
+    const before = wire.batches.length;
+    await work();
+    return wire.batches.length - before;
+  };
+  const unindexed = await trips(() => db.transaction((tx) => tx.set(table("notes"), "a", "b", 1)));
+  await db.ensureIndexes(byCity, byBoth, byEmail);
+  const { onePhaseCommits } = db.stats();
+
+  expect(await trips(() => put(db, "li", { city: "Oslo", age: 30, email: "li@x" }))).toBe(unindexed);
+  expect(await trips(() => put(db, "li", { city: "Rome", email: "li@y" }))).toBe(unindexed + 1);
+  expect(await trips(() => db.find(byEmail, "byEmail", ["li@y"]))).toBe(2);
+  expect(await trips(() => db.ensureIndexes(byCity, byBoth, byEmail))).toBe(1);
+  expect(db.stats().onePhaseCommits).toBe(onePhaseCommits + 2);
+});

@@ -1,0 +1,63 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+const scenes = "test/hazards/indexes.test.ts";
+
+/** Declared indexes. */
+export const indexBugs: PlantedBug[] = [
+  bug("a writer leaves a row's list of keys alone unless its entries change", scenes, [
+    "entries/upkeep.ts",
+    "return rows.flatMap(({ writes }) => writes);",
+    "return rows.flatMap(({ writes, isChanged }) => (isChanged ? writes : []));",
+  ]),
+  bug("a commit in two phases does not look for a new index", scenes, [
+    "commit/check.ts",
+    "work.checkIndexes(control);",
+    "",
+  ]),
+  bug("a commit in one phase does not look for a new index", scenes, [
+    "commit/one-phase.ts",
+    "work.checkIndexes(control);",
+    "",
+  ]),
+  bug("a transaction counts as knowing an index that its flush did not", scenes, [
+    "entries/upkeep.ts",
+    "const { known = indexes } = this;",
+    "const known = indexes;",
+  ]),
+  bug("a build does not force older locks to an outcome", scenes, [
+    "indexes/build.ts",
+    "await forceOlderLocks(session, index);",
+    "",
+  ]),
+  bug("recovery completes an async commit that did not know of an index", scenes, [
+    "resolve/status.ts",
+    "if (missesIndex(control.indexes, cells))",
+    "if (false)",
+  ]),
+  bug("recovery refuses an acknowledged async commit once an index is registered", scenes, [
+    "encoding/index-cells.ts",
+    'state === "filling" || state === "ready"',
+    'state !== "computed"',
+  ]),
+  bug("an index serves a snapshot from before it was full", scenes, [
+    "transaction/list-index.ts",
+    "view.pages.every(({ ts }) => isWholeAt(index, ts))",
+    "true",
+  ]),
+  bug("a snapshot from before a build is trusted for a key's other columns", scenes, [
+    "transaction/attempt.ts",
+    " || upkeep.needsValidation(view.reader?.ts ?? 0)",
+    "",
+  ]),
+  bug("a build overlooks the entries of a row that is gone", scenes, [
+    "indexes/fill.ts",
+    "if (from === undefined)",
+    "if (false)",
+  ]),
+  bug("a member of a group keeps no entries", scenes, [
+    "schedule/member.ts",
+    "if (member.buffer.size > 0) await member.addEntries();",
+    "",
+  ]),
+  bug("a dropped index is still read", scenes, ["transaction/list-index.ts", "if (isDropped)", "if (false)"]),
+];
