@@ -1,4 +1,5 @@
 import { type Cell, cellNamed } from "../encoding/cell.js";
+import { missesIndex } from "../encoding/index-cells.js";
 import { lightBeacon } from "../io/changes.js";
 import { currentControl } from "../io/control.js";
 import { fileReminders } from "../io/deadlines.js";
@@ -125,6 +126,8 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
   if (lock.startTs < control.pruneBelow) return fenceAt(inquiry, stored);
   const cells = [stored.cell, ...(lock.secondaries ?? []).map(cellNamed)];
+  // The index's builder has completed all that could be acknowledged without its entries, and would miss this one.
+  if (missesIndex(control.indexes, cells)) return fenceAt(inquiry, stored);
   await notify(session, control.observers, cells);
   if (control.hasDeadlines)
     await fileReminders(session, await Promise.all(cells.map((cell) => readHead(session, cell))));

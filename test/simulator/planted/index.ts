@@ -4,6 +4,7 @@ import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
 import { expiryBugs } from "./expiry.js";
 import { groupBugs } from "./groups.js";
+import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
@@ -20,4 +21,5 @@ export const plantedBugs = [
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,
+  ...indexBugs,
 ];
