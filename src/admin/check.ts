@@ -35,7 +35,7 @@ const maxMessages = 100;
 /**
  * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there,
  * and that each index agrees with its table.
- * It changes no cell, and writers and the collector may run meanwhile.
+ * It changes no cell that is not overdue, and writers and the collector may run meanwhile.
  */
 export async function check(db: Database, options: CheckOptions = {}): Promise<CheckReport> {
   checkOptions(options, ["onProgress"]);

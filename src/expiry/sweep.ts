@@ -1,3 +1,4 @@
+import { hasCode } from "../base/errors.js";
 import { parseReminderKey, scanReminders } from "../encoding/keys.js";
 import { deadlineClockBoundMs, deadlineClockMs } from "../io/deadline-clock.js";
 import { reminderAt } from "../io/deadlines.js";
@@ -16,6 +17,9 @@ export interface Hold {
   readonly deadlineMs: number;
 }
 
+/** Stands for the cells that cannot be deleted, because they or their index entries are damaged. */
+export const damage: Hold = { startTs: 0, deadlineMs: 0 };
+
 /** Every cell that was overdue at `nowMs` has been deleted, but for the `holds`. */
 export interface Swept {
   readonly nowMs: number;
@@ -32,7 +36,7 @@ export async function sweep(session: Session): Promise<Swept> {
     for (let scan = scanReminders(nowMs, Math.min(cellsAtOnce, session.tuning.pageRecords)); ; ) {
       const page = await session.call(scan);
       const reminders = wholeRows(page);
-      for (const hold of await serve(session, reminders, nowMs)) {
+      for (const hold of await serveSound(session, reminders, nowMs)) {
         if (hold.deadlineMs < (holds.get(hold.startTs)?.deadlineMs ?? Infinity)) holds.set(hold.startTs, hold);
       }
       if (!page.more) break;
@@ -62,6 +66,22 @@ function looksNeeded({ client }: Session): number {
 function wholeRows({ records, more }: Page): Page["records"] {
   const whole = more ? records.filter(({ row }) => row !== records.at(-1)?.row) : records;
   return whole.length > 0 ? whole : records;
+}
+
+/** One damaged cell must not keep the others from going, nor snapshots from opening. */
+async function serveSound(session: Session, reminders: Page["records"], nowMs: number): Promise<Hold[]> {
+  try {
+    return await serve(session, reminders, nowMs);
+  } catch (error) {
+    if (!hasCode(error, "CORRUPT")) throw error;
+    if (reminders.length === 1) {
+      session.client.report(error);
+      return [damage];
+    }
+    const rest = reminders.slice(reminders.length >> 1);
+    const holds = await serveSound(session, reminders.slice(0, -rest.length), nowMs);
+    return [...holds, ...(await serveSound(session, rest, nowMs))];
+  }
 }
 
 async function serve(session: Session, reminders: Page["records"], nowMs: number): Promise<Hold[]> {

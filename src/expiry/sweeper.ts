@@ -3,7 +3,7 @@ import { type Client, databaseClosed, perClient } from "../io/client.js";
 import { backgroundSession, type Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import type { Timestamp } from "../protocol/head.js";
-import { type Swept, sweep } from "./sweep.js";
+import { damage, type Swept, sweep } from "./sweep.js";
 
 /** Between sweeps, give or take half. */
 const restMs = 1000;
@@ -50,7 +50,7 @@ class Sweeper {
       const holders = holds.filter(({ deadlineMs }) => deadlineMs <= first.nowMs).map(({ startTs }) => startTs);
       if (holders.length === 0) return -Infinity;
       if (wait.waitedMs >= limitMs) this.stubborn = new Set(holders);
-      if (holders.every((startTs) => this.stubborn.has(startTs))) return first.nowMs;
+      if (holders.every((startTs) => startTs === damage.startTs || this.stubborn.has(startTs))) return first.nowMs;
       await session.sleep(1 + wait.waitedMs / 4);
     }
   }

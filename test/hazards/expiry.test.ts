@@ -1,6 +1,7 @@
 import { type Database, observer, type Reads, type Transaction, type TransactionOptions } from "percolator-kv";
 import { cellHistory, check, exportBackup, inspectCells, restoreBackup } from "percolator-kv/admin";
 import { expect } from "vitest";
+import { cellAt } from "../../src/encoding/cell.js";
 import { recordReader, seedOf } from "../../src/encoding/record.js";
 import { holdsValue } from "../../src/protocol/head.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
@@ -220,6 +221,17 @@ scene("a reader never hears that the outcome of the delete is unknown", async (s
   await deleting.fail();
   expect(await read).toMatch(/TIMEOUT|STORE_UNAVAILABLE/);
   expect(reader.db.stats().unknownCommits).toBe(1);
+});
+
+everyScene("a damaged cell keeps no other from going, and no snapshot from opening", async (stage) => {
+  const db = await stage.client();
+  await lent(db, names(5));
+  await stage.rest();
+  const { key } = cellAt("accounts", "row 1002", "balance");
+  await stage.store.run("percolator", [{ kind: "put", ...key, value: new Uint8Array(9) }]);
+  await stage.sleep(briefMs);
+  expect(await stage.msTaken(async () => expect((await check(db)).faults).toBe(1))).toBeLessThan(lockTtlMs);
+  expect([db.stats().expiredCells, stage.errors[0]]).toMatchObject([4, { code: "CORRUPT" }]);
 });
 
 everyScene("when very many fall due, a lone read waits for none, and a scan runs a few times", async (stage) => {

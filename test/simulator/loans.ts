@@ -1,4 +1,9 @@
-import type { Database, Reads, Table } from "../../src/index.js";
+import { cellAt } from "../../src/encoding/cell.js";
+import { decodeHead } from "../../src/encoding/head-record.js";
+import { parseReminderKey, scanReminders } from "../../src/encoding/keys.js";
+import { decodeValue } from "../../src/encoding/value.js";
+import type { Database, Page, Reads, StoredRecord, Table } from "../../src/index.js";
+import { writeAt } from "../../src/protocol/head.js";
 import type { Random } from "../checker/random.js";
 import { isExpected } from "../checker/recorder.js";
 import type { Client } from "./client.js";
@@ -144,7 +149,26 @@ export class Loans {
 
   private note(began: number, seen: Seen): void {
     const ended = this.world.now();
-    for (const [row, value] of Object.entries(seen)) this.sightings.push({ row, value, began, ended });
+    for (const [row, value] of Object.entries(seen)) {
+      this.sightings.push({ row, value, began, ended });
+      this.judgeStored(row, value === undefined ? began : 0);
+    }
+  }
+
+  /** Looks into the store. What was acknowledged before `goneSince` has just been found absent. */
+  private judgeStored(row: string, goneSince: number): void {
+    const { world } = this;
+    const [store, cell] = [world.storeOf("percolator"), cellAt("loans", row, "loan")];
+    const record = store.apply({ kind: "get", ...cell.key }) as StoredRecord | undefined;
+    const head = record && decodeHead(record.value, cell);
+    const change = head && !head.lock ? writeAt(head.writes, Infinity)?.change : undefined;
+    if (change?.kind !== "put") return;
+    if (this.loans[decodeValue(change.value) as number].fate.acknowledged < goneSince)
+      world.violate("expiry", `${row} was hidden, and not deleted`);
+    if (change.deadlineMs === undefined) return;
+    const { records } = store.apply(scanReminders(change.deadlineMs, 1000)) as Page;
+    if (!records.some((reminder) => cell.is(parseReminderKey(reminder))))
+      world.violate("expiry", `${row} has a deadline and no reminder`);
   }
 
   private judgeValue({ row, value, began }: Sighting): string | undefined {
