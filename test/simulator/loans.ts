@@ -121,9 +121,15 @@ export class Loans {
   private async watch(client: Client, scans: boolean): Promise<void> {
     const { world, watches } = this;
     const [watch, began] = [{ client }, world.now()];
+    const read = async (reads: Reads) => {
+      const seen = await (scans ? this.scan(reads) : this.getEach(reads));
+      // Long enough for a sign of change to come meanwhile.
+      if (client.process.random() < 0.5) await client.process.sleep(700);
+      return seen;
+    };
     watches.set(watch, undefined);
     try {
-      for await (const seen of client.db.watch((reads) => (scans ? this.scan(reads) : this.getEach(reads)))) {
+      for await (const seen of client.db.watch(read)) {
         // No value is written twice.
         if (JSON.stringify(seen) === JSON.stringify(watches.get(watch)))
           world.violate("watch", `${client.name} ran again for ${JSON.stringify(seen)}`);
