@@ -43,7 +43,9 @@ async function build(job: Job, index: StoredIndex, onRows: (rows: number) => voi
     await fill(job, index, onRows);
   } catch (error) {
     // The rows are at fault, so another try would end the same way. Writers must not be held to half an index.
-    if (hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")) await dropIndexes(job, ({ id }) => id === index.id);
+    // But the rows may have been mended since, and another builder have finished.
+    if (hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED"))
+      await dropIndexes(job, ({ id, state }) => id === index.id && state !== "ready");
     throw error;
   }
   await advance(session, index, "filling", { state: "ready", readyTs: await session.timestamp() });

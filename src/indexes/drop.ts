@@ -1,6 +1,7 @@
 import { headRow } from "../encoding/cell.js";
 import { entryTable, indexMark, indexOfTable, type StoredIndex } from "../encoding/index-cells.js";
 import { scanRows } from "../encoding/keys.js";
+import { includes } from "../entries/upkeep.js";
 import { readControl, updateControl } from "../io/control.js";
 import { tablesWithHeads } from "../io/heads.js";
 import type { Key, Scan } from "../store/contract.js";
@@ -14,7 +15,7 @@ export async function dropIndexes(job: Job, isDoomed: (index: StoredIndex) => bo
   // Nothing but the catalogue says that these tables are an index's, so they go while it still does.
   for (const index of doomed) if (index.state === "computed") await emptyTable(job, entryTable(index));
   await updateControl(session, ({ indexes }) => {
-    const kept = indexes.filter(({ id }) => !doomed.some((index) => index.id === id));
+    const kept = indexes.filter((index) => !(includes(doomed, index) && isDoomed(index)));
     return kept.length < indexes.length ? { indexes: kept } : undefined;
   });
   for await (const table of tablesWithHeads(session, indexMark)) {

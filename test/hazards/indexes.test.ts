@@ -180,6 +180,23 @@ everyScene("a build that was killed is taken up where it stopped", async (stage)
   await expectSound(db);
 });
 
+scene("a builder that met a duplicate does not drop the index that another has finished since", async (stage) => {
+  const db = await stage.client();
+  for (const row of "ab") await put(db, row, { email: "same" });
+  const slow = await stage.actor();
+  let saves = 0;
+  const drop = slow.wire.intercept((operation) => savingCatalogue(operation) && ++saves === 3);
+  const building = codeOf(slow.db.ensureIndexes(byEmail));
+  await drop.arrived;
+  await put(db, "b", { email: "other" });
+  await db.ensureIndexes(byEmail);
+
+  await drop.release();
+
+  expect(await building).toBe("INVALID_ARGUMENT");
+  expect(await rowsIn(db, "byEmail")).toEqual(["b", "a"]);
+});
+
 scene("entries go with a row that a recovered async commit deleted without them", async (stage) => {
   const db = await stage.client();
   await put(db, "li", { city: "Oslo", age: 30 });

@@ -1,6 +1,7 @@
 import { cellsOf } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import type { Climate, Role } from "./climate.js";
+import { drawIndexedAction } from "./indexed-actions.js";
 import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
 import { type Action, inspections } from "./scenario.js";
 
@@ -50,6 +51,11 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       const change = () => ({ row: random.pick(["1", "2", "3"]), person: random.chance(0.8) ? person() : undefined });
       return { kind, changes: some(change), manner: manner() };
     }
+    case "writeRows":
+    case "buildIndexes":
+    case "readPages":
+    case "drop":
+      return drawIndexedAction(random, kind, mix.firstRow ?? 0, manner());
     case "backup":
       return {
         kind,

@@ -31,6 +31,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   if (recipes.size > 0) await last.db.settled();
   for (const recipe of recipes) await workload[recipe].check(last.db);
   if (world.uses("index")) await workload.people.check(last.db);
+  await workload.indexed.check(last.db);
   await last.mustCommit("read-all", readEverything);
   await workload.backups.check(last);
   if (world.settings.checked) await inspect(world, "end", last.db, { kind: "inspect", what: "check", cell: "" });
@@ -95,7 +96,7 @@ function keptCells({ cells, scenario }: World): string[] {
 }
 
 /** What the observers and the recipes wrote is still live. All else must go. */
-const live = /^.(mirror|relay|digest|log|bell|counter|outbox|people)/;
+const live = /^.(mirror|relay|digest|log|bell|counter|outbox|people|members|\x7f)/;
 
 async function collectAll(world: World, { db }: Client): Promise<void> {
   let leftovers: string[] = [];

@@ -147,6 +147,11 @@ export class Client {
         return people.change(this, action, signal);
       case "readIndex":
         return people.check(db);
+      case "writeRows":
+      case "buildIndexes":
+      case "readPages":
+      case "drop":
+        return this.workload.indexed.act(this, action, signal);
       case "backup":
         return backups.take(name, this, action);
       case "inspect":

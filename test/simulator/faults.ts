@@ -128,6 +128,8 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
       return watchers.length > 0 ? "scans" : "upkeep";
     case "settled":
       return "backlog";
+    case "writeRows":
+      return "writes";
     case "ring":
     case "count":
     case "enqueue":
@@ -149,7 +151,9 @@ function aimAtCommit(
   if (isBurst) return hasOnePhase ? "groupInOnePhase" : "group";
   if (!hasOnePhase) return undefined;
   if (action.kind !== "transaction") {
-    const commits = ["startWorker", "startRecipe", "ring", "count", "enqueue", "index"].includes(action.kind);
+    const commits = ["startWorker", "startRecipe", "ring", "count", "enqueue", "index", "writeRows"].includes(
+      action.kind,
+    );
     return commits && random.chance(0.6) ? "onePhase" : undefined;
   }
   const { style, async, twoPhase, steps } = action.plan;

@@ -1,6 +1,7 @@
 import type { Tuning } from "../../src/io/tuning.js";
 import type { StoreTraits } from "../../src/store/contract.js";
 import { type Plan, stepsOf } from "../checker/plan.js";
+import type { IndexedAction } from "./indexed-actions.js";
 
 /** Everything that decides a run. */
 export interface Scenario {
@@ -91,6 +92,7 @@ export type Action =
   /** A row with no person is deleted. */
   | { kind: "index"; changes: { row: string; person?: Person }[]; manner: Manner }
   | { kind: "readIndex" }
+  | IndexedAction<Manner>
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
    * A worker `meddles` by starting on that namespace during the try.

@@ -10,7 +10,7 @@ import type { Action, Fault, Task } from "./scenario.js";
 const inEachPlot: Role[] = ["transaction", "audit", "churn"];
 
 /** A client may start several of these at once. */
-const inBursts: Role[] = ["transaction", "ring", "count", "enqueue", "index"];
+const inBursts: Role[] = ["transaction", "ring", "count", "enqueue", "index", "writeRows"];
 
 /**
  * Lays out a run's tasks, scene by scene. As in a priority-based scheduler, the tasks of a scene run one after

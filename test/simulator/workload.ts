@@ -2,6 +2,7 @@ import { Additions } from "./additions.js";
 import { Backups } from "./backups.js";
 import { Deliveries } from "./deliveries.js";
 import { Excuses } from "./excuses.js";
+import { IndexedRows } from "./indexed-rows.js";
 import { Observers } from "./observers.js";
 import { People } from "./people.js";
 import type { World } from "./world.js";
@@ -12,6 +13,7 @@ export class Workload {
   readonly counter: Additions;
   readonly outbox: Deliveries;
   readonly people: People;
+  readonly indexed: IndexedRows;
   readonly backups: Backups;
   readonly excuses: Excuses;
 
@@ -20,6 +22,7 @@ export class Workload {
     this.counter = new Additions(world);
     this.outbox = new Deliveries(world);
     this.people = new People(world);
+    this.indexed = new IndexedRows(world);
     this.backups = new Backups(world, this.observers);
     this.excuses = new Excuses(world);
   }

@@ -59,5 +59,15 @@ export const indexBugs: PlantedBug[] = [
     "if (member.buffer.size > 0) await member.addEntries();",
     "",
   ]),
+  bug("a builder that met a duplicate drops an index that is ready", scenes, [
+    "indexes/build.ts",
+    ' && state !== "ready"',
+    "",
+  ]),
+  bug("an index that a flush did not know of is read", scenes, [
+    "transaction/draft.ts",
+    "upkeep.read(index)",
+    "upkeep.use(index)",
+  ]),
   bug("a dropped index is still read", scenes, ["transaction/list-index.ts", "if (isDropped)", "if (false)"]),
 ];

@@ -1,10 +1,11 @@
 import type { Random } from "../../checker/random.js";
 import type { Climate } from "../climate.js";
 import { features } from "./features.js";
+import { indexes } from "./indexes.js";
 import { observers } from "./observers.js";
 import { races } from "./races.js";
 
-const themes = { ...races, ...features, ...observers };
+const themes = { ...races, ...features, ...observers, ...indexes };
 
 /** Themes that are applied together and in this order, and how often. */
 const programme = {
@@ -41,6 +42,10 @@ const programme = {
   "ambush collection operations": 1,
   "ambush observers operations": 2,
   "observers removal operations": 0.3,
+  indexes: 3,
+  "onePhase indexes": 1,
+  "bursts indexes": 0.7,
+  "collection indexes": 0.3,
   recipes: 3.5,
   "recipes collection": 0.3,
   "ambush onePhase": 1.5,

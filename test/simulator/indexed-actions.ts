@@ -1,0 +1,41 @@
+import type { Random } from "../checker/random.js";
+
+/** A column with no value is deleted, and so is a row with no columns. */
+export type RowChange = { row: string; columns?: Record<string, unknown>; flush: boolean };
+
+/** What is done to tables with declared indexes. Each scene has a table of its own, and so its own build. */
+export type IndexedAction<Manner> = { table: string } & (
+  | { kind: "writeRows"; changes: RowChange[]; reads: boolean; manner: Manner }
+  | { kind: "buildIndexes" }
+  | { kind: "readPages"; old: boolean }
+  | { kind: "drop"; index: string | undefined }
+);
+
+export function drawIndexedAction<Manner>(
+  random: Random,
+  kind: IndexedAction<Manner>["kind"],
+  scene: number,
+  manner: Manner,
+): IndexedAction<Manner> {
+  const table = `members${scene}`;
+  if (kind === "buildIndexes") return { kind, table };
+  if (kind === "readPages") return { kind, table, old: random.chance(0.5) };
+  if (kind === "drop") return { kind, table, index: random.pick(["byA", "byBA", "byU", undefined]) };
+  const value = () => random.pick([1, 2, 3, 4, [1, 5], undefined]);
+  const change = (): RowChange => {
+    const names = random.pick(["a", "b", "u", "ab", "ab", "abu"]);
+    const columns = Object.fromEntries([...names].map((name) => [name, value()]));
+    return {
+      row: random.pick(["x", "x", "y"]),
+      columns: random.chance(0.9) ? columns : undefined,
+      flush: random.chance(0.1),
+    };
+  };
+  return {
+    kind,
+    table,
+    changes: Array.from({ length: random.pick([1, 1, 2]) }, change),
+    reads: random.chance(0.2),
+    manner,
+  };
+}
