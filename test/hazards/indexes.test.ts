@@ -199,22 +199,17 @@ scene("a builder that met a duplicate does not drop the index that another has f
 
 scene("entries go with a row that a recovered async commit deleted without them", async (stage) => {
   const db = await stage.client();
-  await put(db, "li", { city: "Oslo", age: 30 });
-  const [builder, late] = [await stage.actor(), await stage.actor({ commit: "async", isolation: "snapshot" })];
-  const tx = await late.db.begin();
-  tx.delete(plain, "li", "age");
-  const prewrite = late.wire.intercept(locking("li"));
-  void tx.commit();
-  await prewrite.arrived;
-  late.process.kill();
+  const [builder, late] = [await stage.actor(), await stage.actor({ commit: "async" })];
   let saves = 0;
   const filling = builder.wire.intercept((operation) => savingCatalogue(operation) && ++saves === 2);
-  const building = builder.db.ensureIndexes(byBoth);
+  const building = builder.db.ensureIndexes(byCity);
   await filling.arrived;
+  await listIndexes(db);
   await put(db, "li", { city: "Rome" });
   await stage.rest();
-  await prewrite.land();
-  expect((await db.list(plain)).rows).toEqual([{ row: "li", value: { city: "Rome" } }]);
+  void late.db.transaction((tx) => tx.delete(plain, "li", "city"));
+  await late.die("after", locking("li"));
+  expect((await db.list(plain)).rows).toEqual([]);
 
   await filling.release();
   await building;
