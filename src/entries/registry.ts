@@ -40,3 +40,10 @@ export function matching(catalogue: Catalogue, wanted: Definition, isComputed = 
   const fault = `The store's ${describeIndex(index)} is not the one declared here: it is ${stored}`;
   throw invalid(`${fault}. Use another name, or call db.dropIndex first.`);
 }
+
+/** For its builder. Gives the index as it is now. */
+export function stillRegistered({ indexes }: Catalogue, index: StoredIndex): StoredIndex {
+  const now = indexes.find(({ id }) => id === index.id);
+  if (now) return now;
+  throw invalid(`The ${describeIndex(index)} was dropped while it was being built. Build it again.`);
+}

@@ -1,7 +1,7 @@
-import { hasCode, invalid } from "../base/errors.js";
+import { hasCode } from "../base/errors.js";
 import { headRow } from "../encoding/cell.js";
-import { covers, describeIndex, type StoredIndex } from "../encoding/index-cells.js";
-import { type Definition, matching, register } from "../entries/registry.js";
+import { covers, type StoredIndex } from "../encoding/index-cells.js";
+import { type Definition, matching, register, stillRegistered } from "../entries/registry.js";
 import { readControl, updateControl } from "../io/control.js";
 import { headPages } from "../io/heads.js";
 import type { Session } from "../io/session.js";
@@ -63,9 +63,9 @@ async function forceOlderLocks(session: Session, index: StoredIndex): Promise<vo
 }
 
 async function advance(session: Session, index: StoredIndex, from: StoredIndex["state"], to: Partial<StoredIndex>) {
-  await updateControl(session, ({ indexes }) => {
-    const now = indexes.find(({ id }) => id === index.id);
-    if (!now) throw invalid(`The ${describeIndex(index)} was dropped while it was being built. Build it again.`);
+  await updateControl(session, (control) => {
+    const now = stillRegistered(control, index);
+    const { indexes } = control;
     return now.state === from
       ? { indexes: indexes.map((each) => (each === now ? { ...now, ...to } : each)) }
       : undefined;

@@ -1,8 +1,8 @@
 import { headRow } from "../encoding/cell.js";
 import { covers, keysTable, progressCell, type StoredIndex } from "../encoding/index-cells.js";
 import { reconcile } from "../entries/reconcile.js";
+import { stillRegistered } from "../entries/registry.js";
 import { readValue, writeOf } from "../entries/row-keys.js";
-import { includes } from "../entries/upkeep.js";
 import { headPages, type StoredHead } from "../io/heads.js";
 import { holdsValue } from "../protocol/head.js";
 import type { Attempt } from "../transaction/attempt.js";
@@ -12,7 +12,7 @@ import { inBatch, type Job } from "./batches.js";
 const batchRows = 128;
 const flushCells = 4000;
 
-/** Gives every row its entries, starting where an earlier try got to. It stops early if the index is dropped. */
+/** Gives every row its entries, starting where an earlier try got to. */
 export async function fill(job: Job, index: StoredIndex, onRows: (rows: number) => void): Promise<void> {
   const { session } = job;
   const progress = progressCell(index);
@@ -24,7 +24,6 @@ export async function fill(job: Job, index: StoredIndex, onRows: (rows: number) 
     for await (const heads of headPages(session, headRow(keysTable(index), ""))) await fillRows(job, index, heads);
   let [rows, last] = [0, from];
   for await (const page of headPages(session, headRow(index.table, ""), from)) {
-    if (!includes(session.client.control.latest.indexes, index)) return;
     const heads = page.filter(({ cell }) => covers(index, cell));
     await fillRows(job, index, heads);
     rows += rowsOf(page).filter((row) => row !== last).length;
@@ -71,7 +70,7 @@ function fillBatch(job: Job, index: StoredIndex, batch: readonly string[]): Prom
 
 function whileRegistered(job: Job, index: StoredIndex, body: (attempt: Attempt) => void | Promise<void>) {
   return inBatch(job, "serializable", (attempt) => {
-    if (!includes(job.session.client.control.latest.indexes, index)) return undefined;
+    stillRegistered(job.session.client.control.latest, index);
     attempt.upkeep.use(index);
     return body(attempt);
   });

@@ -1,6 +1,7 @@
 import { type Database, DuplicateKeyError, table } from "percolator-kv";
 import { check, listIndexes } from "percolator-kv/admin";
 import { expect } from "vitest";
+import { catalogueRow } from "../../src/encoding/keys.js";
 import { codeOf } from "../suite/site.js";
 import { doing, locking, type Match, unlocking } from "./calls.js";
 import { atomicScene, everyScene, scene } from "./stage.js";
@@ -16,7 +17,7 @@ const put = (db: Database, row: string, columns: Partial<User>) =>
 const rowsIn = async (db: Database, index: string, ...prefix: (string | number)[]) =>
   (await db.list(plain, { index, prefix })).rows.map(({ row }) => row);
 const expectSound = async (db: Database) => expect((await check(db)).messages).toEqual([]);
-const savingCatalogue: Match = doing("put", "meta");
+const savingCatalogue: Match = (operation) => operation.kind === "put" && operation.row === catalogueRow;
 
 everyScene("a writer that learns of an index at its commit starts again", async (stage) => {
   const [builder, writer, manual] = [await stage.client(), await stage.client(), await stage.client()];

@@ -55,7 +55,13 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     case "buildIndexes":
     case "readPages":
     case "drop":
-      return drawIndexedAction(random, kind, mix.firstRow ?? 0, manner());
+      return drawIndexedAction(
+        random,
+        kind,
+        mix.firstRow ?? 0,
+        manner(),
+        random.chance(isLead ? 0.4 : 0.1) ? holdMs() : 0,
+      );
     case "backup":
       return {
         kind,

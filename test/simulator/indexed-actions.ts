@@ -5,7 +5,7 @@ export type RowChange = { row: string; columns?: Record<string, unknown>; flush:
 
 /** What is done to tables with declared indexes. Each scene has a table of its own, and so its own build. */
 export type IndexedAction<Manner> = { table: string } & (
-  | { kind: "writeRows"; changes: RowChange[]; reads: boolean; manner: Manner }
+  | { kind: "writeRows"; changes: RowChange[]; reads: boolean; waitMs: number; manner: Manner }
   | { kind: "buildIndexes" }
   | { kind: "readPages"; old: boolean }
   | { kind: "drop"; index: string | undefined }
@@ -16,17 +16,18 @@ export function drawIndexedAction<Manner>(
   kind: IndexedAction<Manner>["kind"],
   scene: number,
   manner: Manner,
+  waitMs: number,
 ): IndexedAction<Manner> {
   const table = `members${scene}`;
   if (kind === "buildIndexes") return { kind, table };
   if (kind === "readPages") return { kind, table, old: random.chance(0.5) };
   if (kind === "drop") return { kind, table, index: random.pick(["byA", "byBA", "byU", undefined]) };
-  const value = () => random.pick([1, 2, 3, 4, [1, 5], undefined]);
+  const value = () => random.pick([1, 2, 3, 4, [1, 5], undefined, undefined]);
   const change = (): RowChange => {
-    const names = random.pick(["a", "b", "u", "ab", "ab", "abu"]);
+    const names = random.pick(["a", "a", "b", "b", "u", "ab", "ab", "abu"]);
     const columns = Object.fromEntries([...names].map((name) => [name, value()]));
     return {
-      row: random.pick(["x", "x", "y"]),
+      row: random.pick(["x", "x", "x", "y"]),
       columns: random.chance(0.9) ? columns : undefined,
       flush: random.chance(0.1),
     };
@@ -36,6 +37,7 @@ export function drawIndexedAction<Manner>(
     table,
     changes: Array.from({ length: random.pick([1, 1, 2]) }, change),
     reads: random.chance(0.2),
+    waitMs,
     manner,
   };
 }

@@ -76,7 +76,15 @@ export class IndexedRows {
 
   private async write(client: Client, table: Table, action: Action & { kind: "writeRows" }, signal?: AbortSignal) {
     const { world } = this;
+    let { waitMs } = action;
     const body = async (tx: Transaction, fate: Fate) => {
+      // Its snapshot grows old, while its client hears the news.
+      if (waitMs > 0) {
+        await tx.get(this.receipts, "", "before");
+        await client.process.sleep(waitMs);
+        waitMs = 0;
+        await tx.get(this.receipts, "", "after");
+      }
       for (const change of action.changes) await apply(tx, table, change);
       tx.set(this.receipts, world.library.key(this.fates.push(fate) - 1), "done", true);
       if (action.reads) await this.compare(tx, table);

@@ -10,7 +10,13 @@ export const indexes = {
       buildIndexes: 10,
       drop: random.pick([0, 0, 15]),
     };
-    climate.openers = random.pick([[], ["writeRows"], ["writeRows"], ["writeRows", "buildIndexes"]]);
+    climate.openers = random.pick([
+      [],
+      ["writeRows"],
+      ["writeRows", "writeRows"],
+      ["buildIndexes"],
+      ["writeRows", "buildIndexes"],
+    ]);
     climate.staples.push("buildIndexes", ...(random.chance(0.4) ? (["writeRows"] as const) : []));
     Object.assign(climate, { scenes: 3, extras: random.pick([0, 1, 3]), filled: 0, freshCells: true });
     Object.assign(climate, { onlooker: "readPages", onlookers: random.pick([0, 0, 0.5]), hazards: 0 });
