@@ -58,10 +58,11 @@ export async function restoreBackup(
   } catch (error) {
     const ownTs = loader?.attempt.oldestTs;
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
-    if (!ownTs || hasCode(error, "COMMIT_UNKNOWN")) throw error;
-    await unregister(session, ({ madeBy }) => madeBy === ownTs).catch(ignore);
-    const made = loader?.madeIndexes;
-    if (made?.size) await dropIndexes({ session }, ({ id }) => made.has(id)).catch(ignore);
+    if (ownTs && !hasCode(error, "COMMIT_UNKNOWN")) {
+      await unregister(session, ({ madeBy }) => madeBy === ownTs).catch(ignore);
+      const made = loader?.madeIndexes;
+      if (made?.size) await dropIndexes({ session }, ({ id }) => made.has(id)).catch(ignore);
+    }
     throw error;
   }
 }

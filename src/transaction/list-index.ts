@@ -17,7 +17,7 @@ import { type AnyListOptions, type Query, queryOf } from "./query.js";
 import { columnsOf, readRow, type ScanSource, scanCells } from "./scan.js";
 import { definitionsOf, type Table } from "./table.js";
 
-/** @internal */
+/** What a page is read from. Only a transaction has the two calls. */
 export interface IndexSource extends ScanSource {
   /** Resolves once the row deletes and flushes so far have ended. */
   afterSteps?(): Promise<void>;

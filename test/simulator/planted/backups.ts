@@ -14,7 +14,7 @@ export const backupBugs: PlantedBug[] = [
     "const snapshot",
   ]),
   bug("an export skips tables whose names start with that of the one before", "test/hazards/backups.test.ts", [
-    "admin/tables.ts",
+    "io/heads.ts",
     'prefixEnd(headRow(table, ""))',
     "prefixEnd(space.heads + table)",
   ]),
