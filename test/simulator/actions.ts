@@ -58,7 +58,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return drawIndexedAction(
         random,
         kind,
-        mix.firstRow ?? 0,
+        { scene: mix.firstRow ?? 0, isPlain: !random.chance(climate.freedom) },
         manner(),
         random.chance(isLead ? 0.4 : 0.1) ? holdMs() : 0,
       );

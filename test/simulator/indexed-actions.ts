@@ -14,7 +14,7 @@ export type IndexedAction<Manner> = { table: string } & (
 export function drawIndexedAction<Manner>(
   random: Random,
   kind: IndexedAction<Manner>["kind"],
-  scene: number,
+  { scene, isPlain }: { scene: number; isPlain: boolean },
   manner: Manner,
   waitMs: number,
 ): IndexedAction<Manner> {
@@ -22,6 +22,12 @@ export function drawIndexedAction<Manner>(
   if (kind === "buildIndexes") return { kind, table };
   if (kind === "readPages") return { kind, table, old: random.chance(0.5) };
   if (kind === "drop") return { kind, table, index: random.pick(["byA", "byBA", "byU", undefined]) };
+  if (isPlain) {
+    // One row, and the two columns of one key: both are set, or one is set or deleted.
+    const one = { [random.pick(["a", "b"])]: random.pick([1, 2, undefined]) };
+    const columns = random.chance(0.3) ? { a: 3, b: 4 } : one;
+    return { kind, table, changes: [{ row: "x", columns, flush: false }], reads: false, waitMs, manner };
+  }
   const value = () => random.pick([1, 2, 3, 4, [1, 5], undefined, undefined]);
   const change = (): RowChange => {
     const names = random.pick(["a", "a", "b", "b", "u", "ab", "ab", "abu"]);

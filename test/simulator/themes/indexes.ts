@@ -23,6 +23,11 @@ export const indexes = {
     Object.assign(mix, { serializable: random.pick([0, 0.5]), async: random.pick([0, 0.5, 1]) });
     climate.faults["crash-before"] = random.pick([1, 8]);
     climate.faults["cut-off"] = random.pick([1, 8]);
+    climate.freedom = random.pick([0, 0.5, 1]);
+    if (climate.freedom === 0) {
+      Object.assign(climate, { extras: random.pick([2, 3]), onlookers: 0, actions: { writeRows: 1 } });
+      mix.serializable = 0;
+    }
     // A build takes some dozens of round trips, and should mostly end before the next task begins.
     settings.latencyMs = Math.min(settings.latencyMs, climate.gapMs / 400);
   },
