@@ -56,8 +56,8 @@ export const indexBugs: PlantedBug[] = [
   ]),
   bug("a member of a group keeps no entries", scenes, [
     "schedule/member.ts",
-    "if (member.buffer.size > 0) await member.addEntries();",
-    "",
+    "if (all !== writes)",
+    "if (false)",
   ]),
   bug("a builder that met a duplicate drops an index that is ready", scenes, [
     "indexes/build.ts",
