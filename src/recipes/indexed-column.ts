@@ -7,7 +7,6 @@ import type { ColumnOf, ScanOptions, Table, Transaction } from "../index.js";
 import { DuplicateKeyError, PercolatorError, table } from "../index.js";
 import type { Draft } from "../transaction/draft.js";
 import { Reads } from "../transaction/reads.js";
-import { inTurn } from "./in-turn.js";
 
 export interface IndexDefinition<Value> {
   /** The key or keys to find the value by. `undefined` and `null` leave it out of this index. */
@@ -60,18 +59,16 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
     return matching(session.client.control.latest, definition, true) ?? register(session, definition, "computed");
   };
   const change = (tx: Transaction, row: string, write: () => void): Promise<void> =>
-    inTurn(tx, () =>
-      tx.savepoint(async () => {
-        write();
-        // Read back, since a validator may have changed the value.
-        const after = (await tx.get(base, row, column)) as Value | undefined;
-        const stored: StoredIndex[] = [];
-        for (const index of indexes) stored.push(await registered(tx, index));
-        const cell = cellAt(base.name, row, column);
-        const plans = indexes.map((index, at) => planEntries(tx, index, stored[at] as StoredIndex, cell, after));
-        for (const apply of await Promise.all(plans)) apply();
-      }),
-    );
+    tx.savepoint(async () => {
+      write();
+      // Read back, since a validator may have changed the value.
+      const after = (await tx.get(base, row, column)) as Value | undefined;
+      const stored: StoredIndex[] = [];
+      for (const index of indexes) stored.push(await registered(tx, index));
+      const cell = cellAt(base.name, row, column);
+      const plans = indexes.map((index, at) => planEntries(tx, index, stored[at] as StoredIndex, cell, after));
+      for (const apply of await Promise.all(plans)) apply();
+    });
   /** The entries of a row that was deleted without the recipe stay until the commit. */
   const isDeleted = (reads: Reads, row: string): boolean => {
     const own = Reads.sourceOf(reads).buffer?.seen(cellAt(base.name, row, column));

@@ -5,7 +5,7 @@ import { Random } from "../checker/random.js";
 import { clientFaults, type Faults } from "./faults.js";
 import type { Fleet } from "./fleet.js";
 import { now } from "./journal.js";
-import { minimum, type Tally } from "./workload.js";
+import type { Tally } from "./workload.js";
 
 export interface Schedule {
   seed: number;
@@ -32,6 +32,7 @@ export class Nemesis {
     private readonly storeFaults: Faults,
     private readonly schedule: Schedule,
     private readonly folder: string,
+    private readonly minimum: Tally,
   ) {
     this.fired = Object.fromEntries(Object.keys({ ...clientFaults, ...storeFaults }).map((name) => [name, 0]));
   }
@@ -53,6 +54,7 @@ export class Nemesis {
   }
 
   private lacks(): string[] {
+    const { minimum } = this;
     const unfired = Object.keys(this.fired).filter((name) => this.fired[name] === 0);
     const scarce = (Object.keys(minimum) as (keyof Tally)[]).filter((what) => this.fleet.count(what) < minimum[what]);
     return [

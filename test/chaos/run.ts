@@ -32,10 +32,11 @@ export async function runChaos({ url, env, faults }: Stage, schedule: Schedule):
     return work(db).finally(() => db.close());
   };
   const lockTtlMs = await asJudge(fittingLockTtlMs);
+  const isAtomic = await asJudge(async (db) => db.client.isAtomic);
 
   const folder = mkdtempSync(join(tmpdir(), "percolator-chaos-"));
   const fleet = new Fleet({ url, namespace, folder, seed: schedule.seed, lockTtlMs }, env);
-  const nemesis = new Nemesis(fleet, faults, schedule, folder);
+  const nemesis = new Nemesis(fleet, faults, schedule, folder, isAtomic ? minimum : { ...minimum, "one-phase": 0 });
   const errors: string[] = [];
   const note = (error: unknown) => void errors.push(messageOf(error));
   fleet.fill();

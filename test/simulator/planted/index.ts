@@ -2,8 +2,9 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
-import { indexBugs } from "./indexes.js";
+import { fullBugs } from "./full.js";
 import { groupBugs } from "./groups.js";
+import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
@@ -20,4 +21,5 @@ export const plantedBugs = [
   ...recipeBugs,
   ...backupBugs,
   ...indexBugs,
+  ...fullBugs,
 ];

@@ -54,11 +54,7 @@ export const indexBugs: PlantedBug[] = [
     "if (from === undefined)",
     "if (false)",
   ]),
-  bug("a member of a group keeps no entries", scenes, [
-    "schedule/member.ts",
-    "if (all !== writes)",
-    "if (false)",
-  ]),
+  bug("a member of a group keeps no entries", scenes, ["schedule/member.ts", "if (all !== writes)", "if (false)"]),
   bug("a builder that met a duplicate drops an index that is ready", scenes, [
     "indexes/build.ts",
     ' && state !== "ready"',
