@@ -130,9 +130,11 @@ async function planEntries<Value>(
     const { value } = await ownSource(draft).read(cellAt(cell.table, holder, cell.column));
     if (value) throw new DuplicateKeyError(index.name, key, holder);
   }
+  // The delete of a very wide row goes to the store first, and takes the stored entries with it.
+  const isCleared = draft.buffer.hidesStored(cell);
   return () => {
     for (const { key, holder } of found) {
-      if (wanted.has(key) && holder !== row) tx.set(index.entries, key, column, row);
+      if (wanted.has(key) && (holder !== row || isCleared)) tx.set(index.entries, key, column, row);
       if (!wanted.has(key) && holder === row) tx.delete(index.entries, key, column);
     }
     draft.upkeep.use(stored);

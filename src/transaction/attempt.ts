@@ -2,10 +2,11 @@ import { hasCode, invalid } from "../base/errors.js";
 import { Locks } from "../commit/locks.js";
 import { type CommitMode, commit } from "../commit/plan.js";
 import { lockCells } from "../commit/prewrite.js";
-import type { Mutation, Precondition } from "../commit/work.js";
+import type { Precondition } from "../commit/work.js";
 import { conflict } from "../contention/conflict.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
+import type { OrderedWrite } from "../entries/computed.js";
 import { databaseClosed } from "../io/client.js";
 import { readControl } from "../io/control.js";
 import { Identity } from "../io/identity.js";
@@ -117,8 +118,7 @@ export class Attempt extends Draft implements Holder {
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
-      const all = await this.upkeep.withEntries(view, writes, "flush");
-      await this.session.telemetry.time("prewrite", lockCells(this, all));
+      await this.session.telemetry.time("prewrite", this.lockWithEntries(writes));
       await this.flushed(writes);
     });
   }
@@ -149,14 +149,19 @@ export class Attempt extends Draft implements Holder {
     const { session, view, buffer } = this;
     for (const rowDelete of rowDeletes) {
       if (!buffer.rowDeletes?.stands(rowDelete)) continue;
-      const deletes: Mutation[] = [];
+      const deletes: OrderedWrite[] = [];
       for await (const { cell } of scanCells({ session, view }, rowDelete.row, false, (found) => found)) {
-        if (deletes.push({ cell, value: undefined }) === session.tuning.groupCells)
-          await lockCells(this, deletes.splice(0));
+        if (deletes.push({ cell, value: undefined, order: 0 }) === session.tuning.groupCells)
+          await this.lockWithEntries(deletes.splice(0));
       }
-      await lockCells(this, deletes);
+      await this.lockWithEntries(deletes);
       await this.flushed([], rowDelete);
     }
+  }
+
+  private async lockWithEntries(writes: readonly OrderedWrite[]): Promise<void> {
+    const adding = this.upkeep.withEntries(this.view, writes, "flush");
+    await lockCells(this, adding instanceof Promise ? await adding : adding);
   }
 
   /** From now on, reads find these in the store. */

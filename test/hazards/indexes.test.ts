@@ -267,6 +267,22 @@ everyScene(
   },
 );
 
+everyScene("the delete of a row that is too wide for the buffer takes its entries", async (stage) => {
+  const db = await stage.client({ tuning: { keptHeads: 1, groupCells: 1 } });
+  await db.ensureIndexes(byBoth, byEmail);
+  await put(db, "li", { city: "Oslo", age: 30, email: "li@x" });
+
+  await db.transaction(async (tx) => {
+    await tx.deleteRow(plain, "li");
+    tx.set(plain, "li", "city", "Rome");
+    tx.set(plain, "wang", "email", "li@x");
+    expect((await tx.list(plain, { index: "byBoth" })).rows).toEqual([]);
+  });
+
+  expect(await rowsIn(db, "byEmail")).toEqual(["wang"]);
+  await expectSound(db);
+});
+
 atomicScene("an indexed insert takes no more round trips than any write, and an update one more", async (stage) => {
   const { db, wire } = await stage.actor();
   const trips = async (work: () => Promise<unknown>) => {

@@ -68,6 +68,11 @@ export class IndexedRows {
     for (const { table, state } of await library.listIndexes(db))
       if (state === "building") world.violate("index", `an index of ${table} is half built`);
     for (const message of (await library.check(db)).messages) world.violate("index", message);
+    const last = library.table([...this.used].at(-1) as string);
+    const hadIndex = await db.dropIndex(last, "byA");
+    await db.dropTable(last);
+    const left = [...(await db.list(last)).rows, ...(await library.listIndexes(db, last.name))];
+    if (!hadIndex || left.length > 0) world.violate("index", `the drop of ${last.name} left ${JSON.stringify(left)}`);
   }
 
   private get receipts(): Table {
