@@ -1,6 +1,6 @@
 export type { BuildOptions, Database, Stats, WaitOptions } from "./api/database.js";
 export { type OpenOptions, open } from "./api/open.js";
-export { type ErrorCode, PercolatorError } from "./base/errors.js";
+export { type ErrorCode, PercolatorError, WriteRefused } from "./base/errors.js";
 export { type KeyPart, key, parseKey } from "./encoding/ordered-key.js";
 export { DuplicateKeyError } from "./entries/duplicate-key.js";
 export type { IndexProgress } from "./indexes/build.js";

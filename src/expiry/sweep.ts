@@ -93,7 +93,7 @@ async function serve(session: Session, reminders: Page["records"], nowMs: number
     if (head.lock && deadlineMs <= nowMs) {
       holds.push({ startTs: head.lock.startTs, deadlineMs });
       cells.delete(cell.id);
-    } else if (deadlineMs < Infinity) moving.push(session.call(reminderAt(cell, deadlineMs)));
+    } else if (deadlineMs < Infinity) moving.push(session.call({ ...reminderAt(cell, deadlineMs), essential: true }));
   }
   // First, so that a renewed cell is never without one.
   await Promise.all(moving);

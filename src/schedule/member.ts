@@ -47,11 +47,15 @@ class Member extends Draft {
     const writes = this.buffer.all();
     const all = await this.upkeep.withEntries(this.view, writes, "commit");
     if (all !== writes)
-      for (const { cell, value, expiry } of all) this.buffer.set(cell, new Buffered(cell, value, 0, expiry));
+      for (const { cell, value, expiry } of all) this.buffer.set(cell, new Buffered(cell, value, 0, undefined, expiry));
   }
 
   leave(): void {
     this.end(ended);
+  }
+
+  protected override keepRowDelete(): void {
+    this.flush();
   }
 
   protected fail(error: unknown): void {

@@ -6,7 +6,7 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import type { ScanRow } from "../store/contract.js";
 import { keyId, keyRange } from "../store/key-range.js";
-import type { RowDeletes } from "./row-deletes.js";
+import type { Origin, RowDeletes } from "./row-deletes.js";
 
 const deleted = { value: undefined };
 
@@ -20,6 +20,7 @@ export class Buffered {
     readonly cell: Cell,
     readonly value: Uint8Array | undefined,
     readonly order: number,
+    readonly origin?: Origin | undefined,
     readonly expiry?: Expiry,
   ) {}
 }
@@ -33,6 +34,8 @@ export class WriteBuffer {
   rowDeletes: RowDeletes | undefined;
   /** Hears of each cell whose write comes, changes or goes. */
   onChange: ((cell: Cell) => void) | undefined;
+  /** Hears of each read of what a savepoint wrote. */
+  witness: { saw(origin: Origin): void } | undefined;
   private readonly writes = new CellMap<Buffered>();
   /** Built only if the transaction scans. */
   private sorted: SortedSet | undefined;
@@ -49,7 +52,22 @@ export class WriteBuffer {
 
   /** What a read of the cell gives, unless that is for the store to say. */
   seen(cell: Cell): Pick<Buffered, "value"> | undefined {
-    return this.get(cell) ?? (this.rowDeletes?.cover(cell) ? deleted : undefined);
+    const write = this.get(cell);
+    if (write) return this.read(write);
+    return this.hidesStored(cell) ? deleted : undefined;
+  }
+
+  /** Every write that decides what a read gives passes through here. */
+  read<Write extends Pick<Buffered, "origin">>(write: Write): Write {
+    if (write.origin) this.witness?.saw(write.origin);
+    return write;
+  }
+
+  /** For a read: whether a row delete hides what the store has in this row. */
+  hidesStored(cell: Pick<Cell, "headRow">): boolean {
+    const rowDelete = this.rowDeletes?.covering(cell);
+    if (rowDelete) this.read(rowDelete);
+    return rowDelete !== undefined;
   }
 
   all(): Buffered[] {

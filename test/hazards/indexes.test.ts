@@ -1,6 +1,7 @@
 import { type Database, DuplicateKeyError, table } from "percolator-kv";
 import { check, listIndexes } from "percolator-kv/admin";
 import { expect } from "vitest";
+import { catalogueRow } from "../../src/encoding/keys.js";
 import { codeOf } from "../suite/site.js";
 import { doing, locking, type Match, unlocking } from "./calls.js";
 import { atomicScene, everyScene, scene } from "./stage.js";
@@ -16,7 +17,7 @@ const put = (db: Database, row: string, columns: Partial<User>) =>
 const rowsIn = async (db: Database, index: string, ...prefix: (string | number)[]) =>
   (await db.list(plain, { index, prefix })).rows.map(({ row }) => row);
 const expectSound = async (db: Database) => expect((await check(db)).messages).toEqual([]);
-const savingCatalogue: Match = doing("put", "meta");
+const savingCatalogue: Match = (operation) => operation.kind === "put" && operation.row === catalogueRow;
 
 everyScene("a writer that learns of an index at its commit starts again", async (stage) => {
   const [builder, writer, manual] = [await stage.client(), await stage.client(), await stage.client()];
@@ -180,24 +181,36 @@ everyScene("a build that was killed is taken up where it stopped", async (stage)
   await expectSound(db);
 });
 
+scene("a builder that met a duplicate does not drop the index that another has finished since", async (stage) => {
+  const db = await stage.client();
+  for (const row of "ab") await put(db, row, { email: "same" });
+  const slow = await stage.actor();
+  let saves = 0;
+  const drop = slow.wire.intercept((operation) => savingCatalogue(operation) && ++saves === 3);
+  const building = codeOf(slow.db.ensureIndexes(byEmail));
+  await drop.arrived;
+  await put(db, "b", { email: "other" });
+  await db.ensureIndexes(byEmail);
+
+  await drop.release();
+
+  expect(await building).toBe("INVALID_ARGUMENT");
+  expect(await rowsIn(db, "byEmail")).toEqual(["b", "a"]);
+});
+
 scene("entries go with a row that a recovered async commit deleted without them", async (stage) => {
   const db = await stage.client();
-  await put(db, "li", { city: "Oslo", age: 30 });
-  const [builder, late] = [await stage.actor(), await stage.actor({ commit: "async", isolation: "snapshot" })];
-  const tx = await late.db.begin();
-  tx.delete(plain, "li", "age");
-  const prewrite = late.wire.intercept(locking("li"));
-  void tx.commit();
-  await prewrite.arrived;
-  late.process.kill();
+  const [builder, late] = [await stage.actor(), await stage.actor({ commit: "async" })];
   let saves = 0;
   const filling = builder.wire.intercept((operation) => savingCatalogue(operation) && ++saves === 2);
-  const building = builder.db.ensureIndexes(byBoth);
+  const building = builder.db.ensureIndexes(byCity);
   await filling.arrived;
+  await listIndexes(db);
   await put(db, "li", { city: "Rome" });
   await stage.rest();
-  await prewrite.land();
-  expect((await db.list(plain)).rows).toEqual([{ row: "li", value: { city: "Rome" } }]);
+  void late.db.transaction((tx) => tx.delete(plain, "li", "city"));
+  await late.die("after", locking("li"));
+  expect((await db.list(plain)).rows).toEqual([]);
 
   await filling.release();
   await building;
@@ -253,6 +266,22 @@ everyScene(
     await expectSound(db);
   },
 );
+
+everyScene("the delete of a row that is too wide for the buffer takes its entries", async (stage) => {
+  const db = await stage.client({ tuning: { keptHeads: 1, groupCells: 1 } });
+  await db.ensureIndexes(byBoth, byEmail);
+  await put(db, "li", { city: "Oslo", age: 30, email: "li@x" });
+
+  await db.transaction(async (tx) => {
+    await tx.deleteRow(plain, "li");
+    tx.set(plain, "li", "city", "Rome");
+    tx.set(plain, "wang", "email", "li@x");
+    expect((await tx.list(plain, { index: "byBoth" })).rows).toEqual([]);
+  });
+
+  expect(await rowsIn(db, "byEmail")).toEqual(["wang"]);
+  await expectSound(db);
+});
 
 atomicScene("an indexed insert takes no more round trips than any write, and an update one more", async (stage) => {
   const { db, wire } = await stage.actor();

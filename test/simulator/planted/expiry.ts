@@ -45,7 +45,7 @@ export const expiryBugs: PlantedBug[] = [
   bug("expiry: recovery files no reminder", expiry, ["resolve/status.ts", "if (control.hasDeadlines)", "if (false)"]),
   bug("expiry: a group drops its members' deadlines", expiry, [
     "transaction/draft.ts",
-    "new Buffered(cell, value, ++this.writes, expiry)",
+    "new Buffered(cell, value, ++this.writes, undefined, expiry)",
     "new Buffered(cell, value, ++this.writes)",
   ]),
   bug("expiry: db.get reads past a lock", "test/hazards/lone-reads.test.ts", [

@@ -3,6 +3,7 @@ import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
 import { expiryBugs } from "./expiry.js";
+import { fullBugs } from "./full.js";
 import { groupBugs } from "./groups.js";
 import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
@@ -22,4 +23,5 @@ export const plantedBugs = [
   ...recipeBugs,
   ...backupBugs,
   ...indexBugs,
+  ...fullBugs,
 ];

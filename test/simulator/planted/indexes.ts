@@ -54,10 +54,16 @@ export const indexBugs: PlantedBug[] = [
     "if (from === undefined)",
     "if (false)",
   ]),
-  bug("a member of a group keeps no entries", scenes, [
-    "schedule/member.ts",
-    "if (member.buffer.size > 0) await member.addEntries();",
+  bug("a member of a group keeps no entries", scenes, ["schedule/member.ts", "if (all !== writes)", "if (false)"]),
+  bug("a builder that met a duplicate drops an index that is ready", scenes, [
+    "indexes/build.ts",
+    ' && state !== "ready"',
     "",
+  ]),
+  bug("an index that a flush did not know of is read", scenes, [
+    "transaction/draft.ts",
+    "upkeep.read(index)",
+    "upkeep.use(index)",
   ]),
   bug("a dropped index is still read", scenes, ["transaction/list-index.ts", "if (isDropped)", "if (false)"]),
 ];
