@@ -167,7 +167,9 @@ export class Attempt extends Draft implements Holder {
 
   private async lockWithEntries(writes: readonly OrderedWrite[]): Promise<void> {
     const adding = this.upkeep.withEntries(this.view, writes, "flush");
-    await lockCells(this, adding instanceof Promise ? await adding : adding);
+    const all = adding instanceof Promise ? await adding : adding;
+    const dating = dated(this.session, all);
+    await lockCells(this, dating ? await dating : all);
   }
 
   /** From now on, reads find these in the store. */
