@@ -89,6 +89,12 @@ export const comparisons: Comparison[] = [
     targets: [rateOf(0.95)],
   },
   {
+    name: "get",
+    ours: onValkey("Reading one cell with db.get", { kind: "lone-read" }),
+    against: plainGet,
+    targets: [rateOf(0.95)],
+  },
+  {
     name: "write",
     ours: onValkey("A transaction that writes one cell", { kind: "write" }),
     against: onValkey("plain SET", { kind: "set" }),
@@ -155,6 +161,8 @@ export const comparisons: Comparison[] = [
   { name: "ycsb-c", ours: onValkey("YCSB C: only reads", { kind: "ycsb", mix: "C" }) },
   { name: "ycsb-e", ours: onValkey("YCSB E: 95% short scans, 5% inserts", { kind: "ycsb", mix: "E" }) },
   { name: "scan", ours: onValkey("Scans of 1,000 cells, 4 loops", { kind: "scan" }), loops: 4 },
+  { name: "indexed-write", ours: onValkey("Writes that move a row in an index", { kind: "indexed-write" }) },
+  { name: "page", ours: onValkey("Pages of 20 rows through an index", { kind: "page" }) },
   { name: "observers", ours: { ...onValkey("Observer runs, each with its write", { kind: "observer" }), ...empty } },
   {
     name: "timestamps",

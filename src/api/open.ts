@@ -1,5 +1,6 @@
 import { ignore, invalid } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { sweeperOf } from "../expiry/sweeper.js";
 import { Collector } from "../gc/collector.js";
 import { warnOnce } from "../io/background-errors.js";
 import { storeFailure } from "../io/batcher.js";
@@ -97,6 +98,7 @@ async function openWith(targets: Targets, home: string | Store, options: OpenOpt
   }
   const collector = new Collector(client, retentionMs);
   collector.start();
+  sweeperOf(client).start();
   return new Database(client, defaults, collector, () => targets.close());
 }
 

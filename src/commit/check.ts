@@ -1,5 +1,6 @@
 import { describeCell, nameOf } from "../encoding/cell.js";
 import type { Control } from "../encoding/control-record.js";
+import { lightBeacon } from "../io/changes.js";
 import { requireAboveSafePoint } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import type { Stamp } from "../io/order.js";
@@ -15,6 +16,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
   requireAboveSafePoint(session, control, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
   work.precondition?.(control);
+  work.checkIndexes(control);
   if (hasPlacements(control)) await admitWrites(session, control, locks.cells());
   if (work.isSerializable && view.reads) {
     const validator = new Reader(session, commitTs, identity, "validator");
@@ -24,6 +26,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
     );
   }
   if (control.observers.length > 0 && !locks.notified) await notifyAll(work, control);
+  if (control.wantsBeacon) await lightBeacon(session, control);
 }
 
 async function notifyAll({ session, locks, weak }: Work, { observers }: Control): Promise<void> {

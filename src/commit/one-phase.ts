@@ -43,6 +43,7 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     const { startTs } = await identity.forWriting(least);
     const control = await checkSafePoint(session, Math.min(snapshotTs, startTs), what);
     work.precondition?.(control);
+    work.checkIndexes(control);
     if (hasPlacements(control)) {
       if (work.isSerializable) view.reads?.requirePlaces(session, control);
       // If this changes the control record, the step misses its guard and is made again.

@@ -2,6 +2,7 @@ import { invalid, PercolatorError } from "../base/errors.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Revision, StoredRecord } from "../store/contract.js";
 import type { Announcement, Placement } from "./placement.js";
+import type { StoredIndex } from "./index-cells.js";
 import { corrupt, decodeJson, encodeJson } from "./record.js";
 
 export const formatVersion = 2;
@@ -21,12 +22,13 @@ export interface Registration {
 /** What belongs to the store and not to any one client. It has a record of its own, which never changes. */
 export interface Catalogue {
   readonly observers: readonly Registration[];
+  readonly indexes: readonly StoredIndex[];
   /** It only grows. */
   readonly placements: readonly Placement[];
   readonly announced: Announcement | null;
 }
 
-export const emptyCatalogue: Catalogue = { observers: [], placements: [], announced: null };
+export const emptyCatalogue: Catalogue = { observers: [], indexes: [], placements: [], announced: null };
 
 /** The record that all clients heed. It stays small, since it travels with every batch. */
 export interface ControlRecord {
@@ -39,8 +41,12 @@ export interface ControlRecord {
   readonly safePoint: Timestamp;
   /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
   readonly pruneBelow: Timestamp;
+  /** Set for good before the first deadline is written. Until then nobody looks for overdue cells. */
+  readonly hasDeadlines?: true | undefined;
   /** Names the catalogue's record. With none, the catalogue is empty or, in format 1, lies in this record. */
   readonly catalogueId?: string | undefined;
+  /** A client that cannot read the counter without moving it listens for changes. */
+  readonly wantsBeacon?: true | undefined;
 }
 
 /** The control record and the catalogue that it names. */

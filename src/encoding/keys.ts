@@ -9,6 +9,8 @@ export const controlKey: Key = { row: `${space.meta}control`, column: "" };
 export const collectorKey: Key = { row: `${space.meta}collector`, column: "" };
 /** Its revision changes before any notification is removed. */
 export const progressKey: Key = { row: `${space.meta}progress`, column: "" };
+/** Written by every commit, while the control record asks for that. */
+export const beaconKey: Key = { row: `${space.meta}beacon`, column: "" };
 export const reservationKey: Key = { row: `${space.meta}reservation`, column: "" };
 /** Written at `open`, to try a store's atomic operation. */
 export const probeKey: Key = { row: `${space.meta}probe`, column: "" };
@@ -68,6 +70,21 @@ export function scanHistory(cell: CellName, ts: Timestamp, limit: number): ScanR
 
 export function dataKey(cell: CellName, startTs: Timestamp, sequence: number, chunk: number): Key {
   return partKey(space.data + cell.table + tableEnd, cell, `${hex(startTs)}${sequence}.${chunk}`);
+}
+
+/** Reminders lie in the order of their times. */
+export function reminderKey(cell: CellName, atMs: number): Key {
+  return { row: space.reminders + hex(atMs) + cell.table + tableEnd + cell.row, column: cell.column };
+}
+
+export function parseReminderKey({ row, column }: Key): Cell {
+  return cellOfKey({ row: space.heads + row.slice(1 + tsDigits), column });
+}
+
+/** Those that are due at `nowMs`. */
+export function scanReminders(nowMs: number, limit: number): Scan {
+  const end = { row: space.reminders + hex(Math.floor(nowMs) + 1), column: "" };
+  return { ...scanRows(space.reminders, limit, true), end };
 }
 
 /** The table of an observer's acks. */

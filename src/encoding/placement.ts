@@ -60,6 +60,7 @@ const owners: Record<keyof typeof space, "table" | "observer" | "home"> = {
   history: "table",
   meta: "home",
   notifications: "observer",
+  reminders: "home",
 };
 
 function spacesOf(owner: (typeof owners)[keyof typeof space]): string[] {

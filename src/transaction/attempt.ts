@@ -1,11 +1,13 @@
 import { hasCode, invalid } from "../base/errors.js";
+import { dated } from "../commit/dating.js";
 import { Locks } from "../commit/locks.js";
 import { type CommitMode, commit } from "../commit/plan.js";
 import { lockCells } from "../commit/prewrite.js";
-import type { Mutation, Precondition } from "../commit/work.js";
+import type { Precondition } from "../commit/work.js";
 import { conflict } from "../contention/conflict.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
+import type { OrderedWrite } from "../entries/computed.js";
 import { databaseClosed } from "../io/client.js";
 import { readControl } from "../io/control.js";
 import { Identity } from "../io/identity.js";
@@ -13,7 +15,7 @@ import type { Holder } from "../io/lease.js";
 import { notify } from "../io/notifications.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import { View } from "../read/view.js";
+import { type HorizonSource, View } from "../read/view.js";
 import type { Buffered } from "./buffer.js";
 import { Draft, ended } from "./draft.js";
 import { LockingReads } from "./locking-reads.js";
@@ -35,6 +37,7 @@ export interface Start {
   readonly firstTs?: Timestamp | undefined;
   /** The transaction has its turn at some cells, and must not wait for another. */
   readonly hasTurn?: boolean;
+  readonly horizon?: HorizonSource;
 }
 
 /** One run of a transaction on a snapshot of its own, from its beginning until its locks are finished. */
@@ -62,11 +65,15 @@ export class Attempt extends Draft implements Holder {
     this.floorTs = client.oracle.highest;
     this.briefSinceMs = isLight ? client.runtime.elapsedMs() : undefined;
     this.identity = new Identity(session, start.firstTs);
-    this.view = new View(session, {
-      kind: "transaction",
-      identity: this.identity,
-      timestamp: isLight ? "shared" : "unique",
-    });
+    this.view = new View(
+      session,
+      {
+        kind: "transaction",
+        identity: this.identity,
+        timestamp: isLight ? "shared" : "unique",
+      },
+      start.horizon,
+    );
     this.locks = new Locks(session, this.identity);
     this.leaseSlot = client.lease.hold(this);
     reservationsOf(client).anticipate();
@@ -117,7 +124,7 @@ export class Attempt extends Draft implements Holder {
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
-      await this.session.telemetry.time("prewrite", lockCells(this, writes));
+      await this.session.telemetry.time("prewrite", this.lockWithEntries(writes));
       await this.flushed(writes);
     });
   }
@@ -148,14 +155,21 @@ export class Attempt extends Draft implements Holder {
     const { session, view, buffer } = this;
     for (const rowDelete of rowDeletes) {
       if (!buffer.rowDeletes?.stands(rowDelete)) continue;
-      const deletes: Mutation[] = [];
+      const deletes: OrderedWrite[] = [];
       for await (const { cell } of scanCells({ session, view }, rowDelete.row, false, (found) => found)) {
-        if (deletes.push({ cell, value: undefined }) === session.tuning.groupCells)
-          await lockCells(this, deletes.splice(0));
+        if (deletes.push({ cell, value: undefined, order: 0 }) === session.tuning.groupCells)
+          await this.lockWithEntries(deletes.splice(0));
       }
-      await lockCells(this, deletes);
+      await this.lockWithEntries(deletes);
       await this.flushed([], rowDelete);
     }
+  }
+
+  private async lockWithEntries(writes: readonly OrderedWrite[]): Promise<void> {
+    const adding = this.upkeep.withEntries(this.view, writes, "flush");
+    const all = adding instanceof Promise ? await adding : adding;
+    const dating = dated(this.session, all);
+    await lockCells(this, dating ? await dating : all);
   }
 
   /** From now on, reads find these in the store. */
@@ -201,8 +215,25 @@ export class Attempt extends Draft implements Holder {
     const { session, identity, view, locks, precondition, isLarge } = this;
     const { client } = session;
     const { isolation, timeoutMs } = this.settings;
-    const [mutations, weak, isSerializable] = [this.buffer.all(), this.weakCells, isolation === "serializable"];
-    const work = { session, identity, view, locks, mutations, weak, isSerializable, precondition, timeoutMs };
+    const { upkeep, weakCells: weak } = this;
+    const writes = this.buffer.all();
+    const adding = this.hasEntries ? writes : upkeep.withEntries(view, writes, "commit", (cells) => view.expect(cells));
+    const mutations = adding instanceof Promise ? await adding : adding;
+    const isSerializable = isolation === "serializable" || upkeep.needsValidation(view.reader?.ts ?? 0);
+    const changed = (): Iterable<Cell[]> => (locks.primary ? locks.changedCells() : [writes.map(({ cell }) => cell)]);
+    const checkIndexes: Precondition = (control) => upkeep.check(control, changed);
+    const work = {
+      session,
+      identity,
+      view,
+      locks,
+      mutations,
+      weak,
+      isSerializable,
+      precondition,
+      checkIndexes,
+      timeoutMs,
+    };
     const { commitTs, finish } = await commit(work, this.mode);
     client.telemetry.count("commits");
     noteCommit(this.number);

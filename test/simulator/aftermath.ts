@@ -22,6 +22,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   // A reader finishes what it meets, so in some runs the observers have to do without one.
   const readsFirst = world.scenario.seed % 4 < 2;
   if (readsFirst) await last.mustCommit("read-first", readEverything);
+  await workload.loans.check(last.db);
   const recipes = recipesOf(world);
   for (const recipe of recipes) {
     // Starting a worker may mend what was lost, so one that runs is left to it.
@@ -32,6 +33,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   for (const recipe of recipes) await workload[recipe].check(last.db);
   if (world.uses("index")) await workload.people.check(last.db);
   if (world.settings.placing) await workload.places.check(last);
+  await workload.indexed.check(last.db);
   await last.mustCommit("read-all", readEverything);
   await workload.backups.check(last);
   if (world.settings.checked) await inspect(world, "end", last.db, { kind: "inspect", what: "check", cell: "" });
@@ -47,7 +49,12 @@ export async function demandLiveness(world: World, survivors: Client[], workload
 /** With a short timeout, a transaction that fails does not wait for its other prewrites, and its release may miss one. */
 function isCalm(world: World): boolean {
   const isImpatient = world.scenario.tasks.some(({ action }) => "plan" in action && action.plan.timeoutMs);
-  return !(world.disturbed || isImpatient || world.settings.timeoutMs || world.uses("startWorker", "startRecipe"));
+  return !(
+    world.disturbed ||
+    isImpatient ||
+    world.settings.timeoutMs ||
+    world.uses("startWorker", "startRecipe", "lend")
+  );
 }
 
 async function contendAndDelete(world: World, last: Client, clients: Client[]): Promise<void> {
@@ -96,7 +103,7 @@ function keptCells({ cells, scenario }: World): string[] {
 }
 
 /** What the observers and the recipes wrote is still live. All else must go. */
-const live = /^.(mirror|relay|digest|log|bell|counter|outbox|people)/;
+const live = /^e|^.(loans|mirror|relay|digest|log|bell|counter|outbox|people|members|\x7f)/;
 
 async function collectAll(world: World, { db }: Client): Promise<void> {
   let leftovers: string[] = [];

@@ -132,6 +132,10 @@ export class Client {
         return transact(name, action.plan);
       case "gc":
         return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }));
+      case "lend":
+      case "readLoans":
+      case "watchLoans":
+        return this.workload.loans.act(this, action, signal);
       case "outcome":
         return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));
       case "startWorker":
@@ -167,6 +171,11 @@ export class Client {
         return places.read(this, action);
       case "place":
         return places.place(this, action);
+      case "writeRows":
+      case "buildIndexes":
+      case "readPages":
+      case "drop":
+        return this.workload.indexed.act(this, action, signal);
       case "backup":
         return backups.take(name, this, action);
       case "inspect":

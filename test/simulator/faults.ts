@@ -136,6 +136,8 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
       return "reads";
     case "place":
       return "placing";
+    case "lend":
+      return random.pick(["writes", "notices"] as const);
     case "removeLog":
       return "registry";
     case "backup":
@@ -144,6 +146,8 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
       return watchers.length > 0 ? "scans" : "upkeep";
     case "settled":
       return "backlog";
+    case "writeRows":
+      return "writes";
     case "ring":
     case "count":
     case "enqueue":
@@ -166,7 +170,9 @@ function aimAtCommit(
   if (isBurst) return hasOnePhase ? "groupInOnePhase" : "group";
   if (!hasOnePhase) return undefined;
   if (action.kind !== "transaction") {
-    const commits = ["startWorker", "startRecipe", "ring", "count", "enqueue", "index"].includes(action.kind);
+    const commits = ["startWorker", "startRecipe", "ring", "count", "enqueue", "index", "writeRows"].includes(
+      action.kind,
+    );
     return commits && random.chance(0.6) ? "onePhase" : undefined;
   }
   const { style, async, twoPhase, steps } = action.plan;

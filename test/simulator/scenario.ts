@@ -1,6 +1,7 @@
 import type { Tuning } from "../../src/io/tuning.js";
 import type { StoreTraits } from "../../src/store/contract.js";
 import { type Plan, stepsOf } from "../checker/plan.js";
+import type { IndexedAction } from "./indexed-actions.js";
 
 /** Everything that decides a run. */
 export interface Scenario {
@@ -75,10 +76,17 @@ export interface Person {
 
 export const inspections = ["check", "locks", "resolve", "tables", "cells", "history"] as const;
 
+export type LoanAction =
+  | { kind: "lend"; rows: string[]; ttlMs?: number; way: "blind" | "read" | "lock" | "flush"; manner: Manner }
+  | { kind: "readLoans"; way: "get" | "getRow" | "transaction" | "snapshot" | "begin" }
+  /** It goes on until its client closes. */
+  | { kind: "watchLoans"; scans: boolean };
+
 export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
   | { kind: "transaction"; plan: Plan; mustCommit?: boolean; twice?: boolean }
   | { kind: "gc"; keepMs: number }
+  | LoanAction
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
@@ -100,6 +108,7 @@ export type Action =
   | { kind: "readPairs"; half: boolean; collects: boolean; reopens: boolean }
   /** Opens with one more table in the map, or with a `wrong` map. */
   | { kind: "place"; table: string; wrong?: "missing" | "empty" }
+  | IndexedAction<Manner>
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
    * A worker `meddles` by starting on that namespace during the try.

@@ -2,8 +2,10 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { expiryBugs } from "./expiry.js";
 import { fullBugs } from "./full.js";
 import { groupBugs } from "./groups.js";
+import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
@@ -17,9 +19,11 @@ export const plantedBugs = [
   ...onePhaseBugs,
   ...groupBugs,
   ...collectionBugs,
+  ...expiryBugs,
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,
   ...placementBugs,
+  ...indexBugs,
   ...fullBugs,
 ];

@@ -1,0 +1,71 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+const expiry = "test/hazards/expiry.test.ts";
+const watches = "test/hazards/watches.test.ts";
+
+/** Expiry, watches and `db.get`. */
+export const expiryBugs: PlantedBug[] = [
+  bug("expiry: a reader hides an overdue cell without deleting it", expiry, [
+    "read/present.ts",
+    "if (overdueOf(error) ||",
+    "if (overdueOf(error)) return undefined;\nif (",
+  ]),
+  bug("expiry: deadlines go by the client's clock", expiry, [
+    "io/deadline-clock.ts",
+    "if (!client.hasClock) return wallMs;",
+    "if (wallMs) return wallMs;",
+  ]),
+  bug("expiry: a scan ignores deadlines", expiry, ["read/view.ts", "this.horizon.check(present)", "undefined"]),
+  bug("expiry: a snapshot keeps the timestamp from before its sweep", expiry, [
+    "read/view.ts",
+    "this.moment = new Moment(session, moment.kind);",
+    "",
+  ]),
+  bug("expiry: a snapshot does not wait for a locked overdue cell", expiry, [
+    "expiry/sweeper.ts",
+    "if (holders.length === 0) return -Infinity;",
+    "if (holders) return -Infinity;",
+  ]),
+  bug("expiry: a cell is deleted though it has been renewed", expiry, [
+    "expiry/expire.ts",
+    "if (version.deadlineMs <= nowMs) attempt.write",
+    "if (version.put) attempt.write",
+  ]),
+  bug("expiry: a renewed cell's reminder is dropped", expiry, [
+    "expiry/sweep.ts",
+    "else if (deadlineMs < Infinity) moving",
+    "else if (deadlineMs < 0) moving",
+  ]),
+  bug("expiry: a locked cell's reminder is dropped", expiry, ["expiry/sweep.ts", "cells.delete(cell.id);", ""]),
+  bug("expiry: an earlier deadline gets no reminder", expiry, [
+    "io/deadlines.ts",
+    "deadlineMs < newestDeadline(head)",
+    "deadlineMs < Infinity && newestDeadline(head) === Infinity",
+  ]),
+  bug("expiry: recovery files no reminder", expiry, ["resolve/status.ts", "if (control.hasDeadlines)", "if (false)"]),
+  bug("expiry: a group drops its members' deadlines", expiry, [
+    "transaction/draft.ts",
+    "new Buffered(cell, value, ++this.writes, undefined, expiry)",
+    "new Buffered(cell, value, ++this.writes)",
+  ]),
+  bug("expiry: db.get reads past a lock", "test/hazards/lone-reads.test.ts", [
+    "read/present.ts",
+    "if (blockingLock(stored.head, Infinity, undefined)) return unsure;",
+    "Object.assign(stored, { head: { ...stored.head, lock: undefined } });",
+  ]),
+  bug("expiry: a watch misses a cell that has left a range", watches, [
+    "watch/seen.ts",
+    "return count !== stretch.count;",
+    "return false;",
+  ]),
+  bug("expiry: a watch runs again at every sign", watches, [
+    "watch/watch.ts",
+    "if (seen && !(await seen.hasChanged(view))) return undefined;",
+    "",
+  ]),
+  bug("expiry: a watch loses a sign that comes during its run", watches, [
+    "watch/watch.ts",
+    "seen = run?.seen ?? seen;",
+    "seen = run?.seen ?? seen;\nthis.mayHaveChanged = false;",
+  ]),
+];
