@@ -1,8 +1,8 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Revision, StoredRecord } from "../store/contract.js";
-import type { Announcement, Placement } from "./placement.js";
 import type { StoredIndex } from "./index-cells.js";
+import type { Announcement, Placement } from "./placement.js";
 import { corrupt, decodeJson, encodeJson } from "./record.js";
 
 export const formatVersion = 2;

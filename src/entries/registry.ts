@@ -2,7 +2,9 @@ import { invalid } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
 import type { Catalogue } from "../encoding/control-record.js";
 import { describeIndex, type StoredIndex } from "../encoding/index-cells.js";
+import { idBeside } from "../encoding/placement.js";
 import { updateControl } from "../io/control.js";
+import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 
 /** An index, as a program declares it. */
@@ -18,7 +20,8 @@ export async function register(
   const control = await updateControl(session, async (current) => {
     if (matching(current, wanted, state === "computed")) return undefined;
     // New for each try: an earlier one may have been applied unheard, and its index dropped since.
-    const id = (await session.timestamp()).toString(36);
+    requirePlace(session, current, wanted);
+    const id = idBeside(current.placements, table, (await session.timestamp()).toString(36));
     return { indexes: [...current.indexes, { id, ...wanted, state }] };
   });
   return named(control, table, name) as StoredIndex;

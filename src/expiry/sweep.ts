@@ -1,7 +1,11 @@
 import { hasCode } from "../base/errors.js";
+import { atMost } from "../base/runtime.js";
 import { parseReminderKey, scanReminders } from "../encoding/keys.js";
+import { homeStore, storeOfTable } from "../encoding/placement.js";
+import { currentControl } from "../io/control.js";
 import { deadlineClockBoundMs, deadlineClockMs } from "../io/deadline-clock.js";
 import { reminderAt } from "../io/deadlines.js";
+import { knowsPlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { deadlineOf, newestDeadline, type Timestamp } from "../protocol/head.js";
 import type { Key, Page } from "../store/contract.js";
@@ -31,12 +35,13 @@ export async function sweep(session: Session): Promise<Swept> {
   if (await isNoneDue(session)) return { nowMs: -Infinity, holds: [] };
   const nowMs = await deadlineClockMs(session);
   const holds = new Map<Timestamp, Hold>();
+  const silent = new Set<string>();
   for (let looks = looksNeeded(session); looks > 0; looks--) {
     holds.clear();
     for (let scan = scanReminders(nowMs, Math.min(cellsAtOnce, session.tuning.pageRecords)); ; ) {
       const page = await session.call(scan);
       const reminders = wholeRows(page);
-      for (const hold of await serveSound(session, reminders, nowMs)) {
+      for (const hold of await serveByStore(session, reminders, nowMs, silent)) {
         if (hold.deadlineMs < (holds.get(hold.startTs)?.deadlineMs ?? Infinity)) holds.set(hold.startTs, hold);
       }
       if (!page.more) break;
@@ -84,6 +89,38 @@ async function serveSound(session: Session, reminders: Page["records"], nowMs: n
   }
 }
 
+/** A placed store that takes longer for a page is left for the next sweep. */
+const placedStoreMs = 1000;
+/** Stands for the cells of such a store, which readers must then judge as they do a locked one. */
+const unswept: Hold = { startTs: 0, deadlineMs: -Infinity };
+
+/** The stores that fail or are late join the `silent`, so that they hold up no other. */
+async function serveByStore(
+  session: Session,
+  reminders: Page["records"],
+  nowMs: number,
+  silent: Set<string>,
+): Promise<Hold[]> {
+  const { client, runtime } = session;
+  const placements = client.router?.placements ?? [];
+  const storeOf = (reminder: Key): string => storeOfTable(placements, parseReminderKey(reminder).table);
+  const serveStore = async (store: string): Promise<Hold[]> => {
+    const own = reminders.filter((reminder) => storeOf(reminder) === store);
+    if (store === homeStore) return serveSound(session, own, nowMs);
+    let holds: Hold[] | undefined;
+    if (!silent.has(store)) {
+      const serving = serveSound(session, own, nowMs).then(
+        (found) => (holds = found),
+        (error) => client.closing || client.report(error),
+      );
+      await atMost(runtime, placedStoreMs, serving);
+    }
+    if (!holds) silent.add(store);
+    return holds ?? [unswept];
+  };
+  return (await Promise.all([...new Set(reminders.map(storeOf))].map(serveStore))).flat();
+}
+
 async function serve(session: Session, reminders: Page["records"], nowMs: number): Promise<Hold[]> {
   const cells = new Map(reminders.map(parseReminderKey).map((cell) => [cell.id, cell]));
   const holds: Hold[] = [];
@@ -97,6 +134,9 @@ async function serve(session: Session, reminders: Page["records"], nowMs: number
   }
   // First, so that a renewed cell is never without one.
   await Promise.all(moving);
+  // A table that was placed after this client opened only looks empty. Its reminders are for other clients.
+  const control = await currentControl(session);
+  for (const [id, cell] of cells) if (!knowsPlace(session, control, cell)) cells.delete(id);
   const served = reminders.filter((reminder) => cells.has(parseReminderKey(reminder).id));
   await Promise.all(served.map((reminder) => session.remove(reminder)));
   return holds;

@@ -4,6 +4,7 @@ import { scanRows } from "../encoding/keys.js";
 import { includes } from "../entries/upkeep.js";
 import { readControl, updateControl } from "../io/control.js";
 import { tablesWithHeads } from "../io/heads.js";
+import { requirePlace } from "../io/placed.js";
 import type { Key, Scan } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { inBatch, type Job } from "./batches.js";
@@ -11,7 +12,9 @@ import { inBatch, type Job } from "./batches.js";
 /** Unregisters the indexes, and deletes their entries and any that an earlier drop left. Says whether there were any. */
 export async function dropIndexes(job: Job, isDoomed: (index: StoredIndex) => boolean): Promise<boolean> {
   const { session } = job;
-  const doomed = (await readControl(session)).indexes.filter(isDoomed);
+  const control = await readControl(session);
+  const doomed = control.indexes.filter(isDoomed);
+  for (const index of doomed) requirePlace(session, control, index);
   // Nothing but the catalogue says that these tables are an index's, so they go while it still does.
   for (const index of doomed) if (index.state === "computed") await emptyTable(job, entryTable(index));
   await updateControl(session, ({ indexes }) => {

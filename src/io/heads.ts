@@ -1,10 +1,12 @@
 import { prefixEnd } from "../base/text-order.js";
-import { type Cell, cellOfKey, describeCell, headRow, space } from "../encoding/cell.js";
+import { type Cell, cellOfKey, describeCell, headRow, space, tableEnd } from "../encoding/cell.js";
 import { decodeHead, encodeHead } from "../encoding/head-record.js";
 import { scanRows } from "../encoding/keys.js";
 import { emptyHead, type Head, newestTs, type Timestamp } from "../protocol/head.js";
 import type { Get, Key, Page, Revision, Scan, ScanRow, StoredRecord } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
+import { currentControl } from "./control.js";
+import { requirePlace } from "./placed.js";
 import type { Session } from "./session.js";
 import type { Wait } from "./wait.js";
 
@@ -51,6 +53,7 @@ export async function* headPages(session: Session, prefix: string, from = ""): A
   const start = { row: prefix + from, column: "" };
   for (let scan: Scan | undefined = { ...scanRows(prefix, session.tuning.pageRecords), start }; scan; ) {
     const { heads, edge } = await readHeads(session, scan);
+    if (prefix.includes(tableEnd)) requirePlace(session, await currentControl(session), cellOfKey(start));
     yield heads;
     scan = edge && scanAfter(scan, edge);
   }

@@ -13,12 +13,17 @@ export function hasPlacements({ placements, announced }: Control): boolean {
   return placements.length > 0 || announced !== null;
 }
 
-/** Throws unless this client has looked for the table where it is. */
-export function requirePlace({ client: { router } }: Session, { placements }: Control, { table }: InTable): void {
-  if (placements.length === 0) return;
+/** Whether this client looks for the table where it is. */
+export function knowsPlace({ client: { router } }: Session, { placements }: Control, { table }: InTable): boolean {
+  if (placements.length === 0) return true;
   const store = storeOfTable(placements, table);
-  const hasStore = store === homeStore || router?.batchers.has(store);
-  if (!hasStore || store !== storeOfTable(router?.placements ?? [], table)) throw placedElsewhere(table);
+  return (
+    store === storeOfTable(router?.placements ?? [], table) && (store === homeStore || !!router?.batchers.has(store))
+  );
+}
+
+export function requirePlace(session: Session, control: Control, cell: InTable): void {
+  if (!knowsPlace(session, control, cell)) throw placedElsewhere(cell.table);
 }
 
 /** For work that must have seen every table. */

@@ -1,6 +1,8 @@
 import { hasCode } from "../base/errors.js";
 import type { Cell } from "../encoding/cell.js";
+import { currentControl } from "../io/control.js";
 import { getHead, storedHead } from "../io/heads.js";
+import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { blockingLock } from "../protocol/visible.js";
 import { Horizon, overdueOf } from "./horizon.js";
@@ -22,6 +24,7 @@ export class Present {
     const horizon = new Horizon(session);
     const stored = storedHead(cell, await session.call(getHead(cell)));
     if (blockingLock(stored.head, Infinity, undefined)) return unsure;
+    if (stored.head.writes.length === 0) requirePlace(session, await currentControl(session), cell);
     const version = reader.version(stored) as Version;
     try {
       if (version.deadlineMs < Infinity) await horizon.check([version]);

@@ -1,0 +1,84 @@
+import { table } from "percolator-kv";
+import { check } from "percolator-kv/admin";
+import { expect } from "vitest";
+import { everyScene } from "../hazards/stage.js";
+import { accounts, codeOf } from "../suite/site.js";
+import { amount, buy, naming, orders, placed } from "./stores.js";
+
+const indexed = table<{ amount: number }>("orders", { indexes: { byAmount: { columns: ["amount"], unique: true } } });
+const ttl = { ttlMs: 500 };
+
+everyScene("an index lies with its table, and a client with an old map neither builds nor drops it", async (home) => {
+  const away = home.another();
+  const stale = await home.client();
+  const { db } = await placed(home, { orders: away });
+  await db.transaction((tx) => buy(tx, 30));
+
+  await expect(stale.ensureIndexes(indexed)).rejects.toMatchObject(naming("orders"));
+  await db.ensureIndexes(indexed);
+  await expect(stale.dropIndex(indexed, "byAmount")).rejects.toMatchObject(naming("orders"));
+  await expect(stale.find(indexed, "byAmount", [30])).rejects.toMatchObject(naming("orders"));
+
+  expect(await db.find(indexed, "byAmount", [30])).toEqual({ row: "o1", value: { amount: 30 } });
+  await expect(db.transaction((tx) => tx.set(indexed, "o2", "amount", 30))).rejects.toThrow(/byAmount/);
+  expect((await home.heads()).map(({ cell }) => cell.table)).toEqual(["accounts"]);
+  expect(await check(db)).toMatchObject({ faults: 0 });
+});
+
+everyScene("db.get does not take a table that was placed meanwhile for empty", async (home) => {
+  const stale = await home.client();
+  const { db } = await placed(home, { orders: home.another() });
+  await db.transaction((tx) => buy(tx, 30));
+
+  expect(await amount(db)).toBe(30);
+  await expect(amount(stale)).rejects.toMatchObject(naming("orders"));
+});
+
+everyScene("a watch hears of a change on another store", async (home) => {
+  const away = home.another();
+  const [watcher, writer] = [await placed(home, { orders: away }), await placed(home, { orders: away })];
+  const watch = watcher.db.watch(amount);
+  expect((await watch.next()).value).toBeUndefined();
+
+  await writer.db.transaction((tx) => tx.set(orders, "o1", "amount", 30));
+
+  expect((await watch.next()).value).toBe(30);
+  await watch.return();
+});
+
+everyScene("a client with an old map leaves a cell's expiry to those who can reach it", async (home) => {
+  const away = home.another();
+  const stale = await home.client();
+  const writer = await placed(home, { orders: away });
+  await writer.db.transaction((tx) => tx.set(orders, "o1", "amount", 30, ttl));
+  await writer.db.close();
+  await home.sleep(1000);
+  await (await stale.snapshot()).close();
+
+  const { db } = await placed(home, { orders: away });
+  await home.sleep(3000);
+
+  expect(db.stats().expiredCells).toBe(1);
+});
+
+everyScene("overdue cells on a store that hangs hold up neither expiry at home nor snapshots", async (home) => {
+  const away = home.another();
+  const { db } = await placed(home, { orders: away });
+  await db.transaction((tx) => {
+    tx.set(orders, "o1", "amount", 30, ttl);
+    tx.set(accounts, "wang", "balance", 70, ttl);
+  });
+  await home.rest();
+  const { run } = away.store;
+  away.store.run = () => new Promise(() => {});
+
+  await home.sleep(3000);
+  expect(db.stats().expiredCells).toBe(1);
+  expect(await home.msTaken(() => db.snapshot())).toBeLessThan(8000);
+  expect(await home.msTaken(() => db.snapshot())).toBeLessThan(2100);
+  const snapshot = await db.snapshot();
+
+  away.store.run = run;
+  expect(await codeOf(amount(snapshot))).toBe("CONFLICT");
+  expect(await amount(db)).toBeUndefined();
+});
