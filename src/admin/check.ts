@@ -1,11 +1,18 @@
 import type { Database } from "../api/database.js";
 import { hasCode } from "../base/errors.js";
 import { describeCell, quote, space } from "../encoding/cell.js";
+import { isWholeAt } from "../encoding/index-cells.js";
 import { parsePartKey } from "../encoding/keys.js";
 import { corrupt, recordReader, seedOf } from "../encoding/record.js";
+import { verifyIndex } from "../indexes/verify.js";
 import { storeFailure } from "../io/batcher.js";
+import { currentControl, readControl } from "../io/control.js";
+import { requireEveryPlace } from "../io/placed.js";
+import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Key, Scan, StoredRecord } from "../store/contract.js";
+import { View } from "../read/view.js";
+import type { Key, Page, Scan, StoredRecord } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
 import { checkOptions } from "../transaction/options.js";
 import { CellChecker } from "./check-cell.js";
 import { sessionOf } from "./session.js";
@@ -29,8 +36,9 @@ export interface CheckOptions {
 const maxMessages = 100;
 
 /**
- * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there.
- * It changes no cell, and writers and the collector may run meanwhile.
+ * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there,
+ * and that each index agrees with its table.
+ * It changes no cell that is not overdue, and writers and the collector may run meanwhile.
  */
 export async function check(db: Database, options: CheckOptions = {}): Promise<CheckReport> {
   checkOptions(options, ["onProgress"]);
@@ -41,26 +49,39 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
     if (report.messages.includes(error.message)) return;
     if (++report.faults <= maxMessages) report.messages.push(error.message);
   };
-  await db.client.verifySettings().catch((error) => note(storeFailure(error)));
+  for (const verify of db.client.verifiers) await verify().catch((error) => note(storeFailure(error)));
   // While it is open, the collector spares every value that is current now.
   const snapshot = await db.snapshot();
   try {
     const cells = new CellChecker(session, snapshot.ts);
-    for await (const records of session.pages(everything(session.tuning.pageRecords))) {
+    for await (const records of everything(session)) {
       const nowTs = await session.now();
       await Promise.all(records.map((record) => checkRecord(cells, record, nowTs).catch(note)));
       report.records += records.length;
       options.onProgress?.(report.records);
     }
+    requireEveryPlace(session, await currentControl(session));
+    for (const index of (await readControl(session)).indexes.filter((each) => isWholeAt(each, snapshot.ts)))
+      await verifyIndex(new View(session, { kind: "snapshot", at: snapshot.ts }), index, note).catch(note);
     return report;
   } finally {
     await snapshot.close();
   }
 }
 
-function everything(limit: number): Scan {
-  const end = { row: "\u{10ffff}", column: "" };
-  return { kind: "scan", start: { row: "", column: "" }, end, reverse: false, limit, keysOnly: false };
+/** From both ends in turn. A writer that adds keys in order could stay ahead of one cursor for ever, but the other passes it. */
+async function* everything(session: Session): AsyncGenerator<Page["records"]> {
+  const [start, end] = [
+    { row: "", column: "" },
+    { row: "\u{10ffff}", column: "" },
+  ];
+  let scan: Scan = { kind: "scan", start, end, reverse: false, limit: session.tuning.pageRecords, keysOnly: false };
+  for (;;) {
+    const { records, more }: Page = await session.call(scan);
+    yield records;
+    if (!more) return;
+    scan = { ...scanAfter(scan, records.at(-1) as Key), reverse: !scan.reverse };
+  }
 }
 
 async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs: Timestamp): Promise<void> {
@@ -78,6 +99,7 @@ async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs
       );
     case space.meta:
     case space.notifications:
+    case space.reminders:
       return void recordReader(record.value, name);
     default:
       throw corrupt(`The ${name()} is not one of this library's`);

@@ -2,14 +2,13 @@ import { decodeAck } from "../encoding/ack.js";
 import { type Cell, headRow } from "../encoding/cell.js";
 import type { Registration } from "../encoding/control-record.js";
 import { ackTable } from "../encoding/keys.js";
-import type { StoredHead } from "../io/heads.js";
+import { headPages, type StoredHead } from "../io/heads.js";
 import { segmentsAbove } from "../io/history.js";
 import { pendingPages, type StoredNotification } from "../observers/pending.js";
 import { demandOf } from "../observers/weak.js";
 import { changedSince, type Timestamp, type Write } from "../protocol/head.js";
 import { Reader, Version } from "../read/reader.js";
 import type { BackupEntry } from "./backup-format.js";
-import { headPages } from "./tables.js";
 
 /**
  * The cells for which the observer was owed a weak notification in the reader's snapshot. Such a notification is either

@@ -2,18 +2,23 @@ import type { Database } from "../api/database.js";
 import { PercolatorError } from "../base/errors.js";
 import { headRow, quote, space } from "../encoding/cell.js";
 import { type Catalogue, isRegistered } from "../encoding/control-record.js";
+import { isWholeAt } from "../encoding/index-cells.js";
 import { decodeValue } from "../encoding/value.js";
 import { checkSafePoint, readControl } from "../io/control.js";
+import { headPages } from "../io/heads.js";
+import { requireEveryPlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
+import { viewPages } from "../read/pages.js";
 import { Reader } from "../read/reader.js";
 import { View } from "../read/view.js";
 import type { Snapshot } from "../transaction/snapshot.js";
 import { type BackupEntry, writeBackup } from "./backup-format.js";
+import { shownDeadline } from "./deadline.js";
 import { ackEntries } from "./export-observers.js";
 import { weakEntries } from "./export-weak.js";
 import { sessionOf } from "./session.js";
-import { headPages, storedTables, viewPages } from "./tables.js";
+import { storedTables } from "./tables.js";
 import { valueToJson } from "./value-json.js";
 
 /**
@@ -34,12 +39,16 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     for (const removal of catalogue.removedObservers) yield { kind: "removed observer", ...removal };
     const view = new View(session, { kind: "snapshot", at: snapshot.ts });
     await view.ready;
+    // Only their definitions: a restore keeps the entries as any writer does. The rows may break one that is not built.
+    for (const index of (await readControl(session)).indexes.filter((each) => isWholeAt(each, snapshot.ts)))
+      yield { kind: "index", table: index.table, name: index.name, columns: index.columns, unique: index.unique };
     for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
     // Last, since a commit in the snapshot is sure to have written its notifications only once we have met its locks.
     for (const observer of observers) yield* weakEntries(await view.ready, observer);
     // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.
     const control = await checkSafePoint(session, snapshot.ts, () => "finish the export");
+    requireEveryPlace(session, control);
     const removed = observers.find(({ id }) => !isRegistered(control, id));
     if (!removed) return;
     throw new PercolatorError(
@@ -86,9 +95,16 @@ async function snapshotWithCatalogue(
 
 async function* cellEntries(session: Session, view: View, table: string): AsyncGenerator<BackupEntry> {
   for await (const cells of viewPages(session, view, headRow(table, ""))) {
-    for (const { cell, value } of cells) {
+    for (const { cell, value, version } of cells) {
       const { row, column } = cell;
-      yield { kind: "cell", table, row, column, value: valueToJson(decodeValue(value as Uint8Array)) };
+      yield {
+        kind: "cell",
+        table,
+        row,
+        column,
+        value: valueToJson(decodeValue(value as Uint8Array)),
+        ...shownDeadline(version?.put?.change),
+      };
     }
   }
 }

@@ -1,23 +1,27 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Database } from "../api/database.js";
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
+import type { Expiry } from "../commit/work.js";
 import { ackCell, encodeAck, noCommitTs, ownCommitTs } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { isRegistered, type Registration, type Removal } from "../encoding/control-record.js";
 import { encodeValue } from "../encoding/value.js";
-import { updateControl } from "../io/control.js";
+import { type Definition, named } from "../entries/registry.js";
+import { ensureIndexes } from "../indexes/build.js";
+import { dropIndexes } from "../indexes/drop.js";
+import { readControl, updateControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import { register, withRemovals } from "../observers/registry.js";
 import { unregister } from "../observers/removal.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { checkOptions, defaultSettings } from "../transaction/options.js";
-import { checkedCell, checkName, table } from "../transaction/table.js";
+import { checkedCell, checkName, definitionsOf, table } from "../transaction/table.js";
 import { type BackupCounts, type BackupEntry, readBackup } from "./backup-format.js";
 import { atLine, type TextSource } from "./lines.js";
 import { awaitNoLocks, refuseData } from "./restore-target.js";
 import { sessionOf } from "./session.js";
-import { valueFromJson } from "./value-json.js";
+import { valueFromFirstJson, valueFromJson } from "./value-json.js";
 
 export interface BackupOptions {
   /** Called with the number of cells so far. */
@@ -35,7 +39,7 @@ export function verifyBackup(source: TextSource, options: BackupOptions = {}): P
   return readBackup(source, (_entry, _line, { cells }) => options.onProgress?.(cells));
 }
 
-/** Loads a backup into a database that holds no data, in one transaction, and registers its observers. */
+/** Loads a backup into a database that holds no data, in one transaction, with its observers and indexes. */
 export async function restoreBackup(
   db: Database,
   source: TextSource,
@@ -54,14 +58,18 @@ export async function restoreBackup(
   } catch (error) {
     const ownTs = loader?.attempt.oldestTs;
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
-    if (ownTs && !hasCode(error, "COMMIT_UNKNOWN"))
+    if (ownTs && !hasCode(error, "COMMIT_UNKNOWN")) {
       await unregister(session, ({ madeBy }) => madeBy === ownTs, "undone").catch(ignore);
+      const made = loader?.madeIndexes;
+      if (made?.size) await dropIndexes({ session }, ({ id }) => made.has(id)).catch(ignore);
+    }
     throw error;
   }
 }
 
 /** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */
 class Loader {
+  readonly madeIndexes = new Set<string | undefined>();
   private readonly observers = new Map<string, Registration>();
   private readonly removals: Removal[] = [];
   /** Outputs that a new version was still clearing. Their cells are left out, as if it had finished. */
@@ -73,8 +81,8 @@ class Loader {
 
   async load(source: TextSource, { onProgress }: BackupOptions): Promise<BackupCounts> {
     const { buffer, session } = this.attempt;
-    const counts = await readBackup(source, async (entry, line, { cells }) => {
-      await this.add(entry).catch((error) => Promise.reject(atLine(line, error)));
+    const counts = await readBackup(source, async (entry, line, { cells }, format) => {
+      await this.add(entry, format).catch((error) => Promise.reject(atLine(line, error)));
       if (buffer.size + this.weak.length >= flushCells || this.bufferedBytes >= flushBytes) await this.flush();
       onProgress?.(cells);
     });
@@ -89,7 +97,7 @@ class Loader {
     throw new PercolatorError("CONFLICT", `Observer ${quote(removed.name)} was removed during the restore.`);
   }
 
-  private async add(entry: BackupEntry): Promise<void> {
+  private async add(entry: BackupEntry, format: number): Promise<void> {
     if (entry.kind === "observer") {
       const watch = { ...entry, name: checkName("observer", entry.name), table: checkName("table", entry.table) };
       const [registration] = await register(this.attempt.session, [watch], this.attempt.oldestTs);
@@ -98,10 +106,16 @@ class Loader {
       return;
     }
     if (entry.kind === "removed observer") return void this.removals.push(entry);
+    if (entry.kind === "index") return this.addIndex(entry);
     if (entry.kind === "cell") {
       if (this.cleared.has(entry.table)) return;
       const cell = this.cellOf(entry.table, entry);
-      return this.write(cell, encoded(cell, entry.value));
+      const { deadlineMs } = entry;
+      return this.write(
+        cell,
+        encoded(cell, entry.value, format),
+        deadlineMs === undefined ? undefined : { deadlineMs },
+      );
     }
     const observer = this.observers.get(entry.observer);
     if (!observer) throw invalid(`The backup is damaged: it has no observer ${quote(entry.observer)}.`);
@@ -109,10 +123,18 @@ class Loader {
     if (entry.kind === "notification") return this.addWeak(observer, cell);
     const state = entry.value !== undefined && this.cleared.has(observer.table) ? "deleted" : entry.state;
     const commitTs = state === "processed" ? ownCommitTs : noCommitTs;
-    const value = entry.value === undefined ? undefined : encoded(cell, entry.value);
+    const value = entry.value === undefined ? undefined : encoded(cell, entry.value, format);
     this.write(ackCell(observer.id, cell), encodeAck({ commitTs, value }));
     // Deleting the absent cell is what notifies the observer.
     if (state === "deleted") this.write(cell, undefined);
+  }
+
+  /** It comes before the cells, so there is nothing to fill. */
+  private async addIndex({ table: owner, name, columns, unique }: Definition): Promise<void> {
+    const { session } = this.attempt;
+    const isNew = !named(await readControl(session), owner, name);
+    await ensureIndexes({ session }, definitionsOf(table(owner, { indexes: { [name]: { columns, unique } } })));
+    if (isNew) this.madeIndexes.add(named(await readControl(session), owner, name)?.id);
   }
 
   /** A weak notification counts once its transaction's primary has committed, so there must be a primary. */
@@ -126,9 +148,9 @@ class Loader {
     return checkedCell(table(tableName), row, column, this.attempt.session.client.maxKeyBytes);
   }
 
-  private write(cell: Cell, value: Uint8Array | undefined): void {
+  private write(cell: Cell, value: Uint8Array | undefined, expiry?: Expiry): void {
     this.attempt.checkOpen();
-    this.attempt.write(cell, value);
+    this.attempt.write(cell, value, expiry);
     this.bufferedBytes += value?.length ?? 0;
   }
 
@@ -142,6 +164,6 @@ class Loader {
   }
 }
 
-function encoded(cell: Cell, json: unknown): Uint8Array {
-  return encodeValue(valueFromJson(json), () => describeCell(cell));
+function encoded(cell: Cell, json: unknown, format: number): Uint8Array {
+  return encodeValue(format === 1 ? valueFromFirstJson(json) : valueFromJson(json), () => describeCell(cell));
 }

@@ -1,5 +1,9 @@
 import { invalid } from "../base/errors.js";
+import { clearOverdue, sweeperOf } from "../expiry/sweeper.js";
 import type { Collector } from "../gc/collector.js";
+import type { Job } from "../indexes/batches.js";
+import { ensureIndexes, type IndexProgress } from "../indexes/build.js";
+import { dropIndexes, dropTable } from "../indexes/drop.js";
 import { type Client, databaseClosed } from "../io/client.js";
 import { Session } from "../io/session.js";
 import type { Counters } from "../io/telemetry.js";
@@ -9,16 +13,28 @@ import { listFailures, observerStatuses, retryFailures } from "../observers/prog
 import { removeObserver } from "../observers/removal.js";
 import { awaitSettled } from "../observers/settled.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
+import { Present, unsure } from "../read/present.js";
 import { decide, parseName } from "../resolve/transaction-name.js";
 import { runTransaction } from "../schedule/retry.js";
 import { Attempt } from "../transaction/attempt.js";
+import type { IndexDeclarations, IndexKey } from "../transaction/declarations.js";
 import type { Draft } from "../transaction/draft.js";
 import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
 import { atLeast, checkOptions, wholeAtLeast, withOptions } from "../transaction/options.js";
+import type { Hit } from "../transaction/page-reads.js";
+import type { ListOptions } from "../transaction/query.js";
+import { decoded, type Reads, type RowPage } from "../transaction/reads.js";
 import { openSnapshot, type Snapshot } from "../transaction/snapshot.js";
+import { type ColumnOf, checkedCell, checkName, definitionsOf, type Table, tableName } from "../transaction/table.js";
 import { ManualTransaction, Transaction } from "../transaction/transaction.js";
+import { Watch, watchesOf } from "../watch/watch.js";
 
 export type WaitOptions = Pick<TransactionOptions, "timeoutMs" | "signal">;
+
+export interface BuildOptions extends WaitOptions {
+  /** Called after each few hundred rows. */
+  onProgress?: ((progress: IndexProgress) => void) | undefined;
+}
 
 export interface Stats extends Counters {
   /** Batches sent to the store. */
@@ -41,6 +57,7 @@ export class Database implements AsyncDisposable {
   readonly #collector: Collector;
   readonly #closeStore: () => Promise<void>;
   readonly #workers = new Set<Worker>();
+  #present: Present | undefined;
   #closing: Promise<void> | undefined;
 
   /** @internal */
@@ -68,12 +85,47 @@ export class Database implements AsyncDisposable {
     }
   }
 
+  /** The cell's value now, or `undefined` if it is absent. Unless the cell is being written, that is one round trip. */
+  get<Columns extends object, Column extends ColumnOf<Columns>>(
+    table: Table<Columns>,
+    row: string,
+    column: Column,
+  ): Promise<Columns[Column] | undefined> {
+    const { client } = this;
+    try {
+      const settings = this.#settings(undefined);
+      this.#present ??= new Present(new Session(client, settings));
+      return client.telemetry
+        .time("read", this.#present.read(checkedCell(table, row, column, client.maxKeyBytes)))
+        .then((value) =>
+          value === unsure ? this.#read((reads) => reads.get(table, row, column)) : decoded<Columns[Column]>(value),
+        );
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** An object of the row's columns now, all from one snapshot, or `undefined` if it has none. */
+  getRow<Columns extends object>(table: Table<Columns>, row: string): Promise<Partial<Columns> | undefined> {
+    return this.#read((reads) => reads.getRow(table, row));
+  }
+
+  /**
+   * Gives the result of `fn` at once, and again whenever what it read has changed. Each comes from one snapshot.
+   * It may skip states, but never the last. The signal, `break` and `close` end the loop without an error.
+   */
+  watch<T>(fn: (reads: Reads) => T | Promise<T>, options: WaitOptions = {}): AsyncIterableIterator<T> {
+    if (typeof fn !== "function") throw invalid("watch takes a function.");
+    checkOptions(options, ["timeoutMs", "signal"]);
+    return new Watch(this.client, this.#settings({ ...options, maxAttempts: Infinity }), fn);
+  }
+
   /** Begins a transaction that the caller must commit or roll back. */
   async begin(options?: TransactionOptions): Promise<ManualTransaction> {
     const settings = this.#settings(options);
     const session = new Session(this.client, settings);
     session.check();
-    const attempt = new Attempt(session, settings, { kind: "last" });
+    const attempt = new Attempt(session, settings, { kind: "last", horizon: clearOverdue });
     try {
       const announcement = this.client.lease.announcement();
       const { ts } = await attempt.view.ready;
@@ -89,7 +141,54 @@ export class Database implements AsyncDisposable {
   async snapshot(options: WaitOptions & { at?: number | undefined } = {}): Promise<Snapshot> {
     checkOptions(options, ["at", "timeoutMs", "signal"]);
     const { at, ...patience } = options;
-    return openSnapshot(this.client, this.#settings(patience), at === undefined ? at : wholeAtLeast("at", at, 0));
+    return openSnapshot(
+      this.client,
+      this.#settings(patience),
+      at === undefined ? at : wholeAtLeast("at", at, 0),
+      clearOverdue,
+    );
+  }
+
+  /** As `tx.list`, on a snapshot of its own. */
+  list<Columns extends object, Indexes extends IndexDeclarations>(
+    table: Table<Columns, Indexes>,
+    options?: NoInfer<ListOptions<Columns, Indexes>>,
+  ): Promise<RowPage<Columns>> {
+    return this.#read((reads) => reads.list(table, options));
+  }
+
+  /** As `tx.find`, on a snapshot of its own. */
+  find<Columns extends object, Indexes extends IndexDeclarations, Name extends keyof Indexes & string>(
+    table: Table<Columns, Indexes>,
+    index: Name,
+    key: NoInfer<IndexKey<Columns, Indexes[Name]>>,
+  ): Promise<Hit<Columns> | undefined> {
+    return this.#read((reads) => reads.find(table, index, key));
+  }
+
+  /** Builds the tables' indexes that are missing, while writers go on. It takes up a build that was cut short. */
+  async ensureIndexes(...tables: Table<object>[] | [...Table<object>[], BuildOptions]): Promise<void> {
+    const last = tables.at(-1);
+    const hasOptions = typeof last === "object" && last !== null && !Array.isArray(last) && !("name" in last);
+    const options: BuildOptions = hasOptions ? (tables.pop() as BuildOptions) : {};
+    checkOptions(options, ["onProgress", "timeoutMs", "signal"]);
+    const { onProgress, ...patience } = options;
+    if (onProgress !== undefined && typeof onProgress !== "function") throw invalid("onProgress must be a function.");
+    const definitions = (tables as Table<object>[]).flatMap(definitionsOf);
+    return this.#inBatches(patience, (job) => ensureIndexes(job, definitions, onProgress));
+  }
+
+  /** Removes an index and its entries. False if there was none. */
+  dropIndex(table: Table<object>, name: string, options?: WaitOptions): Promise<boolean> {
+    return this.#inBatches(options, (job) => {
+      const [owner, doomed] = [tableName(table), checkName("index", name)];
+      return dropIndexes(job, (index) => index.table === owner && index.name === doomed);
+    });
+  }
+
+  /** Removes a table's indexes, and deletes its cells in many transactions. If it is cut short, call it again. */
+  dropTable(table: Table<object>, options?: WaitOptions): Promise<void> {
+    return this.#inBatches(options, (job) => dropTable(job, tableName(table)));
   }
 
   /** Settles a commit that was reported as `COMMIT_UNKNOWN`, from any client. The answer is for good. */
@@ -153,8 +252,8 @@ export class Database implements AsyncDisposable {
 
   /** What this client has done since it was opened. */
   stats(): Stats {
-    const { telemetry, batcher, lease } = this.client;
-    const { requests: storeRequests, operations: storeOperations } = batcher;
+    const { telemetry, lease } = this.client;
+    const [storeRequests, storeOperations] = [this.client.total("requests"), this.client.total("operations")];
     return { ...telemetry.counters, storeRequests, storeOperations, open: lease.holders.size };
   }
 
@@ -170,9 +269,12 @@ export class Database implements AsyncDisposable {
 
   async #shutDown(): Promise<void> {
     const { client } = this;
-    const { batcher, lease } = client;
+    const { lease } = client;
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
     client.closing = true;
+    for (const watch of watchesOf(client)) watch.end();
+    sweeperOf(client).stop();
+    this.#present?.session.cancel(databaseClosed);
     for (const holder of lease.holders.members()) holder.interrupt();
     this.#collector.stop();
     const finishing = client.idle().then(() => {
@@ -180,13 +282,22 @@ export class Database implements AsyncDisposable {
       return client.idle();
     });
     await client.whileAnswering(finishing, closeRoundMs, closeRounds);
-    batcher.stop(databaseClosed());
+    client.stop(databaseClosed());
     await this.#closeStore();
+  }
+
+  /** Nobody can tell how often this runs, so the default `maxAttempts` does not apply. */
+  #read<T>(fn: (reads: Reads) => Promise<T>): Promise<T> {
+    return this.transaction(fn, { maxAttempts: Infinity, commit: "auto" });
   }
 
   #settings(options: TransactionOptions | undefined): TransactionSettings {
     if (this.#closing) throw databaseClosed();
     return withOptions(this.#defaults, options);
+  }
+
+  #inBatches<T>(options: WaitOptions | undefined, work: (job: Job) => Promise<T>): Promise<T> {
+    return this.#inSession(options, (session) => work({ session, signal: this.#settings(options).signal }));
   }
 
   async #inSession<T>(options: WaitOptions | undefined, work: (session: Session) => Promise<T>): Promise<T> {

@@ -15,6 +15,12 @@ export function durationMs(text: string): number {
   throw new InvalidArgumentError("It must be 0 or have a unit, as in 500ms, 30s, 10m, 2h or 7d.");
 }
 
+export function lifetimeMs(text: string): number {
+  const ms = durationMs(text);
+  if (ms > 0) return ms;
+  throw new InvalidArgumentError("It must be above 0. Leave it out for cells that stay.");
+}
+
 export function delimiter(text: string): string {
   if (text === "tab" || text === "\\t") return "\t";
   if (/^[^"\r\n]$/u.test(text)) return text;
@@ -28,6 +34,14 @@ export function encodingName(text: string): string {
   } catch {
     throw new InvalidArgumentError("It must name an encoding, such as windows-1252, utf-16, shift_jis or gb18030.");
   }
+}
+
+/** Adds one `TABLE=TARGET`. A URL may hold "=" too, so the first one counts. */
+export function placement(text: string, earlier: Readonly<Record<string, string>> = {}): Record<string, string> {
+  const [, table, target] = /^((?:(?!:\/\/)[^=])+)=(.+)$/s.exec(text) ?? [];
+  if (!table || !target) throw new InvalidArgumentError("It must be TABLE=TARGET, as in orders=postgres://db/shop.");
+  if (Object.hasOwn(earlier, table)) throw new InvalidArgumentError("That table is given twice.");
+  return { ...earlier, [table]: target };
 }
 
 /** For an option that may be given several times. */

@@ -2,18 +2,29 @@ import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { ignore } from "../base/errors.js";
 import { printable } from "../base/printable.js";
+import { placement } from "./arguments.js";
 import { Context, defaultStore } from "./context.js";
 import { exitCode, exitCodeHelp, type Failure, failureOf, withoutSecrets } from "./failure.js";
 import type { Host } from "./host.js";
 import { addBackupVerbs } from "./verbs/backup.js";
 import { addCellVerbs } from "./verbs/cells.js";
 import { addImportVerb } from "./verbs/import.js";
+import { addIndexVerbs } from "./verbs/indexes.js";
 import { addObserversVerb } from "./verbs/observers.js";
 import { addTableVerbs } from "./verbs/tables.js";
 import { addUiVerb } from "./verbs/ui.js";
 import { addUpkeepVerbs } from "./verbs/upkeep.js";
 
-const verbs = [addCellVerbs, addTableVerbs, addImportVerb, addBackupVerbs, addUpkeepVerbs, addObserversVerb, addUiVerb];
+const verbs = [
+  addCellVerbs,
+  addTableVerbs,
+  addIndexVerbs,
+  addImportVerb,
+  addBackupVerbs,
+  addUpkeepVerbs,
+  addObserversVerb,
+  addUiVerb,
+];
 
 /** Runs the `percolator` command, and gives its exit code. */
 export async function run(args: readonly string[], host: Host): Promise<number> {
@@ -44,6 +55,7 @@ function define(program: Command, context: Context): void {
     .description("Read, write, load, back up and look after a percolator-kv store.")
     .option("--store <target>", `a folder or URL (default: $PERCOLATOR_STORE, or ${defaultStore})`)
     .option("--namespace <name>", 'the database within the store (default: "percolator")')
+    .option("--place <table=target>", 'the store of a table, or with "*" of all others; once for each', placement)
     .option("--json", "print JSON, one result a line")
     .version(version)
     .addHelpText("after", exitCodeHelp)

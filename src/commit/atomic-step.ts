@@ -4,7 +4,8 @@ import { encodeStampedHead } from "../encoding/head-record.js";
 import { controlKey } from "../encoding/keys.js";
 import { sizeOf } from "../io/batch.js";
 import { beacon } from "../io/changes.js";
-import type { StoredHead } from "../io/heads.js";
+import { reminderFor } from "../io/deadlines.js";
+import { getHead, type StoredHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
 import { type Notice, noticesFor } from "../io/notifications.js";
@@ -14,23 +15,30 @@ import type { TransactionName } from "../resolve/transaction-name.js";
 import type { Atomic, Guard, Put, RangeGuard, Revision, Swap } from "../store/contract.js";
 import { keyRange } from "../store/key-range.js";
 import type { Footprint } from "./footprint.js";
+import { makesRoom } from "./room.js";
 import type { Mutation, Work } from "./work.js";
 
 /** What fits in a batch. */
 const maxRecords = 1000;
 const maxBytes = 1024 * 1024;
+/** A step cannot be sent in parts, and on a slow link it would hold up all else. */
+const maxValueBytes = 128 * 1024;
 
 /** A whole commit, as one operation of the store. */
 export interface AtomicStep {
   readonly operation: Atomic;
   readonly name: TransactionName;
+  readonly bytes: number;
   readonly control: Control;
   readonly notices: readonly Notice[];
 }
 
-/** Spares a large transaction from reading its heads only to find that it needs two phases. */
-export function mayFit({ mutations, view, isSerializable }: Work): boolean {
+/** Spares a transaction from reading its heads only to find that it needs two phases. */
+export function mayFit({ session, mutations, view, isSerializable }: Work): boolean {
+  const { router } = session.client;
+  if (router && !mutations.every(({ cell }) => router.isHome(getHead(cell)))) return false;
   if (mutations.length > maxRecords || (isSerializable && (view.reads?.records ?? 0) > maxRecords)) return false;
+  if (mutations.some(({ value }) => value && value.length > maxValueBytes)) return false;
   return mutations.reduce((bytes, { value }) => bytes + (value?.length ?? 0), 0) <= maxBytes;
 }
 
@@ -46,6 +54,8 @@ export function atomicStep(
   const puts: Put[] = [];
   const swaps = footprint.written.map(({ cell, head, revision }, at): Swap => {
     const change = changeFor(session.tuning, mutations[at] as Mutation, startTs, 0, puts);
+    const reminder = reminderFor(cell, head, change);
+    if (reminder) puts.push(reminder);
     const spilled = spill(head, session.tuning);
     if (spilled) puts.push(segmentPut(cell, spilled.segment));
     const value = encodeStampedHead(spilled?.head ?? head, { startTs, change }, cell);
@@ -65,9 +75,10 @@ export function atomicStep(
     return { start, end, records: (scan.reverse ? heads.toReversed() : heads).map(recordOf) };
   });
 
-  const operation: Atomic = { kind: "atomic", guards, ranges, counterAtLeast: 0, amount: 1, swaps, puts };
+  const essential = makesRoom(mutations);
+  const operation: Atomic = { kind: "atomic", guards, ranges, counterAtLeast: 0, amount: 1, swaps, puts, essential };
   const { records, bytes } = sizeOf(operation);
-  return records <= maxRecords && bytes <= maxBytes ? { operation, name, control, notices } : undefined;
+  return records <= maxRecords && bytes <= maxBytes ? { operation, name, bytes, control, notices } : undefined;
 }
 
 function allNotices(

@@ -1,9 +1,11 @@
 import { PercolatorError } from "../base/errors.js";
 import { overwritten } from "../contention/conflict.js";
 import { describeCell } from "../encoding/cell.js";
+import { bulkBytes, carry } from "../io/bulk.js";
 import { checkSafePoint, currentControl } from "../io/control.js";
 import { findWrite } from "../io/history.js";
 import { countNotices } from "../io/notifications.js";
+import { admitWrites, hasPlacements } from "../io/placed.js";
 import { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { changedSince, type Timestamp, writeAt } from "../protocol/head.js";
@@ -41,8 +43,18 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     const { startTs } = await identity.forWriting(least);
     const control = await checkSafePoint(session, Math.min(snapshotTs, startTs), what);
     work.precondition?.(control);
+    work.checkIndexes(control);
+    if (hasPlacements(control)) {
+      if (work.isSerializable) view.reads?.requirePlaces(session, control);
+      // If this changes the control record, the step misses its guard and is made again.
+      await admitWrites(
+        session,
+        control,
+        footprint.written.map(({ cell }) => cell),
+      );
+    }
     const step = atomicStep(work, footprint, startTs, control);
-    if (!step) return undefined;
+    if (!step || !session.client.isHome(step.operation)) return undefined;
 
     session.check();
     const answer = await passCommitPoint(work, step, footprint);
@@ -70,14 +82,17 @@ async function passCommitPoint(
   const steady = new Session(client, { timeoutMs: work.timeoutMs });
   const afterTs = oracle.highest;
   const names = oracle.names?.order() ?? 0;
+  const sent = steady.watchSwaps();
   let stamp: Timestamp | undefined;
   try {
     // It is harmless to send again: once it has been applied, its own guards fail.
-    stamp = await steady.call({ ...step.operation, counterAtLeast: afterTs, amount: names + 1 });
+    const operation = { ...step.operation, counterAtLeast: afterTs, amount: names + 1 };
+    stamp = step.bytes < bulkBytes ? await steady.call(operation) : (await carry(steady, [operation]))[0];
     if (stamp === undefined) return await afterMismatch(steady, step, before, afterTs);
     oracle.saw(stamp, afterTs);
     return stamp;
   } catch (error) {
+    if (!sent.mayHaveChanged(step.name.primary.key)) throw error;
     return (await learnOutcome(work, { ...step.name, afterTs }, error)).commitTs;
   } finally {
     oracle.names?.delivered(names, stamp && stamp - 1);

@@ -2,6 +2,8 @@ import { conflict, lostLock, overwritten } from "../contention/conflict.js";
 import { Contest, type Obstacle } from "../contention/contest.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
+import { carry } from "../io/bulk.js";
+import { fileReminders } from "../io/deadlines.js";
 import { readHead, StoredHead, swapHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
@@ -12,6 +14,7 @@ import { prewrite } from "../protocol/prewrite.js";
 import { spill } from "../protocol/spill.js";
 import { Resolver } from "../resolve/resolver.js";
 import type { Put } from "../store/contract.js";
+import { makesRoom } from "./room.js";
 import type { Mutation, Writer } from "./work.js";
 
 /** A put, a delete, or a lock that changes nothing. */
@@ -22,6 +25,7 @@ interface Round {
   readonly claims: readonly { readonly lock: Lock; readonly found: StoredHead }[];
   readonly snapshotTs: Timestamp;
   readonly holdsOthers: boolean;
+  readonly essential: boolean;
   readonly resolver: Resolver;
 }
 
@@ -29,7 +33,9 @@ interface Round {
 export async function lockCells(writer: Writer, wanted: readonly Wanted[]): Promise<void> {
   const { groupCells } = writer.session.tuning;
   for (let at = 0; at < wanted.length; at += groupCells) {
-    await placeAll(writer, await prepare(writer, wanted.slice(at, at + groupCells), "hold"));
+    const round = await prepare(writer, wanted.slice(at, at + groupCells), "hold");
+    await placeAll(writer, round);
+    await remind(writer, round);
   }
 }
 
@@ -42,7 +48,19 @@ export async function prewriteThenStamp(
   const early = mode === "async" ? 0 : Math.max(0, mutations.length - writer.session.tuning.groupCells);
   if (early > 0) await lockCells(writer, mutations.slice(0, early));
   const round = await prepare(writer, mutations.slice(early), mode);
-  return await writeThenStamp(writer.session, () => placeAll(writer, round));
+  const stamp = await writeThenStamp(writer.session, () => placeAll(writer, round));
+  const reminding = remind(writer, round);
+  if (reminding) await reminding;
+  return stamp;
+}
+
+/** Once the round's locks all stand. */
+function remind({ session, locks }: Writer, { claims }: Round): Promise<unknown> | undefined {
+  if (!session.client.control.latest.hasDeadlines) return undefined;
+  return fileReminders(
+    session,
+    claims.map(({ found }) => locks.heldHead(found.cell) as StoredHead),
+  );
 }
 
 async function prepare(
@@ -61,13 +79,12 @@ async function prepare(
   const { startTs } = await identity.forWriting(least);
 
   const data: Put[] = [];
-  const changes = wanted.map(({ cell, value }): Change => {
-    return value === "lock"
-      ? { kind: "lock" }
-      : changeFor(session.tuning, { cell, value }, startTs, locks.sequence, data);
+  const changes = wanted.map((each): Change => {
+    return each.value === "lock" ? { kind: "lock" } : changeFor(session.tuning, each, startTs, locks.sequence, data);
   });
+  const essential = makesRoom(wanted);
   // A lock may name a long value only once that is stored.
-  if (data.length > 0) await Promise.all(data.map((put) => session.call(put)));
+  if (data.length > 0) await carry(session, essential ? data.map((put) => ({ ...put, essential })) : data);
   session.check();
 
   const holdsOthers = locks.primary !== undefined || wanted.length > 1;
@@ -76,7 +93,7 @@ async function prepare(
     found,
     lock: locks.claim(found.cell, changes[at] as Change, secondaries),
   }));
-  return { claims, snapshotTs, holdsOthers, resolver: new Resolver(session, "look") };
+  return { claims, snapshotTs, holdsOthers, essential, resolver: new Resolver(session, "look") };
 }
 
 /** Says whether each lock took one try. It ends only when all have, so that a release does not race the other swaps. */
@@ -111,7 +128,7 @@ async function place(writer: Writer, round: Round, { lock, found }: Round["claim
         obstacle = "reserved";
       else {
         locks.mayHold(cell);
-        const held = verdict.kind === "done" ? found : await swapIn(writer, found, verdict.head, wait);
+        const held = verdict.kind === "done" ? found : await swapIn(writer, round, found, verdict.head, wait);
         if (held) {
           locks.placed(held);
           return tries;
@@ -128,11 +145,17 @@ async function place(writer: Writer, round: Round, { lock, found }: Round["claim
 }
 
 /** Saves the history that the commit will drop from the head alongside, so that it costs no round trip then. */
-function swapIn({ session }: Writer, found: StoredHead, head: Head, wait: Wait): Promise<StoredHead | undefined> {
+function swapIn(
+  { session }: Writer,
+  { essential }: Round,
+  found: StoredHead,
+  head: Head,
+  wait: Wait,
+): Promise<StoredHead | undefined> {
   const segment = head.lock?.change.kind === "lock" ? undefined : spill(head, session.tuning)?.segment;
-  const swapping = swapHead(session, found, head, wait);
+  const swapping = swapHead(session, found, head, wait, essential);
   if (!segment) return swapping;
-  return Promise.all([swapping, session.call(segmentPut(found.cell, segment))]).then(
+  return Promise.all([swapping, session.call(segmentPut(found.cell, segment, essential))]).then(
     ([held]) => held && new StoredHead(held.cell, held.head, held.revision, segment.until),
   );
 }

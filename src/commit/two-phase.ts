@@ -1,3 +1,4 @@
+import { WriteRefused } from "../base/errors.js";
 import { lostLock } from "../contention/conflict.js";
 import { currentControl } from "../io/control.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
@@ -33,6 +34,7 @@ async function passCommitPoint(work: Work, commitTs: Timestamp): Promise<Committ
   session.check();
   // From here on the signal is not heeded: once the swap is sent, the caller needs its outcome.
   const steady = new Session(session.client, { timeoutMs });
+  const sent = steady.watchSwaps();
   const outcome = committed({ commitTs, recovered: false });
   const doubt = { ...locks.name, afterTs: commitTs - 1 };
   try {
@@ -40,6 +42,7 @@ async function passCommitPoint(work: Work, commitTs: Timestamp): Promise<Committ
     if (fate === "committed") return outcome;
     if (fate === "pushed") return undefined;
   } catch (failure) {
+    if (failure instanceof WriteRefused && !sent.mayHaveChanged(doubt.primary.key)) throw failure;
     return await learnOutcome(work, doubt, failure);
   }
   return await learnOutcome(work, doubt, lostLock(doubt.primary));

@@ -1,6 +1,8 @@
-import { PercolatorError } from "../base/errors.js";
+import { invalid, PercolatorError } from "../base/errors.js";
 import type { CellName, Timestamp } from "../protocol/head.js";
 import type { Revision, StoredRecord } from "../store/contract.js";
+import type { StoredIndex } from "./index-cells.js";
+import type { Announcement, Placement } from "./placement.js";
 import { corrupt, decodeJson, encodeJson } from "./record.js";
 
 export const formatVersion = 2;
@@ -33,9 +35,19 @@ export interface Removal {
 export interface Catalogue {
   readonly observers: readonly Registration[];
   readonly removedObservers: readonly Removal[];
+  readonly indexes: readonly StoredIndex[];
+  /** It only grows. */
+  readonly placements: readonly Placement[];
+  readonly announced: Announcement | null;
 }
 
-export const emptyCatalogue: Catalogue = { observers: [], removedObservers: [] };
+export const emptyCatalogue: Catalogue = {
+  observers: [],
+  removedObservers: [],
+  indexes: [],
+  placements: [],
+  announced: null,
+};
 
 /** The record that all clients heed. It stays small, since it travels with every batch. */
 export interface ControlRecord {
@@ -48,6 +60,8 @@ export interface ControlRecord {
   readonly safePoint: Timestamp;
   /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
   readonly pruneBelow: Timestamp;
+  /** Set for good before the first deadline is written. Until then nobody looks for overdue cells. */
+  readonly hasDeadlines?: true | undefined;
   /** Names the catalogue's record. With none, the catalogue is empty or, in format 1, lies in this record. */
   readonly catalogueId?: string | undefined;
   /** A client that cannot read the counter without moving it listens for changes. */
@@ -67,6 +81,8 @@ export function firstControl(identity: string): ControlRecord {
 export function decodeControl(record: StoredRecord | undefined): Control {
   if (!record) throw corrupt("The store's control record is gone: the store was emptied or has lost writes");
   const control = decodeJson<ControlRecord>(record.value, "control record");
+  if ("placedIn" in control)
+    throw invalid("This store keeps tables of a database whose home is another. Open that, with this one in `place`.");
   if (control.format === 1 || control.format === formatVersion)
     return { ...emptyCatalogue, ...control, revision: record.revision };
   const fault = `The store has format ${control.format}, and this release reads formats up to ${formatVersion}`;

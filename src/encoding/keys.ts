@@ -18,6 +18,11 @@ export const catalogueRow = `${space.meta}catalogue`;
 export const clientsRow = `${space.meta}clients`;
 export const workersRow = `${space.meta}workers`;
 
+/** One copy of the mark that says whose a placed store is. */
+export function markKey(copy: number): Key {
+  return { row: `${space.meta}mark${copy}`, column: "" };
+}
+
 /** Every record whose row starts with `prefix`. */
 export function scanRows(prefix: string, limit: number, keysOnly = false): Scan {
   const end = { row: prefixEnd(prefix) as string, column: "" };
@@ -65,6 +70,21 @@ export function scanHistory(cell: CellName, ts: Timestamp, limit: number): ScanR
 
 export function dataKey(cell: CellName, startTs: Timestamp, sequence: number, chunk: number): Key {
   return partKey(space.data + cell.table + tableEnd, cell, `${hex(startTs)}${sequence}.${chunk}`);
+}
+
+/** Reminders lie in the order of their times. */
+export function reminderKey(cell: CellName, atMs: number): Key {
+  return { row: space.reminders + hex(atMs) + cell.table + tableEnd + cell.row, column: cell.column };
+}
+
+export function parseReminderKey({ row, column }: Key): Cell {
+  return cellOfKey({ row: space.heads + row.slice(1 + tsDigits), column });
+}
+
+/** Those that are due at `nowMs`. */
+export function scanReminders(nowMs: number, limit: number): Scan {
+  const end = { row: space.reminders + hex(Math.floor(nowMs) + 1), column: "" };
+  return { ...scanRows(space.reminders, limit, true), end };
 }
 
 /** The table of an observer's acks. */

@@ -1,7 +1,12 @@
-import { type Cell, cellOfKey, describeCell } from "../encoding/cell.js";
+import { prefixEnd } from "../base/text-order.js";
+import { type Cell, cellOfKey, describeCell, headRow, space, tableEnd } from "../encoding/cell.js";
 import { decodeHead, encodeHead } from "../encoding/head-record.js";
+import { scanRows } from "../encoding/keys.js";
 import { emptyHead, type Head, newestTs, type Timestamp } from "../protocol/head.js";
 import type { Get, Key, Page, Revision, Scan, ScanRow, StoredRecord } from "../store/contract.js";
+import { scanAfter } from "../store/key-range.js";
+import { currentControl } from "./control.js";
+import { requirePlace } from "./placed.js";
 import type { Session } from "./session.js";
 import type { Wait } from "./wait.js";
 
@@ -43,6 +48,28 @@ export async function readHeads(session: Session, scan: Scan | ScanRow): Promise
   return acceptHeads(session, await session.call(scan));
 }
 
+/** The heads whose keys start with `prefix`, as they are stored. `from` is the rest of the first row's name. */
+export async function* headPages(session: Session, prefix: string, from = ""): AsyncGenerator<StoredHead[]> {
+  const start = { row: prefix + from, column: "" };
+  for (let scan: Scan | undefined = { ...scanRows(prefix, session.tuning.pageRecords), start }; scan; ) {
+    const { heads, edge } = await readHeads(session, scan);
+    if (prefix.includes(tableEnd)) requirePlace(session, await currentControl(session), cellOfKey(start));
+    yield heads;
+    scan = edge && scanAfter(scan, edge);
+  }
+}
+
+/** Every table whose name starts with `prefix` and that has a head, at one call for each. */
+export async function* tablesWithHeads(session: Session, prefix: string): AsyncGenerator<string> {
+  for (let scan = scanRows(space.heads + prefix, 1, true); ; ) {
+    const [first] = (await session.call(scan)).records;
+    if (!first) return;
+    const { table } = cellOfKey(first);
+    yield table;
+    scan = { ...scan, start: { row: prefixEnd(headRow(table, "")) as string, column: "" } };
+  }
+}
+
 export async function acceptHeads(session: Session, { records, more }: Page): Promise<HeadPage> {
   const heads = records.map((record) => storedHead(cellOfKey(record), record));
   for (const stored of heads) if (isFromFuture(session, stored)) await checkIssued(session, stored);
@@ -51,18 +78,26 @@ export async function acceptHeads(session: Session, { records, more }: Page): Pr
 
 /**
  * One try to replace a head. `undefined` means that it may or may not have been applied, or may yet be:
- * the caller reads the head again and knows its own write.
+ * the caller reads the head again and knows its own write. Only a swap that brings a new value is not `essential`.
  */
 export async function swapHead(
   session: Session,
   { cell, revision: expected }: StoredHead,
   head: Head,
   wait: Wait,
+  essential = true,
 ): Promise<StoredHead | undefined> {
   const value = encodeHead(head, cell);
   let revision: Revision | undefined;
   try {
-    revision = await session.callOnce({ kind: "swap", row: cell.headRow, column: cell.column, expected, value });
+    revision = await session.callOnce({
+      kind: "swap",
+      row: cell.headRow,
+      column: cell.column,
+      expected,
+      value,
+      essential,
+    });
   } catch (failure) {
     await wait.afterFailure(failure);
     return undefined;
@@ -72,7 +107,8 @@ export async function swapHead(
   return undefined;
 }
 
-function storedHead(cell: Cell, record: StoredRecord | undefined): StoredHead {
+/** Only for a reader with no timestamp, which a counter that went back cannot mislead. Others accept the head. */
+export function storedHead(cell: Cell, record: StoredRecord | undefined): StoredHead {
   return new StoredHead(cell, record ? decodeHead(record.value, cell) : emptyHead, record?.revision);
 }
 

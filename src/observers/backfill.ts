@@ -3,8 +3,9 @@ import type { Registration } from "../encoding/control-record.js";
 import { backfillKey, scanRows } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
 import { perClient } from "../io/client.js";
-import { updateControl } from "../io/control.js";
+import { currentControl, updateControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
+import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { holdsValue } from "../protocol/head.js";
 import type { Key } from "../store/contract.js";
@@ -19,6 +20,7 @@ export async function backfillPage(session: Session, observer: Registration): Pr
   const after = cursor && decodeHint<Key>(cursor.value);
   const scan = after ? scanAfter(table, after) : table;
   const { heads, damaged, edge } = await readSoundHeads(session, scan);
+  requirePlace(session, await currentControl(session), observer);
   // Raw heads, not a snapshot: the owner of a lock may have read the registry before we were in it.
   const cells = heads.filter(({ head }) => head.lock || holdsValue(head)).map(({ cell }) => cell);
   // The run for a damaged cell fails, and so shows the damage.

@@ -2,6 +2,7 @@ import { isRegistered } from "../encoding/control-record.js";
 import { observerOfKey, observerPrefix, scanRows } from "../encoding/keys.js";
 import { listenForChanges } from "../io/changes.js";
 import { currentControl } from "../io/control.js";
+import { hasPlacements } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { Alarm } from "./alarm.js";
 import type { Feed } from "./feed.js";
@@ -50,7 +51,10 @@ export class Lookout {
   private async survey(): Promise<void> {
     const { session, feeds, prefixes } = this;
     const limit = Math.min(surveyRecords, session.tuning.pageRecords);
-    for (let next = prefixes[0]; next !== undefined; ) {
+    // Such a scan would ask every store, and one that is slow would hold up the observers of all.
+    const isSpread = hasPlacements(session.client.control.latest);
+    if (isSpread) for (const feed of feeds.values()) feed.lookIn(0);
+    for (let next = isSpread ? undefined : prefixes[0]; next !== undefined; ) {
       const scan = { ...scanRows(prefixes.at(-1) as string, limit, true), start: { row: next, column: "" } };
       const { records, more } = await session.call(scan);
       for (const record of records) feeds.get(observerOfKey(record))?.lookIn(0);

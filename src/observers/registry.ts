@@ -1,6 +1,7 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
 import { type Catalogue, type Registration, type Removal, versionOf } from "../encoding/control-record.js";
+import { idBeside } from "../encoding/placement.js";
 import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
@@ -33,7 +34,7 @@ export async function register(
       const isRebuilt = madeBy === undefined && (known ?? removal) !== undefined;
       const clearing = isRebuilt ? union(watch.outputs, known?.clearing) : undefined;
       // New for each try: an earlier one may have been applied unheard, and its observer removed since.
-      return { ...(await newRegistration(session, watch)), clearing, madeBy };
+      return { ...(await newRegistration(session, current, watch)), clearing, madeBy };
     };
     const changed = (await Promise.all(observers.map(next))).filter((each) => each !== all.get(each.name));
     if (changed.length === 0) return undefined;
@@ -46,9 +47,10 @@ export async function register(
   return observers.map(({ name }) => registered.get(name) as Registration);
 }
 
-async function newRegistration(session: Session, watch: Watch): Promise<Registration> {
+async function newRegistration(session: Session, { placements }: Catalogue, watch: Watch): Promise<Registration> {
   const { name, table, column, version, outputs } = watch;
-  return { id: (await session.timestamp()).toString(36), name, table, column, version, outputs, backfilled: false };
+  const id = idBeside(placements, table, (await session.timestamp()).toString(36));
+  return { id, name, table, column, version, outputs, backfilled: false };
 }
 
 /** The registration as it is once someone else relies on it too. */

@@ -2,8 +2,11 @@ import { successor } from "../base/text-order.js";
 import { conflict } from "../contention/conflict.js";
 import { type Cell, cellOfKey } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import type { Control } from "../encoding/control-record.js";
 import { checkSafePoint } from "../io/control.js";
 import { readHead, readHeads, type StoredHead } from "../io/heads.js";
+import { hasPlacements, requirePlace } from "../io/placed.js";
+import type { Session } from "../io/session.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { compareKeys, keyRange, scanAfter } from "../store/key-range.js";
@@ -45,10 +48,16 @@ export class ReadSet {
     this.bound();
   }
 
-  addRange(scan: Scan | ScanRow, heads: readonly StoredHead[]): void {
+  /** Gives a way to take back the part of the range that lies beyond a key, if that was never used. */
+  addRange(scan: Scan | ScanRow, heads: readonly StoredHead[]): (edge: Key) => void {
     this.rangeRecords += 1 + heads.length;
-    this.ranges.push({ scan, heads: this.rangeRecords <= keptRangeHeads ? heads : undefined });
+    const range = { scan, heads: this.rangeRecords <= keptRangeHeads ? heads : undefined };
+    this.ranges.push(range);
     this.bound();
+    return (edge) => {
+      const at = this.ranges.lastIndexOf(range);
+      if (at >= 0) this.ranges.splice(at, 1, ...upToEdge(range, edge));
+    };
   }
 
   /**
@@ -76,7 +85,14 @@ export class ReadSet {
       await Promise.all([...someCells, ...ranges.splice(-rangesAtOnce).map(checkRange)]);
     }
     // A cell that was deleted and then collected leaves nothing to find.
-    await checkSafePoint(session, snapshotTs, () => "check what this transaction read");
+    this.requirePlaces(session, await checkSafePoint(session, snapshotTs, () => "check what this transaction read"));
+  }
+
+  /** A table that was placed after it was read may have been written on its new store. */
+  requirePlaces(session: Session, control: Control): void {
+    if (!hasPlacements(control)) return;
+    for (const cell of this.cells) requirePlace(session, control, cell);
+    for (const { scan } of this.ranges) requirePlace(session, control, cellOfKey(keyRange(scan).start));
   }
 
   private bound(): void {
@@ -89,6 +105,17 @@ export class ReadSet {
     this.reads.clear();
     this.ranges = scans.map((scan) => ({ scan }));
   }
+}
+
+function upToEdge(range: ReadRange, edge: Key): ReadRange[] {
+  const { scan, heads } = range;
+  const { start, end } = keyRange(scan);
+  const isKept = (key: Key): boolean => compareKeys(key, edge) < 0 !== scan.reverse;
+  if (compareKeys(edge, start) <= 0) return scan.reverse ? [range] : [];
+  if (compareKeys(edge, end) >= 0) return scan.reverse ? [] : [range];
+  if (scan.kind === "scanRow") return [range];
+  const shorter = scan.reverse ? { ...scan, start: edge } : { ...scan, end: edge };
+  return [{ scan: shorter, heads: heads?.filter(({ cell }) => isKept(cell.key)) }];
 }
 
 export function requireUnchanged({ cell, head }: StoredHead, snapshotTs: Timestamp): void {

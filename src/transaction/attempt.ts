@@ -1,4 +1,5 @@
 import { hasCode, invalid } from "../base/errors.js";
+import { dated } from "../commit/dating.js";
 import { Locks } from "../commit/locks.js";
 import { type CommitMode, commit } from "../commit/plan.js";
 import { lockCells } from "../commit/prewrite.js";
@@ -6,6 +7,7 @@ import type { Precondition } from "../commit/work.js";
 import { conflict } from "../contention/conflict.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
+import type { OrderedWrite } from "../entries/computed.js";
 import { databaseClosed } from "../io/client.js";
 import { raiseFormat, readControl } from "../io/control.js";
 import { Identity } from "../io/identity.js";
@@ -13,11 +15,14 @@ import type { Holder } from "../io/lease.js";
 import { notify } from "../io/notifications.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
-import { View } from "../read/view.js";
+import { type HorizonSource, View } from "../read/view.js";
+import type { Buffered } from "./buffer.js";
 import { Draft, ended } from "./draft.js";
 import { LockingReads } from "./locking-reads.js";
 import { checkNotNested, noteBegin, noteCommit } from "./nesting.js";
 import type { TransactionSettings } from "./options.js";
+import type { RowDelete } from "./row-deletes.js";
+import { scanCells } from "./scan.js";
 
 /** How long a failed transaction waits for its locks to go, so that the caller's next one does not meet them. */
 const releaseWaitMs = 500;
@@ -32,6 +37,7 @@ export interface Start {
   readonly firstTs?: Timestamp | undefined;
   /** The transaction has its turn at some cells, and must not wait for another. */
   readonly hasTurn?: boolean;
+  readonly horizon?: HorizonSource;
 }
 
 /** One run of a transaction on a snapshot of its own, from its beginning until its locks are finished. */
@@ -59,11 +65,15 @@ export class Attempt extends Draft implements Holder {
     this.floorTs = client.oracle.highest;
     this.briefSinceMs = isLight ? client.runtime.elapsedMs() : undefined;
     this.identity = new Identity(session, start.firstTs);
-    this.view = new View(session, {
-      kind: "transaction",
-      identity: this.identity,
-      timestamp: isLight ? "shared" : "unique",
-    });
+    this.view = new View(
+      session,
+      {
+        kind: "transaction",
+        identity: this.identity,
+        timestamp: isLight ? "shared" : "unique",
+      },
+      start.horizon,
+    );
     this.locks = new Locks(session, this.identity);
     this.leaseSlot = client.lease.hold(this);
     reservationsOf(client).anticipate();
@@ -75,6 +85,11 @@ export class Attempt extends Draft implements Holder {
 
   interrupt(): void {
     if (this.state === "open") this.doom(databaseClosed());
+  }
+
+  /** Its user can no longer end it. */
+  forgotten(): void {
+    this.calls.afterLast(() => this.rollback());
   }
 
   commitOnlyIf(precondition: Precondition): void {
@@ -98,20 +113,19 @@ export class Attempt extends Draft implements Holder {
         "Cannot flush inside a savepoint, since flushed writes cannot be undone. Flush before or after it.",
       );
     this.beginLocking();
-    const { buffer, locks, view } = this;
+    const { buffer } = this;
     const called = buffer.all();
+    const rowDeletes = buffer.rowDeletes?.all() ?? [];
     const earlierCalls = this.calls.soFar();
     return this.inOrder(async () => {
       // They would take what we flush for a write that was made before them.
       await earlierCalls;
+      await this.flushRowDeletes(rowDeletes);
       // Later writes stay in the buffer, where a savepoint can undo them and a row delete can tell their order.
       const writes = called.filter((write) => buffer.get(write.cell) === write);
       if (writes.length === 0) return;
-      await this.session.telemetry.time("prewrite", lockCells(this, writes));
-      await locks.confirm();
-      this.session.telemetry.count("flushes");
-      view.flushed(() => locks.confirm());
-      buffer.forget(writes);
+      await this.session.telemetry.time("prewrite", this.lockWithEntries(writes));
+      await this.flushed(writes);
     });
   }
 
@@ -136,6 +150,38 @@ export class Attempt extends Draft implements Holder {
     else this.session.cancel(() => error);
   }
 
+  /** Locks the columns of rows that were too wide for the buffer, some at a time. Buffered writes go on top later. */
+  private async flushRowDeletes(rowDeletes: readonly RowDelete[]): Promise<void> {
+    const { session, view, buffer } = this;
+    for (const rowDelete of rowDeletes) {
+      if (!buffer.rowDeletes?.stands(rowDelete)) continue;
+      const deletes: OrderedWrite[] = [];
+      for await (const { cell } of scanCells({ session, view }, rowDelete.row, false, (found) => found)) {
+        if (deletes.push({ cell, value: undefined, order: 0 }) === session.tuning.groupCells)
+          await this.lockWithEntries(deletes.splice(0));
+      }
+      await this.lockWithEntries(deletes);
+      await this.flushed([], rowDelete);
+    }
+  }
+
+  private async lockWithEntries(writes: readonly OrderedWrite[]): Promise<void> {
+    const adding = this.upkeep.withEntries(this.view, writes, "flush");
+    const all = adding instanceof Promise ? await adding : adding;
+    const dating = dated(this.session, all);
+    await lockCells(this, dating ? await dating : all);
+  }
+
+  /** From now on, reads find these in the store. */
+  private async flushed(writes: readonly Buffered[], rowDelete?: RowDelete): Promise<void> {
+    const { buffer, locks, view } = this;
+    await locks.confirm();
+    this.session.telemetry.count("flushes");
+    view.flushed(() => locks.confirm());
+    buffer.forget(writes);
+    if (rowDelete) buffer.rowDeletes?.end(rowDelete);
+  }
+
   private get locking(): LockingReads {
     this.lockingReads ??= new LockingReads(this, !this.start.hasTurn, (step) => this.inOrder(step));
     return this.lockingReads;
@@ -154,6 +200,7 @@ export class Attempt extends Draft implements Holder {
     client.tasks.enter();
     try {
       if (!this.isClosed) await this.close();
+      if (this.buffer.rowDeletes) await this.flushRowDeletes(this.buffer.rowDeletes.all());
       return await (this.buffer.size > 0 || this.locks.changes ? this.commitWrites() : this.commitNothing());
     } catch (error) {
       if (hasCode(error, "COMMIT_UNKNOWN")) this.end(ended);
@@ -168,11 +215,27 @@ export class Attempt extends Draft implements Holder {
     const { session, identity, view, locks, precondition, isLarge } = this;
     const { client } = session;
     const { isolation, timeoutMs } = this.settings;
-    const [mutations, weak, isSerializable] = [this.buffer.all(), this.weakCells, isolation === "serializable"];
-    const work = { session, identity, view, locks, mutations, weak, isSerializable, precondition, timeoutMs };
+    const { upkeep, weakCells: weak } = this;
+    const writes = this.buffer.all();
+    const adding = this.hasEntries ? writes : upkeep.withEntries(view, writes, "commit", (cells) => view.expect(cells));
+    const mutations = adding instanceof Promise ? await adding : adding;
+    const isSerializable = isolation === "serializable" || upkeep.needsValidation(view.reader?.ts ?? 0);
+    const changed = (): Iterable<Cell[]> => (locks.primary ? locks.changedCells() : [writes.map(({ cell }) => cell)]);
+    const checkIndexes: Precondition = (control) => upkeep.check(control, changed);
+    const work = {
+      session,
+      identity,
+      view,
+      locks,
+      mutations,
+      weak,
+      isSerializable,
+      precondition,
+      checkIndexes,
+      timeoutMs,
+    };
     const { commitTs, finish } = await commit(work, this.mode);
     client.telemetry.count("commits");
-    client.lease.noteCommit();
     noteCommit(this.number);
     this.end(ended);
     const finishing = finish && client.background(finish(isLarge ? new Session(client) : backgroundSession(client)));

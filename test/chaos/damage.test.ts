@@ -124,14 +124,17 @@ describe.runIf(hasValkey())("in Valkey", () => {
     expect(await readAll(server.url, pastTs)).toEqual(right);
   });
 
-  test("a damaged head is not written over, and the rest of that transaction is not committed", async () => {
-    const server = await ownServer();
-    const pastTs = await populate(server.url);
-    await server.command("EVAL", rewrite("value:sub(1, -2)"), 1, records, right.short);
-    const db = await open(server.url, options);
-    onTestFinished(() => db.close());
-    const writing = db.transaction((tx) => ["long", "short"].map((row) => tx.set(notes, row, "text", "new")));
-    await expect(writing).rejects.toMatchObject({ code: "CORRUPT", message: expect.stringContaining('"short"') });
-    expect(await readAll(server.url, pastTs)).toEqual(spoilt(["short", "scan"]));
-  });
+  test.for(["auto", "two-phase"] as const)(
+    "a damaged head is not written over, nor the rest committed [%s]",
+    async (commit) => {
+      const server = await ownServer();
+      const pastTs = await populate(server.url);
+      await server.command("EVAL", rewrite("value:sub(1, -2)"), 1, records, right.short);
+      const db = await open(server.url, { ...options, commit });
+      onTestFinished(() => db.close());
+      const writing = db.transaction((tx) => ["long", "short"].map((row) => tx.set(notes, row, "text", "new")));
+      await expect(writing).rejects.toMatchObject({ code: "CORRUPT", message: expect.stringContaining('"short"') });
+      expect(await readAll(server.url, pastTs)).toEqual(spoilt(["short", "scan"]));
+    },
+  );
 });

@@ -56,10 +56,10 @@ export class Fleet {
   }
 
   /** Slow is allowed. Only a standstill fails. */
-  async awaitCommits(more: number): Promise<void> {
-    const goal = this.count("commits") + more;
-    for (let seen = goal - more; seen < goal; seen = this.count("commits")) {
-      await this.until("any client commits", () => this.count("commits") > seen);
+  async awaitCommits(more: number, what: keyof Tally = "commits"): Promise<void> {
+    const goal = this.count(what) + more;
+    for (let seen = goal - more; seen < goal; seen = this.count(what)) {
+      await this.until(`any client adds to the ${what}`, () => this.count(what) > seen);
     }
   }
 

@@ -1,6 +1,8 @@
 import { cellsOf } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import type { Climate, Role } from "./climate.js";
+import { drawIndexedAction } from "./indexed-actions.js";
+import { drawLoanAction } from "./loans.js";
 import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
 import { type Action, inspections } from "./scenario.js";
 
@@ -16,6 +18,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     abandon: random.chance(0.1),
   });
   const concurrency = random.pick([1, 4]);
+  const late = `late${mix.firstRow}`;
   switch (kind) {
     case "transaction":
       return { kind, plan: drawTransaction(random, climate, holdMs, isLead) };
@@ -27,6 +30,10 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return { kind, keepMs: random.chance(0.07) ? random.pick([2, 8]) * climate.gapMs : 0 };
     case "startWorker":
       return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
+    case "lend":
+    case "readLoans":
+    case "watchLoans":
+      return drawLoanAction(random, kind, climate.gapMs, manner());
     case "failures":
       return { kind, retry: random.chance(0.5) };
     case "ring":
@@ -50,6 +57,30 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       const change = () => ({ row: random.pick(["1", "2", "3"]), person: random.chance(0.8) ? person() : undefined });
       return { kind, changes: some(change), manner: manner() };
     }
+    case "pair": {
+      const tables = random.pick([["cash", late], ["cash", late], ["away", late], ["cash", "away"], [late]]);
+      return {
+        kind,
+        tables: random.chance(0.5) ? tables : tables.reverse(),
+        manner: manner(),
+        reopens: random.chance(0.5),
+      };
+    }
+    case "readPairs":
+      return { kind, half: random.chance(0.6), collects: random.chance(0.1), reopens: random.chance(0.2) };
+    case "place":
+      return { kind, table: late, wrong: random.chance(0.1) ? random.pick(["missing", "empty"] as const) : undefined };
+    case "writeRows":
+    case "buildIndexes":
+    case "readPages":
+    case "drop":
+      return drawIndexedAction(
+        random,
+        kind,
+        { scene: mix.firstRow ?? 0, isPlain: !random.chance(climate.freedom) },
+        manner(),
+        random.chance(isLead ? 0.4 : 0.1) ? holdMs() : 0,
+      );
     case "backup":
       return {
         kind,

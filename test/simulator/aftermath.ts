@@ -22,6 +22,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   // A reader finishes what it meets, so in some runs the observers have to do without one.
   const readsFirst = world.scenario.seed % 4 < 2;
   if (readsFirst) await last.mustCommit("read-first", readEverything);
+  await workload.loans.check(last.db);
   const recipes = recipesOf(world);
   for (const recipe of recipes) {
     // Starting a worker may mend what was lost, so one that runs is left to it.
@@ -31,6 +32,8 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   if (recipes.size > 0) await last.db.settled();
   for (const recipe of recipes) await workload[recipe].check(last.db);
   if (world.uses("index")) await workload.people.check(last.db);
+  if (world.settings.placing) await workload.places.check(last);
+  await workload.indexed.check(last.db);
   await last.mustCommit("read-all", readEverything);
   await workload.backups.check(last);
   if (world.settings.checked) await inspect(world, "end", last.db, { kind: "inspect", what: "check", cell: "" });
@@ -46,7 +49,12 @@ export async function demandLiveness(world: World, survivors: Client[], workload
 /** With a short timeout, a transaction that fails does not wait for its other prewrites, and its release may miss one. */
 function isCalm(world: World): boolean {
   const isImpatient = world.scenario.tasks.some(({ action }) => "plan" in action && action.plan.timeoutMs);
-  return !(world.disturbed || isImpatient || world.settings.timeoutMs || world.uses("startWorker", "startRecipe"));
+  return !(
+    world.disturbed ||
+    isImpatient ||
+    world.settings.timeoutMs ||
+    world.uses("startWorker", "startRecipe", "lend")
+  );
 }
 
 async function contendAndDelete(world: World, last: Client, clients: Client[]): Promise<void> {
@@ -95,7 +103,7 @@ function keptCells({ cells, scenario }: World): string[] {
 }
 
 /** What the observers and the recipes wrote is still live. All else must go. */
-const live = /^.(mirror|relay|digest|log|bell|counter|outbox|people)/;
+const live = /^e|^.(loans|mirror|relay|digest|log|bell|counter|outbox|people|members|\x7f)/;
 
 async function collectAll(world: World, { db }: Client): Promise<void> {
   let leftovers: string[] = [];
@@ -112,7 +120,8 @@ async function collectAll(world: World, { db }: Client): Promise<void> {
 function findLeftovers(world: World): string[] {
   const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
   const scan = { kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false } as const;
-  const { records } = world.storeOf("percolator").apply(scan) as Page;
+  const others = [...new Set(Object.values(world.settings.place ?? {}))].map((name) => `percolator ${name}`);
+  const records = ["percolator", ...others].flatMap((name) => (world.storeOf(name).apply(scan) as Page).records);
   const all = records
     .filter(({ row }) => !row.startsWith(space.meta))
     .map((record) => ({ record, text: describeAnswer(scan, { records: [record], more: false }) }));

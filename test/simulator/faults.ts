@@ -78,6 +78,16 @@ const aims = {
     [/^meta (swap|get) mcontrol/, 3],
     [ownWork, 2],
   ],
+  locks: [[/^head lock/, 0]],
+  order: [
+    [/^(increment|count)/, 0],
+    [/^head lock/, 0],
+  ],
+  placing: [
+    [/^meta swap mcontrol/, 2, 1],
+    [/^meta swap mcontrol/, 3],
+    [ownWork, 10],
+  ],
   restore: [
     [headWrites, 2],
     [headWrites, 12],
@@ -120,6 +130,14 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
     case "startWorker":
     case "startRecipe":
       return random.chance(actions.removeLog ? 0.5 : 0.1) ? "registry" : "runs";
+    case "pair":
+      return random.pick(["writes", "pastCommit", "locks"] as const);
+    case "readPairs":
+      return "reads";
+    case "place":
+      return "placing";
+    case "lend":
+      return random.pick(["writes", "notices"] as const);
     case "removeLog":
       return "registry";
     case "backup":
@@ -128,6 +146,8 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
       return watchers.length > 0 ? "scans" : "upkeep";
     case "settled":
       return "backlog";
+    case "writeRows":
+      return "writes";
     case "ring":
     case "count":
     case "enqueue":
@@ -150,7 +170,9 @@ function aimAtCommit(
   if (isBurst) return hasOnePhase ? "groupInOnePhase" : "group";
   if (!hasOnePhase) return undefined;
   if (action.kind !== "transaction") {
-    const commits = ["startWorker", "startRecipe", "ring", "count", "enqueue", "index"].includes(action.kind);
+    const commits = ["startWorker", "startRecipe", "ring", "count", "enqueue", "index", "writeRows"].includes(
+      action.kind,
+    );
     return commits && random.chance(0.6) ? "onePhase" : undefined;
   }
   const { style, async, twoPhase, steps } = action.plan;

@@ -1,6 +1,7 @@
 import type { Tuning } from "../../src/io/tuning.js";
 import type { StoreTraits } from "../../src/store/contract.js";
 import { type Plan, stepsOf } from "../checker/plan.js";
+import type { IndexedAction } from "./indexed-actions.js";
 
 /** Everything that decides a run. */
 export interface Scenario {
@@ -49,6 +50,10 @@ export interface Settings {
   brief?: boolean;
   /** How the client that comes after the faults differs from the others. */
   lastTuning?: Partial<Tuning>;
+  /** The names of the other stores, by table. */
+  place?: Record<string, string>;
+  /** Each client also opens a database whose tables are placed during the run. */
+  placing?: boolean;
   /** It ends with the operator's `check`. */
   checked?: boolean;
 }
@@ -73,10 +78,17 @@ export interface Person {
 
 export const inspections = ["check", "locks", "resolve", "tables", "cells", "history"] as const;
 
+export type LoanAction =
+  | { kind: "lend"; rows: string[]; ttlMs?: number; way: "blind" | "read" | "lock" | "flush"; manner: Manner }
+  | { kind: "readLoans"; way: "get" | "getRow" | "transaction" | "snapshot" | "begin" }
+  /** It goes on until its client closes. */
+  | { kind: "watchLoans"; scans: boolean };
+
 export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
   | { kind: "transaction"; plan: Plan; mustCommit?: boolean; twice?: boolean }
   | { kind: "gc"; keepMs: number }
+  | LoanAction
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
@@ -93,6 +105,12 @@ export type Action =
   /** A row with no person is deleted. */
   | { kind: "index"; changes: { row: string; person?: Person }[]; manner: Manner }
   | { kind: "readIndex" }
+  /** One that `reopens` first gets the present map, if its own is out of date. */
+  | { kind: "pair"; tables: string[]; manner: Manner; reopens: boolean }
+  | { kind: "readPairs"; half: boolean; collects: boolean; reopens: boolean }
+  /** Opens with one more table in the map, or with a `wrong` map. */
+  | { kind: "place"; table: string; wrong?: "missing" | "empty" }
+  | IndexedAction<Manner>
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
    * A worker `meddles` by starting on that namespace during the try.

@@ -9,7 +9,7 @@ export const backupBugs: PlantedBug[] = [
     ["admin/export.ts", "await view.ready;", "await Promise.all([view.ready, completeAsyncCommits(session)]);"],
   ),
   bug("an export skips tables whose names start with that of the one before", "test/hazards/backups.test.ts", [
-    "admin/tables.ts",
+    "io/heads.ts",
     'prefixEnd(headRow(table, ""))',
     "prefixEnd(space.heads + table)",
   ]),

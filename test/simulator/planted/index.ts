@@ -2,10 +2,14 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { expiryBugs } from "./expiry.js";
+import { fullBugs } from "./full.js";
 import { groupBugs } from "./groups.js";
+import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
+import { placementBugs } from "./placement.js";
 import { recipeBugs } from "./recipes.js";
 import { workerBugs } from "./workers.js";
 
@@ -16,8 +20,12 @@ export const plantedBugs = [
   ...onePhaseBugs,
   ...groupBugs,
   ...collectionBugs,
+  ...expiryBugs,
   ...observerBugs,
   ...workerBugs,
   ...recipeBugs,
   ...backupBugs,
+  ...placementBugs,
+  ...indexBugs,
+  ...fullBugs,
 ];

@@ -35,8 +35,8 @@ export const modeBugs: PlantedBug[] = [
   ]),
   bug("an undo forgets a row delete that came late", "a row delete is not awaited until a later savepoint has failed", [
     "transaction/savepoints.ts",
-    "[...earlier, { write, scope }, ...later]",
-    "later.length > 0 ? steps : [...earlier, { write, scope }]",
+    "[...earlier, write, ...later]",
+    "later.length > 0 ? steps : [...earlier, write]",
   ]),
   bug(
     "a head that was asked for before a refresh is read at the new snapshot",
@@ -74,8 +74,8 @@ export const modeBugs: PlantedBug[] = [
   ]),
   bug("an outer savepoint does not know the cells of an inner one", "test/hazards/own-writes.test.ts", [
     "transaction/savepoints.ts",
-    "else for (let each = scope; each; each = each.outer) this.touched.get(each)?.push(cell);",
-    "else if (scope) this.touched.get(scope)?.push(cell);",
+    'else for (let each = scope; each; each = each.outer) if (each.state === "open") each.touched.push(cell);',
+    "else if (scope) scope.touched.push(cell);",
   ]),
   bug("the ledger forgets that a cell was written after its locking read", "test/hazards/notifications.test.ts", [
     "commit/ledger.ts",
@@ -98,7 +98,7 @@ export const modeBugs: PlantedBug[] = [
   ]),
   bug("a task left running by a failed savepoint still writes", "test/hazards/own-writes.test.ts", [
     "transaction/savepoints.ts",
-    "    // A task that the failed function left running.\n    if (this.hasFailed(scope)) return;\n",
+    "    // A task that the failed function left running.\n    if (scope?.isUndone) return;\n",
     "",
   ]),
 ];
