@@ -133,6 +133,7 @@ export class Observers {
       world.transactions++;
       if (world.healed) return;
       if (handlerMs) await process.sleep(process.random() ** 2 * handlerMs);
+      if (handlerFailures && process.random() < 0.1) throw new world.library.RetryLater(process.random() * 200);
       if (process.random() < handlerFailures) throw new Error(failsOn + value.trimStart());
     };
     return this.watchers.flatMap((name) => {

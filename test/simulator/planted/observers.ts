@@ -33,7 +33,7 @@ export const observerBugs: PlantedBug[] = [
     [
       "observers/run.ts",
       "} catch (error) {",
-      '} catch (error) { if (hasCode(error, "COMMIT_UNKNOWN")) return Promise.all(records.map((record) => session.remove(record)));',
+      '} catch (error) { if (error.code === "COMMIT_UNKNOWN") return Promise.all(records.map((record) => session.remove(record)));',
     ],
   ),
   bug("the ack is ignored", "a worker dies after its commit, with the notification still there", [
@@ -66,10 +66,9 @@ export const observerBugs: PlantedBug[] = [
     "a cell is notified weakly while a run for it is under way",
     [
       "observers/run.ts",
-      "await removeServed(session, job, rest,",
-      "await removeServed(session, job, page, page.map(() => ({ kind: 'void' })), seen); void (",
+      "if (rest.length === 0) break;",
+      "await removeServed(session, job, page, page.map(() => ({ kind: 'void' })), seen); continue;",
     ],
-    ["observers/run.ts", "rest.length === 0", "false"],
   ),
   bug("settled trusts an empty scan", "work moves behind the scans of settled", [
     "observers/settled.ts",
