@@ -7,6 +7,7 @@ import { simulate } from "./simulate.js";
 const notCalls = [
   "PercolatorError",
   "WriteRefused",
+  "RetryLater",
   "DuplicateKeyError",
   "memoryStore",
   "valueToJson",
