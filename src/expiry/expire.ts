@@ -17,7 +17,7 @@ const rivalMs = 100;
 
 /**
  * Deletes those of the cells that are overdue at `nowMs`, in an ordinary transaction. It waits for no live lock.
- * Gives the heads of the others, each of which is locked or not overdue.
+ * Gives the heads of the others. Each is not overdue, or a lock is on it or on an index's record of its row.
  */
 export async function expire(session: Session, cells: readonly Cell[], nowMs: number): Promise<StoredHead[]> {
   const resolver = new Resolver(session, "look");
@@ -28,19 +28,42 @@ export async function expire(session: Session, cells: readonly Cell[], nowMs: nu
   const spared: StoredHead[] = [];
   const wait = new Wait(session);
   for (let left = cells; left.length > 0; ) {
-    const overdue: Cell[] = [];
+    const overdue: StoredHead[] = [];
     for (const found of await Promise.all(left.map(look))) {
-      if (!found.head.lock && newestDeadline(found.head) <= nowMs) overdue.push(found.cell);
+      if (!found.head.lock && newestDeadline(found.head) <= nowMs) overdue.push(found);
       else spared.push(found);
     }
-    left = overdue.length > 0 ? await tryToDelete(session, overdue, nowMs) : [];
+    left = overdue.length > 0 ? await deleteUnlessHeld(session, overdue, nowMs, spared) : [];
     if (left[0]) await wait.forRival(() => `a chance to delete the overdue ${describeCell(left[0] as Cell)}`);
   }
   return spared;
 }
 
-/** Gives the cells that need another look. */
-async function tryToDelete(outer: Session, cells: readonly Cell[], nowMs: number): Promise<readonly Cell[]> {
+/** Rows that a lock holds back are `spared`, so that they do not keep the others. Gives the cells that need another look. */
+async function deleteUnlessHeld(
+  session: Session,
+  heads: readonly StoredHead[],
+  nowMs: number,
+  spared: StoredHead[],
+): Promise<readonly Cell[]> {
+  const left = await tryToDelete(
+    session,
+    heads.map(({ cell }) => cell),
+    nowMs,
+  );
+  if (left !== "held") return left;
+  const rows = new Map<string, StoredHead[]>();
+  for (const found of heads) if (!rows.get(found.cell.headRow)?.push(found)) rows.set(found.cell.headRow, [found]);
+  if (rows.size > 1)
+    return (
+      await Promise.all(Array.from(rows.values(), (row) => deleteUnlessHeld(session, row, nowMs, spared)))
+    ).flat();
+  spared.push(...heads);
+  return [];
+}
+
+/** Gives the cells that need another look, unless a lock stayed in the way. */
+async function tryToDelete(outer: Session, cells: readonly Cell[], nowMs: number): Promise<readonly Cell[] | "held"> {
   const { client, timeoutMs } = outer;
   client.checkOpen();
   const attempt = new Attempt(new Session(client, { timeoutMs, rivalMs }), { ...defaultSettings, timeoutMs }, start);
@@ -56,8 +79,9 @@ async function tryToDelete(outer: Session, cells: readonly Cell[], nowMs: number
     return renewed;
   } catch (error) {
     await attempt.rollback(error);
+    if (hasCode(error, "TIMEOUT")) return "held";
     // An unknown outcome least of all may reach the reader, which would take it for that of its own commit.
-    if (hasCode(error, "CONFLICT", "SNAPSHOT_TOO_OLD", "TIMEOUT", "COMMIT_UNKNOWN")) return cells;
+    if (hasCode(error, "CONFLICT", "SNAPSHOT_TOO_OLD", "COMMIT_UNKNOWN")) return cells;
     throw error;
   }
 }

@@ -7,7 +7,7 @@ import { deadlineClockBoundMs, deadlineClockMs } from "../io/deadline-clock.js";
 import { reminderAt } from "../io/deadlines.js";
 import { knowsPlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
-import { deadlineOf, newestDeadline, type Timestamp } from "../protocol/head.js";
+import { deadlineOf, newestDeadline, type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Key, Page } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { expire } from "./expire.js";
@@ -17,6 +17,7 @@ const cellsAtOnce = 400;
 
 /** A live transaction's lock on a cell that is overdue, or will be if that transaction commits. */
 export interface Hold {
+  /** Of that transaction or, if its lock is on an index's record of the row, of the cell's writer. */
   readonly startTs: Timestamp;
   readonly deadlineMs: number;
 }
@@ -127,8 +128,8 @@ async function serve(session: Session, reminders: Page["records"], nowMs: number
   const moving: Promise<unknown>[] = [];
   for (const { cell, head } of await expire(session, [...cells.values()], nowMs)) {
     const deadlineMs = Math.min(newestDeadline(head), head.lock ? deadlineOf(head.lock.change) : Infinity);
-    if (head.lock && deadlineMs <= nowMs) {
-      holds.push({ startTs: head.lock.startTs, deadlineMs });
+    if (deadlineMs <= nowMs) {
+      holds.push({ startTs: (head.lock ?? (writeAt(head.writes, Infinity) as Write)).startTs, deadlineMs });
       cells.delete(cell.id);
     } else if (deadlineMs < Infinity) moving.push(session.call({ ...reminderAt(cell, deadlineMs), essential: true }));
   }

@@ -1,5 +1,6 @@
-import { ignore } from "../base/errors.js";
+import { hasCode, ignore } from "../base/errors.js";
 import { type Client, databaseClosed, perClient } from "../io/client.js";
+import { getControl } from "../io/known-control.js";
 import { backgroundSession, type Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import type { Timestamp } from "../protocol/head.js";
@@ -7,6 +8,8 @@ import { damage, type Swept, sweep } from "./sweep.js";
 
 /** Between sweeps, give or take half. */
 const restMs = 1000;
+/** A client hears of the store's first deadline within this, which leaves time for a rest and a sweep in five seconds. */
+const newsMs = 3000;
 /** A dead client's lock has been rolled back by then. */
 const holdTtls = 1.5;
 const keepAliveMs = 2 ** 30;
@@ -22,12 +25,15 @@ class Sweeper {
 
   constructor(private readonly client: Client) {}
 
-  /** It does nothing until the client learns that the store has had a deadline. */
+  /** It sweeps only once the client learns that the store has had a deadline. */
   start(): void {
     const { control } = this.client;
     const begin = (): void => {
-      if (control.latest.hasDeadlines && control.onChange.delete(begin)) this.rest();
+      if (!control.latest.hasDeadlines || !control.onChange.delete(begin)) return;
+      this.cancelTimer?.();
+      this.rest();
     };
+    this.awaitNews(control.seenAtMs);
     control.onChange.add(begin);
     begin();
   }
@@ -81,6 +87,23 @@ class Sweeper {
     });
     this.last = this.next.catch(ignore);
     return this.next;
+  }
+
+  /** Reads the control record whenever the client's other work has not brought it for a while. */
+  private awaitNews(sinceMs: number): void {
+    const { client } = this;
+    const { control, runtime } = client;
+    if (client.closing || control.latest.hasDeadlines) return;
+    this.cancelTimer = runtime.timer(Math.max(0, sinceMs + newsMs - runtime.elapsedMs()), "background", () => {
+      if (control.seenAtMs > sinceMs) return this.awaitNews(control.seenAtMs);
+      const { version } = control;
+      void backgroundSession(client)
+        .callOnce(getControl)
+        .then((record) => control.accept(record, version))
+        // An outage is no news to a client that wants nothing of the store.
+        .catch((error) => client.closing || hasCode(error, "STORE_UNAVAILABLE") || client.report(error))
+        .then(() => this.awaitNews(runtime.elapsedMs()));
+    });
   }
 
   private rest(): void {

@@ -78,7 +78,7 @@ export class Client {
       this.batcher,
       optional.includes("count") ? new Names(runtime, this.lease.holders) : undefined,
     );
-    this.control = new KnownControl(this.batcher);
+    this.control = new KnownControl(this.batcher, this.runtime);
     this.isAtomic = traits.ordered && optional.includes("atomic");
     this.hasClock = optional.includes("time");
     this.lockAges = new LockAges(runtime);

@@ -1,3 +1,4 @@
+import type { Runtime } from "../base/runtime.js";
 import { type Control, catalogueOf, decodeControl, emptyCatalogue, firstControl } from "../encoding/control-record.js";
 import { controlKey } from "../encoding/keys.js";
 import type { Get, StoredRecord } from "../store/contract.js";
@@ -12,10 +13,15 @@ export class KnownControl implements Trailer {
   latest: Control = { ...firstControl(""), ...emptyCatalogue, revision: "" };
   /** Called when `latest` has been replaced by a newer record. */
   readonly onChange = new Set<() => void>();
+  /** When the record last arrived, changed or not, by the steady clock. */
+  seenAtMs = -Infinity;
   /** The control record whose catalogue `latest` has. */
   private loaded: Control = this.latest;
 
-  constructor(private readonly batcher: Batcher) {}
+  constructor(
+    private readonly batcher: Batcher,
+    private readonly runtime: Runtime,
+  ) {}
 
   get version(): number {
     return this.latest.version;
@@ -28,6 +34,7 @@ export class KnownControl implements Trailer {
   /** `knownVersion` is what `version` was before the record was asked for. */
   accept(record: StoredRecord | undefined, knownVersion: number): void {
     const { latest } = this;
+    this.seenAtMs = this.runtime.elapsedMs();
     if (record?.revision === latest.revision) return;
     const control = decodeControl(record);
     if (control.version < knownVersion || (control.identity && latest.identity && control.identity !== latest.identity))

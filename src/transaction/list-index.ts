@@ -22,6 +22,8 @@ export interface IndexSource extends ScanSource {
   /** Resolves once the row deletes and flushes so far have ended. */
   afterSteps?(): Promise<void>;
   ownEntries?(index: StoredIndex): OwnEntries;
+  /** Where a watch notes them. */
+  readonly indexesRead?: Set<StoredIndex>;
 }
 
 /** Above every key, since each starts with a letter or digit. */
@@ -45,6 +47,7 @@ export async function listIndex(
   const { control } = session.client;
   const isDropped = !includes((control.isWhole ? control.latest : await readControl(session)).indexes, index);
   if (isDropped) return listIndex(source, table, options, looksAhead);
+  source.indexesRead?.add(index);
   if (view.pages.every(({ ts }) => isWholeAt(index, ts))) return { ...listed, query };
   throw new PercolatorError(
     "SNAPSHOT_TOO_OLD",

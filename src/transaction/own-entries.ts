@@ -1,6 +1,6 @@
 import { SortedSet } from "../base/sorted-set.js";
 import { sortable } from "../base/text-order.js";
-import type { Cell } from "../encoding/cell.js";
+import { type Cell, cellAt } from "../encoding/cell.js";
 import { covers, type StoredIndex } from "../encoding/index-cells.js";
 import { readKeys, withOwn } from "../entries/row-keys.js";
 import type { Source } from "../read/view.js";
@@ -57,7 +57,13 @@ export class OwnEntries {
       const { size } = this.rows;
       const ids = this.ids.between(sortable(start), sortable(end), limit, reverse);
       const entries = ids.map((id) => this.byId.get(id) as IndexEntry);
-      return { entries, replaces: (row) => (this.rows.get(row)?.rank ?? size) < size };
+      const replaces = (row: string): boolean => {
+        if ((this.rows.get(row)?.rank ?? size) >= size) return false;
+        // To leave a row out is to read the writes that moved it, which a savepoint may yet undo.
+        for (const column of this.index.columns) this.buffer.seen(cellAt(this.index.table, row, column));
+        return true;
+      };
+      return { entries, replaces };
     };
     const reading = this.updating.then(read, read);
     this.updating = reading;

@@ -1,5 +1,8 @@
 import type { Cell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import type { StoredIndex } from "../encoding/index-cells.js";
+import { includes } from "../entries/upkeep.js";
+import { currentControl } from "../io/control.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Version } from "../read/reader.js";
 import type { Source, View, ViewPage } from "../read/view.js";
@@ -21,6 +24,7 @@ export class Seen {
     private readonly ts: Timestamp,
     private readonly cells: readonly { readonly cell: Cell; readonly isPresent: boolean }[],
     private readonly stretches: readonly Stretch[],
+    private readonly indexes: readonly StoredIndex[],
   ) {}
 
   async hasChanged(view: View): Promise<boolean> {
@@ -29,7 +33,14 @@ export class Seen {
       return version.put ? this.isNew(version) : isPresent;
     });
     const stretches = this.stretches.map((stretch) => this.differs(view, stretch));
-    return (await Promise.all([...cells, ...stretches])).includes(true);
+    return (await Promise.all([...cells, ...stretches])).includes(true) || this.hasLostIndex(view);
+  }
+
+  /** Nobody writes the entries of a dropped index, so an empty stretch of one would never differ. */
+  private async hasLostIndex({ session }: View): Promise<boolean> {
+    if (this.indexes.length === 0) return false;
+    const { indexes } = await currentControl(session);
+    return this.indexes.some((index) => !includes(indexes, index));
   }
 
   private async differs(view: View, stretch: Stretch): Promise<boolean> {
@@ -50,20 +61,21 @@ export class Seen {
 
 /** Passes reads on to a view, and notes them. */
 export class Witness implements Source {
+  readonly indexes = new Set<StoredIndex>();
   private readonly cells = new CellMap<{ readonly cell: Cell; readonly isPresent: boolean }>();
   private readonly stretches: (() => Stretch)[] = [];
 
   constructor(private readonly view: View) {}
 
   async read(cell: Cell): ReturnType<View["read"]> {
-    const found = await this.view.read(cell);
+    const found = await this.view.read(cell).catch(this.fail);
     this.cells.set({ cell, isPresent: found.version.put !== undefined });
     return found;
   }
 
   /** A scan that stops early has not seen the rest of its page. */
   async page(scan: Scan | ScanRow, withValues: boolean): Promise<ViewPage> {
-    const page = await this.view.page(scan, withValues);
+    const page = await this.view.page(scan, withValues).catch(this.fail);
     const keys = page.cells.map(({ cell }) => cell.key);
     const { edge } = page;
     let steps = 0;
@@ -77,6 +89,12 @@ export class Witness implements Source {
 
   async seen(): Promise<Seen> {
     const stretches = this.stretches.map((stretch) => stretch());
-    return new Seen((await this.view.ready).ts, this.cells.values(), stretches);
+    return new Seen((await this.view.ready).ts, this.cells.values(), stretches, [...this.indexes]);
   }
+
+  /** A read that failed is not watched, so nothing that the function makes of the failure may stand. */
+  private readonly fail = (error: unknown): never => {
+    this.view.session.doom(error);
+    throw error;
+  };
 }

@@ -85,7 +85,13 @@ export class Watch<T> implements AsyncIterableIterator<T> {
     if (seen && !(await seen.hasChanged(view))) return undefined;
     const witness = new Witness(view);
     const result = await this.fn(
-      new WatchedReads({ session, view: witness, calls, checkOpen: () => attempt.checkOpen() }),
+      new WatchedReads({
+        session,
+        view: witness,
+        indexesRead: witness.indexes,
+        calls,
+        checkOpen: () => attempt.checkOpen(),
+      }),
     );
     // A result may hold reads that the function did not await.
     await attempt.close();

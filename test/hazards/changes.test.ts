@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { listenForChanges } from "../../src/io/changes.js";
+import { getControl } from "../../src/io/known-control.js";
 import { accounts } from "../suite/site.js";
 import { type Actor, atomicScene, everyScene, scene } from "./stage.js";
 
@@ -33,7 +34,7 @@ everyScene("listeners share one reading, and cost nobody anything once they have
   expect(await idleCost()).toBe(alone);
   for (const { stop } of listeners) stop();
   await stage.rest();
-  expect(await idleCost()).toBe(0);
+  expect(new Set(await idler.sends(() => stage.sleep(10 * 334)))).toEqual(new Set([getControl]));
   expect((await writer.sends(() => write(writer))).filter(isBeacon)).toEqual([]);
   expect(stage.errors).toEqual([]);
 });

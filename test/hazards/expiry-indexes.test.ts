@@ -2,6 +2,7 @@ import { type Database, DuplicateKeyError, type Transaction, table } from "perco
 import { check } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { holdsValue } from "../../src/protocol/head.js";
+import { needsRoom } from "../../src/store/room.js";
 import { everyScene, type Stage } from "./stage.js";
 
 const holds = table<{ seat: string; user: string }>("holds", {
@@ -75,4 +76,46 @@ everyScene("a watch on a page sees rows come and expire, and does not run for ot
   await db.close();
   await watching;
   expect(pages).toEqual([[], ["first"], []]);
+});
+
+everyScene("a long writer of a key's other column holds back only that row's expiry", async (stage) => {
+  const pairs = table<{ a: number; b: number }>("pairs", { indexes: { byBoth: ["a", "b"] } });
+  const [db, slow] = [await stage.client(), await stage.client()];
+  await db.ensureIndexes(pairs);
+  await db.transaction((tx) => {
+    for (const row of ["held", "idle"]) tx.set(pairs, row, "a", 1, { ttlMs });
+  });
+  const writer = await slow.begin();
+  writer.set(pairs, "held", "b", 2);
+  await writer.flush();
+  const stored = async () =>
+    (await stage.heads()).filter((head) => head.cell.table === "pairs" && holdsValue(head)).map(({ cell }) => cell.id);
+  const before = await stored();
+
+  await stage.sleep(5000);
+  expect(await stored()).toEqual(before.slice(0, 1));
+  const snapshot = await db.snapshot();
+  expect(await snapshot.getRow(pairs, "idle")).toBeUndefined();
+  await expect(snapshot.get(pairs, "held", "a")).rejects.toMatchObject({ code: "CONFLICT" });
+  await snapshot.close();
+
+  await writer.rollback();
+  await stage.sleep(2000);
+  expect([await stored(), await stage.records("reminders"), stage.errors]).toEqual([[], [], []]);
+});
+
+everyScene("an indexed row expires in a full store", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await db.ensureIndexes(holds);
+  await db.transaction((tx) => hold(tx, "read", "1A", { ttlMs }));
+  await db.transaction((tx) => hold(tx, "unread", "1B", { ttlMs }));
+  wire.refuses = needsRoom;
+  await stage.sleep(ttlMs + 1);
+  expect(await db.find(holds, "bySeat", ["1A"])).toBeUndefined();
+  await stage.sleep(2000);
+  expect([(await stage.heads()).filter(holdsValue), await stage.records("reminders"), stage.errors]).toEqual([
+    [],
+    [],
+    [],
+  ]);
 });

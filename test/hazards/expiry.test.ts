@@ -3,6 +3,7 @@ import { cellHistory, check, exportBackup, inspectCells, restoreBackup } from "p
 import { expect } from "vitest";
 import { cellAt } from "../../src/encoding/cell.js";
 import { recordReader, seedOf } from "../../src/encoding/record.js";
+import { getControl } from "../../src/io/known-control.js";
 import { holdsValue } from "../../src/protocol/head.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { balance, lockBalance } from "./bank.js";
@@ -275,7 +276,7 @@ everyScene("a store that has never had a deadline is never asked for them", asyn
   await balancesIn(snapshot);
   await snapshot.close();
   await stage.sleep(5000);
-  expect(await actor.sends(() => stage.sleep(60_000))).toEqual([]);
+  expect(await actor.sends(() => stage.sleep(60_000))).toEqual(Array(stage.ordered ? 40 : 20).fill(getControl));
   expect(actor.wire.batches.flat().filter(doing("scan", "reminders"))).toEqual([]);
   expect(await stage.control()).not.toHaveProperty("hasDeadlines");
 });
@@ -313,3 +314,20 @@ everyScene("deadlines show in inspection, and survive a backup", async (stage) =
   await stage.sleep(10_000);
   expect(await stored(target)).toEqual(["kept"]);
 });
+
+everyScene(
+  "a client that was idle at the store's first deadline deletes the cell within five seconds",
+  async (outer) => {
+    for (const idleMs of [0, 1500, 2900, 3100]) {
+      const stage = outer.another();
+      const [idler, writer] = [await stage.client(), await stage.client()];
+      await stage.sleep(idleMs);
+      await idler.get(accounts, "a", "balance");
+      await lent(writer, ["a"], 1);
+      await writer.close();
+      await stage.sleep(5000);
+      expect([await stored(stage), stage.errors]).toEqual([[], []]);
+      await idler.close();
+    }
+  },
+);

@@ -1,5 +1,6 @@
-import type { Database, Reads, WaitOptions } from "percolator-kv";
+import { type Database, DuplicateKeyError, type Reads, table, type WaitOptions } from "percolator-kv";
 import { expect } from "vitest";
+import { getControl } from "../../src/io/known-control.js";
 import { accounts, balancesIn, codeOf, collect, setBalances } from "../suite/site.js";
 import { after, balance, bank, before, write, writing } from "./bank.js";
 import { unlocking } from "./calls.js";
@@ -109,7 +110,8 @@ everyScene("an idle client costs the same with 300 watches as with 30, and nothi
   expect(await idleCost(30)).toBe(await idleCost(300));
   stop.abort();
   expect(new Set(await Promise.all(followers.map(({ ended }) => ended)))).toEqual(new Set(["ok"]));
-  expect(await idleCost(0)).toBe(0);
+  await stage.sleep(5000);
+  expect(new Set(await actor.sends(() => stage.sleep(10 * 334)))).toEqual(new Set([getControl]));
 });
 
 everyScene("closing ends a watch without an error, and only its function's own error is thrown", async (stage) => {
@@ -120,4 +122,52 @@ everyScene("closing ends a watch without an error, and only its function's own e
   await stage.rest();
   await db.close();
   expect([await idle.ended, await busy.ended, stage.errors]).toEqual(["ok", "ok", []]);
+});
+
+const orders = table<{ user: string; code: string }>("orders", {
+  indexes: { byUser: ["user"], byCode: { columns: ["code"], unique: true } },
+});
+const ordersOfWang = async (reads: Reads) =>
+  (await reads.list(orders, { index: "byUser", prefix: ["wang"], limit: 2 })).rows.map(({ row }) => row).join();
+
+everyScene("a watched page follows rows that come, move and expire, and none that was refused", async (stage) => {
+  const db = await stage.client();
+  await db.ensureIndexes(orders);
+  const page = follow(await stage.client(), ordersOfWang);
+  const order = async (row: string, user: string, code = row, options = {}) => {
+    await stage.sleep(500);
+    await db.transaction((tx) => tx.setRow(orders, row, { user, code }, options));
+  };
+  await order("b", "wang");
+  await order("c", "wang");
+  await expect(order("a", "wang", "b")).rejects.toThrow(DuplicateKeyError);
+  await order("a", "wang", "a", { ttlMs: 2000 });
+  await order("b", "li");
+  await stage.sleep(5000);
+  expect(page.results).toEqual(["", "b", "b,c", "a,b", "a,c", "c"]);
+});
+
+everyScene("a watch of an empty page follows its index when that is built anew", async (stage) => {
+  const db = await stage.client();
+  await db.ensureIndexes(orders);
+  const watch = (await stage.client()).watch(ordersOfWang);
+  expect((await watch.next()).value).toBe("");
+  await db.dropIndex(orders, "byUser");
+  await db.ensureIndexes(orders);
+  await db.transaction((tx) => tx.set(orders, "a", "user", "wang"));
+  expect(await Promise.race([watch.next(), stage.sleep(1000)])).toMatchObject({ value: "a" });
+  await watch.return?.();
+});
+
+everyScene("a watch gives no result that its function made of a failed read", async (stage) => {
+  await bank(stage);
+  const { db, wire } = await stage.actor();
+  const orNothing = async (reads: Reads) => {
+    await balance(reads, "li");
+    wire.connected = false;
+    const found = await balance(reads, "wang").catch(() => "unknown");
+    wire.connected = true;
+    return found;
+  };
+  await expect(db.watch(orNothing, { timeoutMs: 100 }).next()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
 });

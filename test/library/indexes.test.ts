@@ -196,3 +196,55 @@ test("the command keeps, shows, reads and drops indexes", async () => {
     { table: "users", name: "byTag", columns: ["tags", "age"], unique: false, state: "ready" },
   ]);
 });
+
+test("beside a row type, columns are checked, and so are names and keys once the indexes' type is given", async () => {
+  type Order = { user: string; at: Date };
+  // @ts-expect-error
+  table<Order>("orders", { indexes: { byUser: ["usr"] } });
+  // @ts-expect-error
+  table<Order>("orders", { indexes: { byUser: { columns: ["usr"], unique: true } } });
+  const indexes = { byUser: ["user", "at"] } as const;
+  const orders = table<Order, typeof indexes>("orders", { indexes });
+  const db = await opened();
+  await db.ensureIndexes(orders);
+  // @ts-expect-error
+  expect(await db.find(orders, "byUser", [new Date(), "wang"])).toBeUndefined();
+  // @ts-expect-error
+  await expect(db.find(orders, "byUsr", ["wang"])).rejects.toThrow("There is no index");
+  // @ts-expect-error
+  expect(await db.find(table<Order>("orders", { indexes }), "byUser", [5])).toBeUndefined();
+});
+
+test("nothing commits that may rest on a row which a failed savepoint had taken out of an index", async () => {
+  const db = await opened({ a: "a@x" });
+  await db.ensureIndexes(users);
+  const committing = db.transaction(async (tx) => {
+    let fail = () => {};
+    const failing = tx.savepoint(() => {
+      tx.set(users, "a", "email", "other@x");
+      return new Promise((_, reject) => {
+        fail = reject;
+      });
+    });
+    tx.set(table("log"), "a@x", "isFree", !(await tx.find(users, "byEmail", ["a@x"])));
+    fail();
+    await failing.catch(() => {});
+  });
+  await expect(committing).rejects.toThrow("outside a savepoint");
+});
+
+test("the delete of a very wide row frees its unique key, and takes it out of every index", async () => {
+  const db = await opened({ a: "a@x" });
+  await db.ensureIndexes(users);
+  const filler = Object.fromEntries(Array.from({ length: 2100 }, (_, at) => [`f${at}`, at]));
+  await db.transaction((tx) => tx.setRow(plain, "a", { ...filler, age: 1, tags: ["red"] }));
+  await db.transaction(async (tx) => {
+    await tx.deleteRow(users, "a");
+    tx.set(users, "a", "age", 2);
+    tx.set(users, "b", "email", "a@x");
+    expect((await tx.find(users, "byEmail", ["a@x"]))?.row).toBe("b");
+    expect(await tx.find(users, "byTag", ["red"])).toBeUndefined();
+  });
+  expect((await db.find(users, "byEmail", ["a@x"]))?.row).toBe("b");
+  expect([await db.getRow(users, "a"), (await check(db)).messages]).toEqual([{ age: 2 }, []]);
+});

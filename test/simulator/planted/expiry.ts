@@ -58,6 +58,22 @@ export const expiryBugs: PlantedBug[] = [
     "return count !== stretch.count;",
     "return false;",
   ]),
+  bug(
+    "expiry: a row whose index record is locked keeps other rows from expiring",
+    "test/hazards/expiry-indexes.test.ts",
+    ["expiry/expire.ts", "if (rows.size > 1)", "if (false)"],
+  ),
+  bug("expiry: an idle client never hears of the first deadline", expiry, [
+    "expiry/sweeper.ts",
+    "if (client.closing || control.latest.hasDeadlines) return;",
+    "if (client) return;",
+  ]),
+  bug("expiry: a watch stays on a dropped index", watches, ["watch/seen.ts", " || this.hasLostIndex(view)", ""]),
+  bug("expiry: a watch gives what its function made of a failed read", watches, [
+    "watch/seen.ts",
+    "this.view.session.doom(error);",
+    "",
+  ]),
   bug("expiry: a watch runs again at every sign", watches, [
     "watch/watch.ts",
     "if (seen && !(await seen.hasChanged(view))) return undefined;",
