@@ -60,11 +60,12 @@ class Transcript {
 
   /** Kills a transfer at its commit point, and has another client read a cell that it locked. */
   async readAfterDeath(moment: "before" | "after") {
-    const [owner, reader] = [await this.actor("A"), await this.actor("B")];
+    const owner = await this.actor("A");
     void this.transfer(owner, { commit: "two-phase" });
     await owner.die(moment, unlocking("wang"));
     this.say(`A dies ${moment} that swap lands, and its locks expire`);
     await this.stage.sleep(lockTtlMs);
+    const reader = await this.actor("B");
     this.say(`B reads ${await balanceNow(reader.db, "li")}`);
   }
 }
