@@ -3,11 +3,10 @@ import { decodeAck } from "../encoding/ack.js";
 import { type Cell, cellOfKey, describeCell } from "../encoding/cell.js";
 import { isRegistered } from "../encoding/control-record.js";
 import { decodeHead, decodeHistory } from "../encoding/head-record.js";
-import { historyKey, observerOfAckTable, parsePartKey, scanHistory } from "../encoding/keys.js";
+import { graveKey, historyKey, observerOfAckTable, parsePartKey, scanHistory } from "../encoding/keys.js";
 import { corrupt } from "../encoding/record.js";
 import { decodeValue } from "../encoding/value.js";
 import { readControl } from "../io/control.js";
-import { getHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { type Head, newestTs, type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
@@ -40,13 +39,14 @@ export class CellChecker {
     await this.versions(cell, head);
   }
 
-  /** A segment that is not yet garbage was cut from a head, which must still be there. */
+  /** A segment that is not yet garbage was cut from a head, which must still be there, or in its grave. */
   async segment(record: Key & StoredRecord): Promise<void> {
     const { cell, ts: until } = parsePartKey(record);
     const writes = decodeHistory(record, cell);
     if (!isInOrder(writes, until) || historyKey(cell, until, writes.at(-1)?.commitTs ?? 0).column !== record.column)
       throw corrupt(`The history of ${describeCell(cell)} below timestamp ${until} contradicts itself`);
-    if ((await this.session.call(getHead(cell))) || (await this.mayBeCollected(cell, until))) return;
+    for (const key of [cell.key, graveKey(cell)]) if (await this.session.call({ kind: "get", ...key })) return;
+    if (await this.mayBeCollected(cell, until)) return;
     throw corrupt(`The head of ${describeCell(cell)} is missing, though its history is there`);
   }
 

@@ -67,6 +67,7 @@ async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs
   const name = (): string => `record (${quote(record.row)}, ${quote(record.column)})`;
   switch (record.row[0]) {
     case space.heads:
+    case space.graves:
       return cells.head(record, nowTs);
     case space.history:
       return cells.segment(record);

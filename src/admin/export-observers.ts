@@ -10,7 +10,7 @@ import { changedSince } from "../protocol/head.js";
 import type { Reader, Version } from "../read/reader.js";
 import type { View, ViewPage } from "../read/view.js";
 import type { BackupEntry } from "./backup-format.js";
-import { headPages, viewPages } from "./tables.js";
+import { versionPages, viewPages } from "./tables.js";
 import { valueToJson } from "./value-json.js";
 
 /** What the observers had processed in the snapshot. Ordinary notifications follow from this and the cells. */
@@ -21,11 +21,9 @@ export async function* ackEntries(view: View, observers: readonly Registration[]
     for await (const acks of viewPages(session, view, headRow(ackTable(observer.id), ""))) {
       yield* (await Promise.all(acks.map((ack) => ofAck(reader, observers, observer, ack)))).flat();
     }
-    for await (const heads of headPages(session, headRow(observer.table, ""))) {
-      const watched = heads.filter(({ cell }) => watches(observer, cell));
-      const entries = watched.map(async (head) =>
-        ofBareDelete(reader, observers, observer, await reader.version(head)),
-      );
+    for await (const versions of versionPages(reader, headRow(observer.table, ""))) {
+      const watched = versions.filter(({ cell }) => watches(observer, cell));
+      const entries = watched.map((now) => ofBareDelete(reader, observers, observer, now));
       yield* (await Promise.all(entries)).flat();
     }
   }
@@ -97,7 +95,8 @@ async function deleteState(reader: Reader, { id }: Registration, now: Version): 
 }
 
 async function versionOf(reader: Reader, cell: Cell): Promise<Version> {
-  return reader.version(await readHead(reader.session, cell));
+  const version = await reader.version(await readHead(reader.session, cell));
+  return version.put ? version : reader.confirmAbsent(version);
 }
 
 /** The cells that have a weak notification now. These are outside every snapshot. */

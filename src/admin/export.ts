@@ -3,7 +3,7 @@ import { PercolatorError } from "../base/errors.js";
 import { headRow, quote, space } from "../encoding/cell.js";
 import { isRegistered, type Registration } from "../encoding/control-record.js";
 import { decodeValue } from "../encoding/value.js";
-import { checkSafePoint } from "../io/control.js";
+import { checkSafePoint, currentControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import { registrations } from "../observers/registry.js";
 import { Reader } from "../read/reader.js";
@@ -32,7 +32,7 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     yield* observerEntries(session, observers);
     const view = new View(session, { kind: "snapshot", at: snapshot.ts });
     await view.ready;
-    for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
+    for await (const table of tablesAt(session, snapshot.ts)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
     // Otherwise a whole table, or an observer's acks, may have been collected before we came to them.
     const control = await checkSafePoint(session, snapshot.ts, () => "finish the export");
@@ -69,6 +69,17 @@ async function* observerEntries(session: Session, known: Registration[]): AsyncG
     }
     yield* weakEntries(session, observer);
   }
+}
+
+/** Every head of a table may have been buried since `ts`. */
+async function* tablesAt(session: Session, ts: number): AsyncGenerator<string> {
+  const seen = new Set<string>();
+  for await (const table of storedTables(session)) {
+    seen.add(table);
+    yield table;
+  }
+  if (ts >= (await currentControl(session)).buryBelow) return;
+  for await (const table of storedTables(session, "graves")) if (!seen.has(table)) yield table;
 }
 
 async function* cellEntries(session: Session, view: View, table: string): AsyncGenerator<BackupEntry> {

@@ -1,12 +1,13 @@
 import type { Database } from "../api/database.js";
 import { hasCode, messageOf } from "../base/errors.js";
 import { prefixEnd } from "../base/text-order.js";
-import { type Cell, cellOfKey, headRow, space } from "../encoding/cell.js";
+import { type Cell, cellOfKey, headRow, space, tableEnd } from "../encoding/cell.js";
 import { decodeHead } from "../encoding/head-record.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
 import { acceptHead, readHeads, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
+import type { Reader, Version, VersionPage } from "../read/reader.js";
 import type { View, ViewPage } from "../read/view.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
@@ -20,14 +21,14 @@ export async function listTables(db: Database): Promise<string[]> {
   return tables;
 }
 
-/** Every table of the user's that has a head, at one call for each. */
-export async function* storedTables(session: Session): AsyncGenerator<string> {
-  for (let scan = scanRows(space.heads, 1, true); ; ) {
+/** Every table of the user's that has a head, or a grave, at one call for each. */
+export async function* storedTables(session: Session, where: "heads" | "graves" = "heads"): AsyncGenerator<string> {
+  for (let scan = scanRows(space[where], 1, true); ; ) {
     const [first] = (await session.call(scan)).records;
     if (!first) return;
     const { table } = cellOfKey(first);
     if (observerOfAckTable(table) === undefined) yield table;
-    scan = { ...scan, start: { row: prefixEnd(headRow(table, "")) as string, column: "" } };
+    scan = { ...scan, start: { row: prefixEnd(space[where] + table + tableEnd) as string, column: "" } };
   }
 }
 
@@ -75,6 +76,16 @@ function damageOf(cell: Cell, record: Uint8Array): DamagedHead | undefined {
   } catch (error) {
     if (hasCode(error, "CORRUPT")) return { cell, damage: messageOf(error) };
     throw error;
+  }
+}
+
+/** The versions that a reader sees of them, deletes included. */
+export async function* versionPages(reader: Reader, prefix: string): AsyncGenerator<Version[]> {
+  const { session } = reader;
+  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
+    const { versions, edge }: VersionPage = await reader.versions(scan, await readHeads(session, scan));
+    yield versions;
+    scan = edge && scanAfter(scan, edge);
   }
 }
 

@@ -5,10 +5,12 @@ import { decodeHistory } from "../encoding/head-record.js";
 import { scanHistory } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
 import { readControl } from "../io/control.js";
+import { readGrave } from "../io/graves.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import { loadLongValue } from "../io/long-values.js";
 import type { Session } from "../io/session.js";
-import type { CellName, Timestamp, Write } from "../protocol/head.js";
+import { lastCommitTs } from "../protocol/bury.js";
+import type { CellName, Head, Timestamp, Write } from "../protocol/head.js";
 import { checkedCell, table } from "../transaction/table.js";
 import { type StandingLock, standingLock } from "./locks.js";
 import { sessionOf } from "./session.js";
@@ -70,7 +72,7 @@ export async function bytesOf(
   return change.kind === "put" ? change.value : undefined;
 }
 
-/** The puts and deletes of a head and of the history behind it, newest first. */
+/** The puts and deletes of a head, of its cell's grave and of the history behind them, newest first. */
 async function* writesOf(session: Session, { cell, head }: StoredHead): AsyncGenerator<Write> {
   let belowTs = Infinity;
   // Segments may overlap each other and the head.
@@ -81,10 +83,16 @@ async function* writesOf(session: Session, { cell, head }: StoredHead): AsyncGen
       yield write;
     }
   }
-  yield* unseen(head.writes);
-  if (head.spilled === 0) return;
-  const scan = { ...scanHistory(cell, head.oldest, session.tuning.pageRecords), reverse: true };
-  for await (const records of session.pages(scan)) {
-    for (const record of records) yield* unseen(decodeHistory(record, cell));
+  async function* behind({ writes, spilled, oldest }: Head): AsyncGenerator<Write> {
+    yield* unseen(writes);
+    if (spilled === 0) return;
+    const scan = { ...scanHistory(cell, oldest, session.tuning.pageRecords), reverse: true };
+    for await (const records of session.pages(scan)) {
+      for (const record of records) yield* unseen(decodeHistory(record, cell));
+    }
   }
+  yield* behind(head);
+  const grave = (await readGrave(session, cell)).head;
+  // A later head may have been collected before it.
+  if (lastCommitTs(grave) > (await readControl(session)).pruneBelow) yield* behind(grave);
 }

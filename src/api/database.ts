@@ -100,7 +100,7 @@ export class Database implements AsyncDisposable {
     });
   }
 
-  /** Collects history older than `keepMs` (by default the retention) now, sparing what open snapshots need. */
+  /** Collects history older than `keepMs` (by default the store's retention) now, sparing what open snapshots need. */
   async gc(options: WaitOptions & { keepMs?: number | undefined } = {}): Promise<void> {
     checkOptions(options, ["keepMs", "timeoutMs", "signal"]);
     const { keepMs, ...patience } = options;

@@ -1,6 +1,6 @@
 import { ignore, invalid } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
-import { Collector } from "../gc/collector.js";
+import { Collector, setRetention } from "../gc/collector.js";
 import { warnOnce } from "../io/background-errors.js";
 import { storeFailure } from "../io/batcher.js";
 import { Client } from "../io/client.js";
@@ -24,7 +24,10 @@ export interface OpenOptions extends TransactionOptions {
   create?: boolean | undefined;
   /** How long the locks of a client that has stopped hold up writers. Default 3,000. */
   lockTtlMs?: number | undefined;
-  /** How long history is kept. Default ten minutes. With `Infinity`, this client collects only in `db.gc`. */
+  /**
+   * Sets how long the store keeps history, for all its clients. Without it the store's retention stands, which is ten
+   * minutes at first. `Infinity` changes nothing, and this client then collects only in `db.gc`.
+   */
   retentionMs?: number | undefined;
   /** Hears of errors in the background, none of which is ever thrown. By default each kind gives one process warning. */
   onError?: ((error: Error) => void) | undefined;
@@ -67,7 +70,8 @@ async function openStore(
   const create = oneOf("create", options.create ?? true, [true, false]);
   const lockTtlMs = Math.ceil(atLeast("lockTtlMs", options.lockTtlMs ?? 3000, 1));
   if (!Number.isSafeInteger(lockTtlMs)) throw invalid("lockTtlMs must be finite, or a dead client's locks never go.");
-  const retentionMs = atLeast("retentionMs", options.retentionMs ?? 600_000, 0);
+  const { retentionMs } = options;
+  if (retentionMs !== undefined) atLeast("retentionMs", retentionMs, 0);
   const { onError = warnOnce() } = options;
   if (typeof onError !== "function") throw invalid("onError must be a function.");
 
@@ -87,12 +91,13 @@ async function openStore(
     await join(session, namespace, create);
     // A store that the user made may be a wrapper.
     if (!closeStore) await tryOptionalOperations(session, traits);
+    if (retentionMs !== undefined && retentionMs !== Infinity) await setRetention(session, retentionMs);
   } catch (error) {
     client.batcher.stop(storeFailure(error));
     throw error;
   }
-  const collector = new Collector(client, retentionMs);
-  collector.start();
+  const collector = new Collector(client);
+  if (retentionMs !== Infinity) collector.start();
   return new Database(client, defaults, collector, closeStore ?? (async () => {}));
 }
 

@@ -42,10 +42,15 @@ export class Context {
     return this.program.opts<GlobalOptions>().store ?? this.host.env.PERCOLATOR_STORE;
   }
 
-  /** The command does not know how long the application keeps history, so it never collects unasked. */
-  async open(mode: "existing" | "create"): Promise<Database> {
+  /** The command never collects unasked, so that a verb that reads changes nothing. */
+  async open(mode: "existing" | "create", onError?: (error: Error) => void): Promise<Database> {
     const { namespace } = this.program.opts<GlobalOptions>();
-    this.db = await open(this.target ?? defaultStore, { namespace, create: mode === "create", retentionMs: Infinity });
+    this.db = await open(this.target ?? defaultStore, {
+      namespace,
+      create: mode === "create",
+      retentionMs: Infinity,
+      onError,
+    });
     return this.db;
   }
 

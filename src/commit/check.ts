@@ -1,8 +1,11 @@
-import { describeCell, nameOf } from "../encoding/cell.js";
+import { conflict } from "../contention/conflict.js";
+import { type Cell, describeCell, nameOf } from "../encoding/cell.js";
 import type { Control } from "../encoding/control-record.js";
-import { requireAboveSafePoint } from "../io/control.js";
+import { checkSafePoint, requireAboveSafePoint } from "../io/control.js";
+import { refusingGrave } from "../io/graves.js";
 import { notify } from "../io/notifications.js";
 import type { Stamp } from "../io/order.js";
+import type { Timestamp } from "../protocol/head.js";
 import { Reader } from "../read/reader.js";
 import type { Work } from "./work.js";
 
@@ -13,6 +16,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   const { startTs, primary } = locks.name;
   // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
   requireAboveSafePoint(session, control, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
+  if (Math.min(snapshotTs, startTs) < control.buryBelow) await checkGraves(work, snapshotTs);
   work.precondition?.(control);
   if (work.isSerializable && view.reads) {
     const validator = new Reader(session, commitTs, identity, "validator");
@@ -22,6 +26,18 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
     );
   }
   if (control.observers.length > 0 && !locks.notified) await notifyAll(work, control);
+}
+
+/** A lock may have been placed where a head had just been buried, with a newer write or our fence in it. */
+async function checkGraves({ session, locks }: Work, snapshotTs: Timestamp): Promise<void> {
+  const { startTs, primary } = locks.name;
+  const check = async (cells: readonly Cell[]): Promise<void> => {
+    const cell = await refusingGrave(session, cells, startTs, snapshotTs);
+    if (cell) throw conflict(cell, "was deleted, or closed to this transaction, after it began");
+  };
+  await check([primary]);
+  for (const changed of locks.changedCells()) await check(changed);
+  await checkSafePoint(session, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
 }
 
 async function notifyAll({ session, locks, weak }: Work, { observers }: Control): Promise<void> {

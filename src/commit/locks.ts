@@ -6,6 +6,7 @@ import type { Identity } from "../io/identity.js";
 import type { Session } from "../io/session.js";
 import { type Change, type Lock, lockOf, type Owner } from "../protocol/head.js";
 import { finishOwn, type Outcome, rolledBack } from "../resolve/finish.js";
+import { mayBePutBack } from "../resolve/put-back.js";
 import type { TransactionName } from "../resolve/transaction-name.js";
 import type { Get } from "../store/contract.js";
 import { Heartbeat } from "./heartbeat.js";
@@ -108,9 +109,10 @@ export class Locks {
     const { session } = this;
     const { startTs, primary } = this.name;
     this.getPrimary ??= getHead(primary);
-    const { head } = await acceptHead(session, primary, await session.share(this.getPrimary));
-    if (!lockOf(head, startTs)) throw lostLock(primary);
-    await checkSafePoint(session, startTs, () => "go on with this transaction");
+    const held = await acceptHead(session, primary, await session.share(this.getPrimary));
+    if (!lockOf(held.head, startTs)) throw lostLock(primary);
+    const { buryBelow } = await checkSafePoint(session, startTs, () => "go on with this transaction");
+    if (startTs < buryBelow && (await mayBePutBack(session, held, startTs))) throw lostLock(primary);
   }
 
   stopBeat(): void {

@@ -2,6 +2,7 @@ import { PercolatorError } from "../base/errors.js";
 import { overwritten } from "../contention/conflict.js";
 import { describeCell } from "../encoding/cell.js";
 import { checkSafePoint, currentControl } from "../io/control.js";
+import { noteDead } from "../io/dead-cells.js";
 import { findWrite } from "../io/history.js";
 import { countNotices } from "../io/notifications.js";
 import { Session } from "../io/session.js";
@@ -32,14 +33,17 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     // A lock's owner may already have a lower commitTs than we would get.
     if (heads.some(({ head }) => head.lock)) return undefined;
 
-    // A name at or below a fence or the safe point could not be fenced any more, should we fall into doubt.
+    // A name at or below a fence or the collector's lines could not be fenced any more, should we fall into doubt.
     const least = Math.max(
       session.client.control.latest.safePoint,
+      session.client.control.latest.buryBelow,
       ...footprint.written.map(({ head }) => head.fence + 1),
     );
     if (identity.owner && identity.owner.startTs < least) identity.drop();
     const { startTs } = await identity.forWriting(least);
     const control = await checkSafePoint(session, Math.min(snapshotTs, startTs), what);
+    // The guards say nothing of graves.
+    if (Math.min(snapshotTs, startTs) < control.buryBelow) return undefined;
     work.precondition?.(control);
     const step = atomicStep(work, footprint, startTs, control);
     if (!step) return undefined;
@@ -48,6 +52,7 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     const answer = await passCommitPoint(work, step, footprint);
     if (typeof answer === "number") {
       session.telemetry.count("onePhaseCommits");
+      for (const { cell, value } of work.mutations) if (!value) noteDead(session.client, cell);
       if (step.notices.length > 0) session.client.wake(countNotices(session, step.notices));
       return { commitTs: answer };
     }

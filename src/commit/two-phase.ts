@@ -1,5 +1,4 @@
 import { lostLock } from "../contention/conflict.js";
-import { currentControl } from "../io/control.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { type Stamp, writeThenStamp } from "../io/order.js";
 import { Session } from "../io/session.js";
@@ -7,6 +6,7 @@ import { Wait } from "../io/wait.js";
 import { lockOf, type Timestamp } from "../protocol/head.js";
 import { seal } from "../protocol/push.js";
 import { type CommittedOutcome, commitLock, committed } from "../resolve/finish.js";
+import { mayBePutBack } from "../resolve/put-back.js";
 import { checkAndNotify } from "./check.js";
 import { learnOutcome } from "./doubt.js";
 import type { Locks } from "./locks.js";
@@ -65,8 +65,7 @@ export async function commitPrimary(
     }
     if (await commitLock(session, held, lock, outcome, wait)) return "committed";
     held = await readHead(session, primary);
-    // A lock this old may be one that a late call put back, after our commit was collected.
-    if (startTs < (await currentControl(session)).pruneBelow) return "gone";
+    if (await mayBePutBack(session, held, startTs)) return "gone";
   }
 }
 

@@ -45,7 +45,10 @@ export class Turn {
   awaited(session: Session): Promise<void> {
     const limitMs = session.timeoutMs;
     const late = (): unknown =>
-      timedOut(limitMs, `a turn at ${describeCell(this.first)}, which another transaction of this client has (is this one nested inside it?)`);
+      timedOut(
+        limitMs,
+        `a turn at ${describeCell(this.first)}, which another transaction of this client has (is this one nested inside it?)`,
+      );
     return session.guard(this.granted.promise, { limitMs, late });
   }
 

@@ -12,7 +12,7 @@ export const systemMark = "\x1e";
 export const keyOverheadBytes = 64;
 
 /** The first letter of a record's row. Each kind has its own key space, so a table scan reads heads only. */
-export const space = { data: "d", heads: "h", meta: "m", notifications: "n", history: "y" } as const;
+export const space = { data: "d", graves: "g", heads: "h", meta: "m", notifications: "n", history: "y" } as const;
 
 /** A cell, with what is derived from its name made only when needed. */
 export class Cell implements CellName {

@@ -35,6 +35,14 @@ export interface ControlRecord {
   readonly safePoint: Timestamp;
   /** Every lock below this has had its outcome, so history below it may go. Never above `safePoint`. */
   readonly pruneBelow: Timestamp;
+  /** Transactions below `pruneBelow` that damage has kept from their outcome. Their commit records are spared. */
+  readonly unresolved?: readonly Timestamp[] | undefined;
+  /** Dead heads below this may have moved to their graves. */
+  readonly buryBelow: Timestamp;
+  /** Every lock that a client of format 1 can read is below this. Unknown in a store that has just been raised. */
+  readonly oldLocksBelow?: Timestamp | undefined;
+  /** How long history is kept. */
+  readonly retentionMs: number;
   /** Names the catalogue's record. With none, the catalogue is empty or, in format 1, lies in this record. */
   readonly catalogueId?: string | undefined;
 }
@@ -44,8 +52,11 @@ export interface Control extends ControlRecord, Catalogue {
   readonly revision: Revision;
 }
 
+/** What format 1 does not record. */
+const defaults = { buryBelow: 0, retentionMs: 600_000 };
+
 export function firstControl(identity: string): ControlRecord {
-  return { format: formatVersion, version: 0, identity, safePoint: 0, pruneBelow: 0 };
+  return { format: formatVersion, version: 0, identity, safePoint: 0, pruneBelow: 0, oldLocksBelow: 0, ...defaults };
 }
 
 /** Its catalogue is the empty one if it has a `catalogueId`. */
@@ -53,7 +64,7 @@ export function decodeControl(record: StoredRecord | undefined): Control {
   if (!record) throw corrupt("The store's control record is gone: the store was emptied or has lost writes");
   const control = decodeJson<ControlRecord>(record.value, "control record");
   if (control.format === 1 || control.format === formatVersion)
-    return { ...emptyCatalogue, ...control, revision: record.revision };
+    return { ...emptyCatalogue, ...defaults, ...control, revision: record.revision };
   const fault = `The store has format ${control.format}, and this release reads formats up to ${formatVersion}`;
   throw new PercolatorError("FORMAT_UNSUPPORTED", `${fault}. Upgrade percolator-kv.`);
 }

@@ -2,22 +2,40 @@ import { withWrite } from "../protocol/commit.js";
 import { type CellName, type Change, type Head, InlinePut, type Lock, newestTs, type Write } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { stampBytes, stampOf } from "../store/stamp.js";
-import type { ByteReader } from "./byte-reader.js";
+import { ByteReader } from "./byte-reader.js";
 import { ByteWriter } from "./byte-writer.js";
 import { type Cell, describeCell } from "./cell.js";
 import { corrupt, recordReader, seedOf } from "./record.js";
 
 /** Stored: the numbers never change. */
 const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;
-const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
+const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8, buriable: 32 } as const;
 
 /** In place of a lock's flags: the head's newest write has the record's stamp as its commitTs. */
 const stampedFlag = 16;
 
-export function encodeHead(head: Head, cell: Cell): Uint8Array {
+/**
+ * A client of format 1 would take a buried primary for one that never committed. So from format 2 on, a head with a
+ * secondary lock fails that client's checksum.
+ */
+export function encodeHead(head: Head, cell: Cell, format = 1): Uint8Array {
   const writer = new ByteWriter();
-  writeHead(writer, head);
-  return writer.finishRecord(cell.seed);
+  const flags = format > 1 && head.lock?.primary ? lockFlag.buriable : 0;
+  writeHead(writer, head, flags);
+  return writer.finishRecord(headSeed(cell, flags));
+}
+
+function headSeed({ seed }: Cell, flags = 0): number {
+  return flags & lockFlag.buriable ? ~seed >>> 0 : seed;
+}
+
+/** The lock that a damaged head seems to hold. It is good only for deciding to keep something. */
+export function legibleLock(record: Uint8Array): Lock | undefined {
+  try {
+    return (record[0] ?? 0) & lockFlag.present ? readLock(new ByteReader(record)) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** The head with one more write, whose commitTs the store will add. Whoever rewrites the head spells it out. */
@@ -32,7 +50,7 @@ export function encodeStampedHead(head: Head, write: Pick<Write, "startTs" | "ch
 
 export function decodeHead(record: Uint8Array, cell: Cell): Head {
   const what = (): string => `head of ${describeCell(cell)}`;
-  if (record[0] !== stampedFlag) return readHead(recordReader(record, what, cell.seed));
+  if (record[0] !== stampedFlag) return readHead(recordReader(record, what, headSeed(cell, record[0])));
   const reader = recordReader(
     new Uint8Array(record.buffer, record.byteOffset, Math.max(0, record.length - stampBytes)),
     what,
@@ -50,8 +68,8 @@ export function decodeHead(record: Uint8Array, cell: Cell): Head {
   throw corrupt(`The stored ${what()} is damaged: its stamp is wrong`);
 }
 
-function writeHead(writer: ByteWriter, head: Head): void {
-  writeLock(writer, head.lock);
+function writeHead(writer: ByteWriter, head: Head, flags = 0): void {
+  writeLock(writer, head.lock, flags);
   writeWrites(writer, head.writes);
   writer.uint(head.fence);
   writer.uint(head.oldest);
@@ -90,13 +108,13 @@ export function readCellName(reader: ByteReader): CellName {
   return { table: reader.text(), row: reader.text(), column: reader.text() };
 }
 
-function writeLock(writer: ByteWriter, lock: Lock | undefined): void {
+function writeLock(writer: ByteWriter, lock: Lock | undefined, flags: number): void {
   if (!lock) {
     writer.byte(0);
     return;
   }
   const role = (lock.primary ? lockFlag.secondary : 0) | (lock.secondaries ? lockFlag.async : 0);
-  writer.byte(lockFlag.present | role | (lock.pushed ? lockFlag.pushed : 0));
+  writer.byte(flags | lockFlag.present | role | (lock.pushed ? lockFlag.pushed : 0));
   writer.uint(lock.startTs);
   writer.uint(lock.startTs - lock.firstTs);
   if (lock.primary) writeCellName(writer, lock.primary);

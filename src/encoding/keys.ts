@@ -26,6 +26,23 @@ export function scanWholeRow(row: string, limit: number, keysOnly = false): Scan
   return { kind: "scanRow", row, start: "", end: undefined, reverse: false, limit, keysOnly };
 }
 
+/** Graves lie in the order of their heads. */
+export function graveKey(cell: Cell): Key {
+  return { row: graveRow(cell.headRow), column: cell.column };
+}
+
+/** The graves of a range of heads. */
+export function scanGraves(scan: Scan | ScanRow): Scan | ScanRow {
+  if (scan.kind === "scanRow") return { ...scan, row: graveRow(scan.row) };
+  const { start, end } = scan;
+  return { ...scan, start: { ...start, row: graveRow(start.row) }, end: { ...end, row: graveRow(end.row) } };
+}
+
+/** A bound may lie just past the heads. */
+function graveRow(headRow: string): string {
+  return headRow.startsWith(space.heads) ? space.graves + headRow.slice(1) : (prefixEnd(space.graves) as string);
+}
+
 const tsDigits = 14;
 
 function hex(value: number, digits = tsDigits): string {

@@ -1,20 +1,23 @@
 import { collectorKey } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Client } from "../io/client.js";
+import { currentControl, raiseFormat, updateControl } from "../io/control.js";
 import { unannouncedMs } from "../io/lease.js";
 import { backgroundSession, type Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
-import { advancePass, awaitRenewals, beginPass, isComplete, type Pass } from "./pass.js";
-import { addSample, type Sample, timestampAt } from "./samples.js";
+import { Burials } from "./burials.js";
+import { awaitRenewals } from "./leases.js";
+import { advancePass, beginPass, isComplete, type Pass } from "./pass.js";
+import { Sampler, type Sampling } from "./sampler.js";
+import { type Sample, timestampAged } from "./samples.js";
 
 /** What all clients' collectors share. */
-interface State {
-  readonly samples: readonly Sample[];
+interface State extends Sampling {
   readonly pass?: Pass | undefined;
   /** When a client set out on the next step of `pass`. Others leave it alone for a while. */
   readonly claimedMs?: number | undefined;
-  readonly last?: { readonly wallMs: number; readonly line: Timestamp; readonly heads: number } | undefined;
+  readonly last?: (Pick<Pass, "line" | "idle" | "read"> & { readonly wallMs: number }) | undefined;
 }
 
 interface Stored {
@@ -24,98 +27,114 @@ interface Stored {
 
 const samplesPerRetention = 8;
 const passesPerRetention = 2;
-/** A store that has seen fewer transactions than it has idle cells rests this long for each between passes. */
-const restMsPerHead = 10;
+/** So that a client soon heeds a retention that another has shortened. */
+const maxRestMs = 75_000;
+/** A store that has seen fewer transactions than a pass reads idle records rests this long for each between passes. */
+const restMsPerIdleRecord = 5;
 const claimTtls = 3;
+
+export async function setRetention(session: Session, retentionMs: number): Promise<void> {
+  if (session.client.control.latest.retentionMs === retentionMs) return;
+  await raiseFormat(session);
+  await updateControl(session, (control) => (control.retentionMs === retentionMs ? undefined : { retentionMs }));
+}
 
 /** Collects old versions in the background, in steps that any client can take and none repeats. */
 export class Collector {
+  private readonly sampler: Sampler;
+  private burials: Burials | undefined;
   private cancelTimer: (() => void) | undefined;
   private running: Promise<void> | undefined;
-  private inPass = false;
+  /** The pass that our last step left unfinished. */
+  private pass: Pass | undefined;
 
-  constructor(
-    private readonly client: Client,
-    private readonly retentionMs: number,
-  ) {}
+  constructor(private readonly client: Client) {
+    this.sampler = new Sampler(client);
+  }
 
   /** Looks at once whether work is due, since a short-lived client gets no second look. */
   start(): void {
-    if (this.retentionMs !== Infinity) this.tick();
+    this.burials = new Burials(this.client);
+    this.tick();
   }
 
   /** A client that leaves in the middle of a pass takes one more step, so that short-lived ones keep up. */
   stop(): void {
     this.cancelTimer?.();
-    if (!this.running && this.inPass) this.tick();
+    this.burials?.stop();
+    if (!this.running && this.pass) this.tick();
   }
 
   /** One whole pass, now. */
-  async collect(session: Session, keepMs: number = this.retentionMs): Promise<void> {
+  async collect(session: Session, keepMs: number | undefined): Promise<void> {
     const stored = await this.load(session);
-    const samples = await this.sampled(session, stored.state);
-    const targetTs = timestampAt(samples, (samples.at(-1) as Sample).wallMs - keepMs);
+    const ageMs = keepMs ?? (await currentControl(session)).retentionMs;
+    const state = await this.sampler.sample(session, stored.state);
+    const targetTs = timestampAged(state.samples, state.samples.at(-1) as Sample, ageMs);
     // Saving would undo the claim of a step under way.
-    if (stored.state.claimedMs === undefined) await this.save(session, stored, { ...stored.state, samples });
-    await awaitRenewals(session, targetTs, keepMs);
-    for (let pass = await beginPass(session, targetTs); !isComplete(pass); ) pass = await advancePass(session, pass);
+    if (state.claimedMs === undefined) await this.save(session, stored, state);
+    await awaitRenewals(session, targetTs, ageMs);
+    await advancePass(session, await beginPass(session, targetTs), () => true);
   }
 
   private tick(): void {
     const { client } = this;
-    const startedMs = client.runtime.elapsedMs();
-    this.inPass = false;
+    const { runtime } = client;
+    const startedMs = runtime.elapsedMs();
+    this.pass = undefined;
     this.running = client.background(this.step(backgroundSession(client))).then(() => {
       this.running = undefined;
       if (client.closing) return;
-      // Within a pass, work for at most half the time.
-      const busyMs = client.runtime.elapsedMs() - startedMs;
-      const restMs =
-        Math.max(this.retentionMs / samplesPerRetention, client.lockTtlMs / 3) * (0.5 + client.runtime.random());
-      this.cancelTimer = client.runtime.timer(this.inPass ? busyMs : restMs, "background", () => this.tick());
+      const sampleMs = Math.min(client.control.latest.retentionMs / samplesPerRetention, maxRestMs);
+      // A pass over idle records works for half the time. One over what writers keep adding must keep pace with them.
+      const restMs = this.pass
+        ? (runtime.elapsedMs() - startedMs) * idleShare(this.pass)
+        : Math.max(sampleMs, client.lockTtlMs / 3) * (0.5 + runtime.random());
+      this.cancelTimer = runtime.timer(restMs, "background", () => this.tick());
     });
   }
 
   private async step(session: Session): Promise<void> {
-    const { runtime, tuning, lockTtlMs } = this.client;
-    const stored = await this.load(session);
-    const { state } = stored;
-    const since = (wallMs: number | undefined): number => Math.abs(runtime.wallMs() - (wallMs ?? -Infinity));
-    if (since(state.claimedMs) < claimTtls * lockTtlMs) return;
+    const [stored, now] = await Promise.all([this.load(session), this.sampler.now(session)]);
+    const since = (wallMs: number | undefined): number => Math.abs(now.wallMs - (wallMs ?? -Infinity));
+    if (since(stored.state.claimedMs) < claimTtls * this.client.lockTtlMs) return;
 
-    const isSampleDue = since(state.samples.at(-1)?.wallMs) >= this.retentionMs / samplesPerRetention;
-    const samples = isSampleDue ? await this.sampled(session, state) : state.samples;
-    const targetTs = timestampAt(samples, runtime.wallMs() - Math.max(this.retentionMs, unannouncedMs));
-    if (!state.pass && !this.isPassDue(state, targetTs, since(state.last?.wallMs))) {
-      if (isSampleDue) await this.save(session, stored, { ...state, samples });
-      return;
-    }
-    const claim = await this.save(session, stored, { ...state, samples, claimedMs: runtime.wallMs() });
-    if (!claim) return;
-
-    let pass = state.pass ?? (await beginPass(session, targetTs));
-    for (let pages = 0; pages < tuning.collectionPages && !isComplete(pass); pages++)
-      pass = await advancePass(session, pass);
-    const last = { wallMs: runtime.wallMs(), line: pass.line, heads: pass.heads };
-    const next = isComplete(pass) ? { samples, last } : { samples, last: state.last, pass };
-    this.inPass = (await this.save(session, claim, next)) !== undefined && !isComplete(pass);
+    const { retentionMs } = await currentControl(session);
+    const state = await this.sampler.sampleIfDue(session, stored.state, now, retentionMs / samplesPerRetention);
+    const targetTs = timestampAged(state.samples, now, Math.max(retentionMs, unannouncedMs));
+    const isRested = since(state.last?.wallMs) >= retentionMs / passesPerRetention;
+    if (state.pass || (isRested && isPassDue(state, targetTs, since(state.last?.wallMs)))) {
+      const claim = await this.save(session, stored, { ...state, claimedMs: now.wallMs });
+      if (claim) await this.work(session, claim, targetTs);
+    } else if (state !== stored.state) await this.save(session, stored, state);
   }
 
-  private isPassDue({ last }: State, targetTs: Timestamp, restedMs: number): boolean {
-    if (!last) return targetTs > 0;
-    if (targetTs <= last.line || restedMs < this.retentionMs / passesPerRetention) return false;
-    return targetTs - last.line >= last.heads || restedMs >= last.heads * restMsPerHead;
-  }
+  private async work(session: Session, claim: Stored, targetTs: Timestamp): Promise<void> {
+    const { client } = this;
+    const { runtime, tuning } = client;
+    const { pass: begun, last, ...rest } = claim.state;
+    const endMs = runtime.elapsedMs() + client.lockTtlMs;
+    const pass = begun ?? (await beginPass(session, targetTs));
+    let pages = 0;
+    const mayGoOn = (): boolean =>
+      ++pages < tuning.collectionPages || (isBusy(pass) && !client.closing && runtime.elapsedMs() < endMs);
+    // A lease may hold the line where it was.
+    const isInVain = last !== undefined && pass.line <= last.line;
+    if (!isInVain) await advancePass(session, pass, mayGoOn);
 
-  private async sampled(session: Session, { samples }: State): Promise<Sample[]> {
-    const ts = await session.timestamp();
-    return addSample(samples, { ts, wallMs: this.client.runtime.wallMs() }, this.client.control.latest.safePoint);
+    const isOver = isInVain || isComplete(pass);
+    const { line, idle, read } = isInVain ? last : pass;
+    const { wallMs } = await this.sampler.now(session);
+    const next = isOver ? { last: { wallMs, line, idle, read } } : { last, pass };
+    if ((await this.save(session, claim, { ...rest, ...next, claimedMs: undefined })) && !isOver) this.pass = pass;
   }
 
   private async load(session: Session): Promise<Stored> {
     const record = await session.call({ kind: "get", ...collectorKey });
     const state = (record && decodeHint<State>(record.value)) ?? { samples: [] };
-    return { state, revision: record?.revision };
+    // A pass of format 1 has other sweeps and counts. Its samples are still good.
+    const isOld = (state.pass ?? state.last) !== undefined && (state.pass ?? state.last)?.read === undefined;
+    return { state: isOld ? { samples: state.samples } : state, revision: record?.revision };
   }
 
   /** Gives `undefined` if another collector came first. */
@@ -128,4 +147,18 @@ export class Collector {
     });
     return revision === undefined ? undefined : { state, revision };
   }
+}
+
+/** What a pass reads in vain is paid for by the work of writers, or else by time. */
+function isPassDue({ last }: State, targetTs: Timestamp, restedMs: number): boolean {
+  if (!last || targetTs <= last.line) return !last && targetTs > 0;
+  return isBusy(last) || targetTs - last.line >= last.idle / 2 || restedMs >= last.idle * restMsPerIdleRecord;
+}
+
+function idleShare({ idle, read }: Pick<Pass, "idle" | "read">): number {
+  return idle / Math.max(read, 1);
+}
+
+function isBusy(pass: Pick<Pass, "idle" | "read">): boolean {
+  return idleShare(pass) < 0.5;
 }

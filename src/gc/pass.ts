@@ -1,76 +1,69 @@
-import { clientsRow, scanRows, workersRow } from "../encoding/keys.js";
+import { scanRows, workersRow } from "../encoding/keys.js";
+import { corrupt } from "../encoding/record.js";
 import { removeOldCatalogues } from "../io/catalogue.js";
 import { currentControl, updateControl } from "../io/control.js";
-import { renewalMs, unannouncedMs } from "../io/lease.js";
-import { type Present, whoIsPresent } from "../io/presence.js";
+import { whoIsPresent } from "../io/presence.js";
 import type { Session } from "../io/session.js";
-import { Wait } from "../io/wait.js";
 import type { Timestamp } from "../protocol/head.js";
-import type { Key } from "../store/contract.js";
+import type { Key, Page } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
-import { sweeps } from "./sweeps.js";
+import { belowLeases } from "./leases.js";
+import { pipeline } from "./pipeline.js";
+import { type Sweeping, sweeps } from "./sweeps.js";
 
-/** How far one pass of the collector has come. Any client can take it up. */
-export interface Pass {
-  /** A safe point that was published before the pass began. */
-  readonly line: Timestamp;
-  readonly sweep: number;
-  readonly after?: Key | undefined;
-  /** Idle cells seen, for pacing the next pass. Counting garbage too would make each rest breed a longer one. */
-  readonly heads: number;
+/** How far one pass of the collector has come. Any client can take it up. Its line is a safe point that was published before it began. */
+export interface Pass extends Sweeping {
+  sweep: number;
+  after?: Key | undefined;
+  /** Records read so far. */
+  read: number;
 }
+
+/** They are listed in the control record, which must stay small. */
+const maxUnresolved = 64;
 
 /** Publishes a safe point at `targetTs`, or below it where an open transaction or snapshot needs that. */
 export async function beginPass(session: Session, targetTs: Timestamp): Promise<Pass> {
-  const [leases] = await Promise.all([foreignLeases(session), whoIsPresent(session, workersRow)]);
-  const line = leases.reduce(
-    (ts, lease) => Math.min(ts, lease.body),
-    Math.min(targetTs, session.client.lease.oldestTs()),
-  );
+  const [line] = await Promise.all([belowLeases(session, targetTs), whoIsPresent(session, workersRow)]);
   await updateControl(session, (control) => (control.safePoint < line ? { safePoint: line } : undefined));
-  return { line, sweep: 0, heads: 0 };
+  return { line, sweep: 0, unresolved: {}, idle: 0, read: 0 };
 }
 
 export function isComplete(pass: Pass): boolean {
   return pass.sweep === sweeps.length;
 }
 
-/** Does one page of work. */
-export async function advancePass(session: Session, pass: Pass): Promise<Pass> {
+/** Works until the pass is complete or `mayGoOn`, which is asked after each page, says no. After a failure, `pass` is void. */
+export async function advancePass(session: Session, pass: Pass, mayGoOn: () => boolean): Promise<void> {
   const { tuning, telemetry } = session.client;
-  const { line } = pass;
-  const { space, from = space, sweep } = sweeps[pass.sweep] as (typeof sweeps)[number];
-  const all = { ...scanRows(space, tuning.pageRecords), start: { row: from, column: "" } };
-  const { edge, idleHeads = 0 } = await sweep(session, pass.after ? scanAfter(all, pass.after) : all, line);
-  const heads = pass.heads + idleHeads;
-  if (edge) return { ...pass, after: edge, heads };
-  // Not to the newest safe point: this pass has cleared locks only below its own.
-  if (pass.sweep === 0)
-    await updateControl(session, (control) => (control.pruneBelow < line ? { pruneBelow: line } : undefined));
-  const next = { line, sweep: pass.sweep + 1, heads };
-  if (!isComplete(next)) return next;
+  for (let goesOn = true; goesOn && !isComplete(pass); ) {
+    const { space, from = space, keysOnly, sweep } = sweeps[pass.sweep] as (typeof sweeps)[number];
+    const all = { ...scanRows(space, tuning.pageRecords, keysOnly), start: { row: from, column: "" } };
+    const pages = async function* (): AsyncGenerator<Page["records"]> {
+      do {
+        const { records, more } = await session.call(pass.after ? scanAfter(all, pass.after) : all);
+        const last = more ? records.at(-1) : undefined;
+        pass.after = last && { row: last.row, column: last.column };
+        pass.read += records.length;
+        yield records;
+        goesOn = mayGoOn();
+      } while (goesOn && pass.after);
+    };
+    await pipeline(pages(), (records) => sweep(session, records, pass));
+    if (pass.after) return;
+    if (pass.sweep++ === 0) await allowPruning(session, pass);
+  }
+  if (!isComplete(pass)) return;
   await removeOldCatalogues(session, await currentControl(session));
   telemetry.count("collections");
-  return next;
 }
 
-const maxRenewalWaitMs = 2000;
-
-/**
- * A transaction that has just begun may have no lease yet, and a lease may still stand for one that has just ended.
- * Gives the first time to write one, and each that is in the way time for one renewal. `targetTs` is `ageMs` old.
- */
-export async function awaitRenewals(session: Session, targetTs: Timestamp, ageMs: number): Promise<void> {
-  if (session.client.oracle.names && ageMs < unannouncedMs) await session.sleep(unannouncedMs - ageMs);
-  const limitMs = Math.min(1.5 * renewalMs(session.client), maxRenewalWaitMs);
-  let stale = (await foreignLeases(session)).filter((lease) => lease.body < targetTs);
-  for (const wait = new Wait(session); stale.length > 0 && wait.waitedMs < limitMs; ) {
-    await session.sleep(limitMs / 16);
-    const leases = await foreignLeases(session);
-    stale = stale.filter((old) => leases.some(({ name, revision }) => name === old.name && revision === old.revision));
-  }
-}
-
-async function foreignLeases(session: Session): Promise<Present<Timestamp>[]> {
-  return (await whoIsPresent<Timestamp>(session, clientsRow)).filter((lease) => lease.name !== session.client.name);
+/** Not to the newest safe point: this pass has cleared locks only below its own. */
+async function allowPruning(session: Session, pass: Pass): Promise<void> {
+  const { line } = pass;
+  const names = Object.keys(pass.unresolved).map(Number);
+  if (names.length > maxUnresolved)
+    throw corrupt(`Damage keeps ${names.length} transactions from their outcome, so nothing is collected`);
+  const unresolved = names.length > 0 ? names : undefined;
+  await updateControl(session, (control) => (control.pruneBelow < line ? { pruneBelow: line, unresolved } : undefined));
 }

@@ -1,96 +1,140 @@
-import { type Cell, space, systemMark, tableEnd } from "../encoding/cell.js";
+import { type Cell, cellNamed, cellOfKey, space, systemMark, tableEnd } from "../encoding/cell.js";
 import { isRegistered } from "../encoding/control-record.js";
+import { decodeHead, legibleLock } from "../encoding/head-record.js";
 import { observerOfKey, parsePartKey } from "../encoding/keys.js";
 import { currentControl } from "../io/control.js";
-import { readHead, readHeads, type StoredHead, swapHead } from "../io/heads.js";
+import { buriedSince } from "../io/graves.js";
+import { acceptHead, readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { segmentsAbove } from "../io/history.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
-import { holdsValue, type Lock, newestTs, type Timestamp, type Write } from "../protocol/head.js";
+import { liesBelow } from "../protocol/bury.js";
+import { type Head, holdsValue, type Lock, newestTs, type Timestamp, type Write } from "../protocol/head.js";
 import { prune } from "../protocol/prune.js";
 import { Resolver } from "../resolve/resolver.js";
-import type { Key, Page, Scan } from "../store/contract.js";
+import type { Page } from "../store/contract.js";
+import { unlessDamaged } from "./damage.js";
 import { awaitsObserver, isSpentAck } from "./dead-heads.js";
 
-/** Handles one page of a key space for a pass at `line`. */
-export type Sweep = (session: Session, scan: Scan, line: Timestamp) => Promise<Swept>;
+type Found = Page["records"][number];
 
-interface Swept {
-  /** The next page starts after this. */
-  readonly edge: Key | undefined;
-  /** Cells that hold a value and have not changed since the line. */
-  readonly idleHeads?: number;
+/** What the sweeps of a pass share. */
+export interface Sweeping {
+  readonly line: Timestamp;
+  /** The transactions that damage has kept from their outcome, each with the id of its primary, which is spared. */
+  readonly unresolved: Record<Timestamp, string>;
+  /** Records that were read though they are neither garbage nor new. */
+  idle: number;
 }
 
+/** Handles one page of a key space. */
+export type Sweep = (session: Session, records: Found[], pass: Sweeping) => Promise<unknown>;
+
 /** Forces every transaction below the line to an outcome, so that nobody will need its commit record again. */
-const sweepLocks: Sweep = async (session, scan, line) => {
-  const { heads, edge } = await readHeads(session, scan);
+const sweepLocks: Sweep = (session, records, pass) => {
   const resolver = new Resolver(session, "force");
-  const old = heads.filter(({ head }) => head.lock && head.lock.startTs < line);
-  await Promise.all(old.map((found) => resolver.clear(found, found.head.lock as Lock)));
-  return { edge };
+  const clear = async (record: Found): Promise<void> => {
+    const cell = cellOfKey(record);
+    const isClear = await unlessDamaged(session, async () => {
+      const found = await acceptHead(session, cell, record);
+      const { lock } = found.head;
+      if (isIdle(found.head, pass)) pass.idle++;
+      if (lock && lock.startTs < pass.line) await resolver.clear(found, lock);
+      return true;
+    });
+    const lock = isClear ? undefined : legibleLock(record.value);
+    if (lock && lock.startTs < pass.line) pass.unresolved[lock.startTs] = cellNamed(lock.primary ?? cell).id;
+  };
+  return Promise.all(records.map(clear));
 };
 
 /** A head that changes meanwhile is left to the next pass. */
-const sweepHeads: Sweep = async (session, scan, line) => {
-  const { heads, edge } = await readHeads(session, scan);
+const sweepHeads: Sweep = async (session, records, pass) => {
   const control = await currentControl(session);
   const pruneHead = async (found: StoredHead): Promise<void> => {
-    const verdict = prune(found.head, line, await isSpentAck(session, control, found));
+    if (isIdle(found.head, pass)) pass.idle++;
+    if (isSpared(found.cell, pass)) return;
+    const verdict = prune(found.head, pass.line, await isSpentAck(session, control, found));
     if (verdict.kind === "write") await swapHead(session, found, verdict.head, new Wait(session));
     if (verdict.kind !== "remove" || (await awaitsObserver(session, control, found))) return;
     const removed = await session.remove({ ...found.cell.key, revision: found.revision as string });
     if (removed) session.telemetry.count("collectedHeads");
   };
-  await Promise.all(heads.map(pruneHead));
-  const idle = heads.filter(({ head }) => newestTs(head) <= line && holdsValue(head));
-  return { edge, idleHeads: idle.length };
+  const visit = async (record: Found): Promise<void> => pruneHead(await acceptHead(session, cellOfKey(record), record));
+  await Promise.all(records.map((record) => unlessDamaged(session, () => visit(record))));
 };
 
-/** A sweep that judges records by their keys. */
+function isIdle(head: Head, { line }: Sweeping): boolean {
+  return newestTs(head) <= line && holdsValue(head);
+}
+
+function isSpared(cell: Cell, { unresolved }: Sweeping): boolean {
+  return Object.values(unresolved).some((id) => id === cell.id);
+}
+
+/** A sweep that only removes. */
 function removing(
-  counter: "collectedHistory" | "collectedData" | undefined,
-  garbage: (session: Session, records: Page["records"], line: Timestamp) => Promise<Page["records"]>,
+  counter: "collectedHeads" | "collectedHistory" | "collectedData" | undefined,
+  garbage: (session: Session, records: Found[], pass: Sweeping) => Promise<Found[]>,
 ): Sweep {
-  return async (session, scan, line) => {
-    const { records, more } = await session.call({ ...scan, keysOnly: true });
-    const remove = async (record: Page["records"][number]): Promise<void> => {
+  return async (session, records, pass) => {
+    const remove = async (record: Found): Promise<void> => {
       if ((await session.remove(record)) && counter) session.telemetry.count(counter);
     };
-    await Promise.all((await garbage(session, records, line)).map(remove));
-    const last = more ? records.at(-1) : undefined;
-    return { edge: last && { row: last.row, column: last.column } };
+    await Promise.all((await garbage(session, records, pass)).map(remove));
   };
 }
 
-/** No snapshot at or above the line, and no transaction that is still undecided, looks in a segment that ends there. */
-const sweepHistory = removing("collectedHistory", async (_session, records, line) =>
-  records.filter((record) => parsePartKey(record).ts <= line),
+async function whichOf(records: Found[], test: (record: Found) => Promise<boolean | undefined>): Promise<Found[]> {
+  const verdicts = await Promise.all(records.map(test));
+  return records.filter((_record, index) => verdicts[index]);
+}
+
+const sweepGraves = removing("collectedHeads", (session, records, pass) =>
+  whichOf(records, (record) => {
+    const cell = cellOfKey(record);
+    return unlessDamaged(session, () => liesBelow(decodeHead(record.value, cell), pass.line) && !isSpared(cell, pass));
+  }),
 );
 
-const sweepData = removing("collectedData", async (session, records, line) => {
-  const named = new Map<string, Promise<Set<string>>>();
-  const isGarbage = async (record: Key): Promise<boolean> => {
+/** No snapshot at or above the line, and no transaction that is still undecided, looks in a segment that ends there. */
+const sweepHistory = removing("collectedHistory", async (_session, records, pass) =>
+  records.filter((record) => {
+    const { cell, ts: until } = parsePartKey(record);
+    return until <= pass.line && !isSpared(cell, pass);
+  }),
+);
+
+const sweepData = removing("collectedData", (session, records, pass) => {
+  const { line } = pass;
+  const named = new Map<string, Promise<Set<string> | undefined>>();
+  return whichOf(records, async (record) => {
     const { cell, ts: startTs, rest } = parsePartKey(record);
     // Its transaction may still lock the cell and commit.
     if (startTs >= line) return false;
-    if (!named.has(cell.id)) named.set(cell.id, namedValues(session, cell, line));
-    return !(await named.get(cell.id))?.has(`${startTs}/${Number.parseInt(rest, 10)}`);
-  };
-  const verdicts = await Promise.all(records.map(isGarbage));
-  return records.filter((_record, index) => verdicts[index]);
+    const naming = named.get(cell.id) ?? unlessDamaged(session, () => namedValues(session, cell, line));
+    named.set(cell.id, naming);
+    // A damaged record may name any of them.
+    const isNamed = (await naming)?.has(`${startTs}/${Number.parseInt(rest, 10)}`) ?? true;
+    if (isNamed) pass.idle++;
+    return !isNamed;
+  });
 });
 
-/** The long values that the cell still refers to. Writes move from head to history, so the head is read first. */
+/** The long values that the cell still refers to. Writes move from head to grave to history, so they are read in that order. */
 async function namedValues(session: Session, cell: Cell, line: Timestamp): Promise<Set<string>> {
   const names = new Set<string>();
   const add = ({ startTs, change }: Lock | Write): void => {
     if (change.kind === "put-long") names.add(`${startTs}/${change.sequence}`);
   };
-  const { head } = await readHead(session, cell);
+  const stored = await readHead(session, cell);
+  const { head } = stored;
   if (head.lock) add(head.lock);
   head.writes.forEach(add);
-  if (head.spilled > 0) for await (const writes of segmentsAbove(session, cell, line)) writes.forEach(add);
+  const grave = await buriedSince(session, stored, line);
+  grave.writes.forEach(add);
+  if (head.spilled > 0 || grave.spilled > 0)
+    for await (const writes of segmentsAbove(session, cell, line)) writes.forEach(add);
   return names;
 }
 
@@ -100,13 +144,21 @@ const sweepNotifications = removing(undefined, async (session, records) => {
   return records.filter((record) => !isRegistered(control, observerOfKey(record)));
 });
 
+interface Stretch {
+  readonly space: string;
+  readonly from?: string;
+  readonly keysOnly?: true;
+  readonly sweep: Sweep;
+}
+
 /** In order. Pruning starts only once the first is complete. */
-export const sweeps: readonly { readonly space: string; readonly from?: string; readonly sweep: Sweep }[] = [
+export const sweeps: readonly Stretch[] = [
   { space: space.heads, sweep: sweepLocks },
   // Users' tables first, since an ack can go only after its cell. Their names sort above the library's own.
   { space: space.heads, from: space.heads + tableEnd, sweep: sweepHeads },
   { space: space.heads + systemMark, sweep: sweepHeads },
-  { space: space.history, sweep: sweepHistory },
-  { space: space.data, sweep: sweepData },
-  { space: space.notifications, sweep: sweepNotifications },
+  { space: space.history, keysOnly: true, sweep: sweepHistory },
+  { space: space.graves, sweep: sweepGraves },
+  { space: space.data, keysOnly: true, sweep: sweepData },
+  { space: space.notifications, keysOnly: true, sweep: sweepNotifications },
 ];

@@ -1,23 +1,30 @@
-import { perClient } from "./client.js";
-import type { Session } from "./session.js";
+import type { Runtime } from "../base/runtime.js";
+import type { Time } from "../store/contract.js";
+
+/** A session, as the clock needs it. */
+interface Asker {
+  readonly client: { readonly hasClock: boolean; readonly runtime: Runtime };
+  share(operation: Time): Promise<number>;
+}
 
 /** A reading serves for this long. The client's steady clock counts from it. */
 const readingMs = 60_000;
 
-const clockOf = perClient((): { reading?: { storeMs: number; elapsedMs: number } } => ({}));
+const readings = new WeakMap<Asker["client"], { storeMs: number; elapsedMs: number }>();
 
 /**
  * The time by the store's clock, which all its clients share, and never ahead of it by more than the two clocks drift.
  * On a store with no clock, it is this client's own.
  */
-export function storeTimeMs(session: Session): number | Promise<number> {
-  const { client, runtime } = session;
+export function storeTimeMs(session: Asker): number | Promise<number> {
+  const { client } = session;
+  const { runtime } = client;
   if (!client.hasClock) return runtime.wallMs();
-  const clock = clockOf(client);
-  const sinceMs = runtime.elapsedMs() - (clock.reading?.elapsedMs ?? -Infinity);
-  if (clock.reading && sinceMs < readingMs) return clock.reading.storeMs + sinceMs;
+  const reading = readings.get(client);
+  const sinceMs = runtime.elapsedMs() - (reading?.elapsedMs ?? -Infinity);
+  if (reading && sinceMs < readingMs) return reading.storeMs + sinceMs;
   return session.share(readTime).then((storeMs) => {
-    clock.reading = { storeMs, elapsedMs: runtime.elapsedMs() };
+    readings.set(client, { storeMs, elapsedMs: runtime.elapsedMs() });
     return storeMs;
   });
 }

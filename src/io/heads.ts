@@ -59,7 +59,7 @@ export async function swapHead(
   head: Head,
   wait: Wait,
 ): Promise<StoredHead | undefined> {
-  const value = encodeHead(head, cell);
+  const value = encodeHead(head, cell, session.client.control.latest.format);
   let revision: Revision | undefined;
   try {
     revision = await session.callOnce({ kind: "swap", row: cell.headRow, column: cell.column, expected, value });

@@ -6,6 +6,7 @@ import { type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Segment } from "../protocol/spill.js";
 import type { Put } from "../store/contract.js";
 import { checkSafePoint } from "./control.js";
+import { buriedSince } from "./graves.js";
 import type { StoredHead } from "./heads.js";
 import type { Session } from "./session.js";
 
@@ -49,7 +50,10 @@ export async function findWrite(
 ): Promise<Write | undefined> {
   const isSought = (write: Write): boolean => write.startTs === startTs;
   const write = stored.head.writes.find(isSought);
-  if (write || stored.head.spilled <= afterTs) return write;
+  if (write) return write;
+  const grave = await buriedSince(session, stored, afterTs);
+  const buried = grave.writes.find(isSought);
+  if (buried || Math.max(stored.head.spilled, grave.spilled) <= afterTs) return buried;
   for await (const writes of segmentsAbove(session, stored.cell, afterTs)) {
     if (writes.some(isSought)) return writes.find(isSought);
   }

@@ -5,6 +5,7 @@ import { putPresence, type Work } from "../encoding/presence-record.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
 import type { Batcher } from "./batcher.js";
+import { storeTimeMs } from "./clock.js";
 
 /** An open transaction or snapshot. */
 export interface Holder {
@@ -22,6 +23,7 @@ interface Tenant {
   readonly runtime: Runtime;
   readonly batcher: Batcher;
   readonly lockTtlMs: number;
+  readonly hasClock: boolean;
   readonly closing: boolean;
   readonly telemetry: { readonly counters: Work };
   background(work: Promise<unknown>): Promise<void>;
@@ -125,7 +127,7 @@ export class Lease {
   }
 
   private async write(): Promise<void> {
-    const { batcher, name, runtime, lockTtlMs, closing, telemetry } = this.client;
+    const { batcher, name, lockTtlMs, closing, telemetry } = this.client;
     this.queued = false;
     this.announced = this.lasting().length > 0 ? this.oldestTs() : Infinity;
     this.isStanding = this.announced !== Infinity || (this.hasNews && !closing);
@@ -135,7 +137,8 @@ export class Lease {
       const work = { commits, conflicts, observerRuns, rolledForward, rolledBack };
       // JSON has no infinity.
       const body = Math.min(this.announced, Number.MAX_SAFE_INTEGER);
-      const presence = { wallMs: runtime.wallMs(), lifeMs: 3 * lockTtlMs, body, work };
+      const now = storeTimeMs({ client: this.client, share: (time) => batcher.ask(time) });
+      const presence = { wallMs: typeof now === "number" ? now : await now, lifeMs: 3 * lockTtlMs, body, work };
       this.revision = await batcher.ask(putPresence(clientsRow, name, presence));
     } else if (this.revision !== undefined) {
       await batcher.ask({ kind: "remove", row: clientsRow, column: name, expected: this.revision });

@@ -57,7 +57,9 @@ const zeroCounters = {
   storeRetries: 0,
   /** Complete passes of the collector. */
   collections: 0,
-  /** Heads that the collector removed. */
+  /** Heads of deleted cells that were moved out of the way of scans. */
+  buriedHeads: 0,
+  /** Heads that the collector removed, buried ones included. */
   collectedHeads: 0,
   /** History records that the collector removed. */
   collectedHistory: 0,

@@ -22,6 +22,10 @@ export interface Tuning {
   readonly bufferBytes: number;
   /** Pages in one step of automatic collection. */
   readonly collectionPages: number;
+  /** Deleted cells that a client must know of before it buries them. */
+  readonly deadCells: number;
+  /** How long it waits before it does, so that few transactions are below the line. */
+  readonly burialDelayMs: number;
 }
 
 export const defaultTuning: Tuning = {
@@ -36,4 +40,6 @@ export const defaultTuning: Tuning = {
   asyncCells: 64,
   bufferBytes: 128 * 1024 * 1024,
   collectionPages: 8,
+  deadCells: 32,
+  burialDelayMs: 500,
 };

@@ -3,6 +3,7 @@ import { atMost, randomName } from "../base/runtime.js";
 import { workersRow } from "../encoding/keys.js";
 import { putPresence } from "../encoding/presence-record.js";
 import { type Client, databaseClosed } from "../io/client.js";
+import { storeTimeMs } from "../io/clock.js";
 import { readControl } from "../io/control.js";
 import { renewalMs } from "../io/lease.js";
 import { whoIsPresent } from "../io/presence.js";
@@ -110,10 +111,11 @@ export class Worker implements AsyncDisposable {
 
   /** Says that we are alive, and splits each observer's notifications among the workers that are. */
   async #announce(session: Session): Promise<void> {
-    const { runtime, lockTtlMs } = this.#client;
+    const { lockTtlMs } = this.#client;
+    const wallMs = await storeTimeMs(session);
     const body = this.#feeds.map((feed) => feed.job.registration.id);
     const [revision, workers] = await Promise.all([
-      session.call(putPresence(workersRow, this.#name, { wallMs: runtime.wallMs(), lifeMs: lockTtlMs, body })),
+      session.call(putPresence(workersRow, this.#name, { wallMs, lifeMs: lockTtlMs, body })),
       whoIsPresent<string[]>(session, workersRow),
       readControl(session),
     ]);

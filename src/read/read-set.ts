@@ -2,7 +2,9 @@ import { successor } from "../base/text-order.js";
 import { conflict } from "../contention/conflict.js";
 import { type Cell, cellOfKey } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
+import type { Control } from "../encoding/control-record.js";
 import { checkSafePoint } from "../io/control.js";
+import { readGrave, readGraves } from "../io/graves.js";
 import { readHead, readHeads, type StoredHead } from "../io/heads.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
@@ -60,23 +62,27 @@ export class ReadSet {
     const limit = session.tuning.pageRecords;
     const check = async (stored: StoredHead): Promise<void> =>
       requireUnchanged(await reader.settled(stored), snapshotTs);
-    const checkRange = async (range: ReadRange): Promise<void> => {
-      for (let scan = { ...range.scan, limit }; ; ) {
-        const { heads, edge } = await readHeads(session, scan);
-        await Promise.all(heads.map(check));
-        if (!edge) return;
-        scan = scanAfter(scan, edge);
-      }
-    };
     const cells = this.cells.filter((cell) => !isSafe?.(cell));
     const ranges = [...this.ranges];
     if (cells.length === 0 && ranges.length === 0) return;
-    while (cells.length > 0 || ranges.length > 0) {
-      const someCells = cells.splice(-limit).map((cell) => readHead(session, cell).then(check));
-      await Promise.all([...someCells, ...ranges.splice(-rangesAtOnce).map(checkRange)]);
-    }
-    // A cell that was deleted and then collected leaves nothing to find.
-    await checkSafePoint(session, snapshotTs, () => "check what this transaction read");
+    const checkAll = async (readOne: typeof readHead, readPage: typeof readHeads): Promise<Control> => {
+      const checkRange = async (range: ReadRange): Promise<void> => {
+        for (let scan = { ...range.scan, limit }; ; ) {
+          const { heads, edge } = await readPage(session, scan);
+          await Promise.all(heads.map(check));
+          if (!edge) return;
+          scan = scanAfter(scan, edge);
+        }
+      };
+      for (const [cellsLeft, rangesLeft] = [[...cells], [...ranges]]; cellsLeft.length + rangesLeft.length > 0; ) {
+        const someCells = cellsLeft.splice(-limit).map((cell) => readOne(session, cell).then(check));
+        await Promise.all([...someCells, ...rangesLeft.splice(-rangesAtOnce).map(checkRange)]);
+      }
+      // A cell that was deleted and then collected leaves nothing to find.
+      return await checkSafePoint(session, snapshotTs, () => "check what this transaction read");
+    };
+    const { buryBelow } = await checkAll(readHead, readHeads);
+    if (snapshotTs < buryBelow) await checkAll(readGrave, readGraves);
   }
 
   private bound(): void {

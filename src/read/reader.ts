@@ -1,16 +1,21 @@
+import { whenAll } from "../base/listener.js";
 import { conflict } from "../contention/conflict.js";
 import { givesWay } from "../contention/policy.js";
-import { describeCell } from "../encoding/cell.js";
+import { cellOfKey, describeCell, quote } from "../encoding/cell.js";
 import { checkSafePoint } from "../io/control.js";
-import { readHead, StoredHead } from "../io/heads.js";
+import { noteDead } from "../io/dead-cells.js";
+import { readGrave, readGraves } from "../io/graves.js";
+import { type HeadPage, readHead, StoredHead } from "../io/heads.js";
 import { historyAt } from "../io/history.js";
 import type { Identity } from "../io/identity.js";
 import { loadLongValue } from "../io/long-values.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
-import { type Change, isPut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
+import { type Change, emptyHead, isPut, type Lock, lockOf, type Owner, type Timestamp } from "../protocol/head.js";
 import { blockingLock, mayMissAcknowledged, visible } from "../protocol/visible.js";
 import { describeLock, Resolver } from "../resolve/resolver.js";
+import type { Key, Scan, ScanRow } from "../store/contract.js";
+import { compareKeys, keyRange, scanThrough } from "../store/key-range.js";
 
 /** Most locks are gone within a few round trips, and a push costs their owner two more. */
 const looksBeforeAsking = 3;
@@ -23,12 +28,25 @@ export class Version extends StoredHead {
   readonly put: Seen | undefined;
   /** Of the committed put or delete that is seen, if the cell still has one. */
   readonly commitTs: Timestamp | undefined;
+  /** The put or delete. Where the head has none that early, the cell's grave may. */
+  readonly write: Seen | undefined;
 
   constructor({ cell, head, revision }: StoredHead, write: Seen | undefined) {
     super(cell, head, revision);
     this.put = write && isPut(write.change) ? write : undefined;
     this.commitTs = write?.commitTs;
+    this.write = write;
   }
+}
+
+/** `edge` is the last key of the page, unless the scan ends with it. */
+export interface VersionPage {
+  readonly versions: Version[];
+  readonly edge: Key | undefined;
+}
+
+export function upTo(edge: Key, versions: Version[]): Version[] {
+  return versions.slice(0, versions.findLastIndex(({ cell }) => compareKeys(cell.key, edge) === 0) + 1);
 }
 
 interface Seen {
@@ -53,12 +71,46 @@ export class Reader {
     return this.identity?.owner;
   }
 
-  /** The caller checks the safe point afterwards if the cell is absent. Own locks count only if `hasFlushed`. */
+  /** If the cell is absent, the caller goes on to `confirmAbsent`. Own locks count only if `hasFlushed`. */
   version(stored: StoredHead, hasFlushed = false): Version | Promise<Version> {
     const lock = blockingLock(stored.head, this.ts, this.owner?.startTs);
     return lock
       ? this.getPast(stored, lock).then((clear) => this.choose(clear, hasFlushed))
       : this.choose(stored, hasFlushed);
+  }
+
+  /** A cell may seem absent because its head was collected, or buried. */
+  async confirmAbsent(version: Version): Promise<Version> {
+    const { session, ts } = this;
+    const what = (): string => `read ${describeCell(version.cell)}`;
+    if (version.write) noteDead(session.client, version.cell);
+    const { buryBelow } = await checkSafePoint(session, ts, what);
+    if (ts >= buryBelow || version.write) return version;
+    const buried = await this.fromGrave(version, await readGrave(session, version.cell));
+    await checkSafePoint(session, ts, what);
+    return buried;
+  }
+
+  /** The versions in a page that `scan` gave, and those of the buried cells between them. It may end earlier for those. */
+  async versions(scan: Scan | ScanRow, page: HeadPage, hasFlushed = false): Promise<VersionPage> {
+    const { session, ts } = this;
+    const what = (): string => `scan table ${quote(cellOfKey(keyRange(scan).start).table)}`;
+    const versions = await whenAll(page.heads.map((stored) => this.version(stored, hasFlushed)));
+    for (const { cell, write, put } of versions) if (write && !put) noteDead(session.client, cell);
+    const { buryBelow } = await checkSafePoint(session, ts, what);
+    if (ts >= buryBelow) return { versions, edge: page.edge };
+
+    const graves = await readGraves(session, page.edge ? scanThrough(scan, page.edge) : scan);
+    const byId = new Map(versions.map((version) => [version.cell.id, version]));
+    const addBuried = async (grave: StoredHead): Promise<void> => {
+      const version =
+        byId.get(grave.cell.id) ?? new Version(new StoredHead(grave.cell, emptyHead, undefined), undefined);
+      if (!version.write) byId.set(grave.cell.id, await this.fromGrave(version, grave));
+    };
+    await Promise.all(graves.heads.map(addBuried));
+    await checkSafePoint(session, ts, what);
+    const all = [...byId.values()].sort((a, b) => (a.cell.id < b.cell.id === scan.reverse ? 1 : -1));
+    return graves.edge ? { versions: upTo(graves.edge, all), edge: graves.edge } : { versions: all, edge: page.edge };
   }
 
   /** The head, once it holds every write that will ever commit at or below our timestamp. */
@@ -86,6 +138,10 @@ export class Reader {
     const found = visible(head, this.ts);
     if (found.kind !== "in-history") return new Version(stored, found.kind === "write" ? found.write : undefined);
     return this.fromHistory(stored);
+  }
+
+  private async fromGrave(stored: StoredHead, grave: StoredHead): Promise<Version> {
+    return new Version(stored, (await this.choose(grave, false)).write);
   }
 
   private async fromHistory(stored: StoredHead): Promise<Version> {

@@ -1,17 +1,16 @@
 import { ignore, invalid } from "../base/errors.js";
 import { whenAll } from "../base/listener.js";
-import { type Cell, cellOfKey, describeCell, quote } from "../encoding/cell.js";
+import type { Cell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
-import { checkSafePoint } from "../io/control.js";
 import { acceptHead, acceptHeads, getHead, type StoredHead } from "../io/heads.js";
 import type { Identity } from "../io/identity.js";
 import { Moment } from "../io/order.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
-import { compareKeys, keyRange, scanThrough } from "../store/key-range.js";
+import { scanThrough } from "../store/key-range.js";
 import { ReadSet } from "./read-set.js";
-import { Reader, type Version } from "./reader.js";
+import { Reader, upTo, type Version } from "./reader.js";
 
 export type ViewKind =
   /** With a `unique` timestamp, that is the transaction's name too. */
@@ -64,7 +63,7 @@ export class View implements Source {
     const reader = this.moment === moment && this.isReady ? (this.reader as Reader) : await ready;
     let version = reader.version(stored, this.confirmFlushed !== undefined);
     if (version instanceof Promise) version = await version;
-    if (!version.put) await checkSafePoint(session, reader.ts, () => `read ${describeCell(cell)}`);
+    if (!version.put) version = await reader.confirmAbsent(version);
     let value = reader.value(version);
     if (value instanceof Promise) value = await value;
     if (this.confirmFlushed) await this.confirmFlushed();
@@ -79,14 +78,12 @@ export class View implements Source {
     const { session, moment, ready } = this;
     const page = await acceptHeads(session, await moment.read(scan));
     const reader = await ready;
-    const hasFlushed = this.confirmFlushed !== undefined;
-    const versions = await whenAll(page.heads.map((stored) => reader.version(stored, hasFlushed)));
-    await checkSafePoint(session, reader.ts, () => `scan table ${quote(cellOfKey(keyRange(scan).start).table)}`);
+    const { versions, edge: pageEdge } = await reader.versions(scan, page, this.confirmFlushed !== undefined);
 
     const present = versions.filter((version) => version.put);
     const kept = withValues ? present.slice(0, countWithin(present, session.tuning.pageBytes)) : present;
     const values = withValues ? await whenAll(kept.map((version) => reader.value(version))) : [];
-    const edge = kept.length < present.length ? kept.at(-1)?.cell.key : page.edge;
+    const edge = kept.length < present.length ? kept.at(-1)?.cell.key : pageEdge;
     if (this.confirmFlushed) await this.confirmFlushed();
     if (this.moment !== moment) return this.page(scan, withValues);
     for (const version of kept) this.keepHead(version);
@@ -153,10 +150,6 @@ export class View implements Source {
     if (stored.head.lock && stored.head.lock.startTs === this.reader?.identity?.owner?.startTs) return;
     if (this.reads && this.heads.size < this.session.tuning.keptHeads) this.heads.set(stored);
   }
-}
-
-function upTo(edge: Key, versions: Version[]): Version[] {
-  return versions.slice(0, versions.findLastIndex(({ cell }) => compareKeys(cell.key, edge) === 0) + 1);
 }
 
 /** How many of the versions, and at least one, have long values that fit in `maxBytes` together. */

@@ -1,9 +1,12 @@
 import type { Cell } from "../encoding/cell.js";
 import { currentControl } from "../io/control.js";
+import { noteDead } from "../io/dead-cells.js";
+import { buriedSince } from "../io/graves.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
+import { lastCommitTs } from "../protocol/bury.js";
 import { commit } from "../protocol/commit.js";
 import { type Commit, type Lock, lockOf, type Timestamp } from "../protocol/head.js";
 import { release } from "../protocol/roll-back.js";
@@ -28,6 +31,7 @@ export function commitLock(
   at: Commit,
   wait: Wait,
 ): Promise<StoredHead | undefined> {
+  if (lock.change.kind === "delete") noteDead(session.client, held.cell);
   const spilled = spill(held.head, session.tuning);
   const head = commit(spilled?.head ?? held.head, lock, at);
   if (!spilled || spilled.segment.until === held.saved) return swapHead(session, held, head, wait);
@@ -43,10 +47,11 @@ export async function finishFound(
   wait: Wait,
 ): Promise<Outcome | undefined> {
   if (outcome.kind === "committed") {
-    const { pruneBelow } = await currentControl(session);
-    if (outcome.commitTs > pruneBelow)
+    const isBuried = lastCommitTs(await buriedSince(session, found, outcome.commitTs - 1)) >= outcome.commitTs;
+    const { pruneBelow, unresolved } = await currentControl(session);
+    if (!isBuried && (outcome.commitTs > pruneBelow || unresolved?.includes(lock.startTs)))
       return (await commitLock(session, found, lock, outcome, wait)) ? outcome : undefined;
-    // The real lock was finished before that line was drawn. A late call made this one, after the head was removed.
+    // The real lock was finished long ago. A late call made this one, after the head was removed.
     session.telemetry.count("droppedLocks");
   }
   return (await swapHead(session, found, release(found.head), wait)) && rolledBack;

@@ -1,13 +1,15 @@
 import { type Cell, cellNamed } from "../encoding/cell.js";
 import { currentControl } from "../io/control.js";
+import { refusingGrave } from "../io/graves.js";
 import { readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { findWrite } from "../io/history.js";
 import { notify } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
+import { reachesBackTo } from "../protocol/bury.js";
 import { type Lock, lockOf, type Timestamp, type Write } from "../protocol/head.js";
 import { push, sealedMs } from "../protocol/push.js";
-import { fence } from "../protocol/roll-back.js";
+import { fence, release } from "../protocol/roll-back.js";
 import { type Intent, nextStep, type Primary, type Step } from "../protocol/status.js";
 import { commitLock, committed, type Outcome, rolledBack } from "./finish.js";
 
@@ -65,11 +67,10 @@ interface Found {
 }
 
 async function examine({ session, stored, startTs, lock, intent }: Inquiry): Promise<Found> {
-  if (!lock) {
-    const write = await findWrite(session, stored, startTs);
-    if (write) return { primary: "written", write };
-    return { primary: stored.head.fence >= startTs ? "fenced" : "untouched" };
-  }
+  // A lock on a new head may be one that a late call put back, after the commit record was buried.
+  const write = lock && reachesBackTo(stored.head, startTs) ? undefined : await findWrite(session, stored, startTs);
+  if (write) return { primary: "written", write };
+  if (!lock) return { primary: stored.head.fence >= startTs ? "fenced" : "untouched" };
   const { lockAges } = session.client;
   if (lock.secondaries && intent !== "abandon") {
     const heads = await Promise.all(lock.secondaries.map((name) => readHead(session, cellNamed(name))));
@@ -90,6 +91,7 @@ async function take(step: Step, inquiry: Inquiry, found: Found): Promise<Status 
   const { session, stored, startTs, wait } = inquiry;
   switch (step) {
     case "committed":
+      if (inquiry.lock && !(await swapHead(session, stored, release(stored.head), wait))) return undefined;
       return committed(found.write as Write);
     case "rolled-back":
     case "passable":
@@ -119,10 +121,17 @@ async function take(step: Step, inquiry: Inquiry, found: Found): Promise<Status 
 
 async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined> {
   const { session, stored, wait } = inquiry;
+  const cells = [stored.cell, ...(lock.secondaries ?? []).map(cellNamed)];
+  // Its owner makes the same check before it acknowledges. An async transaction's name is its snapshot too.
+  if (
+    lock.startTs < (await currentControl(session)).buryBelow &&
+    (await refusingGrave(session, cells, lock.startTs, lock.startTs))
+  )
+    return fenceAt(inquiry, stored);
   const [commitTs, control] = await Promise.all([session.timestamp(), currentControl(session)]);
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
-  if (lock.startTs < control.pruneBelow) return fenceAt(inquiry, stored);
-  await notify(session, control.observers, [stored.cell, ...(lock.secondaries ?? [])]);
+  if (lock.startTs < control.pruneBelow && !control.unresolved?.includes(lock.startTs)) return fenceAt(inquiry, stored);
+  await notify(session, control.observers, cells);
   const outcome = committed({ commitTs, recovered: true });
   if (!(await commitLock(session, stored, lock, outcome, wait))) return undefined;
   session.telemetry.count("recovered");

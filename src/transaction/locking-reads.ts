@@ -3,6 +3,7 @@ import type { Writer } from "../commit/work.js";
 import { reservationsOf } from "../contention/reservations.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
+import { buriedSince } from "../io/graves.js";
 import type { StoredHead } from "../io/heads.js";
 import { changedSince } from "../protocol/head.js";
 
@@ -49,7 +50,9 @@ export class LockingReads {
     await lockCells(this.writer, wanted);
     const reader = await view.ready;
     const heads = wanted.map(({ cell }) => locks.heldHead(cell));
-    if (heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh(reader);
+    const graves = await Promise.all(heads.map((held) => held && buriedSince(session, held, reader.ts)));
+    if ([...heads.map((held) => held?.head), ...graves].some((head) => !head || changedSince(head, reader.ts)))
+      view.refresh(reader);
     else view.knowLocked(heads as StoredHead[]);
   }
 

@@ -1,5 +1,6 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { type CellName, check, listLocks, resolveLocks } from "../../admin/index.js";
+import { hasCode, PercolatorError } from "../../base/errors.js";
 import { durationMs } from "../arguments.js";
 import type { Context } from "../context.js";
 import { exitCode } from "../failure.js";
@@ -21,9 +22,7 @@ export function addUpkeepVerbs(program: Command, context: Context): void {
   program
     .command("gc")
     .description("collect old versions now, sparing what open snapshots need")
-    .addOption(
-      new Option("--keep <time>", "history to keep, as 0, 30s or 2h").argParser(durationMs).default(600_000, "10m"),
-    )
+    .option("--keep <time>", "history to keep, as 0, 30s or 2h (default: the store's retention)", durationMs)
     .action(({ keep }) => collect(context, keep));
   program
     .command("check")
@@ -57,12 +56,17 @@ async function resolveExpired(context: Context): Promise<void> {
   await context.output.line(counts, text);
 }
 
-async function collect(context: Context, keepMs: number): Promise<void> {
-  const db = await context.open("existing");
+async function collect(context: Context, keepMs: number | undefined): Promise<void> {
+  const damage = new Set<string>();
+  const db = await context.open("existing", (error) => {
+    if (hasCode(error, "CORRUPT")) damage.add(error.message);
+  });
   const removed = (): number => db.stats().collectedHeads + db.stats().collectedHistory + db.stats().collectedData;
   context.progress.show(() => `Collecting: ${counted(removed(), "record")} removed`);
   await db.gc({ keepMs });
   await context.output.line({ removed: removed() }, `Collected. Removed ${counted(removed(), "record")}.`);
+  if (damage.size === 0) return;
+  throw new PercolatorError("CORRUPT", `Passed over ${counted(damage.size, "damaged record")}. ${[...damage][0]}`);
 }
 
 async function checkStore(context: Context): Promise<void> {
