@@ -3,6 +3,7 @@ import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Client } from "../io/client.js";
 import { currentControl, raiseFormat, updateControl } from "../io/control.js";
 import { unannouncedMs } from "../io/lease.js";
+import { paceOf } from "../io/pace.js";
 import { backgroundSession, type Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
@@ -15,6 +16,8 @@ import { type Sample, timestampAged } from "./samples.js";
 /** What all clients' collectors share. */
 interface State extends Sampling {
   readonly pass?: Pass | undefined;
+  /** When the newest pass began. */
+  readonly begunMs?: number | undefined;
   /** When a client set out on the next step of `pass`. Others leave it alone for a while. */
   readonly claimedMs?: number | undefined;
   readonly last?: (Pick<Pass, "line" | "idle" | "read"> & { readonly wallMs: number }) | undefined;
@@ -99,9 +102,10 @@ export class Collector {
     const since = (wallMs: number | undefined): number => Math.abs(now.wallMs - (wallMs ?? -Infinity));
     if (since(stored.state.claimedMs) < claimTtls * this.client.lockTtlMs) return;
 
-    const { retentionMs } = await currentControl(session);
+    const { retentionMs, safePoint } = await currentControl(session);
     const state = await this.sampler.sampleIfDue(session, stored.state, now, retentionMs / samplesPerRetention);
-    const targetTs = timestampAged(state.samples, now, Math.max(retentionMs, unannouncedMs));
+    // A collector may have died after it published the safe point.
+    const targetTs = Math.max(safePoint, timestampAged(state.samples, now, Math.max(retentionMs, unannouncedMs)));
     const isRested = since(state.last?.wallMs) >= retentionMs / passesPerRetention;
     if (state.pass || (isRested && isPassDue(state, targetTs, since(state.last?.wallMs)))) {
       const claim = await this.save(session, stored, { ...state, claimedMs: now.wallMs });
@@ -112,21 +116,29 @@ export class Collector {
   private async work(session: Session, claim: Stored, targetTs: Timestamp): Promise<void> {
     const { client } = this;
     const { runtime, tuning } = client;
-    const { pass: begun, last, ...rest } = claim.state;
-    const endMs = runtime.elapsedMs() + client.lockTtlMs;
+    const { pass: begun, last, claimedMs = 0, ...rest } = claim.state;
+    const startedMs = runtime.elapsedMs();
     const pass = begun ?? (await beginPass(session, targetTs));
+    const pace = paceOf(client);
+    const begunMs = (begun && rest.begunMs) ?? claimedMs;
+    const lateAfterMs = Math.max(client.control.latest.retentionMs, client.lockTtlMs / 3) / passesPerRetention;
+    const lateAtMs = startedMs + lateAfterMs - (claimedMs - begunMs);
     let pages = 0;
-    const mayGoOn = (): boolean =>
-      ++pages < tuning.collectionPages || (isBusy(pass) && !client.closing && runtime.elapsedMs() < endMs);
+    const mayGoOn = (records: number): boolean => {
+      const isPressed = isBusy(pass) && !client.closing;
+      if (isPressed && runtime.elapsedMs() > lateAtMs) pace.advance(records);
+      else pace.release();
+      return ++pages < tuning.collectionPages || (isPressed && runtime.elapsedMs() - startedMs < client.lockTtlMs);
+    };
     // A lease may hold the line where it was.
     const isInVain = last !== undefined && pass.line <= last.line;
-    if (!isInVain) await advancePass(session, pass, mayGoOn);
+    if (!isInVain) await advancePass(session, pass, mayGoOn).finally(() => pace.release());
 
     const isOver = isInVain || isComplete(pass);
     const { line, idle, read } = isInVain ? last : pass;
     const { wallMs } = await this.sampler.now(session);
-    const next = isOver ? { last: { wallMs, line, idle, read } } : { last, pass };
-    if ((await this.save(session, claim, { ...rest, ...next, claimedMs: undefined })) && !isOver) this.pass = pass;
+    const next = isOver ? { last: { wallMs, line, idle, read } } : { last, pass, begunMs };
+    if ((await this.save(session, claim, { ...rest, ...next })) && !isOver) this.pass = pass;
   }
 
   private async load(session: Session): Promise<Stored> {

@@ -34,7 +34,7 @@ export function isComplete(pass: Pass): boolean {
 }
 
 /** Works until the pass is complete or `mayGoOn`, which is asked after each page, says no. After a failure, `pass` is void. */
-export async function advancePass(session: Session, pass: Pass, mayGoOn: () => boolean): Promise<void> {
+export async function advancePass(session: Session, pass: Pass, mayGoOn: (records: number) => boolean): Promise<void> {
   const { tuning, telemetry } = session.client;
   for (let goesOn = true; goesOn && !isComplete(pass); ) {
     const { space, from = space, keysOnly, sweep } = sweeps[pass.sweep] as (typeof sweeps)[number];
@@ -46,7 +46,7 @@ export async function advancePass(session: Session, pass: Pass, mayGoOn: () => b
         pass.after = last && { row: last.row, column: last.column };
         pass.read += records.length;
         yield records;
-        goesOn = mayGoOn();
+        goesOn = mayGoOn(records.length);
       } while (goesOn && pass.after);
     };
     await pipeline(pages(), (records) => sweep(session, records, pass));

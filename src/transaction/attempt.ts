@@ -11,6 +11,7 @@ import { readControl } from "../io/control.js";
 import { Identity } from "../io/identity.js";
 import type { Holder } from "../io/lease.js";
 import { notify } from "../io/notifications.js";
+import { paceOf } from "../io/pace.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import { View } from "../read/view.js";
@@ -178,6 +179,8 @@ export class Attempt extends Draft implements Holder {
     const finishing = finish && client.background(finish(isLarge ? new Session(client) : backgroundSession(client)));
     // A large one's locks would outlast `close`, and the next would add to them.
     if (isLarge) await finishing;
+    const pause = paceOf(client).after(mutations.length);
+    if (pause) await pause;
     return commitTs;
   }
 

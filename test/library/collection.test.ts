@@ -32,8 +32,9 @@ for (const lives of ["long", "short"]) {
       sizes.push(await size(stage));
     }
     // A turn adds a little over two records, and ten to seventeen minutes of them are kept.
+    // With no clock in the store, each end of that time takes a second client's word.
     expect(Math.min(...sizes.slice(20))).toBeGreaterThan(20);
-    expect(Math.max(...sizes.slice(20))).toBeLessThan(50);
+    expect(Math.max(...sizes.slice(20))).toBeLessThan(lives === "long" ? 50 : 60);
   });
 }
 

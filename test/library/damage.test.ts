@@ -74,7 +74,8 @@ scene("a damaged head is named, is not written over, and spoils no other cell", 
 
   const corrupt = { code: "CORRUPT", message: expect.stringContaining('"accounts", "li", "balance"') };
   await expect(setBalances(db, { wang: 1, li: 1 })).rejects.toMatchObject(corrupt);
-  await expect(db.gc({ keepMs: 0 })).rejects.toMatchObject(corrupt);
+  await db.gc({ keepMs: 0 });
+  expect(stage.errors[0]).toMatchObject(corrupt);
   await bury(db, "zhao");
 
   await put(stage, li, li.value);
