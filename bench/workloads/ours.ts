@@ -6,8 +6,11 @@ import { type OurOptions, randomBelow, rowId, rowKey } from "./workload.js";
 
 export const accounts = table<{ balance: number }>("accounts");
 
+/** Short, so that the collector is at work during a run, as it is in a store that has been busy for a while. */
+const retentionMs = 2000;
+
 export function openOurs(url: string, { delayMs, ...options }: OurOptions = {}): Promise<Database> {
-  return open(delayMs === undefined ? url : delayed(valkeyStore(url), delayMs), options);
+  return open(delayMs === undefined ? url : delayed(valkeyStore(url), delayMs), { retentionMs, ...options });
 }
 
 /** On one Valkey, a batch is one round trip. */

@@ -349,6 +349,18 @@ describe("upkeep", () => {
     await store.run(namespace, [{ kind: "put", row: "ht\x1fr", column: "c", value: Buffer.from("scribble") }]);
     expect(await cli("check")).toMatchObject({ code: 4, out: expect.stringMatching(/\("t", "r", "c"\) is damaged/) });
     expect((await cli("get", "t", "r", "c")).code).toBe(4);
+
+    for (const value of ["1", "2"]) await ok("set", "t", "other", "c", value);
+    expect(await cli("gc", "--keep", "0")).toMatchObject({ code: 4, err: expect.stringContaining('"t", "r", "c"') });
+    expect(jsonLines(await ok("history", "t", "other", "c", "--json"))).toHaveLength(1);
+  });
+
+  test("gc keeps the store's retention", async () => {
+    const { ok, namespace } = site();
+    await (await open(store, { namespace, durability: "trust", retentionMs: 0 })).close();
+    for (const value of ["1", "2"]) await ok("set", "t", "r", "c", value);
+    await ok("gc");
+    expect(jsonLines(await ok("history", "t", "r", "c", "--json"))).toHaveLength(1);
   });
 
   test("observers shows the backlog and failures, retries and removes", async () => {

@@ -116,10 +116,12 @@ export class Stage {
   async actor({
     roundTripMs = 1,
     optional = this.optional,
+    skewMs = 0,
     ...options
-  }: OpenOptions & { roundTripMs?: number; optional?: Optional } = {}) {
+  }: OpenOptions & { roundTripMs?: number; optional?: Optional; skewMs?: number } = {}) {
     const { store, time, traps, ordered } = this;
     const process = new Process(time, ++this.clients);
+    process.skewMs = skewMs;
     const wire = new Wire({ store, time, process, traps, ordered, roundTripMs, optional });
     return new Actor(
       await open(wire, {

@@ -18,7 +18,13 @@ export async function* recordsIn(store: Store, spaces: readonly (keyof typeof sp
 /** All but the few records in which clients coordinate. */
 export async function sizeOf(store: Store) {
   const size = { records: 0, bytes: 0 };
-  for await (const { row, column, value } of recordsIn(store, ["heads", "history", "data", "notifications"])) {
+  for await (const { row, column, value } of recordsIn(store, [
+    "heads",
+    "graves",
+    "history",
+    "data",
+    "notifications",
+  ])) {
     size.records++;
     size.bytes += row.length + column.length + value.length;
   }

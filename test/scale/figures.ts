@@ -24,3 +24,10 @@ export function demandLinear(item: string, ...runs: { count: number; cpuMs: numb
   const [few, many] = runs.map((run) => whole(run.count));
   demand(large <= 1.5 * small, `CPU for each ${item}: ${whole(small)} µs of ${few}, ${whole(large)} µs of ${many}`);
 }
+
+/** What grows steadily would double from the second quarter to the last. */
+export function demandLevel(what: string, bytes: number[]) {
+  const quarter = bytes.length / 4;
+  const peaks = [0, 1, 2, 3].map((part) => Math.max(...bytes.slice(part * quarter, (part + 1) * quarter)));
+  demand(peaks[3] <= 1.4 * peaks[1], `largest size of the ${what} in each quarter: ${peaks.map(megabytes).join(", ")}`);
+}

@@ -1,10 +1,12 @@
 /** `npm run scale [-- NAME...]`: the promises about size, at full size, on the embedded store. */
+
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkBacklog } from "./backlog.js";
 import { checkKilledTransaction, checkLargeTransaction, checkManyReads } from "./large-transaction.js";
 import { checkOverwrites } from "./overwrites.js";
+import { checkSoak } from "./soak.js";
 import { checkSteadySize } from "./steady-size.js";
 
 const checks: Record<string, (folder: string) => Promise<void>> = {
@@ -14,6 +16,7 @@ const checks: Record<string, (folder: string) => Promise<void>> = {
   steady: checkSteadySize,
   overwrites: checkOverwrites,
   backlog: checkBacklog,
+  soak: checkSoak,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(checks);

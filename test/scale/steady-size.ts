@@ -5,7 +5,7 @@ import { open, type Transaction } from "percolator-kv";
 import { embeddedStore } from "percolator-kv/embedded";
 import { cells, kilobyteAt, rowAt } from "./cells.js";
 import { sizeOf } from "./contents.js";
-import { demand, megabytes, whole } from "./figures.js";
+import { demand, demandLevel, whole } from "./figures.js";
 
 const retentionMs = 2000;
 const runSeconds = 60;
@@ -39,14 +39,5 @@ export async function checkSteadySize(folder: string) {
 
   const writes = 3 * cellsOfEachKind * transactionsPerSecond * runSeconds;
   demand(collections > 0, `${whole(writes)} writes, a retention of ${retentionMs} ms, ${collections} automatic passes`);
-  for (const [what, bytes] of Object.entries(sizes)) {
-    const peaks = [0, 1, 2, 3].map((part) =>
-      Math.max(...bytes.slice(0, ((part + 1) * runSeconds) / 4).slice(-runSeconds / 4)),
-    );
-    // Without collection it would double.
-    demand(
-      peaks[3] <= 1.4 * peaks[1],
-      `largest size of the ${what} in each quarter: ${peaks.map(megabytes).join(", ")}`,
-    );
-  }
+  for (const [what, bytes] of Object.entries(sizes)) demandLevel(what, bytes);
 }

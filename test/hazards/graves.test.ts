@@ -1,0 +1,275 @@
+import type { Database, Transaction } from "percolator-kv";
+import { cellHistory, check, exportBackup } from "percolator-kv/admin";
+import { expect, test } from "vitest";
+import { cellOfKey } from "../../src/encoding/cell.js";
+import { encodeControl } from "../../src/encoding/control-record.js";
+import { controlKey } from "../../src/encoding/keys.js";
+import { recordReader } from "../../src/encoding/record.js";
+import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
+import { after, balance, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
+import { committing, doing, locking, unlocking } from "./calls.js";
+import { column, countRuns, register } from "./counting.js";
+import { type Actor, atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
+
+const burier = { retentionMs: undefined, tuning: { deadCells: 1 } };
+
+/** A new client meets every deleted cell, and has time to bury it. */
+async function buryDead(stage: Stage) {
+  const db = await stage.client(burier);
+  await db.transaction((tx) => Promise.all([collect(tx.scan(accounts)), collect(tx.scan(things))]));
+  await stage.sleep(4000);
+  await db.close();
+}
+
+/** Deletes the rows and buries them, while the sleeper counts as dead. */
+async function buryBehind(stage: Stage, sleeper: Actor, db: Database, ...rows: string[]) {
+  sleeper.process.freeze();
+  await remove(db, ...rows);
+  await stage.sleep(deadAfterMs);
+  await buryDead(stage);
+  for (const row of rows) expect(await stage.head(row)).toBeUndefined();
+}
+
+everyScene("every past snapshot reads as it did, through burials and new heads", async (stage) => {
+  const db = await stage.client({ tuning: { pageRecords: 2, inlineBytes: 40 } });
+  const read = async (at?: number) => {
+    await using snapshot = await db.snapshot({ at });
+    const cells = [collect(snapshot.scan(things)), collect(snapshot.scan(things, { reverse: true, limit: 3 }))];
+    const seen = await Promise.all([...cells, snapshot.getRow(things, "b"), snapshot.get(things, "b", "y")]);
+    return { at: snapshot.ts, seen };
+  };
+  const past: Awaited<ReturnType<typeof read>>[] = [];
+  const change = async (fn: (tx: Transaction) => unknown) => past.push(await db.transaction(fn).then(() => read()));
+  for (const rows of ["abcde", "bd", "be"]) {
+    for (const value of [rows, rows.repeat(30)])
+      await change((tx) => [...rows].map((row) => ["x", "y"].map((name) => tx.set(things, row, name, value))));
+    await change((tx) => Promise.all([...rows.replace("c", "")].map((row) => tx.deleteRow(things, row))));
+    await buryDead(stage);
+    expect((await stage.heads()).map(({ cell }) => cell.row)).toEqual(["c", "c"]);
+  }
+  await change((tx) => tx.set(things, "b", "y", "again"));
+
+  const oldest = await db.snapshot({ at: past[0].at });
+  await db.gc({ keepMs: 0 });
+  for (const then of past) expect(await read(then.at)).toEqual(then);
+  expect(await check(db)).toMatchObject({ messages: [] });
+  const { versions } = await cellHistory(db, { table: "things", row: "b", column: "y" });
+  expect((await collect(versions)).map(({ change }) => change[0]).join("")).toBe("pdppdppdpp");
+
+  await oldest.close();
+  await db.gc({ keepMs: 0 });
+  expect(await stage.records("graves", "history")).toEqual([]);
+  expect(await stage.records("data")).toHaveLength(2);
+});
+
+everyScene("a long transaction holds the line, and one that counted as dead still reads and commits", async (stage) => {
+  const [db, owner] = [await bank(stage), await stage.actor()];
+  const tx = await owner.db.begin();
+  await remove(db, "li");
+  await buryDead(stage);
+  expect(await stage.head("li")).toBeDefined();
+
+  await buryBehind(stage, owner, db, "wang");
+  owner.process.thaw();
+
+  expect(await tx.get(accounts, "zhao", "balance")).toBeUndefined();
+  write(tx, { zhao: 1 });
+  await tx.commit();
+  expect(await balances(db)).toEqual({ zhao: 1 });
+});
+
+const uses = {
+  "writes it": async (tx: Transaction) => write(tx, { zhao: 1, li: 1 }),
+  "read it": async (tx: Transaction) => write(tx, { zhao: await balance(tx, "li") }),
+  "scanned it": async (tx: Transaction) => write(tx, { zhao: (await balancesIn(tx)).li }),
+};
+for (const [name, use] of Object.entries(uses)) {
+  everyScene(`a delete that was buried still conflicts with a transaction that ${name}`, async (stage) => {
+    const [db, owner] = [await bank(stage), await stage.actor()];
+    const tx = await owner.db.begin();
+    await buryBehind(stage, owner, db, "li");
+    owner.process.thaw();
+
+    await use(tx);
+
+    expect(await codeOf(tx.commit())).toBe("CONFLICT");
+    expect(await balances(db)).toEqual({ wang: 100 });
+  });
+}
+
+everyScene("a locking read sees a delete that was buried", async (stage) => {
+  const [db, owner] = [await bank(stage), await stage.actor()];
+  const tx = await owner.db.begin();
+  await buryBehind(stage, owner, db, "li");
+  owner.process.thaw();
+
+  expect(await lockBalance(tx, "li")).toBeUndefined();
+  await tx.rollback();
+});
+
+scene("an async commit over a buried delete is not recovered", async (stage) => {
+  const [db, owner] = [await bank(stage), await stage.actor({ commit: "async" })];
+  const tx = await writing(owner.db, { li: 1 });
+  await buryBehind(stage, owner, db, "li");
+  owner.process.thaw();
+  void tx.commit();
+  await owner.die("after", locking("li"));
+  await stage.sleep(deadAfterMs);
+
+  expect(await balances(db)).toEqual({ wang: 100 });
+});
+
+for (const isPutBack of [false, true]) {
+  scene(`a secondary is rolled forward from a buried primary (lock put back: ${isPutBack})`, async (stage) => {
+    const [db, owner] = [await stage.client(), await stage.actor()];
+    const prewrite = owner.wire.intercept(locking("wang"));
+    void owner.db.transaction((tx) => {
+      write(tx, { wang: 70 });
+      tx.set(accounts, "zhao", "far", 80);
+    });
+    await Promise.all([prewrite.release(), owner.die("after", unlocking("wang"))]);
+    await stage.sleep(deadAfterMs);
+    await remove(await stage.client(burier), "wang");
+    await stage.sleep(4000);
+    expect([await stage.head("wang"), await stage.lockedRows()]).toEqual([undefined, ["zhao"]]);
+
+    if (isPutBack) await prewrite.land();
+
+    expect(await db.transaction((tx) => tx.get(accounts, "zhao", "far"))).toBe(80);
+    expect(await balances(db)).toEqual({ zhao: 80 });
+    expect(await stage.lockedRows()).toEqual([]);
+  });
+}
+
+for (const commit of ["two-phase", "async"] as const) {
+  scene(`locks that late duplicates put back revive no buried cell (${commit})`, async (stage) => {
+    const [db, owner] = [await stage.client(), await stage.actor({ commit })];
+    const prewrites = ["wang", "li"].map((row) => owner.wire.intercept(locking(row)));
+    await Promise.all([setBalances(owner.db, after), ...prewrites.map((prewrite) => prewrite.release())]);
+    await stage.rest();
+    await buryBehind(stage, owner, db, "wang", "li");
+
+    for (const prewrite of prewrites) await prewrite.land();
+
+    expect(await balances(db)).toEqual({});
+    expect(await stage.lockedRows()).toEqual([]);
+  });
+}
+
+scene("an owner does not commit a lock that was put back over its buried fence", async (stage) => {
+  const [db, owner] = [await stage.client(), await stage.actor()];
+  const prewrite = owner.wire.intercept(locking("wang"));
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  const commit = codeOf((await writing(owner.db, after)).commit());
+  await prewrite.release();
+  await commitPoint.arrived;
+  owner.process.freeze();
+  await stage.sleep(deadAfterMs);
+  await setBalances(db, { wang: 1, li: 1 });
+  await buryBehind(stage, owner, db, "wang");
+  await prewrite.land();
+
+  await commitPoint.release();
+  owner.process.thaw();
+
+  expect(await commit).not.toBe("ok");
+  expect(await balances(db)).toEqual({ li: 1 });
+});
+
+atomicScene("an unanswered step is known by its buried write, and its duplicate revives nothing", async (stage) => {
+  const [db, owner] = [await stage.client(), await stage.actor()];
+  const step = owner.wire.intercept(committing("wang"));
+  const commit = codeOf(setBalances(owner.db, { wang: 70 }));
+  await step.land();
+  await buryBehind(stage, owner, db, "wang");
+
+  await step.land();
+  await step.fail();
+  owner.process.thaw();
+
+  expect([await commit, owner.db.stats().retries]).toEqual(["ok", 0]);
+  expect(await balances(db)).toEqual({});
+});
+
+scene("db.outcome finds a commit whose head was buried twice", async (stage) => {
+  const [db, owner] = [await stage.client(), await stage.actor({ timeoutMs: 1000 })];
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  const commit = (await writing(owner.db, { wang: 70 })).commit().catch((error) => error);
+  await commitPoint.land();
+  owner.wire.connected = false;
+  const { transaction } = await commit;
+  for (const _ of [1, 2]) await bury(db, "wang").then(() => buryBehind(stage, owner, db, "wang"));
+
+  expect(await db.outcome(transaction)).toBe("committed");
+});
+
+scene("a head that is written during its burial stays", async (stage) => {
+  const [db, other] = [await bank(stage), await stage.actor(burier)];
+  const removal = other.wire.intercept(doing("remove", "heads"));
+  await remove(other.db, "li");
+  await removal.arrived;
+  await setBalances(db, { li: 1 });
+  await removal.release();
+
+  expect(await balances(db)).toEqual({ wang: 100, li: 1 });
+  await buryBehind(stage, other, db, "li");
+  expect(await check(db)).toMatchObject({ messages: [] });
+});
+
+everyScene("a delete is buried only once its observer has seen it, and its ack follows", async (stage) => {
+  const db = await stage.client(burier);
+  await register(db, [countRuns]);
+  await setBalances(db, { wang: 1 });
+  await remove(db, "wang");
+  await buryDead(stage);
+  expect(await stage.head("wang")).toBeDefined();
+
+  await register(db, [countRuns]);
+  await stage.sleep(4000);
+
+  expect((await stage.heads()).map(({ cell }) => cell.table)).toEqual(["sums"]);
+  await setBalances(db, { wang: 2 });
+  await register(db, [countRuns]);
+  expect(await column(db, "runs")).toEqual({ wang: 2 });
+});
+
+everyScene("an export holds a table that was buried after its snapshot", async (stage) => {
+  const [db, exporter] = [await bank(stage), await stage.actor()];
+  const listing = exporter.wire.intercept(
+    (call) => doing("scan", "heads")(call) && "keysOnly" in call && call.keysOnly,
+  );
+  const lines = collect(exportBackup(exporter.db));
+  await listing.arrived;
+  await buryBehind(stage, exporter, db, ...Object.keys(before));
+  await listing.release();
+  exporter.process.thaw();
+
+  expect((await lines).filter((line) => line.includes('"balance"'))).toHaveLength(2);
+});
+
+scene("a secondary lock fails the checksum of format 1", async (stage) => {
+  const tx = await writing(await stage.client(), after);
+  await tx.flush();
+
+  const [li, wang] = (await stage.records("heads")).map(
+    (head) => () => recordReader(head.value, String, cellOfKey(head).seed),
+  );
+  expect(li).toThrow("checksum");
+  expect(wang).not.toThrow();
+});
+
+test("an unordered store that was raised buries nothing until its old locks are cleared", () =>
+  play(false, async (stage) => {
+    const db = await bank(stage);
+    const value = encodeControl({ ...(await stage.control()), oldLocksBelow: undefined });
+    await stage.store.run("percolator", [{ kind: "put", ...controlKey, value }]);
+    await remove(db, "li");
+    await buryDead(stage);
+    expect(await stage.records("graves")).toEqual([]);
+
+    await db.gc({ keepMs: 0 });
+    await remove(db, "wang");
+    await buryDead(stage);
+
+    expect(await stage.records("graves")).toHaveLength(1);
+  }));
