@@ -1,3 +1,4 @@
+import { ignore } from "../base/errors.js";
 import { collectorKey } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
 import type { Client } from "../io/client.js";
@@ -16,7 +17,7 @@ import { type Sample, timestampAged } from "./samples.js";
 /** What all clients' collectors share. */
 interface State extends Sampling {
   readonly pass?: Pass | undefined;
-  /** When the newest pass began. */
+  /** When `pass` began. */
   readonly begunMs?: number | undefined;
   /** When a client set out on the next step of `pass`. Others leave it alone for a while. */
   readonly claimedMs?: number | undefined;
@@ -114,31 +115,43 @@ export class Collector {
   }
 
   private async work(session: Session, claim: Stored, targetTs: Timestamp): Promise<void> {
-    const { client } = this;
-    const { runtime, tuning } = client;
-    const { pass: begun, last, claimedMs = 0, ...rest } = claim.state;
-    const startedMs = runtime.elapsedMs();
+    const { pass: begun, last, claimedMs = 0, begunMs = claimedMs, ...sampling } = claim.state;
     const pass = begun ?? (await beginPass(session, targetTs));
-    const pace = paceOf(client);
-    const begunMs = (begun && rest.begunMs) ?? claimedMs;
-    const lateAfterMs = Math.max(client.control.latest.retentionMs, client.lockTtlMs / 3) / passesPerRetention;
-    const lateAtMs = startedMs + lateAfterMs - (claimedMs - begunMs);
-    let pages = 0;
-    const mayGoOn = (records: number): boolean => {
-      const isPressed = isBusy(pass) && !client.closing;
-      if (isPressed && runtime.elapsedMs() > lateAtMs) pace.advance(records);
-      else pace.release();
-      return ++pages < tuning.collectionPages || (isPressed && runtime.elapsedMs() - startedMs < client.lockTtlMs);
-    };
     // A lease may hold the line where it was.
     const isInVain = last !== undefined && pass.line <= last.line;
-    if (!isInVain) await advancePass(session, pass, mayGoOn).finally(() => pace.release());
+    const sampled = isInVain ? sampling : await this.advance(session, pass, claimedMs - begunMs, sampling);
 
     const isOver = isInVain || isComplete(pass);
     const { line, idle, read } = isInVain ? last : pass;
     const { wallMs } = await this.sampler.now(session);
     const next = isOver ? { last: { wallMs, line, idle, read } } : { last, pass, begunMs };
-    if ((await this.save(session, claim, { ...rest, ...next })) && !isOver) this.pass = pass;
+    if ((await this.save(session, claim, { ...sampled, ...next })) && !isOver) this.pass = pass;
+  }
+
+  /** A few pages of a pass that is `ageMs` old, or more while writers keep it busy. Gives the samples as they are then. */
+  private async advance(session: Session, pass: Pass, ageMs: number, before: Sampling): Promise<Sampling> {
+    const { client } = this;
+    const { runtime, tuning, lockTtlMs } = client;
+    const periodMs = Math.max(client.control.latest.retentionMs, lockTtlMs / 3);
+    const pace = paceOf(client);
+    const startedMs = runtime.elapsedMs();
+    let sampling = Promise.resolve(before);
+    let [pages, sampledMs] = [0, 0];
+    const mayGoOn = (records: number): boolean => {
+      const workedMs = runtime.elapsedMs() - startedMs;
+      const isPressed = isBusy(pass) && !client.closing;
+      if (isPressed && ageMs + workedMs > periodMs / passesPerRetention) pace.advance(records);
+      else pace.release();
+      // Otherwise the next line would lag by the length of this step.
+      if (isPressed && workedMs - sampledMs >= periodMs / samplesPerRetention) {
+        sampledMs = workedMs;
+        sampling = sampling.then((known) => this.sampler.sample(session, known));
+        sampling.catch(ignore);
+      }
+      return ++pages < tuning.collectionPages || (isPressed && workedMs < lockTtlMs);
+    };
+    await advancePass(session, pass, mayGoOn).finally(() => pace.release());
+    return sampling;
   }
 
   private async load(session: Session): Promise<Stored> {
