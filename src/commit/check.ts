@@ -15,8 +15,9 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   const snapshotTs = (await view.ready).ts;
   const { startTs, primary } = locks.name;
   // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
-  requireAboveSafePoint(session, control, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
-  if (Math.min(snapshotTs, startTs) < control.buryBelow) await checkGraves(work, snapshotTs);
+  const oldestTs = Math.min(snapshotTs, startTs);
+  requireAboveSafePoint(session, control, oldestTs, () => `commit ${describeCell(primary)}`);
+  if (oldestTs < control.buryBelow) await checkGraves(work, snapshotTs, oldestTs);
   work.precondition?.(control);
   if (work.isSerializable && view.reads) {
     const validator = new Reader(session, commitTs, identity, "validator");
@@ -29,7 +30,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
 }
 
 /** A lock may have been placed where a head had just been buried, with a newer write or our fence in it. */
-async function checkGraves({ session, locks }: Work, snapshotTs: Timestamp): Promise<void> {
+async function checkGraves({ session, locks }: Work, snapshotTs: Timestamp, oldestTs: Timestamp): Promise<void> {
   const { startTs, primary } = locks.name;
   const check = async (cells: readonly Cell[]): Promise<void> => {
     const cell = await refusingGrave(session, cells, startTs, snapshotTs);
@@ -37,7 +38,7 @@ async function checkGraves({ session, locks }: Work, snapshotTs: Timestamp): Pro
   };
   await check([primary]);
   for (const changed of locks.changedCells()) await check(changed);
-  await checkSafePoint(session, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
+  await checkSafePoint(session, oldestTs, () => `commit ${describeCell(primary)}`);
 }
 
 async function notifyAll({ session, locks, weak }: Work, { observers }: Control): Promise<void> {

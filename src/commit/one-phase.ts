@@ -41,9 +41,10 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     );
     if (identity.owner && identity.owner.startTs < least) identity.drop();
     const { startTs } = await identity.forWriting(least);
-    const control = await checkSafePoint(session, Math.min(snapshotTs, startTs), what);
+    const oldestTs = Math.min(snapshotTs, startTs);
+    const control = await checkSafePoint(session, oldestTs, what);
     // The guards say nothing of graves.
-    if (Math.min(snapshotTs, startTs) < control.buryBelow) return undefined;
+    if (oldestTs < control.buryBelow) return undefined;
     work.precondition?.(control);
     const step = atomicStep(work, footprint, startTs, control);
     if (!step) return undefined;

@@ -68,8 +68,10 @@ interface Found {
 
 async function examine({ session, stored, startTs, lock, intent }: Inquiry): Promise<Found> {
   // A lock on a new head may be one that a late call put back, after the commit record was buried.
-  const write = lock && reachesBackTo(stored.head, startTs) ? undefined : await findWrite(session, stored, startTs);
-  if (write) return { primary: "written", write };
+  if (!lock || !reachesBackTo(stored.head, startTs)) {
+    const write = await findWrite(session, stored, startTs);
+    if (write) return { primary: "written", write };
+  }
   if (!lock) return { primary: stored.head.fence >= startTs ? "fenced" : "untouched" };
   const { lockAges } = session.client;
   if (lock.secondaries && intent !== "abandon") {

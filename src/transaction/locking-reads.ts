@@ -51,8 +51,8 @@ export class LockingReads {
     const reader = await view.ready;
     const heads = wanted.map(({ cell }) => locks.heldHead(cell));
     const graves = await Promise.all(heads.map((held) => held && buriedSince(session, held, reader.ts)));
-    if ([...heads.map((held) => held?.head), ...graves].some((head) => !head || changedSince(head, reader.ts)))
-      view.refresh(reader);
+    const isBuried = graves.some((grave) => grave && changedSince(grave, reader.ts));
+    if (isBuried || heads.some((held) => !held || changedSince(held.head, reader.ts))) view.refresh(reader);
     else view.knowLocked(heads as StoredHead[]);
   }
 
