@@ -62,6 +62,21 @@ everyScene("every past snapshot reads as it did, through burials and new heads",
   expect(await stage.records("data")).toHaveLength(2);
 });
 
+scene("a long value that only a grave names is kept for the snapshots that see it", async (stage) => {
+  const db = await stage.client();
+  await db.transaction((tx) => tx.set(things, "long", "text", "x".repeat(5000)));
+  const first = await db.snapshot();
+  await first.close();
+  await db.transaction((tx) => tx.delete(things, "long", "text"));
+  await buryDead(stage);
+  expect(await stage.heads()).toEqual([]);
+  const past = await db.snapshot({ at: first.ts });
+
+  await db.gc({ keepMs: 0 });
+
+  expect(await past.get(things, "long", "text")).toHaveLength(5000);
+});
+
 everyScene("a long transaction holds the line, and one that counted as dead still reads and commits", async (stage) => {
   const [db, owner] = [await bank(stage), await stage.actor()];
   const tx = await owner.db.begin();
