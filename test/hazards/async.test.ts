@@ -1,3 +1,4 @@
+import { clientsRow } from "../../src/encoding/keys.js";
 import { expect, onTestFinished } from "vitest";
 import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
@@ -131,6 +132,7 @@ scene("a recovered owner does not bring back a secondary that was deleted and co
   owner.process.skewMs = -deadAfterMs;
   const lookAtPrimary = owner.wire.intercept(reading("wang"));
   await stage.sleep(2100);
+  owner.wire.intercept((call) => call.kind === "put" && call.row === clientsRow);
   await other.gc({ keepMs: 0 });
   expect(await stage.head("li")).toBeUndefined();
 
