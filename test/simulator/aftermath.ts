@@ -124,6 +124,6 @@ function findLeftovers(world: World): string[] {
     return head ? [head, `[data ${cell}@${/put-long (\d+)/.exec(head)?.[1]}]`] : [];
   });
   const isLive = (row: string, text: string) =>
-    kept.includes(text) || (live.test(row) && !row.startsWith(space.history));
+    kept.includes(text) || (live.test(row) && row[0] !== space.history && row[0] !== space.graves);
   return all.filter(({ record, text }) => text.includes("LOCKED") || !isLive(record.row, text)).map(({ text }) => text);
 }

@@ -123,6 +123,7 @@ const spaceOf = new Map(Object.entries(space).map(([name, letter]) => [letter as
 export function describeKey(key: Key, isBound = false): string {
   const kind = spaceOf.get(key.row[0]);
   if (kind === "heads") return `head ${describeCell(cellOfKey(key))}`;
+  if (kind === "graves") return `grave ${describeCell(cellOfKey(key))}`;
   if (kind === "meta") return `${key.row.slice(1)} ${key.column}`.trimEnd();
   if (isBound || kind === "notifications") return `${kind} ${printable(`${key.row.slice(1)}/${key.column}`)}`;
   const { cell, ts } = parsePartKey(key);
@@ -139,8 +140,14 @@ function describeCell({ table, row, column }: Omit<Cell, "key" | "id">): string 
 
 function describeValue(key: Key, value: Uint8Array): string {
   if (key.row === controlKey.row)
-    return /"safePoint":\d+,"pruneBelow":\d+/.exec(Buffer.from(value).toString())?.[0] ?? "";
-  return key.row.startsWith(space.heads) ? describeHead(decodeHead(value, cellOfKey(key))) : "";
+    return String(
+      Buffer.from(value)
+        .toString()
+        .match(/"(safePoint|pruneBelow|buryBelow)":\d+/g) ?? "",
+    );
+  return key.row[0] === space.heads || key.row[0] === space.graves
+    ? describeHead(decodeHead(value, cellOfKey(key)))
+    : "";
 }
 
 function describeHead({ lock, writes, fence }: Head): string {

@@ -23,7 +23,7 @@ export const collectionBugs: PlantedBug[] = [
   bug(
     "pruning goes up to another pass's safe point",
     "one collector ends its pass over the locks while another begins",
-    ["gc/pass.ts", "{ pruneBelow: line }", "{ pruneBelow: control.safePoint }"],
+    ["gc/pass.ts", "{ pruneBelow: line,", "{ pruneBelow: control.safePoint,"],
   ),
   bug("a reader passes a secondary without reading it again", "a primary is collected while a reader asks it", [
     "read/reader.ts",
@@ -32,19 +32,19 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("a commit does not check the safe point", "a writer sleeps through a delete and its collection", [
     "commit/check.ts",
-    "Math.min(snapshotTs, startTs)",
-    "Infinity",
+    "control, Math.min(snapshotTs, startTs)",
+    "control, Infinity",
   ]),
-  bug(
-    "an absent cell is not checked against the safe point",
-    "a read sleeps through a delete and its collection",
-    unchecked("read/view.ts", "reader.ts", " () => `read"),
-  ),
-  bug(
-    "a page is not checked against the safe point",
-    "a scan sleeps through a delete and its collection",
-    unchecked("read/view.ts", "reader.ts", " () => `scan"),
-  ),
+  bug("an absent cell is not checked against the safe point", "a read sleeps through a delete and its collection", [
+    "read/reader.ts",
+    "ts, what);\n    if (ts >= buryBelow ||",
+    "Infinity, what);\n    if (ts >= buryBelow ||",
+  ]),
+  bug("a page is not checked against the safe point", "a scan sleeps through a delete and its collection", [
+    "read/reader.ts",
+    "ts, what);\n    if (ts >= buryBelow)",
+    "Infinity, what);\n    if (ts >= buryBelow)",
+  ]),
   bug(
     "history is not checked against the safe point",
     "a read sleeps through the collection of its history",
@@ -63,7 +63,7 @@ export const collectionBugs: PlantedBug[] = [
   bug(
     "an owner commits a lock that was put back",
     "a late duplicate puts back the primary lock of an unanswered commit",
-    ["commit/two-phase.ts", "startTs < (await currentControl(session)).pruneBelow", "false"],
+    ["resolve/put-back.ts", "startTs < (await currentControl(session)).pruneBelow", "false"],
   ),
   bug("a lock that was put back is recovered", "a late duplicate puts back the lock of an async commit", [
     "resolve/status.ts",
@@ -110,30 +110,20 @@ export const collectionBugs: PlantedBug[] = [
     "writeAt(head.writes, pruneBelow);",
     "head.writes.find((write) => write.commitTs <= pruneBelow);",
   ]),
-  bug(
-    "the ack of a delete is collected while the delete is still there",
-    "test/hazards/sweeps.test.ts",
-    ["gc/dead-heads.ts", "import { writeAt }", "import { holdsValue, writeAt }"],
-    [
-      "gc/dead-heads.ts",
-      "return (await readHead(session, cellAt(observer.table, cell.row, cell.column))).head.writes.length === 0;",
-      "return !holdsValue((await readHead(session, cellAt(observer.table, cell.row, cell.column))).head);",
-    ],
-  ),
-  bug(
-    "a page with no garbage ends its sweep",
-    "test/hazards/sweeps.test.ts",
-    [
-      "gc/sweeps.ts",
-      "await Promise.all((await garbage(session, records, line)).map(remove));",
-      "const dead = await garbage(session, records, line);\n    await Promise.all(dead.map(remove));",
-    ],
-    ["gc/sweeps.ts", "more ? records.at(-1) : undefined", "more ? dead.at(-1) : undefined"],
-  ),
+  bug("the ack of a delete is collected while the delete is still there", "test/hazards/sweeps.test.ts", [
+    "gc/dead-heads.ts",
+    "return (await readHead(session, cellAt(observer.table, cell.row, cell.column))).head.writes.length === 0;",
+    "return !holdsValue((await readHead(session, cellAt(observer.table, cell.row, cell.column))).head);",
+  ]),
+  bug("a sweep of keys ends with its first page", "test/hazards/sweeps.test.ts", [
+    "gc/pass.ts",
+    "more ? records.at(-1) : undefined",
+    "more && !keysOnly ? records.at(-1) : undefined",
+  ]),
   bug("the sweep of locks looks at primaries only", "test/hazards/sweeps.test.ts", [
     "gc/sweeps.ts",
-    "head.lock && head.lock.startTs < line",
-    "head.lock && !head.lock.primary && head.lock.startTs < line",
+    "lock.startTs < pass.line) await",
+    "!lock.primary && lock.startTs < pass.line) await",
   ]),
   bug("the acks of a removed observer are never collected", "test/hazards/sweeps.test.ts", [
     "gc/dead-heads.ts",

@@ -2,6 +2,7 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { graveBugs } from "./gc.js";
 import { groupBugs } from "./groups.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
@@ -15,6 +16,7 @@ export const plantedBugs = [
   ...onePhaseBugs,
   ...groupBugs,
   ...collectionBugs,
+  ...graveBugs,
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,

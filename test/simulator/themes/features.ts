@@ -45,6 +45,18 @@ export const features = {
     settings.echoes = random.pick([0, 1]);
   },
 
+  /** Deleted cells go to their graves at once, behind the backs of those who still need them. */
+  burial(climate, random) {
+    const { settings, mix, staples } = climate;
+    staples.push("churn", ...(random.chance(0.3) ? (["churn", "gc"] as const) : []));
+    Object.assign(climate, { extras: random.pick([0, 1, 2]), plots: 3, scenes: 3, churn: 1 });
+    Object.assign(settings, { retentionMs: 1e6, hiddenLeases: random.chance(0.9), echoes: random.pick([0, 1]) });
+    Object.assign(settings.tuning, { deadCells: 1, burialDelayMs: settings.latencyMs * random.pick([1, 20]) });
+    mix.long = random.pick([0, 0, 0.8]);
+    mix.steps.delete *= random.pick([1, 3]);
+    mix.styles.past = random.pick([0, 1]);
+  },
+
   /** Long transactions, whose calls overlap and nest. */
   intricacy(climate, random) {
     const { mix, actions } = climate;

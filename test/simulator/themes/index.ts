@@ -61,6 +61,19 @@ const programme = {
   "intricacy bursts": 0.5,
   "ambush bells observers bursts": 0.5,
   "recipes bursts": 0.3,
+  "ambush burial": 6,
+  "ambush pessimism burial": 1,
+  "ambush doubt burial": 0.5,
+  "sleepers burial": 3,
+  "sleepers skew burial": 1,
+  "intricacy burial": 1,
+  "ambush burial onePhase": 1.5,
+  "sleepers burial onePhase": 1,
+  "ambush burial observers": 1,
+  "ambush burial observers backlog": 0.5,
+  "ambush burial operations": 0.5,
+  "ambush burial observers operations": 0.5,
+  "recipes burial": 0.3,
 };
 
 /** Gives their names. */

@@ -1,0 +1,78 @@
+import { bug, type PlantedBug } from "./bug.js";
+
+const graves = "test/hazards/graves.test.ts";
+const retention = "test/library/retention.test.ts";
+
+/** Deleted cells, clocks and damage. */
+export const graveBugs: PlantedBug[] = [
+  bug(
+    "graves: a head is buried before the line is published",
+    graves,
+    ["gc/burials.ts", "buryBelow < line ? { buryBelow: line } : undefined", "undefined"],
+    ["gc/burials.ts", "await find(), control.buryBelow)", "await find(), line)"],
+  ),
+  bug("graves: a read does not look there", graves, ["read/reader.ts", "ts >= buryBelow || version.write", "true"]),
+  bug("graves: a scan does not look there", graves, [
+    "read/reader.ts",
+    "if (ts >= buryBelow) return {",
+    "if (true) return {",
+  ]),
+  bug("graves: validation does not look there", graves, ["read/read-set.ts", "snapshotTs < buryBelow", "false"]),
+  bug("graves: a locking read does not look there", graves, [
+    "transaction/locking-reads.ts",
+    "held && buriedSince(session, held, reader.ts)",
+    "held?.head",
+  ]),
+  bug("graves: a commit does not look there", graves, [
+    "commit/check.ts",
+    "await checkGraves(work, snapshotTs)",
+    "void 0",
+  ]),
+  bug("graves: a commit below the line takes one phase", graves, [
+    "commit/one-phase.ts",
+    "< control.buryBelow) return undefined",
+    "< 0) return undefined",
+  ]),
+  bug("graves: recovery does not look there", graves, [
+    "resolve/status.ts",
+    "lock.startTs < (await currentControl(session)).buryBelow",
+    "false",
+  ]),
+  bug("graves: no commit record is sought there", graves, [
+    "io/history.ts",
+    "buriedSince(session, stored, afterTs)",
+    "buriedSince(session, stored, Infinity)",
+  ]),
+  bug("graves: a primary lock that was put back hides the commit record", graves, [
+    "resolve/status.ts",
+    "lock && reachesBackTo(stored.head, startTs) ?",
+    "lock ?",
+  ]),
+  bug("graves: a secondary lock that was put back is rolled forward", graves, [
+    "resolve/finish.ts",
+    "!isBuried && ",
+    "",
+  ]),
+  bug("graves: an owner commits over its buried fence", graves, [
+    "resolve/put-back.ts",
+    "grave.fence >= startTs",
+    "false",
+  ]),
+  bug("graves: a second burial loses the first", graves, ["gc/dead-heads.ts", "if (buried.segment)", "if (false)"]),
+  bug("graves: a delete is buried before its observer has seen it", graves, [
+    "gc/dead-heads.ts",
+    "if (await awaitsObserver(session, control, found)) return;",
+    "",
+  ]),
+  bug("graves: a long value that only a grave names is collected", graves, [
+    "gc/sweeps.ts",
+    "grave.writes.forEach(add);",
+    "",
+  ]),
+  bug("a lock that damage held up is dropped", retention, [
+    "resolve/finish.ts",
+    "unresolved?.includes(lock.startTs)",
+    "false",
+  ]),
+  bug("the long values of a damaged head are collected", retention, ["gc/sweeps.ts", "?? true;", "?? false;"]),
+];
