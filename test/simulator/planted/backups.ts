@@ -15,8 +15,8 @@ export const backupBugs: PlantedBug[] = [
   ]),
   bug("an export skips tables whose names start with that of the one before", "test/hazards/backups.test.ts", [
     "admin/tables.ts",
-    'prefixEnd(headRow(table, ""))',
-    "prefixEnd(space.heads + table)",
+    "prefixEnd(space[where] + table + tableEnd)",
+    "prefixEnd(space[where] + table)",
   ]),
   bug("an export takes a restored ack for a stale one", "test/hazards/backups.test.ts", [
     "admin/export-observers.ts",

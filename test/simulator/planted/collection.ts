@@ -32,8 +32,8 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("a commit does not check the safe point", "a writer sleeps through a delete and its collection", [
     "commit/check.ts",
-    "control, Math.min(snapshotTs, startTs)",
-    "control, Infinity",
+    "Math.min(snapshotTs, startTs)",
+    "Infinity",
   ]),
   bug("an absent cell is not checked against the safe point", "a read sleeps through a delete and its collection", [
     "read/reader.ts",

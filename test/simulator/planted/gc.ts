@@ -25,7 +25,7 @@ export const graveBugs: PlantedBug[] = [
   ]),
   bug("graves: a commit does not look there", graves, [
     "commit/check.ts",
-    "await checkGraves(work, snapshotTs)",
+    "await checkGraves(work, snapshotTs, oldestTs)",
     "void 0",
   ]),
   bug("graves: a commit below the line takes one phase", graves, [
@@ -45,8 +45,8 @@ export const graveBugs: PlantedBug[] = [
   ]),
   bug("graves: a primary lock that was put back hides the commit record", graves, [
     "resolve/status.ts",
-    "lock && reachesBackTo(stored.head, startTs) ?",
-    "lock ?",
+    "!lock || !reachesBackTo(stored.head, startTs)",
+    "!lock",
   ]),
   bug("graves: a secondary lock that was put back is rolled forward", graves, [
     "resolve/finish.ts",
