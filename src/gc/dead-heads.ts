@@ -58,7 +58,8 @@ async function fillGrave(session: Session, { cell, head }: StoredHead): Promise<
     if (!buried) return false;
     if (buried.segment) await session.call(segmentPut(cell, buried.segment));
     const value = encodeHead(buried.grave, cell);
-    if (await session.call({ kind: "swap", ...graveKey(cell), expected: stored.revision, value })) return true;
+    if (await session.call({ kind: "swap", ...graveKey(cell), expected: stored.revision, value, essential: true }))
+      return true;
     wait.lostRace(() => `the grave of ${describeCell(cell)}`);
   }
 }

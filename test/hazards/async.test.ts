@@ -1,5 +1,5 @@
-import { clientsRow } from "../../src/encoding/keys.js";
 import { expect, onTestFinished } from "vitest";
+import { clientsRow } from "../../src/encoding/keys.js";
 import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
 import { doing, locking, reading, unlocking } from "./calls.js";

@@ -3,6 +3,7 @@ import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
 import { fullBugs } from "./full.js";
+import { graveBugs } from "./gc.js";
 import { groupBugs } from "./groups.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
@@ -16,6 +17,7 @@ export const plantedBugs = [
   ...onePhaseBugs,
   ...groupBugs,
   ...collectionBugs,
+  ...graveBugs,
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,
