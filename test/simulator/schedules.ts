@@ -231,14 +231,14 @@ export const schedules = {
   "one collector ends its pass over the locks while another begins": script([
     fill,
     [100, "B", gc, fault("slow-reply", /^scan head/, 1200)],
-    halfCommitted(300),
+    halfCommitted(500),
     [1000, "C", gc, fault("slow-request", /^scan head/, 1000)],
-    [1600, "D", once(get(x, y))],
+    [1800, "D", once(get(x, y))],
   ]),
 
   "the collector meets a fence whose transaction is still on its way": script(
     [
-      [100, "A", once(append(x), append(y)), fault("slow-request", locking(x), 600)],
+      [100, "A", once(append(x), append(y)), fault("slow-request", locking(x), 1000)],
       [350, "B", abandoning(lock(y))],
       [400, "B", gc],
     ],
@@ -316,7 +316,7 @@ export const schedules = {
   "the collector meets a long value that only history names": script(
     [
       [0, "S", once(append(x, 100), append(z))],
-      [100, "A", once(get(z), wait(500), get(x))],
+      [100, "A", once(get(z), wait(900), get(x))],
       ...[200, 240, 280].map((atMs): Line => [atMs, "B", once(append(x))]),
       [350, "B", gc],
     ],
