@@ -1,6 +1,7 @@
 import { reads, transfers, writes } from "./accounts.js";
+import { indexedWrites, pages } from "./indexes.js";
 import { observerRuns } from "./observers.js";
-import { openOurs, ourAccounts, ourCheckedAccounts, ourSnapshot } from "./ours.js";
+import { openOurs, ourAccounts, ourCheckedAccounts, ourLoneReads, ourSnapshot } from "./ours.js";
 import { scans } from "./scans.js";
 import { timestamps } from "./timestamps.js";
 import type { Assignment, Workload } from "./workload.js";
@@ -18,10 +19,16 @@ export async function createWorkload(assignment: Assignment): Promise<Workload> 
       return reads(ourSnapshot(await openOurs(url)), rows);
     case "transaction-read":
       return reads(ourAccounts(await openOurs(url)), rows);
+    case "lone-read":
+      return reads(ourLoneReads(await openOurs(url)), rows);
     case "write":
       return writes(ourAccounts(await openOurs(url)), rows);
     case "scan":
       return scans(await openOurs(url), rows);
+    case "indexed-write":
+      return indexedWrites(await openOurs(url), rows);
+    case "page":
+      return pages(await openOurs(url), rows);
     case "observer":
       return observerRuns(await openOurs(url));
     case "timestamp":

@@ -1,11 +1,15 @@
 import type { Database } from "../api/database.js";
 import { hasCode } from "../base/errors.js";
 import { describeCell, quote, space } from "../encoding/cell.js";
+import { isWholeAt } from "../encoding/index-cells.js";
 import { parsePartKey } from "../encoding/keys.js";
 import { corrupt, recordReader, seedOf } from "../encoding/record.js";
+import { verifyIndex } from "../indexes/verify.js";
 import { storeFailure } from "../io/batcher.js";
+import { readControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
+import { View } from "../read/view.js";
 import type { Key, Page, Scan, StoredRecord } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { checkOptions } from "../transaction/options.js";
@@ -31,8 +35,9 @@ export interface CheckOptions {
 const maxMessages = 100;
 
 /**
- * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there.
- * It changes no cell, and writers and the collector may run meanwhile.
+ * Verifies the store's settings, every record's checksum and form, and that the history and values it names are there,
+ * and that each index agrees with its table.
+ * It changes no cell that is not overdue, and writers and the collector may run meanwhile.
  */
 export async function check(db: Database, options: CheckOptions = {}): Promise<CheckReport> {
   checkOptions(options, ["onProgress"]);
@@ -54,6 +59,8 @@ export async function check(db: Database, options: CheckOptions = {}): Promise<C
       report.records += records.length;
       options.onProgress?.(report.records);
     }
+    for (const index of (await readControl(session)).indexes.filter((each) => isWholeAt(each, snapshot.ts)))
+      await verifyIndex(new View(session, { kind: "snapshot", at: snapshot.ts }), index, note).catch(note);
     return report;
   } finally {
     await snapshot.close();
@@ -91,6 +98,7 @@ async function checkRecord(cells: CellChecker, record: Key & StoredRecord, nowTs
       );
     case space.meta:
     case space.notifications:
+    case space.reminders:
       return void recordReader(record.value, name);
     default:
       throw corrupt(`The ${name()} is not one of this library's`);

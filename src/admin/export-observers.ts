@@ -7,10 +7,11 @@ import { readHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { pendingPages } from "../observers/pending.js";
 import { changedSince } from "../protocol/head.js";
+import { viewPages } from "../read/pages.js";
 import type { Reader, Version } from "../read/reader.js";
 import type { View, ViewPage } from "../read/view.js";
 import type { BackupEntry } from "./backup-format.js";
-import { versionPages, viewPages } from "./tables.js";
+import { versionPages } from "./tables.js";
 import { valueToJson } from "./value-json.js";
 
 /** What the observers had processed in the snapshot. Ordinary notifications follow from this and the cells. */

@@ -1,14 +1,13 @@
 import type { Database } from "../api/database.js";
 import { hasCode, messageOf } from "../base/errors.js";
-import { prefixEnd } from "../base/text-order.js";
-import { type Cell, cellOfKey, headRow, space, tableEnd } from "../encoding/cell.js";
+import { type Cell, cellOfKey, headRow } from "../encoding/cell.js";
 import { decodeHead } from "../encoding/head-record.js";
+import { indexOfTable } from "../encoding/index-cells.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
-import { acceptHead, readHeads, type StoredHead } from "../io/heads.js";
+import { acceptHead, readHeads, type StoredHead, tablesWithHeads } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
 import type { Reader, Version, VersionPage } from "../read/reader.js";
-import type { View, ViewPage } from "../read/view.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { sessionOf } from "./session.js";
@@ -23,22 +22,8 @@ export async function listTables(db: Database): Promise<string[]> {
 
 /** Every table of the user's that has a head, or a grave, at one call for each. */
 export async function* storedTables(session: Session, where: "heads" | "graves" = "heads"): AsyncGenerator<string> {
-  for (let scan = scanRows(space[where], 1, true); ; ) {
-    const [first] = (await session.call(scan)).records;
-    if (!first) return;
-    const { table } = cellOfKey(first);
-    if (observerOfAckTable(table) === undefined) yield table;
-    scan = { ...scan, start: { row: prefixEnd(space[where] + table + tableEnd) as string, column: "" } };
-  }
-}
-
-/** The heads whose keys start with `prefix`, as they are stored. */
-export async function* headPages(session: Session, prefix: string): AsyncGenerator<StoredHead[]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
-    const { heads, edge } = await readHeads(session, scan);
-    yield heads;
-    scan = edge && scanAfter(scan, edge);
-  }
+  for await (const table of tablesWithHeads(session, "", where))
+    if (observerOfAckTable(table) === undefined && indexOfTable(table) === undefined) yield table;
 }
 
 export interface DamagedHead {
@@ -79,21 +64,12 @@ function damageOf(cell: Cell, record: Uint8Array): DamagedHead | undefined {
   }
 }
 
-/** The versions that a reader sees of them, deletes included. */
+/** The versions that a reader sees of the cells whose keys start with `prefix`, deletes included. */
 export async function* versionPages(reader: Reader, prefix: string): AsyncGenerator<Version[]> {
   const { session } = reader;
   for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
     const { versions, edge }: VersionPage = await reader.versions(scan, await readHeads(session, scan));
     yield versions;
-    scan = edge && scanAfter(scan, edge);
-  }
-}
-
-/** The cells whose keys start with `prefix`, as a snapshot sees them. */
-export async function* viewPages(session: Session, view: View, prefix: string): AsyncGenerator<ViewPage["cells"]> {
-  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
-    const { cells, edge } = await view.page(scan, true);
-    yield cells;
     scan = edge && scanAfter(scan, edge);
   }
 }

@@ -12,11 +12,12 @@ import type { Session } from "../io/session.js";
 import { lastCommitTs } from "../protocol/bury.js";
 import type { CellName, Head, Timestamp, Write } from "../protocol/head.js";
 import { checkedCell, table } from "../transaction/table.js";
+import { type Dated, shownDeadline } from "./deadline.js";
 import { type StandingLock, standingLock } from "./locks.js";
 import { sessionOf } from "./session.js";
 
 /** A committed put or delete. */
-export interface CellVersion {
+export interface CellVersion extends Dated {
   readonly commitTs: number;
   readonly startTs: number;
   readonly change: "put" | "delete";
@@ -55,6 +56,7 @@ async function* versionsOf(session: Session, stored: StoredHead, safePoint: Time
       startTs,
       change: change.kind === "delete" ? "delete" : "put",
       value: bytes && decodeValue(bytes),
+      ...shownDeadline(change),
     };
     // What lies below may have gaps.
     if (commitTs <= session.client.control.latest.safePoint) return;

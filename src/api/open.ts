@@ -1,5 +1,6 @@
 import { ignore, invalid } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { sweeperOf } from "../expiry/sweeper.js";
 import { Collector, setRetention } from "../gc/collector.js";
 import { warnOnce } from "../io/background-errors.js";
 import { storeFailure } from "../io/batcher.js";
@@ -98,6 +99,7 @@ async function openStore(
   }
   const collector = new Collector(client);
   if (retentionMs !== Infinity) collector.start();
+  sweeperOf(client).start();
   return new Database(client, defaults, collector, closeStore ?? (async () => {}));
 }
 

@@ -1,6 +1,7 @@
 import { conflict } from "../contention/conflict.js";
 import { type Cell, describeCell, nameOf } from "../encoding/cell.js";
 import type { Control } from "../encoding/control-record.js";
+import { lightBeacon } from "../io/changes.js";
 import { checkSafePoint, requireAboveSafePoint } from "../io/control.js";
 import { refusingGrave } from "../io/graves.js";
 import { notify } from "../io/notifications.js";
@@ -19,6 +20,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   requireAboveSafePoint(session, control, oldestTs, () => `commit ${describeCell(primary)}`);
   if (oldestTs < control.buryBelow) await checkGraves(work, snapshotTs, oldestTs);
   work.precondition?.(control);
+  work.checkIndexes(control);
   if (work.isSerializable && view.reads) {
     const validator = new Reader(session, commitTs, identity, "validator");
     await session.telemetry.time(
@@ -27,6 +29,7 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
     );
   }
   if (control.observers.length > 0 && !locks.notified) await notifyAll(work, control);
+  if (control.wantsBeacon) await lightBeacon(session, control);
 }
 
 /** A lock may have been placed where a head had just been buried, with a newer write or our fence in it. */

@@ -47,6 +47,7 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
     // The guards say nothing of graves.
     if (oldestTs < control.buryBelow) return undefined;
     work.precondition?.(control);
+    work.checkIndexes(control);
     const step = atomicStep(work, footprint, startTs, control);
     if (!step) return undefined;
 

@@ -1,5 +1,14 @@
 import { withWrite } from "../protocol/commit.js";
-import { type CellName, type Change, type Head, InlinePut, type Lock, newestTs, type Write } from "../protocol/head.js";
+import {
+  type CellName,
+  type Change,
+  deadlineOf,
+  type Head,
+  InlinePut,
+  type Lock,
+  newestTs,
+  type Write,
+} from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { stampBytes, stampOf } from "../store/stamp.js";
 import { ByteReader } from "./byte-reader.js";
@@ -8,25 +17,18 @@ import { type Cell, describeCell } from "./cell.js";
 import { corrupt, recordReader, seedOf } from "./record.js";
 
 /** Stored: the numbers never change. */
-const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3 } as const;
-const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8, buriable: 32 } as const;
+const changeTag = { put: 0, "put-long": 1, delete: 2, lock: 3, deadline: 4 } as const;
+const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
 
 /** In place of a lock's flags: the head's newest write has the record's stamp as its commitTs. */
 const stampedFlag = 16;
 
-/**
- * A client of format 1 would take a buried primary for one that never committed. So from format 2 on, a head with a
- * secondary lock fails that client's checksum.
- */
+/** A client of format 1 would take a buried primary for one that never committed, so it must not read a secondary lock. */
 export function encodeHead(head: Head, cell: Cell, format = 1): Uint8Array {
   const writer = new ByteWriter();
-  const flags = format > 1 && head.lock?.primary ? lockFlag.buriable : 0;
-  writeHead(writer, head, flags);
-  return writer.finishRecord(headSeed(cell, flags));
-}
-
-function headSeed({ seed }: Cell, flags = 0): number {
-  return flags & lockFlag.buriable ? ~seed >>> 0 : seed;
+  writeHead(writer, head);
+  if (format > 1 && head.lock?.primary) return writer.finishRecord(~cell.seed);
+  return writer.finishRecord(seedFor(cell.seed, head.writes, head.lock?.change));
 }
 
 /** The lock that a damaged head seems to hold. It is good only for deciding to keep something. */
@@ -36,6 +38,12 @@ export function legibleLock(record: Uint8Array): Lock | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** A record with a deadline has its seed inverted, so that it fails the checksum of releases that know of none. */
+function seedFor(seed: number, writes: readonly Write[], other?: Change): number {
+  for (const { change } of writes) if (deadlineOf(change) < Infinity) return ~seed;
+  return deadlineOf(other) < Infinity ? ~seed : seed;
 }
 
 /** The head with one more write, whose commitTs the store will add. Whoever rewrites the head spells it out. */
@@ -50,7 +58,7 @@ export function encodeStampedHead(head: Head, write: Pick<Write, "startTs" | "ch
 
 export function decodeHead(record: Uint8Array, cell: Cell): Head {
   const what = (): string => `head of ${describeCell(cell)}`;
-  if (record[0] !== stampedFlag) return readHead(recordReader(record, what, headSeed(cell, record[0])));
+  if (record[0] !== stampedFlag) return readHead(recordReader(record, what, cell.seed, ~cell.seed));
   const reader = recordReader(
     new Uint8Array(record.buffer, record.byteOffset, Math.max(0, record.length - stampBytes)),
     what,
@@ -68,8 +76,8 @@ export function decodeHead(record: Uint8Array, cell: Cell): Head {
   throw corrupt(`The stored ${what()} is damaged: its stamp is wrong`);
 }
 
-function writeHead(writer: ByteWriter, head: Head, flags = 0): void {
-  writeLock(writer, head.lock, flags);
+function writeHead(writer: ByteWriter, head: Head): void {
+  writeLock(writer, head.lock);
   writeWrites(writer, head.writes);
   writer.uint(head.fence);
   writer.uint(head.oldest);
@@ -91,11 +99,12 @@ function readHead(reader: ByteReader): Head {
 export function encodeHistory(writes: readonly Write[], key: Key): Uint8Array {
   const writer = new ByteWriter();
   writeWrites(writer, writes);
-  return writer.finishRecord(seedOf(key));
+  return writer.finishRecord(seedFor(seedOf(key), writes));
 }
 
 export function decodeHistory(record: Key & StoredRecord, cell: CellName): Write[] {
-  return recordReader(record.value, () => `history of ${describeCell(cell)}`, seedOf(record)).list(readWrite);
+  const seed = seedOf(record);
+  return recordReader(record.value, () => `history of ${describeCell(cell)}`, seed, ~seed).list(readWrite);
 }
 
 export function writeCellName(writer: ByteWriter, cell: CellName): void {
@@ -108,13 +117,13 @@ export function readCellName(reader: ByteReader): CellName {
   return { table: reader.text(), row: reader.text(), column: reader.text() };
 }
 
-function writeLock(writer: ByteWriter, lock: Lock | undefined, flags: number): void {
+function writeLock(writer: ByteWriter, lock: Lock | undefined): void {
   if (!lock) {
     writer.byte(0);
     return;
   }
   const role = (lock.primary ? lockFlag.secondary : 0) | (lock.secondaries ? lockFlag.async : 0);
-  writer.byte(flags | lockFlag.present | role | (lock.pushed ? lockFlag.pushed : 0));
+  writer.byte(lockFlag.present | role | (lock.pushed ? lockFlag.pushed : 0));
   writer.uint(lock.startTs);
   writer.uint(lock.startTs - lock.firstTs);
   if (lock.primary) writeCellName(writer, lock.primary);
@@ -163,18 +172,25 @@ function readWrite(reader: ByteReader): Write {
 }
 
 function writeChange(writer: ByteWriter, change: Change): void {
+  const deadlineMs = deadlineOf(change);
+  if (deadlineMs < Infinity) {
+    writer.byte(changeTag.deadline);
+    writer.uint(deadlineMs);
+  }
   writer.byte(changeTag[change.kind]);
   if (change.kind === "put") writer.bytes(change.source, change.start, change.end);
   if (change.kind === "put-long") for (const n of [change.sequence, change.bytes, change.chunks]) writer.uint(n);
 }
 
-function readChange(reader: ByteReader): Change {
+function readChange(reader: ByteReader, deadlineMs?: number): Change {
   const tag = reader.byte();
   switch (tag) {
+    case changeTag.deadline:
+      return readChange(reader, reader.uint());
     case changeTag.put:
-      return new InlinePut(reader.source, reader.skip(reader.uint()), reader.at);
+      return new InlinePut(reader.source, reader.skip(reader.uint()), reader.at, deadlineMs);
     case changeTag["put-long"]:
-      return { kind: "put-long", sequence: reader.uint(), bytes: reader.uint(), chunks: reader.uint() };
+      return { kind: "put-long", sequence: reader.uint(), bytes: reader.uint(), chunks: reader.uint(), deadlineMs };
     case changeTag.delete:
       return { kind: "delete" };
     case changeTag.lock:

@@ -10,6 +10,8 @@ export class KnownControl implements Trailer {
   readonly operation = getControl;
   /** Its catalogue may be an earlier one, unless it `isWhole`. */
   latest: Control = { ...firstControl(""), ...emptyCatalogue, revision: "" };
+  /** Called when `latest` has been replaced by a newer record. */
+  readonly onChange = new Set<() => void>();
   /** The control record whose catalogue `latest` has. */
   private loaded: Control = this.latest;
 
@@ -33,6 +35,7 @@ export class KnownControl implements Trailer {
     if (control.version < latest.version) return;
     if (control.catalogueId === undefined) this.loaded = control;
     this.latest = control.catalogueId === undefined ? control : { ...control, ...catalogueOf(latest) };
+    for (const listener of this.onChange) listener();
   }
 
   /** Takes the catalogue of a whole control record, so that `latest` is never behind one that a caller was given. */

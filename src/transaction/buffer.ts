@@ -1,6 +1,7 @@
 import { PercolatorError } from "../base/errors.js";
 import { SortedSet } from "../base/sorted-set.js";
 import { successor } from "../base/text-order.js";
+import type { Expiry } from "../commit/work.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import type { ScanRow } from "../store/contract.js";
@@ -20,6 +21,7 @@ export class Buffered {
     readonly value: Uint8Array | undefined,
     readonly order: number,
     readonly origin?: Origin | undefined,
+    readonly expiry?: Expiry,
   ) {}
 }
 
@@ -30,6 +32,8 @@ export class WriteBuffer {
   /** What it costs in memory. */
   bytes = 0;
   rowDeletes: RowDeletes | undefined;
+  /** Hears of each cell whose write comes, changes or goes. */
+  onChange: ((cell: Cell) => void) | undefined;
   /** Hears of each read of what a savepoint wrote. */
   witness: { saw(origin: Origin): void } | undefined;
   private readonly writes = new CellMap<Buffered>();
@@ -94,6 +98,7 @@ export class WriteBuffer {
     else this.writes.delete(cell);
     if (write && !old) this.sorted?.add(cell.id);
     if (old && !write) this.sorted?.delete(cell.id);
+    this.onChange?.(cell);
   }
 
   /** Drops writes that are now in the store, but not those that were made while they went there. */

@@ -4,6 +4,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkBacklog } from "./backlog.js";
+import { checkIndexBuild } from "./index-build.js";
 import { checkKilledTransaction, checkLargeTransaction, checkManyReads } from "./large-transaction.js";
 import { checkOverwrites } from "./overwrites.js";
 import { checkSoak } from "./soak.js";
@@ -17,6 +18,7 @@ const checks: Record<string, (folder: string) => Promise<void>> = {
   overwrites: checkOverwrites,
   backlog: checkBacklog,
   soak: checkSoak,
+  index: checkIndexBuild,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(checks);

@@ -1,6 +1,8 @@
 import { cellsOf } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import type { Climate, Role } from "./climate.js";
+import { drawIndexedAction } from "./indexed-actions.js";
+import { drawLoanAction } from "./loans.js";
 import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
 import { type Action, inspections } from "./scenario.js";
 
@@ -27,6 +29,10 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return { kind, keepMs: random.chance(0.07) ? random.pick([2, 8]) * climate.gapMs : 0 };
     case "startWorker":
       return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
+    case "lend":
+    case "readLoans":
+    case "watchLoans":
+      return drawLoanAction(random, kind, climate.gapMs, manner());
     case "failures":
       return { kind, retry: random.chance(0.5) };
     case "ring":
@@ -50,6 +56,17 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       const change = () => ({ row: random.pick(["1", "2", "3"]), person: random.chance(0.8) ? person() : undefined });
       return { kind, changes: some(change), manner: manner() };
     }
+    case "writeRows":
+    case "buildIndexes":
+    case "readPages":
+    case "drop":
+      return drawIndexedAction(
+        random,
+        kind,
+        { scene: mix.firstRow ?? 0, isPlain: !random.chance(climate.freedom) },
+        manner(),
+        random.chance(isLead ? 0.4 : 0.1) ? holdMs() : 0,
+      );
     case "backup":
       return {
         kind,

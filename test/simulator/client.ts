@@ -128,6 +128,10 @@ export class Client {
         return transact(name, action.plan);
       case "gc":
         return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }));
+      case "lend":
+      case "readLoans":
+      case "watchLoans":
+        return this.workload.loans.act(this, action, signal);
       case "outcome":
         return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));
       case "startWorker":
@@ -157,6 +161,11 @@ export class Client {
         return people.change(this, action, signal);
       case "readIndex":
         return people.check(db);
+      case "writeRows":
+      case "buildIndexes":
+      case "readPages":
+      case "drop":
+        return this.workload.indexed.act(this, action, signal);
       case "backup":
         return backups.take(name, this, action);
       case "inspect":

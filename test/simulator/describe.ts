@@ -125,7 +125,8 @@ export function describeKey(key: Key, isBound = false): string {
   if (kind === "heads") return `head ${describeCell(cellOfKey(key))}`;
   if (kind === "graves") return `grave ${describeCell(cellOfKey(key))}`;
   if (kind === "meta") return `${key.row.slice(1)} ${key.column}`.trimEnd();
-  if (isBound || kind === "notifications") return `${kind} ${printable(`${key.row.slice(1)}/${key.column}`)}`;
+  if (isBound || kind === "notifications" || kind === "reminders")
+    return `${kind} ${printable(`${key.row.slice(1)}/${key.column}`)}`;
   const { cell, ts } = parsePartKey(key);
   return `${kind} ${describeCell(cell)}@${ts}`;
 }

@@ -1,6 +1,7 @@
 import type { Tuning } from "../../src/io/tuning.js";
 import type { StoreTraits } from "../../src/store/contract.js";
 import { type Plan, stepsOf } from "../checker/plan.js";
+import type { IndexedAction } from "./indexed-actions.js";
 
 /** Everything that decides a run. */
 export interface Scenario {
@@ -71,10 +72,17 @@ export interface Person {
 
 export const inspections = ["check", "locks", "resolve", "tables", "cells", "history"] as const;
 
+export type LoanAction =
+  | { kind: "lend"; rows: string[]; ttlMs?: number; way: "blind" | "read" | "lock" | "flush"; manner: Manner }
+  | { kind: "readLoans"; way: "get" | "getRow" | "transaction" | "snapshot" | "begin" }
+  /** It goes on until its client closes. */
+  | { kind: "watchLoans"; scans: boolean };
+
 export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
   | { kind: "transaction"; plan: Plan; mustCommit?: boolean; twice?: boolean }
   | { kind: "gc"; keepMs: number }
+  | LoanAction
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
@@ -91,6 +99,7 @@ export type Action =
   /** A row with no person is deleted. */
   | { kind: "index"; changes: { row: string; person?: Person }[]; manner: Manner }
   | { kind: "readIndex" }
+  | IndexedAction<Manner>
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
    * A worker `meddles` by starting on that namespace during the try.

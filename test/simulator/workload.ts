@@ -2,6 +2,8 @@ import { Additions } from "./additions.js";
 import { Backups } from "./backups.js";
 import { Deliveries } from "./deliveries.js";
 import { Excuses } from "./excuses.js";
+import { IndexedRows } from "./indexed-rows.js";
+import { Loans } from "./loans.js";
 import { Observers } from "./observers.js";
 import { People } from "./people.js";
 import type { World } from "./world.js";
@@ -12,15 +14,19 @@ export class Workload {
   readonly counter: Additions;
   readonly outbox: Deliveries;
   readonly people: People;
+  readonly indexed: IndexedRows;
   readonly backups: Backups;
   readonly excuses: Excuses;
+  readonly loans: Loans;
 
   constructor(world: World) {
     this.observers = new Observers(world);
     this.counter = new Additions(world);
     this.outbox = new Deliveries(world);
     this.people = new People(world);
+    this.indexed = new IndexedRows(world);
     this.backups = new Backups(world, this.observers);
     this.excuses = new Excuses(world);
+    this.loans = new Loans(world);
   }
 }

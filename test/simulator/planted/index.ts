@@ -2,9 +2,11 @@ import { asyncBugs } from "./async.js";
 import { backupBugs } from "./backups.js";
 import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
+import { expiryBugs } from "./expiry.js";
 import { fullBugs } from "./full.js";
 import { graveBugs } from "./gc.js";
 import { groupBugs } from "./groups.js";
+import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
 import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
@@ -18,8 +20,10 @@ export const plantedBugs = [
   ...groupBugs,
   ...collectionBugs,
   ...graveBugs,
+  ...expiryBugs,
   ...observerBugs,
   ...recipeBugs,
   ...backupBugs,
+  ...indexBugs,
   ...fullBugs,
 ];
