@@ -42,7 +42,7 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     // Only their definitions: a restore keeps the entries as any writer does. The rows may break one that is not built.
     for (const index of (await readControl(session)).indexes.filter((each) => isWholeAt(each, snapshot.ts)))
       yield { kind: "index", table: index.table, name: index.name, columns: index.columns, unique: index.unique };
-    for await (const table of storedTables(session)) yield* cellEntries(session, view, table);
+    for await (const table of tablesAt(session, snapshot.ts)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
     // Last, since a commit in the snapshot is sure to have written its notifications only once we have met its locks.
     for (const observer of observers) yield* weakEntries(await view.ready, observer);
@@ -91,6 +91,17 @@ async function snapshotWithCatalogue(
     }
     if (catalogue) return { snapshot, catalogue };
   }
+}
+
+/** Every head of a table may have been buried since `ts`. */
+async function* tablesAt(session: Session, ts: number): AsyncGenerator<string> {
+  const seen = new Set<string>();
+  for await (const table of storedTables(session)) {
+    seen.add(table);
+    yield table;
+  }
+  if (ts >= (await readControl(session)).buryBelow) return;
+  for await (const table of storedTables(session, "graves")) if (!seen.has(table)) yield table;
 }
 
 async function* cellEntries(session: Session, view: View, table: string): AsyncGenerator<BackupEntry> {

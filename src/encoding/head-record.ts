@@ -11,7 +11,7 @@ import {
 } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { stampBytes, stampOf } from "../store/stamp.js";
-import type { ByteReader } from "./byte-reader.js";
+import { ByteReader } from "./byte-reader.js";
 import { ByteWriter } from "./byte-writer.js";
 import { type Cell, describeCell } from "./cell.js";
 import { corrupt, recordReader, seedOf } from "./record.js";
@@ -23,10 +23,21 @@ const lockFlag = { present: 1, secondary: 2, async: 4, pushed: 8 } as const;
 /** In place of a lock's flags: the head's newest write has the record's stamp as its commitTs. */
 const stampedFlag = 16;
 
-export function encodeHead(head: Head, cell: Cell): Uint8Array {
+/** A client of format 1 would take a buried primary for one that never committed, so it must not read a secondary lock. */
+export function encodeHead(head: Head, cell: Cell, format = 1): Uint8Array {
   const writer = new ByteWriter();
   writeHead(writer, head);
+  if (format > 1 && head.lock?.primary) return writer.finishRecord(~cell.seed);
   return writer.finishRecord(seedFor(cell.seed, head.writes, head.lock?.change));
+}
+
+/** The lock that a damaged head seems to hold. It is good only for deciding to keep something. */
+export function legibleLock(record: Uint8Array): Lock | undefined {
+  try {
+    return (record[0] ?? 0) & lockFlag.present ? readLock(new ByteReader(record)) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** A record with a deadline has its seed inverted, so that it fails the checksum of releases that know of none. */

@@ -5,6 +5,7 @@ import { progressRow, workersRow } from "../encoding/keys.js";
 import { putPresence } from "../encoding/presence-record.js";
 import { encodeRecord } from "../encoding/record.js";
 import { type Client, databaseClosed } from "../io/client.js";
+import { storeTimeMs } from "../io/clock.js";
 import { renewalMs } from "../io/lease.js";
 import { whoIsPresent } from "../io/presence.js";
 import { backgroundSession, Session } from "../io/session.js";
@@ -122,14 +123,15 @@ export class Worker implements AsyncDisposable {
 
   /** Says that we are alive, and splits each observer's notifications among the workers that are. */
   async #announce(session: Session): Promise<void> {
-    const { runtime, lockTtlMs } = this.#client;
+    const { lockTtlMs } = this.#client;
+    const wallMs = await storeTimeMs(session);
     const troubles = [...this.#feeds].flatMap(([id, feed]) => {
       const trouble = feed.checkHealth();
       return trouble === undefined ? [] : [[id, trouble.slice(0, maxTroubleLength)] as const];
     });
     const body: WorkerReport = { observers: [...this.#feeds.keys()], troubles: troubles.slice(0, maxTroubles) };
     const [revision, workers] = await Promise.all([
-      session.call(putPresence(workersRow, this.#name, { wallMs: runtime.wallMs(), lifeMs: lockTtlMs, body })),
+      session.call(putPresence(workersRow, this.#name, { wallMs, lifeMs: lockTtlMs, body })),
       whoIsPresent<WorkerReport>(session, workersRow),
     ]);
     this.#revision = revision;

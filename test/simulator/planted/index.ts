@@ -4,6 +4,7 @@ import { collectionBugs } from "./collection.js";
 import { commitBugs } from "./commits.js";
 import { expiryBugs } from "./expiry.js";
 import { fullBugs } from "./full.js";
+import { graveBugs } from "./gc.js";
 import { groupBugs } from "./groups.js";
 import { indexBugs } from "./indexes.js";
 import { modeBugs } from "./modes.js";
@@ -20,6 +21,7 @@ export const plantedBugs = [
   ...onePhaseBugs,
   ...groupBugs,
   ...collectionBugs,
+  ...graveBugs,
   ...expiryBugs,
   ...observerBugs,
   ...workerBugs,
