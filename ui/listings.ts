@@ -3,6 +3,7 @@ import type {
   CellView,
   FailureView,
   Listing,
+  LockedPlace,
   LockView,
   Place,
   Query,
@@ -20,10 +21,17 @@ export function addressOf(query: Query): string {
 
 export function drawCells({ items }: Listing<CellView>, query: Query): Child[] {
   if (items.length === 0) return [note("deleted" in query ? "No cell is here." : "No live cell is here.")];
-  const rows = items.map(({ row, column, value, commitTs, state }) => [
+  const rows = items.map(({ row, column, value, commitTs, deadlineMs, state }) => [
     link({ table: query.table as string, only: row }, name(row)),
     link({ ...query, row, column }, name(column)),
-    element("span", "", element("code", "", value), " ", state && stateBadge(state)),
+    element(
+      "span",
+      "",
+      element("code", "", value),
+      " ",
+      state && stateBadge(state),
+      deadlineMs !== undefined && note("expires ", moment(deadlineMs)),
+    ),
     String(commitTs ?? "–"),
   ]);
   return [grid(["row", "column", "value", "commit"], rows)];
@@ -35,7 +43,7 @@ export function drawVersions({ lock, damage, items }: CellDetail, place: Query):
     String(version.commitTs),
     String(version.startTs),
     valueCell(version, place),
-    ...expires.map(() => (version.deadlineMs === undefined ? "–" : new Date(version.deadlineMs).toISOString())),
+    ...expires.map(() => (version.deadlineMs === undefined ? "–" : moment(version.deadlineMs))),
   ]);
   return [
     element("p", "", placeName(place as Query & Place)),
@@ -69,9 +77,13 @@ export function drawFailures({ items }: Listing<FailureView>): Child[] {
     placeLink(failure),
     failure.error,
     String(failure.attempts),
-    new Date(failure.at).toLocaleString(),
+    moment(failure.at),
   ]);
   return [grid(["observer", "cell", "error", "attempts", "last tried"], rows), failureAdvice()];
+}
+
+function moment(at: number | string): string {
+  return new Date(at).toLocaleString();
 }
 
 function valueCell({ value, isCut, commitTs }: VersionView, place: Query): HTMLElement {
@@ -88,7 +100,7 @@ export function name(text: string): HTMLElement {
   return element("bdi", "", visible(text));
 }
 
-function link(query: Query, label: HTMLElement): HTMLElement {
+export function link(query: Query, label: HTMLElement): HTMLElement {
   return Object.assign(element("a", "", label), { href: addressOf(query) });
 }
 
@@ -96,6 +108,7 @@ function placeName({ table, row, column }: Place): HTMLElement {
   return element("span", "", name(table), " / ", name(row), " / ", name(column));
 }
 
-function placeLink({ table, row, column }: Place): HTMLElement {
-  return link({ table, only: row, row, column }, placeName({ table, row, column }));
+function placeLink({ table, row, column, isInternal }: LockedPlace): HTMLElement {
+  const label = placeName({ table, row, column });
+  return isInternal ? label : link({ table, only: row, row, column }, label);
 }

@@ -1,3 +1,4 @@
+import { key } from "percolator-kv";
 import { addLink, parsePage } from "../pages/parse.js";
 
 // What a page adds to the index. These are pure, so the observers and the batch job share them.
@@ -36,7 +37,7 @@ export function analyse(file: { path: string; bytes: Uint8Array }): Analysis {
 
 /** Orders the pages of a cluster by their UTF-8 bytes. The first, which has the shortest name, is canonical. */
 export function rank(page: string): string {
-  return `${String(page.length).padStart(3, "0")} ${page}`;
+  return key(page.length, page);
 }
 
 /** Points a page's links at canonical pages, and inverts their anchor text. */

@@ -83,8 +83,7 @@ async function openIndex(): Promise<Database> {
   const db = await openStore(false).catch((error: PercolatorError) => {
     throw error.code === "INVALID_ARGUMENT" ? new Error(`${error.message} ${advice}`) : error;
   });
-  const first = await db.transaction((tx) => tx.scan(files, { limit: 1 }).next());
-  if (!first.done) return db;
+  if ((await db.list(files, { limit: 1 })).rows.length > 0) return db;
   await db.close();
   throw new Error(`This store has no index yet. ${advice}`);
 }

@@ -10,23 +10,29 @@ const { contents, duplicates, files, pages, referrers, clusters, stages } = tabl
 // ones that commit alongside it.
 
 /** Moves a page to the cluster of its content, and decides whether it is the canonical one. */
-const cluster = observer("web.cluster", files, "hash", async (tx, { row: page, value: hash, previous }) => {
-  if (previous !== undefined) {
-    tx.delete(duplicates, previous, rank(page));
-    tx.notify(clusters, previous, "members");
-  }
-  const [canonical, wasDuplicateOf] = await Promise.all([
-    hash && joinCluster(tx, hash, page),
-    tx.get(pages, page, "duplicateOf"),
-  ]);
-  if (hash && canonical === page) tx.set(stages, page, "hash", hash);
-  else tx.delete(stages, page, "hash");
+const cluster = observer(
+  "web.cluster",
+  files,
+  "hash",
+  async (tx, { row: page, value: hash, previous }) => {
+    if (previous !== undefined) {
+      tx.delete(duplicates, previous, rank(page));
+      tx.notify(clusters, previous, "members");
+    }
+    const [canonical, wasDuplicateOf] = await Promise.all([
+      hash && joinCluster(tx, hash, page),
+      tx.get(pages, page, "duplicateOf"),
+    ]);
+    if (hash && canonical === page) tx.set(stages, page, "hash", hash);
+    else tx.delete(stages, page, "hash");
 
-  const duplicateOf = canonical === page ? undefined : canonical;
-  if (duplicateOf === wasDuplicateOf) return;
-  if (duplicateOf) tx.set(pages, page, "duplicateOf", duplicateOf);
-  else tx.delete(pages, page, "duplicateOf");
-});
+    const duplicateOf = canonical === page ? undefined : canonical;
+    if (duplicateOf === wasDuplicateOf) return;
+    if (duplicateOf) tx.set(pages, page, "duplicateOf", duplicateOf);
+    else tx.delete(pages, page, "duplicateOf");
+  },
+  { version: 2, outputs: [duplicates] },
+);
 
 async function joinCluster(tx: Transaction, hash: string, page: string): Promise<string> {
   let canonical = page;

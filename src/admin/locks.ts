@@ -1,5 +1,6 @@
 import type { Database } from "../api/database.js";
 import { nameOf, space } from "../encoding/cell.js";
+import { indexOfTable } from "../encoding/index-cells.js";
 import { observerOfAckTable } from "../encoding/keys.js";
 import { readControl } from "../io/control.js";
 import type { StoredHead } from "../io/heads.js";
@@ -9,7 +10,7 @@ import type { CellName, Lock } from "../protocol/head.js";
 import { Resolver } from "../resolve/resolver.js";
 import { sessionOf } from "./session.js";
 
-/** A lock as it is stored. The table of an observer's acks is shown as `acks of NAME`. */
+/** A lock as it is stored. The table of an observer's acks is shown as `acks of NAME`, and an index's as `index NAME of TABLE`. */
 export interface StandingLock extends CellName {
   /** Names its transaction. */
   readonly startTs: number;
@@ -58,6 +59,11 @@ export function standingLock(session: Session, { cell, head: { lock } }: StoredH
 }
 
 function shownName(session: Session, cell: CellName): CellName {
+  const indexId = indexOfTable(cell.table);
+  if (indexId !== undefined) {
+    const index = session.client.control.latest.indexes.find(({ id }) => id === indexId);
+    return { ...nameOf(cell), table: index ? `index ${index.name} of ${index.table}` : "a dropped index" };
+  }
   const observerId = observerOfAckTable(cell.table);
   if (observerId === undefined) return nameOf(cell);
   const observer = session.client.control.latest.observers.find(({ id }) => id === observerId);

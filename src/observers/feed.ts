@@ -92,6 +92,10 @@ export class Feed {
     this.abort.abort();
   }
 
+  get isPaused(): boolean {
+    return this.job.pace.limit === 0 || this.job.pace.isBackingOff;
+  }
+
   /** What is wrong that no notification shows. A hung run is reported when this first finds it. */
   checkHealth(): string | undefined {
     const nowMs = this.session.runtime.elapsedMs();

@@ -127,7 +127,8 @@ export class Worker implements AsyncDisposable {
       const trouble = feed.checkHealth();
       return trouble === undefined ? [] : [[id, trouble.slice(0, maxTroubleLength)] as const];
     });
-    const body: WorkerReport = { observers: [...this.#feeds.keys()], troubles: troubles.slice(0, maxTroubles) };
+    const paused = [...this.#feeds].filter(([, feed]) => feed.isPaused).map(([id]) => id);
+    const body: WorkerReport = { observers: [...this.#feeds.keys()], paused, troubles: troubles.slice(0, maxTroubles) };
     const [revision, workers] = await Promise.all([
       session.call(putPresence(workersRow, this.#name, { wallMs: runtime.wallMs(), lifeMs: lockTtlMs, body })),
       whoIsPresent<WorkerReport>(session, workersRow),

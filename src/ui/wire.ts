@@ -157,9 +157,14 @@ export interface Place {
 /** What its primary says of a lock's transaction. `committing` is an async commit with all its locks in place. */
 export type LockState = "alive" | "expired" | "committing" | "committed" | "rolled back" | "undecidable";
 
-export interface LockView extends Place {
+export interface LockedPlace extends Place {
+  /** In one of the library's own tables, which the inspector cannot open. */
+  isInternal?: boolean;
+}
+
+export interface LockView extends LockedPlace {
   startTs: number;
-  primary?: Place | undefined;
+  primary?: LockedPlace | undefined;
   change: string;
   ageMs: number;
   state: LockState;
@@ -178,8 +183,38 @@ export interface CellView {
   row: string;
   column: string;
   commitTs: number | undefined;
+  deadlineMs?: number | undefined;
   value: string;
   state: LockState | "damaged" | undefined;
+}
+
+export interface IndexView {
+  name: string;
+  columns: string[];
+  unique: boolean;
+  state: "building" | "ready" | "computed";
+}
+
+export interface TableDetail extends Listing<IndexView> {
+  /** Absent if the database is all on one store. */
+  store: { identity: string; isHome: boolean } | undefined;
+}
+
+export interface EntryView {
+  key: string;
+  /** Absent if the entry is damaged, or not yet committed. */
+  row: string | undefined;
+  state: CellView["state"];
+}
+
+export interface ObserverDetail {
+  name: string;
+  table: string;
+  version: number;
+  backfilled: boolean;
+  workers: number;
+  pausedWorkers: number;
+  trouble: string | undefined;
 }
 
 export interface VersionView {

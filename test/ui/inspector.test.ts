@@ -1,4 +1,4 @@
-import { memoryStore, observer, open, type Store, table } from "percolator-kv";
+import { memoryStore, observer, open, RetryLater, type Store, table } from "percolator-kv";
 import { faultyStore } from "percolator-kv/testing";
 import { expect, test } from "vitest";
 import { cellAt } from "../../src/encoding/cell.js";
@@ -88,6 +88,51 @@ test.each([
   expect(await it.get("cell?table=t&row=b&column=c")).toMatchObject({
     lock: { state },
     items: values.map((value) => ({ value })),
+  });
+});
+
+test("an index is listed in its order, past deleted entries, and its locks are marked as the library's", async () => {
+  await using it = await inspecting();
+  const { db, get, all } = it;
+  await db.ensureIndexes(table("t", { indexes: { byRank: ["rank"] } }));
+  await db.transaction((tx) => rows(120).map((row) => tx.set(t, row, "rank", -Number(row))));
+  await db.transaction((tx) =>
+    rows(120)
+      .slice(60)
+      .map((row) => tx.delete(t, row, "rank")),
+  );
+  expect(await get("table?table=t")).toEqual({
+    items: [{ table: "t", name: "byRank", columns: ["rank"], unique: false, state: "ready" }],
+  });
+  const entries = await all("entries?table=t&index=byRank");
+  const live = entries.filter(({ row }) => row !== undefined).map(({ key, row }) => [key, row]);
+  expect(live).toEqual(
+    rows(60)
+      .reverse()
+      .map((row) => [`-${row}`, row]),
+  );
+  await expect(get("entries?table=t&index=other")).rejects.toThrow("There is no built index");
+
+  await using holder = await db.begin();
+  holder.set(t, "new", "rank", 1);
+  await holder.flush();
+  const locks = (await all("locks?")).map(({ table, isInternal }) => `${table}: ${isInternal}`);
+  expect(new Set(locks)).toEqual(new Set(["t: false", "index byRank of t: true"]));
+});
+
+test("a deadline, a placed table, and an observer's version and pause are shown", async () => {
+  await using db = await open(memoryStore(), { place: { t: memoryStore() }, lockTtlMs: 600 });
+  const { get } = await testDashboard({ db });
+  await db.transaction((tx) => tx.set(t, "a", "c", 1, { ttlMs: 600_000 }));
+  expect((await get("cells?table=t")).items[0].deadlineMs).toBeGreaterThan(Date.now());
+  expect([(await get("table?table=t")).store.isHome, (await get("table?table=u")).store.isHome]).toEqual([false, true]);
+  const limited = observer("limited", t, "c", () => Promise.reject(new RetryLater(600_000)), { version: 3 });
+  await db.startWorker([limited, observer("calm", t, "c", () => {})]);
+  const byName = async () =>
+    Object.fromEntries((await get("observers")).items.map((each: { name: string }) => [each.name, each]));
+  await expect.poll(byName, { timeout: 30_000 }).toMatchObject({
+    limited: { version: 3, workers: 1, pausedWorkers: 1 },
+    calm: { version: 1, workers: 1, pausedWorkers: 0 },
   });
 });
 

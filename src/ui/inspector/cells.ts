@@ -1,11 +1,11 @@
+import { shownDeadline } from "../../admin/deadline.js";
 import { type CellCursor, contentOf, inspectCells, type StoredCell } from "../../admin/inspect.js";
 import { sessionOf } from "../../admin/session.js";
 import type { Database } from "../../api/database.js";
 import { cellAt } from "../../encoding/cell.js";
 import { readHead } from "../../io/heads.js";
-import { writeAt } from "../../protocol/head.js";
 import type { CellView, Listing } from "../wire.js";
-import { lockView } from "./locks.js";
+import { committedState } from "./locks.js";
 import { shown } from "./shown.js";
 
 export const pageItems = 50;
@@ -39,23 +39,15 @@ export async function cellPage(db: Database, query: CellQuery): Promise<Listing<
 }
 
 async function cellView(db: Database, table: string, cell: StoredCell): Promise<CellView> {
-  const { row, column, commitTs, content } = cell;
-  if (!cell.lock)
-    return {
-      row,
-      column,
-      commitTs,
-      value: summary(content),
-      state: content.kind === "damaged" ? "damaged" : undefined,
-    };
+  const { row, column, commitTs, content, deadlineMs } = cell;
+  if (!cell.lock) {
+    const state = content.kind === "damaged" ? "damaged" : undefined;
+    return { row, column, commitTs, deadlineMs, value: summary(content), state };
+  }
   const session = sessionOf(db);
-  const found = await readHead(session, cellAt(table, row, column));
-  const lock = await lockView(session, found);
-  const newest =
-    lock?.state === "committed" && lock.change !== "lock"
-      ? { commitTs: lock.commitTs, change: found.head.lock?.change }
-      : writeAt(found.head.writes, Infinity);
-  return { row, column, commitTs: newest?.commitTs, value: summary(contentOf(newest?.change)), state: lock?.state };
+  const { newest, state } = await committedState(session, await readHead(session, cellAt(table, row, column)));
+  const value = summary(contentOf(newest?.change));
+  return { row, column, commitTs: newest?.commitTs, ...shownDeadline(newest?.change), value, state };
 }
 
 function summary(content: StoredCell["content"]): string {

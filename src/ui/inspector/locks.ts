@@ -2,11 +2,12 @@ import { standingLock } from "../../admin/locks.js";
 import { surveyAll } from "../../admin/tables.js";
 import { hasCode } from "../../base/errors.js";
 import { cellNamed, space } from "../../encoding/cell.js";
+import { isLibraryTable } from "../../encoding/placement.js";
 import { readControl } from "../../io/control.js";
 import { readHead, type StoredHead } from "../../io/heads.js";
 import { findWrite } from "../../io/history.js";
 import type { Session } from "../../io/session.js";
-import { type Lock, lockOf } from "../../protocol/head.js";
+import { type Change, type Lock, lockOf, writeAt } from "../../protocol/head.js";
 import type { LockState, LockView } from "../wire.js";
 
 type Fate = { state: LockState; commitTs?: number };
@@ -19,7 +20,27 @@ export async function lockView(session: Session, found: StoredHead): Promise<Loc
     if (hasCode(error, "CORRUPT")) return { state: "undecidable" };
     throw error;
   });
-  return { ...standing, commitTs: undefined, ...fate };
+  const primary = standing.primary && {
+    ...standing.primary,
+    isInternal: isLibraryTable(found.head.lock?.primary?.table ?? ""),
+  };
+  return { ...standing, isInternal: isLibraryTable(found.cell.table), primary, commitTs: undefined, ...fate };
+}
+
+/** A cell's newest committed change, which may still lie under its lock, and the state of that lock. */
+export async function committedState(
+  session: Session,
+  found: StoredHead,
+): Promise<{
+  newest: { commitTs: number | undefined; change: Change | undefined } | undefined;
+  state: LockState | undefined;
+}> {
+  const lock = await lockView(session, found);
+  const newest =
+    lock?.state === "committed" && lock.change !== "lock"
+      ? { commitTs: lock.commitTs, change: found.head.lock?.change }
+      : writeAt(found.head.writes, Infinity);
+  return { newest, state: lock?.state };
 }
 
 export async function* lockedHeads(session: Session): AsyncGenerator<StoredHead> {

@@ -6,7 +6,9 @@ import { wholeAtLeast } from "../../transaction/options.js";
 import type { Routes } from "../respond.js";
 import type { CellDetail, FailureView, Listing, LockView, Place, VersionView } from "../wire.js";
 import { cellPage, pageItems } from "./cells.js";
+import { entryPage, tableDetail } from "./indexes.js";
 import { lockedHeads, lockView } from "./locks.js";
+import { observerDetails } from "./observers.js";
 import { shown } from "./shown.js";
 import { committedHistory } from "./versions.js";
 
@@ -26,6 +28,14 @@ export function inspectorRoutes(database: () => Promise<Database>): Routes {
           ? { row: required(query, "afterRow"), column: required(query, "afterColumn") }
           : undefined,
       }),
+    "GET /api/table": async (query) => tableDetail(await database(), required(query, "table")),
+    "GET /api/entries": async (query) =>
+      entryPage(
+        await database(),
+        { table: required(query, "table"), name: required(query, "index") },
+        query.get("afterRow") ?? undefined,
+      ),
+    "GET /api/observers": async () => observerDetails(await database()),
     "GET /api/cell": async (query) => cellDetail(await database(), query),
     "GET /api/value": async (query) => wholeValue(await database(), query),
     "GET /api/locks": async (query): Promise<Listing<LockView>> => {

@@ -8,7 +8,10 @@ import { memoryStore } from "../../store/memory/index.js";
 import { faultyStore } from "../../testing/faulty-store.js";
 import { table } from "../../transaction/table.js";
 
-const accounts = table<{ balance: number; opened: Date; tags: Set<string> }>("accounts");
+const accounts = table<{ balance: number; opened: Date; tags: Set<string> }>("accounts", {
+  indexes: { byOpened: ["opened"] },
+});
+const sessions = table<{ user: string }>("sessions");
 const orders = table<{ items: { sku: string; count: number }[]; totalCents: bigint }>("orders");
 const options = {
   namespace: `${demoNamespace}sample`,
@@ -21,11 +24,13 @@ const invoices = observer("invoices", orders, "items", (_, { value }) => {
   if (value?.length === 0) throw new Error("An invoice needs at least one item.");
 });
 
-/** Scratch data with something for every part of the inspector: versions, a dead client's locks, a failed run. */
+/** Scratch data with something for every part of the inspector: versions, an index, a deadline, a dead client's locks, a failed run. */
 export async function openSampleData(): Promise<Database> {
   const store = memoryStore();
   const db = await open(store, options);
+  await db.ensureIndexes(accounts);
   await db.transaction((tx) => {
+    tx.set(sessions, "f3a9", "user", "wang", { ttlMs: 86_400_000 });
     for (const [index, row] of ["chen", "li", "wang", "zhao"].entries())
       tx.setRow(accounts, row, { balance: 100, opened: new Date(Date.UTC(2024, index * 2, 1)) });
     tx.set(accounts, "wang", "tags", new Set(["savings", "joint"]));

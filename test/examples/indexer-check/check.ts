@@ -32,7 +32,7 @@ export async function* checkIndexer(plan: CheckPlan) {
   await using db = await open(store);
   const load = () => loadFolder(db, folder, () => {});
   const isBusy = async () => (await db.observers()).some(({ backlog }) => backlog > 0);
-  const hasBegun = async () => !(await db.transaction((tx) => tx.scan(stages, { limit: 1 }).next())).done;
+  const hasBegun = async () => (await db.list(stages, { limit: 1 })).rows.length > 0;
   // Registers the observers, so that the pages make a backlog.
   await (await startIndexWorker(db)).close();
   await load();
