@@ -236,6 +236,7 @@ export class Attempt extends Draft implements Holder {
     };
     const { commitTs, finish } = await commit(work, this.mode);
     client.telemetry.count("commits");
+    client.lease.noteCommit();
     noteCommit(this.number);
     this.end(ended);
     const finishing = finish && client.background(finish(isLarge ? new Session(client) : backgroundSession(client)));
