@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { findProgram, hasProgram } from "../servers/programs.js";
 import { testDashboard } from "./dashboard.js";
 
-const patience = { timeout: 30_000 };
+const patience = { timeout: 30_000, interval: 150 };
 const phone = { width: 360, height: 740 };
 const quiet = ["gpu", "quic", "background-networking", "component-update", "sync"].map((name) => `--disable-${name}`);
 
@@ -56,7 +56,9 @@ describe.skipIf(!hasProgram("chromium", "apt-get install chromium"))("in Chromiu
   }
 
   test("the live view and the comparison show real figures, and obey the keyboard", async () => {
-    const { page, faults, shows, get, close } = await visit("live");
+    const { page, faults, shows, get, post, close } = await visit("live");
+    // The banks take what processor time their store lets them.
+    await post("settings?delayMs=25&contentionPercent=40");
     await shows("#demo-intro", "each payment a transaction");
     await shows("#transaction-lane", /Wait\D+[1-9].*Begin.*Read.*Prewrite.*Commit point\D+[1-9].*Secondaries/s);
     await shows("#observer-lane", /Notify.*Backlog.*branch-totals\s+Runs when accounts changes\s+[1-9]/s);

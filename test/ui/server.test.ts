@@ -142,7 +142,7 @@ test("each tab has a scene of its own", async () => {
 test("demonstrations stop once nobody asks for them, and the live figures stay", async () => {
   await using db = await open("memory:");
   const { get, post } = await testDashboard({ db });
-  await post("settings?clients=1&delayMs=10");
+  await post("settings?clients=1&delayMs=25");
   await get("application");
   const manual = await db.begin();
   manual.set(accounts, "wang", "balance", 1);
