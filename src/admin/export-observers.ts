@@ -1,14 +1,16 @@
-import { ackCell, decodeAck } from "../encoding/ack.js";
+import { type Ack, ackCell, decodeAck, noCommitTs } from "../encoding/ack.js";
 import { type Cell, cellAt, headRow } from "../encoding/cell.js";
 import { type Registration, watches } from "../encoding/control-record.js";
 import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
-import { readHead } from "../io/heads.js";
+import { readGrave } from "../io/graves.js";
+import { readHead, type StoredHead } from "../io/heads.js";
 import { changedSince } from "../protocol/head.js";
 import { viewPages } from "../read/pages.js";
 import type { Reader, Version } from "../read/reader.js";
 import type { View, ViewPage } from "../read/view.js";
 import type { BackupEntry } from "./backup-format.js";
+import { ackPages, hasLaterAck } from "./later-acks.js";
 import { versionPages } from "./tables.js";
 import { valueToJson } from "./value-json.js";
 
@@ -21,9 +23,12 @@ export async function* ackEntries(view: View, observers: readonly Registration[]
       yield* (await Promise.all(acks.map((ack) => ofAck(reader, observers, observer, ack)))).flat();
     }
     for await (const versions of versionPages(reader, headRow(observer.table, ""))) {
-      const watched = versions.filter(({ cell }) => watches(observer, cell));
+      const watched = versions.filter(({ cell, commitTs }) => commitTs !== undefined && watches(observer, cell));
       const entries = watched.map((now) => ofBareDelete(reader, observers, observer, now));
       yield* (await Promise.all(entries)).flat();
+    }
+    for await (const acks of ackPages(reader, observer.id)) {
+      yield* (await Promise.all(acks.map((ack) => ofCollectedDelete(reader, observers, observer, ack)))).flat();
     }
   }
 }
@@ -60,10 +65,26 @@ async function ofBareDelete(
   observer: Registration,
   now: Version,
 ): Promise<BackupEntry[]> {
-  if (now.put || now.commitTs === undefined || (await deleteState(reader, observer, now)) !== "bare") return [];
+  if (now.put || (await deleteState(reader, observer, now)) !== "bare") return [];
   const { row, column } = now.cell;
   const entry = { kind: "ack", observer: observer.name, row, column, state: "deleted" } as const;
   return [entry, ...(await ofBystanders(reader, observers, observer, now))];
+}
+
+/** A bare delete that the scan of the cells may have missed, since a later run let the collector take it. */
+async function ofCollectedDelete(
+  reader: Reader,
+  observers: readonly Registration[],
+  observer: Registration,
+  ack: StoredHead,
+): Promise<BackupEntry[]> {
+  if (!(await hasLaterAck(reader, ack, (later) => isOfDeleteIn(reader, later)))) return [];
+  const now = await versionOf(reader, cellAt(observer.table, ack.cell.row, ack.cell.column));
+  return now.commitTs === undefined ? ofBareDelete(reader, observers, observer, now) : [];
+}
+
+function isOfDeleteIn({ ts }: Reader, { value, commitTs }: Ack): boolean {
+  return !value && commitTs > noCommitTs && commitTs <= ts;
 }
 
 /** A restore repeats a pending delete, which notifies every observer. Those that were done with it get an ack. */
@@ -89,7 +110,13 @@ async function deleteState(reader: Reader, { id }: Registration, now: Version): 
   const bytes = await reader.value(acked);
   const ack = bytes && decodeAck(bytes, acked.commitTs);
   if (ack?.value) return "pending";
-  if (now.commitTs === undefined || ack?.commitTs === now.commitTs) return "done";
+  if (now.commitTs === undefined) {
+    const wasOwed = (later: Ack): boolean => isOfDeleteIn(reader, later) && later.commitTs !== ack?.commitTs;
+    for (const read of [readHead, readGrave])
+      if (await hasLaterAck(reader, await read(session, acked.cell), wasOwed)) return "bare";
+    return "done";
+  }
+  if (ack?.commitTs === now.commitTs) return "done";
   return notification || acked.head.lock || changedSince(acked.head, reader.ts) ? "bare" : "done";
 }
 

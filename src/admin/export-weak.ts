@@ -1,14 +1,11 @@
-import { decodeAck } from "../encoding/ack.js";
-import { type Cell, headRow } from "../encoding/cell.js";
+import type { Ack } from "../encoding/ack.js";
+import type { Cell } from "../encoding/cell.js";
 import type { Registration } from "../encoding/control-record.js";
-import { ackTable } from "../encoding/keys.js";
-import { headPages, type StoredHead } from "../io/heads.js";
-import { segmentsAbove } from "../io/history.js";
 import { pendingPages, type StoredNotification } from "../observers/pending.js";
 import { demandOf } from "../observers/weak.js";
-import { changedSince, type Timestamp, type Write } from "../protocol/head.js";
-import { Reader, Version } from "../read/reader.js";
+import type { Reader } from "../read/reader.js";
 import type { BackupEntry } from "./backup-format.js";
+import { ackPages, hasLaterAck } from "./later-acks.js";
 
 /**
  * The cells for which the observer was owed a weak notification in the reader's snapshot. Such a notification is either
@@ -26,9 +23,9 @@ export async function* weakEntries(reader: Reader, observer: Registration): Asyn
     const owed = await Promise.all(page.map(({ records }) => Promise.all(records.map((each) => isOwed(reader, each)))));
     yield* page.filter((_, index) => owed[index]?.includes(true)).map(({ cell }) => entryOf(cell));
   }
-  const later = new Reader(session, await session.now(), undefined, "past");
-  for await (const acks of headPages(session, headRow(ackTable(observer.id), ""))) {
-    const served = await Promise.all(acks.map((ack) => wasServedAfter(reader.ts, later, ack)));
+  const servedOwed = ({ weakTs = Infinity }: Ack): boolean => weakTs <= reader.ts;
+  for await (const acks of ackPages(reader, observer.id)) {
+    const served = await Promise.all(acks.map((ack) => hasLaterAck(reader, ack, servedOwed)));
     yield* acks.filter((_, index) => served[index]).map(({ cell }) => entryOf(cell));
   }
 }
@@ -37,20 +34,4 @@ async function isOwed(reader: Reader, { notification: { weak } }: StoredNotifica
   if (!weak) return false;
   const demand = await demandOf(reader.session, weak);
   return demand.kind === "run" && demand.ts <= reader.ts;
-}
-
-/** Whether a run that committed after the snapshot at `ts` served a weak notification from within it. */
-async function wasServedAfter(ts: Timestamp, later: Reader, found: StoredHead): Promise<boolean> {
-  const ack = await later.settled(found);
-  if (!changedSince(ack.head, ts)) return false;
-  const anyServed = async (writes: readonly Write[]): Promise<boolean> => {
-    for (const write of writes.filter(({ commitTs }) => commitTs > ts)) {
-      const bytes = await later.value(new Version(ack, write));
-      if (bytes && (decodeAck(bytes).weakTs ?? Infinity) <= ts) return true;
-    }
-    return false;
-  };
-  if (ack.head.spilled > 0)
-    for await (const writes of segmentsAbove(later.session, ack.cell, ts)) if (await anyServed(writes)) return true;
-  return anyServed(ack.head.writes);
 }

@@ -31,6 +31,10 @@ export function named({ indexes }: Catalogue, table: string, name: string): Stor
   return indexes.find((index) => index.table === table && index.name === name);
 }
 
+export function readyId(index: StoredIndex | undefined): string | undefined {
+  return index?.state === "ready" ? index.id : undefined;
+}
+
 export function isAlike(index: StoredIndex, { columns, unique }: Definition): boolean {
   return index.unique === unique && JSON.stringify(index.columns) === JSON.stringify(columns);
 }

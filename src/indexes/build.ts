@@ -2,6 +2,7 @@ import { hasCode } from "../base/errors.js";
 import { headRow } from "../encoding/cell.js";
 import { covers, type StoredIndex } from "../encoding/index-cells.js";
 import { type Definition, matching, register, stillRegistered } from "../entries/registry.js";
+import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
 import { headPages } from "../io/heads.js";
 import type { Session } from "../io/session.js";
@@ -49,6 +50,7 @@ async function build(job: Job, index: StoredIndex, onRows: (rows: number) => voi
     throw error;
   }
   await advance(session, index, "filling", { state: "ready", readyTs: await session.timestamp() });
+  signalChange(session.client);
 }
 
 /** The owner of such a lock may have checked the catalogue already, and could commit with no entries at any time. */

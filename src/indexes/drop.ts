@@ -2,6 +2,7 @@ import { headRow } from "../encoding/cell.js";
 import { entryTable, indexMark, indexOfTable, type StoredIndex } from "../encoding/index-cells.js";
 import { scanRows } from "../encoding/keys.js";
 import { includes } from "../entries/upkeep.js";
+import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
 import { tablesWithHeads } from "../io/heads.js";
 import { requirePlace } from "../io/placed.js";
@@ -21,6 +22,7 @@ export async function dropIndexes(job: Job, isDoomed: (index: StoredIndex) => bo
     const kept = indexes.filter((index) => !(includes(doomed, index) && isDoomed(index)));
     return kept.length < indexes.length ? { indexes: kept } : undefined;
   });
+  if (doomed.length > 0) signalChange(session.client);
   for await (const table of tablesWithHeads(session, indexMark)) {
     // Read after the table was seen, so that a new index is not taken for a dropped one.
     const { indexes } = await readControl(session);

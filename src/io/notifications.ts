@@ -19,6 +19,8 @@ export interface Failure {
   readonly wallMs: number;
   /** `null` once the notification is set aside. */
   readonly retryAfterMs: number | null;
+  /** Other cells have shown that this is no outage. */
+  readonly isPoison?: true;
 }
 
 export interface Notice {

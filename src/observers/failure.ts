@@ -1,11 +1,11 @@
 import { hasCode, messageOf, PercolatorError } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
-import { type Cell, describeCell, quote } from "../encoding/cell.js";
+import { describeCell, quote } from "../encoding/cell.js";
 import type { Failure } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
 import { HandlerTimeout } from "./handler.js";
 import type { Job } from "./job.js";
-import { markFailure, type StoredNotification } from "./pending.js";
+import { hasFailed, markFailure, type Pending, type StoredNotification } from "./pending.js";
 
 const defaultMaxAttempts = 8;
 const maxErrorLength = 2000;
@@ -16,11 +16,12 @@ const maxUncountedPauseMs = 5000;
 export async function noteFailure(
   session: Session,
   job: Job,
-  cell: Cell,
+  pending: Pending,
   records: readonly StoredNotification[],
   thrown: unknown,
 ): Promise<void> {
   const { client } = session;
+  const { cell } = pending;
   const error = hasCode(thrown, "COMMIT_UNKNOWN") ? inDoubt(job, thrown) : thrown;
   const report = (fault: string, cure: string): void => {
     const message = `Observer ${quote(job.registration.name)} ${fault}. ${cure}. The error: ${messageOf(error)}`;
@@ -28,8 +29,10 @@ export async function noteFailure(
   };
   client.telemetry.count("observerFailures");
   if (error instanceof PercolatorError) client.report(error);
-  const startsBackingOff = job.pace.failed(cell.id);
-  const failures = records.map(({ notification }) => nextFailure(session, job, notification.failure, error));
+  const isPoison =
+    job.blame.failed(hasFailed(pending)) || pending.records.some(({ notification }) => notification.failure?.isPoison);
+  const startsBackingOff = !isPoison && job.pace.failed(cell.id);
+  const failures = records.map(({ notification }) => nextFailure(session, job, notification.failure, error, isPoison));
   const isSetAside = failures.some(({ retryAfterMs }) => retryAfterMs === null);
   // Whoever gives a limit wants failing cells out of the way, however many they are.
   if (isSetAside && hasLimit(job)) job.pace.forget();
@@ -48,20 +51,28 @@ function hasLimit({ maxAttempts }: Job): boolean {
   return Number.isFinite(maxAttempts);
 }
 
-function nextFailure({ runtime }: Session, job: Job, last: Failure | undefined, error: unknown): Failure {
+function nextFailure(
+  { runtime }: Session,
+  job: Job,
+  last: Failure | undefined,
+  error: unknown,
+  isPoison: boolean,
+): Failure {
   const { pace, maxAttempts = defaultMaxAttempts } = job;
   // An outage is not the cell's fault, and neither are the failures that led up to it.
-  const isForgiven = !hasLimit(job) && pace.isBackingOff;
-  const earlier = !last || (!hasLimit(job) && last.wallMs <= pace.outageWallMs) ? 0 : last.attempts;
+  const mayBeOutage = !hasLimit(job) && !isPoison;
+  const isForgiven = mayBeOutage && pace.isBackingOff;
+  const earlier = !last || (mayBeOutage && last.wallMs <= pace.outageWallMs) ? 0 : last.attempts;
   const counts = !isForgiven && !isPassing(error);
   const attempts = earlier + (counts ? 1 : 0);
-  const leastMs = Math.min(maxUncountedPauseMs, 1.5 * (last?.retryAfterMs ?? 0));
+  const leastMs = isPoison && counts ? 0 : Math.min(maxUncountedPauseMs, 1.5 * (last?.retryAfterMs ?? 0));
   const pauseMs = Math.max(leastMs, backoffMs(runtime, Math.max(1, attempts), 50, 60_000));
   return {
     attempts,
     error: messageOf(error).slice(0, maxErrorLength),
     wallMs: runtime.wallMs(),
     retryAfterMs: counts && attempts >= maxAttempts ? null : pauseMs,
+    ...(isPoison && { isPoison }),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { Registration } from "../encoding/control-record.js";
 import type { Put } from "../store/contract.js";
 import type { TransactionSettings } from "../transaction/options.js";
+import type { Blame } from "./blame.js";
 import type { Observer } from "./observer.js";
 import type { Pace } from "./pace.js";
 
@@ -15,6 +16,7 @@ export interface Job {
   /** For one call of the handler. */
   readonly timeoutMs: number | undefined;
   readonly pace: Pace;
+  readonly blame: Blame;
   /** One object, so that the runs that end together share it. */
   readonly markProgress: Put;
 }

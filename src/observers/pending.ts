@@ -68,6 +68,10 @@ export function setAsideFor({ records }: Pending): Failure | undefined {
   return isSetAside ? records[0]?.notification.failure : undefined;
 }
 
+export function hasFailed({ records }: Pending): boolean {
+  return records.some(({ notification }) => notification.failure);
+}
+
 /** How long until one of the cell's notifications should be tried. Infinity if they are all set aside. */
 export function dueInMs({ records }: Pending, wallMs: number): number {
   const waits = records.map(({ notification: { failure } }) =>

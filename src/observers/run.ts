@@ -11,7 +11,7 @@ import { decoded } from "../transaction/reads.js";
 import { noteFailure } from "./failure.js";
 import { callHandler } from "./handler.js";
 import type { Job } from "./job.js";
-import { laterNotifications, type Pending, type StoredNotification } from "./pending.js";
+import { hasFailed, laterNotifications, type Pending, type StoredNotification } from "./pending.js";
 import { RetryLater } from "./retry-later.js";
 import { type Demand, demandOf } from "./weak.js";
 import { acknowledgeWriteBacks } from "./write-back.js";
@@ -32,13 +32,14 @@ export async function processPending(session: Session, job: Job, pending: Pendin
       if (seen.ran) {
         client.telemetry.count("observerRuns");
         job.pace.succeeded();
+        job.blame.succeeded(hasFailed(pending));
       }
     } catch (error) {
       if (client.closing || job.settings.signal.aborted) throw error;
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
       const tried = seen.ran && !seen.isQuiet ? [] : records.filter((_, index) => states[index]?.kind !== "undecided");
       if (error instanceof RetryLater) job.pace.pause(error.delayMs);
-      else await noteFailure(session, job, cell, tried, error);
+      else await noteFailure(session, job, pending, tried, error);
       return false;
     }
   }

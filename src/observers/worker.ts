@@ -11,6 +11,7 @@ import { whoIsPresent } from "../io/presence.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Revision } from "../store/contract.js";
 import type { TransactionSettings } from "../transaction/options.js";
+import { Blame } from "./blame.js";
 import { Feed } from "./feed.js";
 import type { Job } from "./job.js";
 import { Lookout } from "./lookout.js";
@@ -99,6 +100,7 @@ export class Worker implements AsyncDisposable {
       maxAttempts: observer.maxAttempts ?? options.maxAttempts,
       timeoutMs: observer.timeoutMs ?? options.timeoutMs,
       pace: new Pace(this.#client.runtime, observer.concurrency ?? options.concurrency ?? defaultConcurrency),
+      blame: new Blame(),
       markProgress: { kind: "put", row: progressRow, column: registration.id, value: encodeRecord(new Uint8Array(1)) },
     };
     return new Feed(this.#session, job, abort);

@@ -5,11 +5,10 @@ import { describeIndex, entryTable, isWholeAt, type StoredIndex } from "../encod
 import { scanWholeRow } from "../encoding/keys.js";
 import { leadingParts } from "../encoding/ordered-key.js";
 import { decodeValue } from "../encoding/value.js";
-import { isAlike, matching, named } from "../entries/registry.js";
+import { isAlike, matching, named, readyId } from "../entries/registry.js";
 import { keysOf } from "../entries/row-keys.js";
 import { includes } from "../entries/upkeep.js";
 import { readControl } from "../io/control.js";
-import type { Session } from "../io/session.js";
 import type { Scan, ScanRow } from "../store/contract.js";
 import type { IndexEntry, OwnEntries, OwnStretch } from "./own-entries.js";
 import { type Hit, type Listed, PageReads } from "./page-reads.js";
@@ -23,8 +22,11 @@ export interface IndexSource extends ScanSource {
   afterSteps?(): Promise<void>;
   ownEntries?(index: StoredIndex): OwnEntries;
   /** Where a watch notes them. */
-  readonly indexesRead?: Set<StoredIndex>;
+  readonly indexesRead?: Set<IndexRead>;
 }
+
+/** An index that a read asked for. It has no id if none of that name was built. */
+export type IndexRead = Pick<StoredIndex, "table" | "name"> & { readonly id?: string | undefined };
 
 /** Above every key, since each starts with a letter or digit. */
 const afterAllKeys = "~";
@@ -38,7 +40,7 @@ export async function listIndex(
 ): Promise<Listed & { query: Query }> {
   const { session } = source;
   const earlierSteps = source.afterSteps?.();
-  const index = await builtIndex(session, table, options.index as string);
+  const index = await builtIndex(source, table, options.index as string);
   const query = queryOf(table.name, options, index.columns.length, session.client.maxKeyBytes);
   await earlierSteps;
   const view = new PageReads(source.view);
@@ -47,22 +49,29 @@ export async function listIndex(
   const { control } = session.client;
   const isDropped = !includes((control.isWhole ? control.latest : await readControl(session)).indexes, index);
   if (isDropped) return listIndex(source, table, options, looksAhead);
-  source.indexesRead?.add(index);
-  if (view.pages.every(({ ts }) => isWholeAt(index, ts))) return { ...listed, query };
+  const isWhole = view.pages.every(({ ts }) => isWholeAt(index, ts));
+  source.indexesRead?.add(isWhole ? index : { ...index, id: undefined });
+  if (isWhole) return { ...listed, query };
   throw new PercolatorError(
     "SNAPSHOT_TOO_OLD",
     `The ${describeIndex(index)} is newer than this snapshot. Start again.`,
   );
 }
 
-async function builtIndex(session: Session, table: Table<object>, name: string): Promise<StoredIndex> {
+async function builtIndex(
+  { session, indexesRead }: IndexSource,
+  table: Table<object>,
+  name: string,
+): Promise<StoredIndex> {
   if (typeof name !== "string") throw invalid("The name of an index must be a string.");
   const declared = definitionsOf(table).find((each) => each.name === name);
   const known = named(session.client.control.latest, table.name, name);
   if (known?.state === "ready" && (!declared || isAlike(known, declared))) return known;
   const control = await readControl(session);
-  const index = declared ? matching(control, declared) : named(control, table.name, name);
-  if (index?.state === "ready") return index;
+  const index = named(control, table.name, name);
+  if (index?.state === "ready" && (!declared || isAlike(index, declared))) return index;
+  indexesRead?.add({ table: table.name, name, id: readyId(index) });
+  if (declared) matching(control, declared);
   const what = describeIndex({ table: table.name, name });
   if (index?.state === "computed") throw invalid(`The ${what} belongs to an indexedColumn. Read it through that.`);
   if (index || declared) throw invalid(`The ${what} is not built. Call \`await db.ensureIndexes(table)\` first.`);

@@ -1,13 +1,13 @@
 import type { Cell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
-import type { StoredIndex } from "../encoding/index-cells.js";
-import { includes } from "../entries/upkeep.js";
+import { named, readyId } from "../entries/registry.js";
 import { currentControl } from "../io/control.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Version } from "../read/reader.js";
 import type { Source, View, ViewPage } from "../read/view.js";
 import type { Scan, ScanRow } from "../store/contract.js";
 import { scanAfter, scanThrough } from "../store/key-range.js";
+import type { IndexRead } from "../transaction/list-index.js";
 
 /** A stretch of a scan, and how many cells it held. */
 interface Stretch {
@@ -24,7 +24,7 @@ export class Seen {
     private readonly ts: Timestamp,
     private readonly cells: readonly { readonly cell: Cell; readonly isPresent: boolean }[],
     private readonly stretches: readonly Stretch[],
-    private readonly indexes: readonly StoredIndex[],
+    private readonly indexes: readonly IndexRead[],
   ) {}
 
   async hasChanged(view: View): Promise<boolean> {
@@ -33,14 +33,14 @@ export class Seen {
       return version.put ? this.isNew(version) : isPresent;
     });
     const stretches = this.stretches.map((stretch) => this.differs(view, stretch));
-    return (await Promise.all([...cells, ...stretches])).includes(true) || this.hasLostIndex(view);
+    return (await Promise.all([...cells, ...stretches])).includes(true) || this.hasOtherIndex(view);
   }
 
-  /** Nobody writes the entries of a dropped index, so an empty stretch of one would never differ. */
-  private async hasLostIndex({ session }: View): Promise<boolean> {
+  /** Nobody writes the entries of a dropped index, so an empty stretch of one would never differ. A missing one has no stretch. */
+  private async hasOtherIndex({ session }: View): Promise<boolean> {
     if (this.indexes.length === 0) return false;
-    const { indexes } = await currentControl(session);
-    return this.indexes.some((index) => !includes(indexes, index));
+    const control = await currentControl(session);
+    return this.indexes.some(({ table, name, id }) => readyId(named(control, table, name)) !== id);
   }
 
   private async differs(view: View, stretch: Stretch): Promise<boolean> {
@@ -61,7 +61,7 @@ export class Seen {
 
 /** Passes reads on to a view, and notes them. */
 export class Witness implements Source {
-  readonly indexes = new Set<StoredIndex>();
+  readonly indexes = new Set<IndexRead>();
   private readonly cells = new CellMap<{ readonly cell: Cell; readonly isPresent: boolean }>();
   private readonly stretches: (() => Stretch)[] = [];
 

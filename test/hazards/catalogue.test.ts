@@ -1,7 +1,7 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
-import { catalogueRow } from "../../src/encoding/keys.js";
-import { codeOf, things } from "../suite/site.js";
+import { catalogueRow, controlKey } from "../../src/encoding/keys.js";
+import { codeOf, setBalances, things } from "../suite/site.js";
 import { bank } from "./bank.js";
 import type { Match } from "./calls.js";
 import { column, countRuns } from "./counting.js";
@@ -23,4 +23,17 @@ atomicScene("a worker that starts while the catalogue changes twice still works"
   await starting;
   expect(await codeOf(db.settled())).toBe("ok");
   expect(await column(db, "runs")).toEqual({ wang: 1, li: 1 });
+});
+
+atomicScene("an observer that is removed before the reply to its registration comes stays removed", async (stage) => {
+  const [db, starter] = [await stage.client(), await stage.actor()];
+  await setBalances(db, { wang: 1 });
+  const registering = starter.wire.intercept((call) => call.kind === "swap" && call.row === controlKey.row);
+  const starting = codeOf(starter.db.startWorker([countRuns]));
+  await registering.land();
+  expect(await db.removeObserver(countRuns.name)).toBe(true);
+  await registering.release();
+
+  expect(await starting).toBe("INVALID_ARGUMENT");
+  expect(await db.observers()).toEqual([]);
 });

@@ -171,3 +171,35 @@ everyScene("a watch gives no result that its function made of a failed read", as
   };
   await expect(db.watch(orNothing, { timeoutMs: 100 }).next()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
 });
+
+everyScene("a watch whose function caught that an index is not built runs again once it is", async (stage) => {
+  const orders = table<{ user: string }>("orders", { indexes: { byUser: { columns: ["user"] } } });
+  const builder = await stage.actor();
+  await builder.db.transaction((tx) => tx.set(table<{ user: string }>("orders"), "a", "user", "wang"));
+  const count = (reads: Reads) => reads.list(orders, { index: "byUser" }).then(({ rows }) => rows.length);
+  const follower = follow(await stage.client(), (reads) => count(reads).catch(() => "building"));
+  await stage.rest();
+  // The end of the build lands long after its timestamp.
+  const ready = builder.wire.intercept((call) => "value" in call && Buffer.from(call.value).includes('"ready"'));
+  const building = builder.db.ensureIndexes(orders);
+  await ready.arrived;
+  await stage.sleep(1000);
+  await ready.release();
+  await building;
+  await stage.sleep(500);
+  expect(follower.results).toEqual(["building", 1]);
+});
+
+everyScene("a watch hears of the drop of an empty index, though nothing is committed", async (stage) => {
+  const orders = table<{ user: string }>("orders", { indexes: { byUser: { columns: ["user"] } } });
+  const { db, wire } = await stage.actor();
+  await db.ensureIndexes(orders);
+  const follower = follow(await stage.client(), (reads) => reads.list(orders, { index: "byUser" }));
+  const drop = wire.intercept((call) => call.kind === "swap" && call.row === getControl.row);
+  const dropping = db.dropIndex(orders, "byUser");
+  await drop.arrived;
+  await stage.sleep(1000);
+  await drop.release();
+  await dropping;
+  expect(await Promise.race([follower.ended, stage.sleep(500)])).toBe("INVALID_ARGUMENT");
+});

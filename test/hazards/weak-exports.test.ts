@@ -2,9 +2,10 @@ import type { Database } from "percolator-kv";
 import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { accounts, collect, setBalances, things } from "../suite/site.js";
+import { remove } from "./bank.js";
 import { doing } from "./calls.js";
 import { column, countRuns, register } from "./counting.js";
-import { everyScene, type Stage, scene } from "./stage.js";
+import { deadAfterMs, everyScene, type Stage, scene } from "./stage.js";
 
 const ring = (db: Database, row: string) =>
   db.transaction((tx) => {
@@ -13,8 +14,8 @@ const ring = (db: Database, row: string) =>
   });
 
 /** Takes the snapshot now, and gives a way to finish the export and to see what runs after a restore. */
-async function beginExport(stage: Stage) {
-  const backup = exportBackup(await stage.client());
+async function beginExport(stage: Stage, exporter?: Database) {
+  const backup = exportBackup(exporter ?? (await stage.client()));
   const lines = [(await backup.next()).value, (await backup.next()).value];
   return async () => {
     const restored = await stage.another().client();
@@ -73,4 +74,56 @@ scene("a backup holds a weak notification on a later page that a run after the s
   await register(db, [countRuns]);
 
   expect(await column(await finish(), "runs")).toEqual({ wang: 1 });
+});
+
+scene("a backup holds a weak notification whose run's ack was buried while the exporter stalled", async (stage) => {
+  const [db, exporter] = [await stage.client(), await stage.actor()];
+  await register(db, [countRuns]);
+  await ring(db, "wang");
+  const finish = await beginExport(stage, exporter.db);
+  exporter.process.freeze();
+  await register(db, [countRuns]);
+  await stage.sleep(deadAfterMs);
+  await setBalances(db, { wang: 1 });
+  await remove(db, "wang");
+  const burier = await stage.client({ retentionMs: undefined, tuning: { deadCells: 1 } });
+  await burier.startWorker([countRuns]);
+  await burier.settled();
+  await burier.transaction((tx) => collect(tx.scan(accounts)));
+  await stage.sleep(10_000);
+  expect(await stage.records("graves")).toHaveLength(2);
+  exporter.process.thaw();
+
+  expect(await column(await finish(), "runs")).toEqual({ wang: 1 });
+});
+
+everyScene("a backup holds a put and delete that were processed and collected during the export", async (stage) => {
+  const db = await stage.client();
+  await register(db, [countRuns]);
+  for (const row of ["done", "owed"]) {
+    await register(db, [countRuns]);
+    await setBalances(db, { [row]: 1 });
+    await remove(db, row);
+  }
+  await ring(db, "other");
+  const finish = await beginExport(stage);
+  await register(db, [countRuns]);
+  await db.gc({ keepMs: 0 });
+  expect((await stage.heads()).filter(({ cell }) => cell.table === "accounts")).toEqual([]);
+
+  expect(await column(await finish(), "runs")).toEqual({ done: 1, owed: 1, other: 1 });
+});
+
+scene("a backup holds a weak notification that is served just as the export looks for it", async (stage) => {
+  const [db, exporter] = [await stage.client(), await stage.actor()];
+  await register(db, [countRuns]);
+  await ring(db, "wang");
+  const finish = await beginExport(stage, exporter.db);
+  const looking = exporter.wire.intercept(doing("scan", "notifications"));
+  const restoring = finish();
+  await looking.arrived;
+  await register(db, [countRuns]);
+  await looking.release();
+
+  expect(await column(await restoring, "runs")).toEqual({ wang: 1 });
 });

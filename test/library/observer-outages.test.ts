@@ -82,6 +82,56 @@ atomicScene("poisonous cells stop neither the healthy ones among them nor those 
   expect(await column(db, "runs")).toHaveProperty("late");
 });
 
+atomicScene("poisonous cells are set aside once new changes keep succeeding between their failures", async (stage) => {
+  const { db } = await calling(stage, poison(20), (row) => row.startsWith("bad") && fail("no"));
+  await stage.sleep(10_000);
+  for (const row of Object.keys(ones(5))) {
+    await setBalances(db, { [row]: 1 });
+    await stage.sleep(3000);
+  }
+  expect(await codeOf(db.settled())).toBe("OBSERVER_FAILED");
+  expect(await db.observers()).toMatchObject([{ backlog: 0, failed: 20 }]);
+  expect(await column(db, "runs")).toEqual(ones(5));
+});
+
+atomicScene("poisonous cells do not slow a burst of healthy changes", async (stage) => {
+  const { db } = await calling(stage, poison(40), (row) => row.startsWith("bad") && fail("no"));
+  await stage.sleep(20_000);
+  await setBalances(db, ones(150));
+  await stage.sleep(2000);
+  expect(Object.keys(await column(db, "runs"))).toHaveLength(150);
+});
+
+atomicScene("an outage that follows poisonous cells sets no healthy one aside", async (stage) => {
+  let isDown = false;
+  const { db } = await calling(stage, poison(4), (row) => (isDown || row.startsWith("bad")) && fail("no"));
+  for (let round = 0; round < 6; round++) {
+    await stage.sleep(2500);
+    await setBalances(db, { early: round });
+  }
+  await stage.rest();
+  isDown = true;
+  await setBalances(db, ones(10));
+  await stage.sleep(60_000);
+  isDown = false;
+  expect(await codeOf(db.settled())).toBe("OBSERVER_FAILED");
+  expect(await column(db, "runs")).toMatchObject(ones(10));
+});
+
+atomicScene("a rate limit that steady changes overrun sets nothing aside", async (stage) => {
+  let lastMs = -Infinity;
+  const { db } = await calling(stage, {}, () => {
+    if (stage.time.nowMs - lastMs < 200) fail("429");
+    lastMs = stage.time.nowMs;
+  });
+  for (const [index, row] of Object.keys(ones(100)).entries()) {
+    await setBalances(db, { [row]: 1 });
+    await stage.sleep(50 + ((index * 73) % 220));
+  }
+  await db.settled({ timeoutMs: 60_000 });
+  expect(await column(db, "runs")).toEqual(ones(100));
+});
+
 atomicScene("with a maxAttempts of its own, many poisonous cells are all set aside", async (stage) => {
   const { db, calls } = await calling(stage, poison(10), () => fail("no"), { maxAttempts: 2 });
   expect(await codeOf(db.settled())).toBe("OBSERVER_FAILED");

@@ -68,7 +68,7 @@ export const expiryBugs: PlantedBug[] = [
     "if (client.closing || control.latest.hasDeadlines) return;",
     "if (client) return;",
   ]),
-  bug("expiry: a watch stays on a dropped index", watches, ["watch/seen.ts", " || this.hasLostIndex(view)", ""]),
+  bug("expiry: a watch stays on a dropped index", watches, ["watch/seen.ts", " || this.hasOtherIndex(view)", ""]),
   bug("expiry: a watch gives what its function made of a failed read", watches, [
     "watch/seen.ts",
     "this.view.session.doom(error);",

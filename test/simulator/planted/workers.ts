@@ -3,6 +3,7 @@ import { bug, type PlantedBug } from "./bug.js";
 const changes = "test/hazards/changes.test.ts";
 const versions = "test/library/observer-versions.test.ts";
 const outages = "test/library/observer-outages.test.ts";
+const watches = "test/hazards/watches.test.ts";
 const weakExports = "test/hazards/weak-exports.test.ts";
 
 /** Idle workers, versions, and what an export makes of workers that run meanwhile. */
@@ -35,13 +36,13 @@ export const workerBugs: PlantedBug[] = [
   bug(
     "the failures of an outage count against its cells",
     outages,
-    ["observers/failure.ts", "!hasLimit(job) && pace.isBackingOff", "false"],
+    ["observers/failure.ts", "mayBeOutage && pace.isBackingOff", "false"],
     ["observers/failure.ts", "last.wallMs <= pace.outageWallMs", "false"],
   ),
   bug("an export misses a weak notification that was served after its snapshot", weakExports, [
     "admin/export-weak.ts",
-    "!changedSince(ack.head, ts)",
-    "true",
+    "weakTs <= reader.ts",
+    "false",
   ]),
   bug("an export holds weak notifications from after its snapshot", weakExports, [
     "admin/export-weak.ts",
@@ -53,4 +54,61 @@ export const workerBugs: PlantedBug[] = [
     "seen.weakTs <= state.ts &&",
     "",
   ]),
+  bug("an export looks for no ack among the graves", weakExports, [
+    "admin/later-acks.ts",
+    "ts >= (await readControl(session)).buryBelow",
+    "true",
+  ]),
+  bug("an export misses a delete that was processed and collected after its snapshot", weakExports, [
+    "admin/export-observers.ts",
+    "now.commitTs === undefined ? ofBareDelete",
+    "false ? ofBareDelete",
+  ]),
+  bug(
+    "an export looks for served weak notifications before those that still wait",
+    weakExports,
+    [
+      "admin/export-weak.ts",
+      "for await (const page of pendingPages(session, observer)) {",
+      "const waiting = async function* () { for await (const page of pendingPages(session, observer)) {",
+    ],
+    ["admin/export-weak.ts", "const servedOwed =", "}; const servedOwed ="],
+    [
+      "admin/export-weak.ts",
+      "served[index]).map(({ cell }) => entryOf(cell));\n  }",
+      "served[index]).map(({ cell }) => entryOf(cell)); } yield* waiting();",
+    ],
+  ),
+  bug("several poisonous cells pass for an outage for ever", outages, [
+    "observers/blame.ts",
+    "this.proofs >= neededProofs",
+    "false",
+  ]),
+  bug("cells that fail after poisonous ones are blamed too", outages, [
+    "observers/blame.ts",
+    "if (!isRetry) this.proofs = 0;",
+    "",
+  ]),
+  bug("a watch does not wait for an index that is not built", watches, [
+    "transaction/list-index.ts",
+    "indexesRead?.add({ table: table.name, name, id: readyId(index) });",
+    "",
+  ]),
+  bug("the end of an index's build gives no sign", watches, ["indexes/build.ts", "signalChange(session.client);", ""]),
+  bug("the drop of an index gives no sign", watches, ["indexes/drop.ts", "signalChange(session.client);", ";"]),
+  bug("a worker loses a slot when its share changes while it waits for one", "test/hazards/notifications.test.ts", [
+    "observers/feed.ts",
+    "await this.awaitRoom();\n        if (this.stopped || this.share",
+    "await this.awaitRoom(); if (this.share !== share) this.running.set('', { ...pending, startedMs: Infinity, ended: Promise.resolve() }); if (this.stopped || this.share",
+  ]),
+  bug(
+    "a registration that is tried again undoes a removal, under its old id",
+    "test/hazards/catalogue.test.ts",
+    ["observers/registry.ts", "if (removal && versionOf", "if (removal && !session.ids?.[watch.name] && versionOf"],
+    [
+      "observers/registry.ts",
+      "(await session.timestamp()).toString(36)",
+      "((session.ids ??= {})[name] ??= (await session.timestamp()).toString(36))",
+    ],
+  ),
 ];
