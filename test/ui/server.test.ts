@@ -104,6 +104,7 @@ test("no view changes the user's store, even where an expired lock stands", asyn
   const cell = "table=accounts&row=wang&column=balance";
   for (const path of ["tables", "cells?table=accounts", `cell?${cell}`, "failures", "application", "about"])
     await get(path);
+  await Promise.all([get("table?table=accounts"), get("observers")]);
   expect((await get("locks")).items).toMatchObject([{ row: "wang", change: "lock" }]);
   await Promise.all([get("workload"), get("comparison"), post("steps/act?role=transfer&action=run")]);
   await close();
