@@ -17,7 +17,9 @@ test("every TypeScript block in the docs compiles", () => {
   for (const { name, text } of pages) {
     for (const block of text.matchAll(/^```(?:ts|typescript)\n(.*?)^```/gms)) {
       const line = text.slice(0, block.index).split("\n").length;
-      writeFileSync(join(folder, `${name.replaceAll("/", "_")}_${line}.mts`), block[1]);
+      // A block that starts with a file's name may be imported by others.
+      const file = /^\/\/ (\S+\.ts)\n/.exec(block[1])?.[1] ?? `${name.replaceAll("/", "_")}_${line}.mts`;
+      writeFileSync(join(folder, file), block[1]);
     }
   }
   expect(readdirSync(folder).length).toBeGreaterThan(10);
