@@ -5,10 +5,11 @@ import { decodeHead } from "../encoding/head-record.js";
 import { indexOfTable } from "../encoding/index-cells.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
 import { currentControl } from "../io/control.js";
-import { acceptHead, type StoredHead, tablesWithHeads } from "../io/heads.js";
+import { acceptHead, readHeads, type StoredHead, tablesWithHeads } from "../io/heads.js";
 import { requireEveryPlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
+import type { Reader, Version, VersionPage } from "../read/reader.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { sessionOf } from "./session.js";
@@ -22,9 +23,9 @@ export async function listTables(db: Database): Promise<string[]> {
   return tables;
 }
 
-/** Every table of the user's that has a head, at one call for each. */
-export async function* storedTables(session: Session): AsyncGenerator<string> {
-  for await (const table of tablesWithHeads(session, ""))
+/** Every table of the user's that has a head, or a grave, at one call for each. */
+export async function* storedTables(session: Session, where: "heads" | "graves" = "heads"): AsyncGenerator<string> {
+  for await (const table of tablesWithHeads(session, "", where))
     if (observerOfAckTable(table) === undefined && indexOfTable(table) === undefined) yield table;
 }
 
@@ -63,6 +64,16 @@ function damageOf(cell: Cell, record: Uint8Array): DamagedHead | undefined {
   } catch (error) {
     if (hasCode(error, "CORRUPT")) return { cell, damage: messageOf(error) };
     throw error;
+  }
+}
+
+/** The versions that a reader sees of the cells whose keys start with `prefix`, deletes included. */
+export async function* versionPages(reader: Reader, prefix: string): AsyncGenerator<Version[]> {
+  const { session } = reader;
+  for (let scan: Scan | undefined = scanRows(prefix, session.tuning.pageRecords); scan; ) {
+    const { versions, edge }: VersionPage = await reader.versions(scan, await readHeads(session, scan));
+    yield versions;
+    scan = edge && scanAfter(scan, edge);
   }
 }
 

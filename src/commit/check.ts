@@ -1,10 +1,13 @@
-import { describeCell, nameOf } from "../encoding/cell.js";
+import { conflict } from "../contention/conflict.js";
+import { type Cell, describeCell, nameOf } from "../encoding/cell.js";
 import type { Control } from "../encoding/control-record.js";
 import { lightBeacon } from "../io/changes.js";
-import { requireAboveSafePoint } from "../io/control.js";
+import { checkSafePoint, requireAboveSafePoint } from "../io/control.js";
+import { refusingGrave } from "../io/graves.js";
 import { notify } from "../io/notifications.js";
 import type { Stamp } from "../io/order.js";
 import { admitWrites, hasPlacements } from "../io/placed.js";
+import type { Timestamp } from "../protocol/head.js";
 import { Reader } from "../read/reader.js";
 import type { Work } from "./work.js";
 
@@ -14,7 +17,9 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   const snapshotTs = (await view.ready).ts;
   const { startTs, primary } = locks.name;
   // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
-  requireAboveSafePoint(session, control, Math.min(snapshotTs, startTs), () => `commit ${describeCell(primary)}`);
+  const oldestTs = Math.min(snapshotTs, startTs);
+  requireAboveSafePoint(session, control, oldestTs, () => `commit ${describeCell(primary)}`);
+  if (oldestTs < control.buryBelow) await checkGraves(work, snapshotTs, oldestTs);
   work.precondition?.(control);
   work.checkIndexes(control);
   if (hasPlacements(control)) await admitWrites(session, control, locks.cells());
@@ -27,6 +32,18 @@ export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): 
   }
   if (control.observers.length > 0 && !locks.notified) await notifyAll(work, control);
   if (control.wantsBeacon) await lightBeacon(session, control);
+}
+
+/** A lock may have been placed where a head had just been buried, with a newer write or our fence in it. */
+async function checkGraves({ session, locks }: Work, snapshotTs: Timestamp, oldestTs: Timestamp): Promise<void> {
+  const { startTs, primary } = locks.name;
+  const check = async (cells: readonly Cell[]): Promise<void> => {
+    const cell = await refusingGrave(session, cells, startTs, snapshotTs);
+    if (cell) throw conflict(cell, "was deleted, or closed to this transaction, after it began");
+  };
+  await check([primary]);
+  for (const changed of locks.changedCells()) await check(changed);
+  await checkSafePoint(session, oldestTs, () => `commit ${describeCell(primary)}`);
 }
 
 async function notifyAll({ session, locks, weak }: Work, { observers }: Control): Promise<void> {

@@ -56,6 +56,7 @@ function storeOfId(id: string): string {
 /** Whose name starts the rows of each key space, and so says where they are. A new key space has to be added here. */
 const owners: Record<keyof typeof space, "table" | "observer" | "home"> = {
   data: "table",
+  graves: "table",
   heads: "table",
   history: "table",
   meta: "home",

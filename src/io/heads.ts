@@ -1,5 +1,5 @@
 import { prefixEnd } from "../base/text-order.js";
-import { type Cell, cellOfKey, describeCell, headRow, space, tableEnd } from "../encoding/cell.js";
+import { type Cell, cellOfKey, describeCell, space, tableEnd } from "../encoding/cell.js";
 import { decodeHead, encodeHead } from "../encoding/head-record.js";
 import { scanRows } from "../encoding/keys.js";
 import { emptyHead, type Head, newestTs, type Timestamp } from "../protocol/head.js";
@@ -60,13 +60,17 @@ export async function* headPages(session: Session, prefix: string, from = ""): A
 }
 
 /** Every table whose name starts with `prefix` and that has a head, at one call for each. */
-export async function* tablesWithHeads(session: Session, prefix: string): AsyncGenerator<string> {
-  for (let scan = scanRows(space.heads + prefix, 1, true); ; ) {
+export async function* tablesWithHeads(
+  session: Session,
+  prefix: string,
+  where: "heads" | "graves" = "heads",
+): AsyncGenerator<string> {
+  for (let scan = scanRows(space[where] + prefix, 1, true); ; ) {
     const [first] = (await session.call(scan)).records;
     if (!first) return;
     const { table } = cellOfKey(first);
     yield table;
-    scan = { ...scan, start: { row: prefixEnd(headRow(table, "")) as string, column: "" } };
+    scan = { ...scan, start: { row: prefixEnd(space[where] + table + tableEnd) as string, column: "" } };
   }
 }
 
@@ -87,7 +91,7 @@ export async function swapHead(
   wait: Wait,
   essential = true,
 ): Promise<StoredHead | undefined> {
-  const value = encodeHead(head, cell);
+  const value = encodeHead(head, cell, session.client.control.latest.format);
   let revision: Revision | undefined;
   try {
     revision = await session.callOnce({

@@ -4,6 +4,7 @@ import { type Cell, cellOfKey } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import type { Control } from "../encoding/control-record.js";
 import { checkSafePoint } from "../io/control.js";
+import { readGrave, readGraves } from "../io/graves.js";
 import { readHead, readHeads, type StoredHead } from "../io/heads.js";
 import { hasPlacements, requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
@@ -69,23 +70,29 @@ export class ReadSet {
     const limit = session.tuning.pageRecords;
     const check = async (stored: StoredHead): Promise<void> =>
       requireUnchanged(await reader.settled(stored), snapshotTs);
-    const checkRange = async (range: ReadRange): Promise<void> => {
-      for (let scan = { ...range.scan, limit }; ; ) {
-        const { heads, edge } = await readHeads(session, scan);
-        await Promise.all(heads.map(check));
-        if (!edge) return;
-        scan = scanAfter(scan, edge);
-      }
-    };
     const cells = this.cells.filter((cell) => !isSafe?.(cell));
     const ranges = [...this.ranges];
     if (cells.length === 0 && ranges.length === 0) return;
-    while (cells.length > 0 || ranges.length > 0) {
-      const someCells = cells.splice(-limit).map((cell) => readHead(session, cell).then(check));
-      await Promise.all([...someCells, ...ranges.splice(-rangesAtOnce).map(checkRange)]);
-    }
-    // A cell that was deleted and then collected leaves nothing to find.
-    this.requirePlaces(session, await checkSafePoint(session, snapshotTs, () => "check what this transaction read"));
+    const checkAll = async (readOne: typeof readHead, readPage: typeof readHeads): Promise<Control> => {
+      const checkRange = async (range: ReadRange): Promise<void> => {
+        for (let scan = { ...range.scan, limit }; ; ) {
+          const { heads, edge } = await readPage(session, scan);
+          await Promise.all(heads.map(check));
+          if (!edge) return;
+          scan = scanAfter(scan, edge);
+        }
+      };
+      for (const [cellsLeft, rangesLeft] = [[...cells], [...ranges]]; cellsLeft.length + rangesLeft.length > 0; ) {
+        const someCells = cellsLeft.splice(-limit).map((cell) => readOne(session, cell).then(check));
+        await Promise.all([...someCells, ...rangesLeft.splice(-rangesAtOnce).map(checkRange)]);
+      }
+      // A cell that was deleted and then collected leaves nothing to find.
+      const control = await checkSafePoint(session, snapshotTs, () => "check what this transaction read");
+      this.requirePlaces(session, control);
+      return control;
+    };
+    const { buryBelow } = await checkAll(readHead, readHeads);
+    if (snapshotTs < buryBelow) await checkAll(readGrave, readGraves);
   }
 
   /** A table that was placed after it was read may have been written on its new store. */

@@ -1,19 +1,18 @@
 import { ignore, invalid } from "../base/errors.js";
 import { whenAll } from "../base/listener.js";
-import { type Cell, cellOfKey, describeCell, quote } from "../encoding/cell.js";
+import type { Cell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
-import { checkSafePoint, readControl } from "../io/control.js";
+import { readControl } from "../io/control.js";
 import { acceptHead, acceptHeads, getHead, readHead, type StoredHead } from "../io/heads.js";
 import type { Identity } from "../io/identity.js";
 import { Moment } from "../io/order.js";
-import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
-import { compareKeys, keyRange, scanThrough } from "../store/key-range.js";
+import { scanThrough } from "../store/key-range.js";
 import { Horizon } from "./horizon.js";
 import { ReadSet } from "./read-set.js";
-import { Reader, type Version } from "./reader.js";
+import { Reader, upTo, type Version } from "./reader.js";
 
 /**
  * The time by which deadlines are judged, if it is not now. A reader that cannot start again has a function instead,
@@ -86,8 +85,7 @@ export class View implements Source {
     const reader = this.moment === moment && this.isReady ? (this.reader as Reader) : await ready;
     let version = reader.version(stored, this.confirmFlushed !== undefined);
     if (version instanceof Promise) version = await version;
-    if (!version.put)
-      requirePlace(session, await checkSafePoint(session, reader.ts, () => `read ${describeCell(cell)}`), cell);
+    if (!version.put) version = await reader.confirmAbsent(version);
     if (version.deadlineMs < Infinity && this.moment === moment) await this.horizon.check([version]);
     let value = withValue ? reader.value(version) : undefined;
     if (value instanceof Promise) value = await value;
@@ -103,17 +101,14 @@ export class View implements Source {
     const { session, moment, ready } = this;
     const page = await acceptHeads(session, await moment.read(scan));
     const reader = await ready;
-    const hasFlushed = this.confirmFlushed !== undefined;
-    const versions = await whenAll(page.heads.map((stored) => reader.version(stored, hasFlushed)));
-    const first = cellOfKey(keyRange(scan).start);
-    requirePlace(session, await checkSafePoint(session, reader.ts, () => `scan table ${quote(first.table)}`), first);
+    const { versions, edge: pageEdge } = await reader.versions(scan, page, this.confirmFlushed !== undefined);
 
     const present = versions.filter((version) => version.put);
     const judging = this.moment === moment && this.horizon.check(present);
     if (judging) await judging;
     const kept = withValues ? present.slice(0, countWithin(present, session.tuning.pageBytes)) : present;
     const values = withValues ? await whenAll(kept.map((version) => reader.value(version))) : [];
-    const edge = kept.length < present.length ? kept.at(-1)?.cell.key : page.edge;
+    const edge = kept.length < present.length ? kept.at(-1)?.cell.key : pageEdge;
     if (this.confirmFlushed) await this.confirmFlushed();
     if (this.moment !== moment) return this.page(scan, withValues);
     for (const version of kept) this.keepHead(version);
@@ -200,10 +195,6 @@ export class View implements Source {
     if (stored.head.lock && stored.head.lock.startTs === this.reader?.identity?.owner?.startTs) return;
     if (this.reads && this.heads.size < this.session.tuning.keptHeads) this.heads.set(stored);
   }
-}
-
-function upTo(edge: Key, versions: Version[]): Version[] {
-  return versions.slice(0, versions.findLastIndex(({ cell }) => compareKeys(cell.key, edge) === 0) + 1);
 }
 
 /** How many of the versions, and at least one, have long values that fit in `maxBytes` together. */

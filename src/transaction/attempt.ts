@@ -13,6 +13,7 @@ import { raiseFormat, readControl } from "../io/control.js";
 import { Identity } from "../io/identity.js";
 import type { Holder } from "../io/lease.js";
 import { notify } from "../io/notifications.js";
+import { paceOf } from "../io/pace.js";
 import { backgroundSession, Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import { type HorizonSource, View } from "../read/view.js";
@@ -236,11 +237,14 @@ export class Attempt extends Draft implements Holder {
     };
     const { commitTs, finish } = await commit(work, this.mode);
     client.telemetry.count("commits");
+    client.lease.noteCommit();
     noteCommit(this.number);
     this.end(ended);
     const finishing = finish && client.background(finish(isLarge ? new Session(client) : backgroundSession(client)));
     // A large one's locks would outlast `close`, and the next would add to them.
     if (isLarge) await finishing;
+    const pause = paceOf(client).after(mutations.length);
+    if (pause) await pause;
     return commitTs;
   }
 

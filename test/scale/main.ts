@@ -1,4 +1,5 @@
 /** `npm run scale [-- NAME...]`: the promises about size, at full size, on the embedded store. */
+
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,6 +7,7 @@ import { checkBacklog } from "./backlog.js";
 import { checkIndexBuild } from "./index-build.js";
 import { checkKilledTransaction, checkLargeTransaction, checkManyReads } from "./large-transaction.js";
 import { checkOverwrites } from "./overwrites.js";
+import { checkSoak } from "./soak.js";
 import { checkSteadySize } from "./steady-size.js";
 
 const checks: Record<string, (folder: string) => Promise<void>> = {
@@ -15,6 +17,7 @@ const checks: Record<string, (folder: string) => Promise<void>> = {
   steady: checkSteadySize,
   overwrites: checkOverwrites,
   backlog: checkBacklog,
+  soak: checkSoak,
   index: checkIndexBuild,
 };
 
