@@ -71,9 +71,9 @@ const zeroCounters = {
   notifications: 0,
   /** Runs of a handler that committed. */
   observerRuns: 0,
-  /** Runs of a handler that threw. */
+  /** Runs of a handler that threw, or that failed on a passing error of the store. */
   observerFailures: 0,
-  /** Background tasks that gave up. Others finish their work. */
+  /** Errors in the background, as `onError` hears of them. */
   backgroundFailures: 0,
 };
 

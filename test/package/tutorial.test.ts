@@ -35,5 +35,5 @@ test("the tutorial's commands print what it shows", () => {
 
 test("the test of the tutorial's application passes", () => {
   const [, command] = /Run it with `npx ([^`]+)`/.exec(deploying);
-  expect(npx(command)).toMatch(/pass 1$/m);
+  expect(npx(command)).toMatch(/pass 1\b/);
 });
