@@ -3,6 +3,7 @@ import { type Cell, cellAt, headRow } from "../encoding/cell.js";
 import { type Registration, watches } from "../encoding/control-record.js";
 import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
+import { buriedSince } from "../io/graves.js";
 import { readHead } from "../io/heads.js";
 import { changedSince } from "../protocol/head.js";
 import { viewPages } from "../read/pages.js";
@@ -90,7 +91,8 @@ async function deleteState(reader: Reader, { id }: Registration, now: Version): 
   const ack = bytes && decodeAck(bytes, acked.commitTs);
   if (ack?.value) return "pending";
   if (now.commitTs === undefined || ack?.commitTs === now.commitTs) return "done";
-  return notification || acked.head.lock || changedSince(acked.head, reader.ts) ? "bare" : "done";
+  if (notification || acked.head.lock || changedSince(acked.head, reader.ts)) return "bare";
+  return changedSince(await buriedSince(session, acked, reader.ts), reader.ts) ? "bare" : "done";
 }
 
 async function versionOf(reader: Reader, cell: Cell): Promise<Version> {

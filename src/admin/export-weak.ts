@@ -2,7 +2,8 @@ import { decodeAck } from "../encoding/ack.js";
 import { type Cell, headRow } from "../encoding/cell.js";
 import type { Registration } from "../encoding/control-record.js";
 import { ackTable } from "../encoding/keys.js";
-import { headPages, type StoredHead } from "../io/heads.js";
+import { headsAndGravesSince } from "../io/graves.js";
+import type { StoredHead } from "../io/heads.js";
 import { segmentsAbove } from "../io/history.js";
 import { pendingPages, type StoredNotification } from "../observers/pending.js";
 import { demandOf } from "../observers/weak.js";
@@ -27,7 +28,7 @@ export async function* weakEntries(reader: Reader, observer: Registration): Asyn
     yield* page.filter((_, index) => owed[index]?.includes(true)).map(({ cell }) => entryOf(cell));
   }
   const later = new Reader(session, await session.now(), undefined, "past");
-  for await (const acks of headPages(session, headRow(ackTable(observer.id), ""))) {
+  for await (const acks of headsAndGravesSince(session, headRow(ackTable(observer.id), ""), reader.ts)) {
     const served = await Promise.all(acks.map((ack) => wasServedAfter(reader.ts, later, ack)));
     yield* acks.filter((_, index) => served[index]).map(({ cell }) => entryOf(cell));
   }

@@ -85,7 +85,7 @@ export class Database implements AsyncDisposable {
     }
   }
 
-  /** The cell's value now, or `undefined` if it is absent. Unless the cell is being written, that is one round trip. */
+  /** The cell's value now, or `undefined` if it is absent. For a cell that exists and is not being written, that is one round trip. */
   get<Columns extends object, Column extends ColumnOf<Columns>>(
     table: Table<Columns>,
     row: string,

@@ -8,6 +8,7 @@ import { noteDead } from "../io/dead-cells.js";
 import { readGrave } from "../io/graves.js";
 import { readHead, StoredHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
+import { knowsPlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { bury, liesBelow } from "../protocol/bury.js";
@@ -27,7 +28,9 @@ export async function isSpentAck(session: Session, control: Control, { cell, hea
   if (!observer) return true;
   const change = writeAt(head.writes, Infinity)?.change;
   if (change?.kind !== "put" || decodeAck(change.value).value) return false;
-  return (await readHead(session, cellAt(observer.table, cell.row, cell.column))).head.writes.length === 0;
+  const observed = await readHead(session, cellAt(observer.table, cell.row, cell.column));
+  // Acks stay where they are when their table is placed, and then it only looks empty to a client with an old map.
+  return observed.head.writes.length === 0 && knowsPlace(session, await currentControl(session), observer);
 }
 
 /** Moves a dead head to its grave. `line` has been published. A head that changes meanwhile stays. */

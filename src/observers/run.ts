@@ -113,8 +113,9 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   seen.isQuiet = !isLocked && !changedSince(head, seen.ts);
   const ack = acked.value && decodeAck(acked.value, acked.version.put?.commitTs);
   let now = commitTs === undefined ? undefined : { commitTs, value };
-  // A processed delete is collected before its ack, and both may have gone between our two reads.
-  if (now && !value && !ack) {
+  // A delete leaves its head only once it is processed, and its ack may then go too, or be replaced by one that names no
+  // write. We may have read it just before, or in its grave.
+  if (now && !value && !ack?.value && ack?.commitTs !== now.commitTs) {
     const { oldest } = (await readHead(attempt.session, cell)).head;
     if (oldest === 0 || oldest > now.commitTs) now = undefined;
   }

@@ -24,6 +24,7 @@ export class Present {
     const horizon = new Horizon(session);
     const stored = storedHead(cell, await session.call(getHead(cell)));
     if (blockingLock(stored.head, Infinity, undefined)) return unsure;
+    // On an unordered store this is a second call. Sent with the first, it would put every read on one record.
     if (stored.head.writes.length === 0) requirePlace(session, await currentControl(session), cell);
     const version = reader.version(stored) as Version;
     try {

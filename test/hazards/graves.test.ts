@@ -1,5 +1,5 @@
 import type { Database, Transaction } from "percolator-kv";
-import { cellHistory, check, exportBackup } from "percolator-kv/admin";
+import { cellHistory, check, exportBackup, restoreBackup } from "percolator-kv/admin";
 import { expect, test } from "vitest";
 import { cellOfKey } from "../../src/encoding/cell.js";
 import { encodeControl } from "../../src/encoding/control-record.js";
@@ -7,7 +7,7 @@ import { controlKey } from "../../src/encoding/keys.js";
 import { recordReader } from "../../src/encoding/record.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { after, balance, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
-import { committing, doing, locking, unlocking } from "./calls.js";
+import { committing, doing, locking, reading, unlocking } from "./calls.js";
 import { column, countRuns, register } from "./counting.js";
 import { type Actor, atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
 
@@ -247,6 +247,59 @@ everyScene("a delete is buried only once its observer has seen it, and its ack f
   await register(db, [countRuns]);
   expect(await column(db, "runs")).toEqual({ wang: 2 });
 });
+
+scene("a run that falls below the line does not process a buried delete again", async (stage) => {
+  const [db, writer, worker] = [await bank(stage), await stage.actor(), await stage.actor()];
+  await register(db, [countRuns]);
+  const notification = writer.wire.intercept(doing("put", "notifications"));
+  await Promise.all([remove(writer.db, "wang"), notification.release()]);
+  await register(db, [countRuns]);
+  await buryDead(stage);
+  // This run finds no write, so its ack names none.
+  await db.transaction((tx) => tx.notify(accounts, "wang", "balance"));
+  await register(db, [countRuns]);
+
+  await notification.land();
+  const read = worker.wire.intercept(reading("wang"));
+  await worker.db.startWorker([countRuns]);
+  await read.arrived;
+  worker.process.freeze();
+  await stage.sleep(deadAfterMs);
+  await db.transaction((tx) => tx.delete(things, "other", "text"));
+  await buryDead(stage);
+  await read.release();
+  worker.process.thaw();
+  await db.settled();
+
+  expect(await column(db, "runs")).toEqual({ wang: 3, li: 1 });
+});
+
+for (const isWeak of [false, true]) {
+  everyScene(`a backup owes a run whose ack was buried after its snapshot (weak: ${isWeak})`, async (stage) => {
+    const [db, exporter] = [await stage.client(), await stage.actor()];
+    await register(db, [countRuns]);
+    await setBalances(db, { wang: 1 });
+    await remove(db, "wang");
+    if (isWeak) {
+      await register(db, [countRuns]);
+      await db.transaction((tx) => tx.notify(accounts, "wang", "balance"));
+    }
+    const backup = exportBackup(exporter.db);
+    const lines = [(await backup.next()).value, (await backup.next()).value];
+    exporter.process.freeze();
+    await register(db, [countRuns]);
+    await stage.sleep(deadAfterMs);
+    await buryDead(stage);
+    expect(await stage.records("graves")).toHaveLength(2);
+    exporter.process.thaw();
+
+    const restored = await stage.another().client();
+    await restoreBackup(restored, [...lines, ...(await collect(backup))]);
+    await register(restored, [countRuns]);
+
+    expect(await column(restored, "runs")).toEqual({ wang: isWeak ? 2 : 1 });
+  });
+}
 
 everyScene("an export holds a table that was buried after its snapshot", async (stage) => {
   const [db, exporter] = [await bank(stage), await stage.actor()];

@@ -16,7 +16,9 @@ everyScene(
       return batches.slice(before).map((batch) => [...new Set(batch.map(({ kind }) => kind))].sort().join());
     };
     await setBalances(writer, { wang: 1 });
-    expect([await costOf("wang", 1), await costOf("absent", undefined)]).toEqual([["get"], ["get"]]);
+    expect(await costOf("wang", 1)).toEqual(["get"]);
+    // Its table may have been placed on another store. Only an ordered one says so in the same batch.
+    expect(await costOf("absent", undefined)).toEqual(stage.ordered ? ["get"] : ["get", "get"]);
     await writer.transaction((tx) => tx.set(accounts, "li", "balance", 2, { ttlMs: 60_000 }));
     await reader.db.get(accounts, "li", "balance");
     expect(await costOf("li", 2)).toEqual(["get"]);

@@ -1,8 +1,11 @@
 import { table } from "percolator-kv";
 import { check } from "percolator-kv/admin";
 import { expect } from "vitest";
-import { everyScene } from "../hazards/stage.js";
-import { accounts, codeOf } from "../suite/site.js";
+import { remove } from "../hazards/bank.js";
+import { doing } from "../hazards/calls.js";
+import { column, countRuns, register } from "../hazards/counting.js";
+import { deadAfterMs, everyScene, scene } from "../hazards/stage.js";
+import { accounts, codeOf, things } from "../suite/site.js";
 import { amount, buy, naming, orders, placed } from "./stores.js";
 
 const indexed = table<{ amount: number }>("orders", { indexes: { byAmount: { columns: ["amount"], unique: true } } });
@@ -32,6 +35,36 @@ everyScene("db.get does not take a table that was placed meanwhile for empty", a
 
   expect(await amount(db)).toBe(30);
   await expect(amount(stale)).rejects.toMatchObject(naming("orders"));
+});
+
+scene("a client with an old map does not bury the ack of a delete that it cannot see", async (home) => {
+  const burier = { retentionMs: undefined, tuning: { deadCells: 1 } };
+  const [away, first, stale] = [home.another(), await home.client(), await home.actor(burier)];
+  await register(first, [countRuns]);
+  await remove(first, "wang");
+  await register(first, [countRuns]);
+  await stale.db.transaction((tx) => tx.get(accounts, "wang", "balance"));
+  while ((await home.records("graves")).length === 0) await home.rest();
+  // It has buried the cell, and means to come back for the ack.
+  await home.rest();
+  stale.process.freeze();
+  await home.sleep(deadAfterMs);
+  await first.gc({ keepMs: 0 });
+
+  const { db, wireTo } = await placed(home, { accounts: away });
+  const notification = wireTo(home).intercept(doing("put", "notifications"));
+  await Promise.all([remove(db, "wang"), notification.release()]);
+  await register(db, [countRuns]);
+  await home.sleep(deadAfterMs);
+  // This moves the line past the new ack.
+  await (await placed(home, { accounts: away }, burier)).db.transaction((tx) => tx.delete(things, "other", "text"));
+  await home.sleep(4000);
+  stale.process.thaw();
+  await home.sleep(4000);
+  await notification.land();
+  await register(db, [countRuns]);
+
+  expect(await column(db, "runs")).toEqual({ wang: 2 });
 });
 
 everyScene("a watch hears of a change on another store", async (home) => {

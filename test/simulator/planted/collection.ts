@@ -112,8 +112,8 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("the ack of a delete is collected while the delete is still there", "test/hazards/sweeps.test.ts", [
     "gc/dead-heads.ts",
-    "return (await readHead(session, cellAt(observer.table, cell.row, cell.column))).head.writes.length === 0;",
-    "return !holdsValue((await readHead(session, cellAt(observer.table, cell.row, cell.column))).head);",
+    "observed.head.writes.length === 0",
+    "!holdsValue(observed.head)",
   ]),
   bug("a sweep of keys ends with its first page", "test/hazards/sweeps.test.ts", [
     "gc/pass.ts",

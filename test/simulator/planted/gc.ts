@@ -69,6 +69,26 @@ export const graveBugs: PlantedBug[] = [
     "grave.writes.forEach(add);",
     "",
   ]),
+  bug("graves: a delete that is read there is processed again after a weak run", graves, [
+    "observers/run.ts",
+    "!ack?.value && ack?.commitTs !== now.commitTs",
+    "!ack",
+  ]),
+  bug("graves: an export does not look there for the run of a pending delete", graves, [
+    "admin/export-observers.ts",
+    "await buriedSince(session, acked, reader.ts)",
+    "acked.head",
+  ]),
+  bug("graves: an export does not look there for the run of a weak notification", graves, [
+    "io/graves.ts",
+    "yield heads;",
+    "",
+  ]),
+  bug("graves: a client with an old map buries an ack before its cell", "test/placement/features.test.ts", [
+    "gc/dead-heads.ts",
+    " && knowsPlace(session, await currentControl(session), observer)",
+    "",
+  ]),
   bug("a lock that damage held up is dropped", retention, [
     "resolve/finish.ts",
     "unresolved?.includes(lock.startTs)",

@@ -78,7 +78,7 @@ export const observerBugs: PlantedBug[] = [
   bug(
     "a collected ack is taken for a delete not yet processed",
     "a processed delete and its ack are collected between a worker's two reads",
-    ["observers/run.ts", "now && !value && !ack", "false"],
+    ["observers/run.ts", "now && !value && !ack?.value", "false"],
   ),
   bug("a failed restore removes an observer that others have taken up", "test/hazards/restores.test.ts", [
     "observers/registry.ts",
