@@ -11,13 +11,15 @@ class Pace {
   private waiting: { readonly until: number; readonly resume: () => void }[] | undefined;
   private owed = 0;
   private read = 0;
+  private advancedMs = 0;
 
   constructor(private readonly client: Client) {}
 
   /** For a writer that has committed. */
   after(cells: number): Promise<void> | undefined {
     const { waiting } = this;
-    if (!waiting) return undefined;
+    // A collector that is stuck, as on a store that is down, gains nothing from our wait.
+    if (!waiting || this.client.runtime.elapsedMs() - this.advancedMs >= maxWaitMs) return undefined;
     this.owed += recordsPerCell * cells;
     if (this.owed <= this.read) return undefined;
     return atMost(
@@ -31,6 +33,7 @@ class Pace {
   advance(records: number): void {
     this.waiting ??= [];
     this.read += records;
+    this.advancedMs = this.client.runtime.elapsedMs();
     while (this.waiting[0] && this.waiting[0].until <= this.read) this.waiting.shift()?.resume();
   }
 

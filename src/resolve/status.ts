@@ -16,6 +16,7 @@ import { push, sealedMs } from "../protocol/push.js";
 import { fence, release } from "../protocol/roll-back.js";
 import { type Intent, nextStep, type Primary, type Step } from "../protocol/status.js";
 import { commitLock, committed, type Outcome, rolledBack } from "./finish.js";
+import { raiseOldLocks } from "./old-locks.js";
 
 /** How long the owner of a complete async transaction has to commit it, before others do. */
 const recoverAfterMs = 60;
@@ -146,6 +147,9 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   // The index's builder has completed all that could be acknowledged without its entries, and would miss this one.
   if (missesIndex(control.indexes, cells)) return fenceAt(inquiry, stored);
   if (hasPlacements(control)) await admitWrites(session, control, cells);
+  // It is 0 in a store that never had format 1.
+  if (control.oldLocksBelow !== 0 && !(await raiseOldLocks(session, cells.slice(1), lock.startTs, wait)))
+    return undefined;
   await notify(session, control.observers, cells);
   if (control.hasDeadlines)
     await fileReminders(session, await Promise.all(cells.map((cell) => readHead(session, cell))));

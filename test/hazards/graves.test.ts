@@ -3,10 +3,11 @@ import { cellHistory, check, exportBackup, restoreBackup } from "percolator-kv/a
 import { expect, test } from "vitest";
 import { cellOfKey } from "../../src/encoding/cell.js";
 import { encodeControl } from "../../src/encoding/control-record.js";
+import { encodeHead } from "../../src/encoding/head-record.js";
 import { controlKey } from "../../src/encoding/keys.js";
 import { recordReader } from "../../src/encoding/record.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
-import { after, balance, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
+import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
 import { committing, doing, locking, reading, unlocking } from "./calls.js";
 import { column, countRuns, register } from "./counting.js";
 import { type Actor, atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
@@ -325,6 +326,26 @@ scene("a secondary lock fails the checksum of format 1", async (stage) => {
   expect(li).toThrow("checksum");
   expect(wang).not.toThrow();
 });
+
+test("recovery hides from format 1 a secondary lock that it placed after the raise", () =>
+  play(false, async (stage) => {
+    const [db, owner] = [await bank(stage), await stage.actor({ commit: "async" })];
+    const value = encodeControl({ ...(await stage.control()), oldLocksBelow: 1 });
+    void (await writing(owner.db, after)).commit();
+    await owner.die("after", locking("li"));
+    const [{ cell, ...head }] = await stage.heads();
+    await stage.store.run("percolator", [
+      { kind: "put", ...controlKey, value },
+      { kind: "put", ...cell.key, value: encodeHead(head, cell, 1) },
+    ]);
+
+    expect(await balanceNow(db, "wang")).toBe(70);
+
+    expect(await stage.lockedRows()).toEqual(["li"]);
+    const [li] = await stage.records("heads");
+    expect(() => recordReader(li.value, String, cell.seed)).toThrow("checksum");
+    expect(await balances(db)).toEqual(after);
+  }));
 
 test("an unordered store that was raised buries nothing until its old locks are cleared", () =>
   play(false, async (stage) => {

@@ -4,6 +4,7 @@ import { WriteRefused } from "../../src/base/errors.js";
 import { needsRoom } from "../../src/store/room.js";
 import { balance, write } from "../hazards/bank.js";
 import { locking, reading, unlocking } from "../hazards/calls.js";
+import { ones } from "../hazards/counting.js";
 import { atomicScene, deadAfterMs, everyScene, scene } from "../hazards/stage.js";
 import { accounts, codeOf, setBalances, things } from "../suite/site.js";
 import { amount, both, buy, orders, placed } from "./stores.js";
@@ -138,6 +139,21 @@ everyScene("a store that is down holds up neither open, other tables, their obse
   away.store.run = () => new Promise(() => {});
   await home.sleep(1000);
   expect(await home.msTaken(() => db.close())).toBeLessThan(5000);
+});
+
+scene("a collector that is stuck on a store stops pacing the writers at home", async (home) => {
+  const away = home.another();
+  const { db } = await placed(home, { orders: away }, { retentionMs: 1000, tuning: { pageRecords: 2 } });
+  const { run } = away.store;
+  away.store.run = (...call) => home.sleep(100).then(() => run(...call));
+  const commitMs = () => home.msTaken(() => setBalances(db, ones(20)));
+  while ((await commitMs()) < 100) await home.sleep(300);
+
+  away.store.run = () => new Promise(() => {});
+  await commitMs();
+  await commitMs();
+
+  expect(await commitMs()).toBeLessThan(100);
 });
 
 scene("a store that hangs does not hold up the groups of a hot cell at home", async (home) => {

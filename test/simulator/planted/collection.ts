@@ -37,13 +37,13 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("an absent cell is not checked against the safe point", "a read sleeps through a delete and its collection", [
     "read/reader.ts",
-    "ts, what);\n    if (ts >= buryBelow ||",
-    "Infinity, what);\n    if (ts >= buryBelow ||",
+    "this.checkNothingMissed(version.cell,",
+    "checkSafePoint(session, Infinity,",
   ]),
   bug("a page is not checked against the safe point", "a scan sleeps through a delete and its collection", [
     "read/reader.ts",
-    "ts, what);\n    if (ts >= buryBelow)",
-    "Infinity, what);\n    if (ts >= buryBelow)",
+    "this.checkNothingMissed(first,",
+    "checkSafePoint(session, Infinity,",
   ]),
   bug(
     "history is not checked against the safe point",

@@ -89,6 +89,16 @@ export const graveBugs: PlantedBug[] = [
     " && knowsPlace(session, await currentControl(session), observer)",
     "",
   ]),
+  bug("graves: recovery leaves locks that a client of format 1 can read", graves, [
+    "resolve/status.ts",
+    "control.oldLocksBelow !== 0",
+    "false",
+  ]),
+  bug("a collector that is stuck goes on pacing writers", "test/placement/order.test.ts", [
+    "io/pace.ts",
+    "this.advancedMs >= maxWaitMs",
+    "this.advancedMs >= Infinity",
+  ]),
   bug("a lock that damage held up is dropped", retention, [
     "resolve/finish.ts",
     "unresolved?.includes(lock.startTs)",

@@ -27,7 +27,7 @@ export const placementBugs: PlantedBug[] = [
     ["placement/placed-store.ts", "readMark(lastRecord(answers))?.identity === this.identity", "true"],
   ),
   bug("stores: an absent cell counts with no later look at the map", map, [
-    "read/view.ts",
+    "read/reader.ts",
     'import { requirePlace } from "../io/placed.js";',
     "const requirePlace = () => {};",
   ]),
