@@ -1,5 +1,14 @@
 import { defineConfig } from "vitest/config";
 
+/** `npm run test:slow` runs these, so that `npm test` stays short. */
+const slow = [
+  "test/examples/commands.test.ts",
+  "test/package/tutorial.test.ts",
+  "test/simulator/{calls,planted-bugs}.test.ts",
+  "test/stores/{bigtable,dynamodb,mongodb}.test.ts",
+  "test/ui/browser.test.ts",
+];
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -12,7 +21,10 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["test/**/*.test.ts"],
+    projects: [
+      { extends: true, test: { name: "quick", include: ["test/**/*.test.ts"], exclude: slow } },
+      { extends: true, test: { name: "slow", include: slow, testTimeout: 180_000 } },
+    ],
     testTimeout: 60_000,
     hookTimeout: 120_000,
     // Most files wait on servers and syncs, so more workers than cores still pay.

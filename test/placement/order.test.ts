@@ -65,7 +65,9 @@ everyScene("a commit's timestamp waits for its locks on another store", async (h
 
 everyScene("a cell that was collected on another store is not read as absent", async (home) => {
   const away = home.another();
-  const [reader, other] = [await placed(home, { orders: away }), await placed(home, { orders: away })];
+  // Its lease lapses before its held read would be tried again.
+  const reader = await placed(home, { orders: away }, { lockTtlMs: 1000 });
+  const other = await placed(home, { orders: away });
   await other.db.transaction((tx) => buy(tx, 30));
   const snapshot = await reader.db.snapshot();
   const read = reader.wireTo(away).intercept(reading("o1"));
@@ -74,7 +76,7 @@ everyScene("a cell that was collected on another store is not read as absent", a
   reader.wireTo(home).connected = false;
 
   await other.db.transaction((tx) => tx.delete(orders, "o1", "amount"));
-  await home.sleep(deadAfterMs);
+  await home.sleep(3100);
   await other.db.gc({ keepMs: 0 });
   expect(await away.heads()).toEqual([]);
   reader.wireTo(home).connected = true;
