@@ -3,7 +3,7 @@ import { type Cell, cellAt, headRow } from "../encoding/cell.js";
 import { type Registration, watches } from "../encoding/control-record.js";
 import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
-import { readGrave } from "../io/graves.js";
+import { buriedSince, readGrave } from "../io/graves.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import { changedSince } from "../protocol/head.js";
 import { viewPages } from "../read/pages.js";
@@ -117,7 +117,8 @@ async function deleteState(reader: Reader, { id }: Registration, now: Version): 
     return "done";
   }
   if (ack?.commitTs === now.commitTs) return "done";
-  return notification || acked.head.lock || changedSince(acked.head, reader.ts) ? "bare" : "done";
+  if (notification || acked.head.lock || changedSince(acked.head, reader.ts)) return "bare";
+  return changedSince(await buriedSince(session, acked, reader.ts), reader.ts) ? "bare" : "done";
 }
 
 async function versionOf(reader: Reader, cell: Cell): Promise<Version> {

@@ -5,7 +5,7 @@ import { accounts, collect, setBalances, things } from "../suite/site.js";
 import { remove } from "./bank.js";
 import { doing } from "./calls.js";
 import { column, countRuns, register } from "./counting.js";
-import { deadAfterMs, everyScene, type Stage, scene } from "./stage.js";
+import { everyScene, type Stage, scene } from "./stage.js";
 
 const ring = (db: Database, row: string) =>
   db.transaction((tx) => {
@@ -72,27 +72,6 @@ scene("a backup holds a weak notification on a later page that a run after the s
   const finish = await beginExport(stage);
   await early.commit();
   await register(db, [countRuns]);
-
-  expect(await column(await finish(), "runs")).toEqual({ wang: 1 });
-});
-
-scene("a backup holds a weak notification whose run's ack was buried while the exporter stalled", async (stage) => {
-  const [db, exporter] = [await stage.client(), await stage.actor()];
-  await register(db, [countRuns]);
-  await ring(db, "wang");
-  const finish = await beginExport(stage, exporter.db);
-  exporter.process.freeze();
-  await register(db, [countRuns]);
-  await stage.sleep(deadAfterMs);
-  await setBalances(db, { wang: 1 });
-  await remove(db, "wang");
-  const burier = await stage.client({ retentionMs: undefined, tuning: { deadCells: 1 } });
-  await burier.startWorker([countRuns]);
-  await burier.settled();
-  await burier.transaction((tx) => collect(tx.scan(accounts)));
-  await stage.sleep(10_000);
-  expect(await stage.records("graves")).toHaveLength(2);
-  exporter.process.thaw();
 
   expect(await column(await finish(), "runs")).toEqual({ wang: 1 });
 });

@@ -4,6 +4,7 @@ import { WriteRefused } from "../../src/base/errors.js";
 import { needsRoom } from "../../src/store/room.js";
 import { balance, write } from "../hazards/bank.js";
 import { locking, reading, unlocking } from "../hazards/calls.js";
+import { ones } from "../hazards/counting.js";
 import { atomicScene, deadAfterMs, everyScene, scene } from "../hazards/stage.js";
 import { accounts, codeOf, setBalances, things } from "../suite/site.js";
 import { amount, both, buy, orders, placed } from "./stores.js";
@@ -64,7 +65,9 @@ everyScene("a commit's timestamp waits for its locks on another store", async (h
 
 everyScene("a cell that was collected on another store is not read as absent", async (home) => {
   const away = home.another();
-  const [reader, other] = [await placed(home, { orders: away }), await placed(home, { orders: away })];
+  // Its lease lapses before its held read would be tried again.
+  const reader = await placed(home, { orders: away }, { lockTtlMs: 1000 });
+  const other = await placed(home, { orders: away });
   await other.db.transaction((tx) => buy(tx, 30));
   const snapshot = await reader.db.snapshot();
   const read = reader.wireTo(away).intercept(reading("o1"));
@@ -73,7 +76,7 @@ everyScene("a cell that was collected on another store is not read as absent", a
   reader.wireTo(home).connected = false;
 
   await other.db.transaction((tx) => tx.delete(orders, "o1", "amount"));
-  await home.sleep(deadAfterMs);
+  await home.sleep(3100);
   await other.db.gc({ keepMs: 0 });
   expect(await away.heads()).toEqual([]);
   reader.wireTo(home).connected = true;
@@ -138,6 +141,21 @@ everyScene("a store that is down holds up neither open, other tables, their obse
   away.store.run = () => new Promise(() => {});
   await home.sleep(1000);
   expect(await home.msTaken(() => db.close())).toBeLessThan(5000);
+});
+
+scene("a collector that is stuck on a store stops pacing the writers at home", async (home) => {
+  const away = home.another();
+  const { db } = await placed(home, { orders: away }, { retentionMs: 1000, tuning: { pageRecords: 2 } });
+  const { run } = away.store;
+  away.store.run = (...call) => home.sleep(100).then(() => run(...call));
+  const commitMs = () => home.msTaken(() => setBalances(db, ones(20)));
+  while ((await commitMs()) < 100) await home.sleep(300);
+
+  away.store.run = () => new Promise(() => {});
+  await commitMs();
+  await commitMs();
+
+  expect(await commitMs()).toBeLessThan(100);
 });
 
 scene("a store that hangs does not hold up the groups of a hot cell at home", async (home) => {

@@ -37,13 +37,13 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("an absent cell is not checked against the safe point", "a read sleeps through a delete and its collection", [
     "read/reader.ts",
-    "ts, what);\n    if (ts >= buryBelow ||",
-    "Infinity, what);\n    if (ts >= buryBelow ||",
+    "this.checkNothingMissed(version.cell,",
+    "checkSafePoint(session, Infinity,",
   ]),
   bug("a page is not checked against the safe point", "a scan sleeps through a delete and its collection", [
     "read/reader.ts",
-    "ts, what);\n    if (ts >= buryBelow)",
-    "Infinity, what);\n    if (ts >= buryBelow)",
+    "this.checkNothingMissed(first,",
+    "checkSafePoint(session, Infinity,",
   ]),
   bug(
     "history is not checked against the safe point",
@@ -112,8 +112,8 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("the ack of a delete is collected while the delete is still there", "test/hazards/sweeps.test.ts", [
     "gc/dead-heads.ts",
-    "return (await readHead(session, cellAt(observer.table, cell.row, cell.column))).head.writes.length === 0;",
-    "return !holdsValue((await readHead(session, cellAt(observer.table, cell.row, cell.column))).head);",
+    "observed.head.writes.length === 0",
+    "!holdsValue(observed.head)",
   ]),
   bug("a sweep of keys ends with its first page", "test/hazards/sweeps.test.ts", [
     "gc/pass.ts",

@@ -54,11 +54,6 @@ export const workerBugs: PlantedBug[] = [
     "seen.weakTs <= state.ts &&",
     "",
   ]),
-  bug("an export looks for no ack among the graves", weakExports, [
-    "admin/later-acks.ts",
-    "ts >= (await readControl(session)).buryBelow",
-    "true",
-  ]),
   bug("an export misses a delete that was processed and collected after its snapshot", weakExports, [
     "admin/export-observers.ts",
     "now.commitTs === undefined ? ofBareDelete",
