@@ -68,13 +68,14 @@ everyScene("a cell that was collected on another store is not read as absent", a
   const [reader, other] = [await placed(home, { orders: away }), await placed(home, { orders: away })];
   await other.db.transaction((tx) => buy(tx, 30));
   const snapshot = await reader.db.snapshot();
-  const read = reader.wireTo(away).intercept(reading("o1"));
-  const outcome = codeOf(amount(snapshot));
-  await read.arrived;
   reader.wireTo(home).connected = false;
 
   await other.db.transaction((tx) => tx.delete(orders, "o1", "amount"));
   await home.sleep(deadAfterMs);
+  // Only now, or the read would time out and be made again before the cell has gone.
+  const read = reader.wireTo(away).intercept(reading("o1"));
+  const outcome = codeOf(amount(snapshot));
+  await read.arrived;
   await other.db.gc({ keepMs: 0 });
   expect(await away.heads()).toEqual([]);
   reader.wireTo(home).connected = true;
