@@ -7,7 +7,7 @@ import { type OurOptions, randomBelow, rowId, rowKey } from "./workload.js";
 export const accounts = table<{ balance: number }>("accounts");
 
 /** Short, so that the collector is at work during a run, as it is in a store that has been busy for a while. */
-const retentionMs = 2000;
+const retentionMs = 4000;
 
 export function openOurs(url: string, { delayMs, ...options }: OurOptions = {}): Promise<Database> {
   return open(delayMs === undefined ? url : delayed(valkeyStore(url), delayMs), { retentionMs, ...options });

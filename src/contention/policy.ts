@@ -55,16 +55,22 @@ export interface Losses {
 
 /** A turn keeps off this client's rivals for free. Locks keep off all, but one who waits for some holds others up. */
 const lossesWithoutLocks = 2;
-/** A group that still loses with its cells locked does so for what some member reads. */
-const lossesInGroups = 8;
+const groupLossesUnreserved = 6;
+/** A group that still loses with its cells locked or reserved does so for what some member reads. */
+const lossesInGroups = 16;
 
 export function joinsGroup({ mayJoin, isSmall, takesLocks, cells, count }: Losses): boolean {
   return mayJoin && isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
 }
 
-/** Where there is one phase, locks would cost a group several times what another try does. */
-export function groupLocksAhead(mostLosses: number, hasOnePhase: boolean): boolean {
-  return mostLosses > (hasOnePhase ? lossesWithoutLocks + 1 : 1);
+/** How a group keeps other clients off. Where there is one phase, a lock would send them all into two. */
+export function groupDefence(mostLosses: number, hasOnePhase: boolean): "none" | "locks" | "reservation" {
+  if (hasOnePhase) return mostLosses > groupLossesUnreserved ? "reservation" : "none";
+  return mostLosses > 1 ? "locks" : "none";
+}
+
+export function groupReservationMs(members: readonly Losses[]): number {
+  return 100 + 8 * Math.max(...members.map(({ tookMs }) => tookMs));
 }
 
 /** Never for a function that takes locks itself: ours could not be taken from it if it hung. */

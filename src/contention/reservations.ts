@@ -1,3 +1,4 @@
+import { ignore } from "../base/errors.js";
 import { bucketOf } from "../base/hash.js";
 import type { Cell } from "../encoding/cell.js";
 import { reservationKey } from "../encoding/keys.js";
@@ -85,6 +86,21 @@ class Reservations {
     const revision = await session.call({ kind: "put", ...reservationKey, value: encodeJson(reservation) });
     session.telemetry.count("reservations");
     this.learn(reservation, revision);
+    return revision;
+  }
+
+  /** As `reserve`, and then waits for other clients to hear of it, and for the commits that were under way to land. */
+  async reserveRanges(
+    session: Session,
+    ranges: readonly IdRange[],
+    firstTs: Timestamp,
+    forMs: number,
+  ): Promise<Revision | undefined> {
+    const beforeMs = session.runtime.elapsedMs();
+    const revision = await this.reserve(session, { ranges }, firstTs, forMs);
+    const tookMs = session.runtime.elapsedMs() - beforeMs;
+    // If the session is cancelled meanwhile, the caller still has the reservation to withdraw.
+    if (revision) await session.sleep(Math.min(forMs / 3, limits.reservationNewsMs + 3 * tookMs)).catch(ignore);
     return revision;
   }
 

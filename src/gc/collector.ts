@@ -79,7 +79,7 @@ export class Collector {
     // Saving would undo the claim of a step under way.
     if (state.claimedMs === undefined) await this.save(session, stored, state);
     await awaitRenewals(session, targetTs, ageMs);
-    await advancePass(session, await beginPass(session, targetTs), () => true);
+    await advancePass(session, { ...(await beginPass(session, targetTs)), isThorough: true }, () => true);
   }
 
   private tick(): void {

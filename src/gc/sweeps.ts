@@ -23,6 +23,8 @@ export interface Sweeping {
   readonly line: Timestamp;
   /** The transactions that damage has kept from their outcome, each with the id of its primary, which is spared. */
   readonly unresolved: Record<Timestamp, string>;
+  /** It was asked for, and so leaves nothing for later. */
+  readonly isThorough?: boolean;
   /** Records that were read though they are neither garbage nor new. */
   idle: number;
 }
@@ -55,7 +57,9 @@ const sweepHeads: Sweep = async (session, records, pass) => {
     if (isIdle(found.head, pass)) pass.idle++;
     if (isSpared(found.cell, pass)) return;
     const verdict = prune(found.head, pass.line, await isSpentAck(session, control, found));
-    if (verdict.kind === "write") await swapHead(session, found, verdict.head, new Wait(session));
+    // A head that is in use sheds its old writes by itself, and pruning it would only make its writers miss.
+    const isInUse = !pass.isThorough && newestTs(found.head) > pass.line && !found.head.writes.some(isLong);
+    if (verdict.kind === "write" && !isInUse) await swapHead(session, found, verdict.head, new Wait(session));
     if (verdict.kind !== "remove" || (await awaitsObserver(session, control, found))) return;
     const removed = await session.remove({ ...found.cell.key, revision: found.revision as string });
     if (removed) session.telemetry.count("collectedHeads");
@@ -66,6 +70,10 @@ const sweepHeads: Sweep = async (session, records, pass) => {
 
 function isIdle(head: Head, { line }: Sweeping): boolean {
   return newestTs(head) <= line && holdsValue(head);
+}
+
+function isLong({ change }: Write): boolean {
+  return change.kind === "put-long";
 }
 
 function isSpared(cell: Cell, { unresolved }: Sweeping): boolean {

@@ -48,8 +48,6 @@ class Audience implements Listener<Answer> {
 /** The calls of one request. */
 export class Batch {
   calls: Call[] = [];
-  /** Among the requests in flight. */
-  slot = -1;
   cancelTimer: (() => void) | undefined;
   private records = 0;
   private bytes = 0;

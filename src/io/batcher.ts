@@ -1,10 +1,10 @@
-import { Bag } from "../base/bag.js";
 import { isError, messageOf, PercolatorError, WriteRefused } from "../base/errors.js";
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import type { Runtime } from "../base/runtime.js";
 import { corrupt } from "../encoding/record.js";
 import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "../store/contract.js";
 import { Batch, type Call, stampPhase } from "./batch.js";
+import { HeldCommits } from "./held-commits.js";
 import { bystanders, inDoubt } from "./refusals.js";
 
 /** A request that takes longer counts as lost. */
@@ -34,7 +34,9 @@ export class Batcher {
 
   private open = new Batch();
   private readonly full: Batch[] = [];
-  private readonly inFlight = new Bag<Batch>();
+  private readonly inFlight = new Set<Batch>();
+  private readonly commits: HeldCommits;
+  private callsInFlight = 0;
   private scheduled = false;
   private quiet: Promise<void> | undefined;
   private loneBatches = 0;
@@ -45,13 +47,15 @@ export class Batcher {
     private readonly namespace: string,
     readonly ordered: boolean,
     private readonly runtime: Runtime,
-  ) {}
+  ) {
+    this.commits = new HeldCommits(runtime, () => this.schedule());
+  }
 
   send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
     if (this.stopped) listener.reject(this.stopped);
     else {
-      if (operation.kind === "atomic" && !this.open.hasRoomFor(operation)) this.seal();
-      this.open.add(operation, listener as Listener<Answer>);
+      if (operation.kind === "atomic") this.commits.add(operation, listener as Listener<Answer>);
+      else this.open.add(operation, listener as Listener<Answer>);
       this.added();
     }
   }
@@ -74,7 +78,8 @@ export class Batcher {
   /** Fails every call, those under way too. */
   stop(error: PercolatorError): void {
     this.stopped ??= error;
-    for (const batch of this.inFlight.members()) this.fail(batch, error);
+    for (const batch of this.inFlight) this.fail(batch, error);
+    for (const { listener } of this.commits.takeAll()) listener.reject(error);
     this.seal();
     for (const batch of this.full.splice(0)) batch.reject(error);
   }
@@ -121,7 +126,20 @@ export class Batcher {
     this.flush();
   };
 
+  private addCommits(): void {
+    for (const { operation, listener } of this.commits.release(
+      this.open.calls.length,
+      this.callsInFlight,
+      this.answered,
+    )) {
+      if (!this.open.hasRoomFor(operation)) this.seal();
+      this.open.add(operation, listener);
+      if (this.open.isFull) this.seal();
+    }
+  }
+
   private flush(): void {
+    if (!this.commits.isEmpty) this.addCommits();
     while (this.inFlight.size < maxRequestsInFlight) {
       if (this.full.length === 0) this.seal();
       const batch = this.full.shift();
@@ -137,7 +155,8 @@ export class Batcher {
     if (trailer) operations.push(trailer.operation);
     this.requests++;
     this.operations += operations.length;
-    batch.slot = this.inFlight.add(batch);
+    this.inFlight.add(batch);
+    this.callsInFlight += batch.calls.length;
     batch.cancelTimer = this.runtime.timer(requestTimeoutMs, "foreground", () =>
       this.fail(batch, unanswered(requestTimeoutMs)),
     );
@@ -167,8 +186,10 @@ export class Batcher {
   /** False if the batch has had its answer already. */
   private land(batch: Batch): boolean {
     batch.cancelTimer?.();
-    if (this.open.calls.length > 0 || this.full.length > 0) this.schedule();
-    return this.inFlight.remove(batch, batch.slot);
+    if (this.open.calls.length > 0 || this.full.length > 0 || !this.commits.isEmpty) this.schedule();
+    if (!this.inFlight.delete(batch)) return false;
+    this.callsInFlight -= batch.calls.length;
+    return true;
   }
 
   private fail(batch: Batch, error: PercolatorError): void {
@@ -181,7 +202,7 @@ export class Batcher {
    */
   private deliver(calls: Call[], answers: (Answer | Error)[]): void {
     this.answered++;
-    const isAlone = this.inFlight.size === 0;
+    const isAlone = 4 * this.callsInFlight < calls.length;
     const isLone = isAlone && this.ordered && calls.length >= minHalvedCalls;
     if (isLone) this.loneBatches++;
     else if (isAlone && calls.length < minSteadyCalls) this.loneBatches = 0;

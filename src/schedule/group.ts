@@ -1,7 +1,12 @@
-import { groupLocksAhead, limits } from "../contention/policy.js";
+import { ignore } from "../base/errors.js";
+import { successor } from "../base/text-order.js";
+import { groupDefence, groupReservationMs, limits } from "../contention/policy.js";
+import { type IdRange, reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
 import type { Client } from "../io/client.js";
 import { Session } from "../io/session.js";
+import type { Timestamp } from "../protocol/head.js";
+import type { Revision } from "../store/contract.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { TransactionSettings } from "../transaction/options.js";
 import type { Seat, Verdict } from "./seat.js";
@@ -23,17 +28,14 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
   const end = (verdict: Verdict): void => {
     for (const seat of served) seat.end(verdict);
   };
+  const losses = Math.max(...seats.map(({ runs }) => runs.losses?.count ?? 0));
+  const defence = groupDefence(losses, client.isAtomic && settings.commit === "auto");
+  const reservation = defence === "reservation" ? await reserve(session, seats, contended, firstTs) : undefined;
   const attempt = new Attempt(session, settings, { kind: "light", firstTs, hasTurn: true });
   try {
     client.checkOpen();
     const startedMs = client.runtime.elapsedMs();
-    if (
-      groupLocksAhead(
-        Math.max(...seats.map(({ runs }) => runs.losses?.count ?? 0)),
-        client.isAtomic && settings.commit === "auto",
-      )
-    )
-      await attempt.lockAhead(contended);
+    if (defence === "locks") await lockInTurn(attempt, contended);
     const shared = new SharedView(attempt);
     await shared.readAhead(seats.map(({ runs }) => runs));
     const budgetMs = Math.max(limits.groupMs, 4 * (client.runtime.elapsedMs() - startedMs));
@@ -48,7 +50,27 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
     if (served.length === 0) served.push(...waiting.splice(0));
     end({ kind: "failed", error });
   }
+  if (reservation) reservationsOf(client).withdraw(reservation);
   return waiting;
+}
+
+/** It only decides who goes first, so the group goes on without it if the store fails. */
+function reserve(
+  session: Session,
+  seats: readonly Seat[],
+  cells: readonly Cell[],
+  firstTs: Timestamp,
+): Promise<Revision | undefined> {
+  const ranges = cells.slice(0, limits.smallReads).map(({ id }): IdRange => [id, successor(id)]);
+  const forMs = groupReservationMs(seats.flatMap(({ runs }) => runs.losses ?? []));
+  return reservationsOf(session.client).reserveRanges(session, ranges, firstTs, forMs).catch(ignore);
+}
+
+/** While it holds nothing, it may wait for any rival. So groups that want the same cells queue at the first of them. */
+async function lockInTurn(attempt: Attempt, cells: readonly Cell[]): Promise<void> {
+  const [first, ...others] = cells.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+  if (first) await attempt.lockAhead([first]);
+  if (others.length > 0) await attempt.lockAhead(others);
 }
 
 function settingsFor(seats: readonly Seat[]): TransactionSettings {

@@ -1,7 +1,7 @@
 import { backoffMs } from "../base/runtime.js";
 import { conflict, type Dispute } from "../contention/conflict.js";
 import { joinsGroup, type Losses, limits, locksAhead, reservationMs, tenureMs } from "../contention/policy.js";
-import { type IdRange, reservationsOf } from "../contention/reservations.js";
+import { reservationsOf } from "../contention/reservations.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
 import { expireMet } from "../expiry/expire.js";
@@ -180,7 +180,9 @@ export class Runs {
     }
     const forMs = reservationMs(losses);
     if (forMs > 0 && this.needs && this.firstTs !== undefined)
-      await this.reserve(session, this.needs.cover(), this.firstTs, forMs);
+      this.reservation =
+        (await reservationsOf(client).reserveRanges(session, this.needs.cover(), this.firstTs, forMs)) ??
+        this.reservation;
     client.checkOpen();
   }
 
@@ -194,15 +196,6 @@ export class Runs {
     this.cancelTurnLimit = undefined;
     this.turn?.leave();
     this.turn = undefined;
-  }
-
-  /** Then waits for other clients to hear of it, and for the commits that were under way to land. */
-  private async reserve(session: Session, ranges: IdRange[], firstTs: Timestamp, forMs: number): Promise<void> {
-    const beforeMs = this.waitedMs;
-    const reservation = await reservationsOf(this.client).reserve(session, { ranges }, firstTs, forMs);
-    if (!reservation) return;
-    this.reservation = reservation;
-    await session.sleep(Math.min(forMs / 3, 2 * limits.reservationNewsMs + 4 * (this.waitedMs - beforeMs)));
   }
 
   /** A function that hangs loses what was taken for it. What it takes itself stays. */

@@ -2,7 +2,7 @@ import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
 import { balance, lockBalance, write } from "../hazards/bank.js";
 import { countRuns } from "../hazards/counting.js";
-import { scene } from "../hazards/stage.js";
+import { everyScene, scene } from "../hazards/stage.js";
 import { balances } from "../suite/site.js";
 
 const reads = { get: balance, getForUpdate: lockBalance };
@@ -35,7 +35,7 @@ for (const [name, read] of Object.entries(reads)) {
     expect(runs / 192).toBeLessThanOrEqual(3);
   });
 
-  scene(`transactions that take cells in opposite orders all finish (${name})`, async (stage) => {
+  everyScene(`transactions that take cells in opposite orders all finish (${name})`, async (stage) => {
     const clients = await times(4, () => stage.client({ roundTripMs: 2 }));
     const orders = ["abc", "cba", "bca"];
     await times(24, async (loop) => {
@@ -45,27 +45,30 @@ for (const [name, read] of Object.entries(reads)) {
   });
 
   for (const rows of [["hot"], ["own", "hot"]]) {
-    scene(`a client 20 times slower than its rivals gets through (${name} of ${rows.join(", ")})`, async (stage) => {
-      const [slow, ...rivals] = await times(3, (index) =>
-        stage.client(index === 0 ? { roundTripMs: 40, timeoutMs: 5000 } : { roundTripMs: 2 }),
-      );
-      let isDone = false;
-      let commits = 0;
-      const contest = times(8, async (loop) => {
-        for (; !isDone; commits++) await increment(rivals[loop % 2], "hot");
-      });
-
-      const takenMs = await stage
-        .msTaken(() => increment(slow, ...rows))
-        .finally(() => {
-          isDone = true;
+    everyScene(
+      `a client 20 times slower than its rivals gets through (${name} of ${rows.join(", ")})`,
+      async (stage) => {
+        const [slow, ...rivals] = await times(3, (index) =>
+          stage.client(index === 0 ? { roundTripMs: 40, timeoutMs: 5000 } : { roundTripMs: 2 }),
+        );
+        let isDone = false;
+        let commits = 0;
+        const contest = times(8, async (loop) => {
+          for (; !isDone; commits++) await increment(rivals[loop % 2], "hot");
         });
 
-      await contest;
-      expect(takenMs).toBeLessThan(5000);
-      expect(commits).toBeGreaterThan(8);
-      expect((await balances(slow)).hot).toBe(commits + 1);
-    });
+        const takenMs = await stage
+          .msTaken(() => increment(slow, ...rows))
+          .finally(() => {
+            isDone = true;
+          });
+
+        await contest;
+        expect(takenMs).toBeLessThan(5000);
+        expect(commits).toBeGreaterThan(8);
+        expect((await balances(slow)).hot).toBe(commits + 1);
+      },
+    );
   }
 }
 
