@@ -5,6 +5,8 @@ import type { Assignment } from "./workloads/workload.js";
 
 export interface ClientProcess {
   ask<Name extends keyof Requests>(name: Name, ...args: Parameters<Requests[Name]>): ReturnType<Requests[Name]>;
+  /** Freezes it until it is next asked, so that its collector takes no time from the other side's round. */
+  freeze(): void;
   stop(): Promise<void>;
 }
 
@@ -16,6 +18,10 @@ export async function startClient(buildFolder: string, assignment: Assignment): 
     stdio: ["ignore", 2, 2, "ipc"],
   });
   const exited = new Promise<void>((resolve) => child.once("exit", () => resolve()));
+  // A frozen process would not notice that we have gone.
+  const kill = (): void => void child.kill("SIGKILL");
+  process.once("exit", kill);
+  void exited.then(() => process.off("exit", kill));
   const nextReply = (): Promise<unknown> =>
     new Promise((resolve, reject) => {
       const fail = (): void => reject(new Error(`The client of "${assignment.task.kind}" failed; see above.`));
@@ -28,9 +34,11 @@ export async function startClient(buildFolder: string, assignment: Assignment): 
   await nextReply();
   return {
     ask(name, ...args) {
+      child.kill("SIGCONT");
       child.send({ name, args });
       return nextReply() as ReturnType<Requests[typeof name]>;
     },
+    freeze: () => void child.kill("SIGSTOP"),
     stop() {
       child.kill();
       return exited;

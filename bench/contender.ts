@@ -62,6 +62,7 @@ export class Contender {
     await this.server.quiet?.();
     const serverCpuUs = cpuBeforeUs === undefined ? undefined : (this.server.cpuUs() as number) - cpuBeforeUs;
     await this.first.ask("check", sum(await Promise.all(this.clients.map((client) => client.ask("tally")))));
+    for (const client of this.clients) client.freeze();
     return {
       latenciesMs: Float32Array.from(laps.flatMap((lap) => [...lap.latenciesMs])),
       elapsedMs: Math.max(...laps.map((lap) => lap.elapsedMs)),

@@ -63,13 +63,14 @@ export function joinsGroup({ mayJoin, isSmall, takesLocks, cells, count }: Losse
   return mayJoin && isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
 }
 
-/** How a group keeps other clients off. Where there is one phase, a lock would send them all into two. */
-export function groupDefence(mostLosses: number, hasOnePhase: boolean): "none" | "locks" | "reservation" {
-  if (hasOnePhase) return mostLosses > groupLossesUnreserved ? "reservation" : "none";
-  return mostLosses > 1 ? "locks" : "none";
+/** Where there is one phase, a lock would send every rival into two. */
+export function groupLocksAhead(mostLosses: number, hasOnePhase: boolean): boolean {
+  return !hasOnePhase && mostLosses > 1;
 }
 
+/** Gives 0 for no reservation. */
 export function groupReservationMs(members: readonly Losses[]): number {
+  if (members.every(({ count }) => count <= groupLossesUnreserved)) return 0;
   return 100 + 8 * Math.max(...members.map(({ tookMs }) => tookMs));
 }
 

@@ -1,6 +1,6 @@
 import { ignore } from "../base/errors.js";
 import { successor } from "../base/text-order.js";
-import { groupDefence, groupReservationMs, limits } from "../contention/policy.js";
+import { groupLocksAhead, groupReservationMs, limits } from "../contention/policy.js";
 import { type IdRange, reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
 import type { Client } from "../io/client.js";
@@ -9,6 +9,7 @@ import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { TransactionSettings } from "../transaction/options.js";
+import { idRange } from "./needs.js";
 import type { Seat, Verdict } from "./seat.js";
 import { SharedView } from "./shared-view.js";
 
@@ -29,13 +30,13 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
     for (const seat of served) seat.end(verdict);
   };
   const losses = Math.max(...seats.map(({ runs }) => runs.losses?.count ?? 0));
-  const defence = groupDefence(losses, client.isAtomic && settings.commit === "auto");
-  const reservation = defence === "reservation" ? await reserve(session, seats, contended, firstTs) : undefined;
+  const forMs = groupReservationMs(seats.flatMap(({ runs }) => runs.losses ?? []));
+  const reservation = forMs > 0 ? await reserve(session, seats, contended, firstTs, forMs) : undefined;
   const attempt = new Attempt(session, settings, { kind: "light", firstTs, hasTurn: true });
   try {
     client.checkOpen();
     const startedMs = client.runtime.elapsedMs();
-    if (defence === "locks") await lockInTurn(attempt, contended);
+    if (groupLocksAhead(losses, client.isAtomic && settings.commit === "auto")) await lockInTurn(attempt, contended);
     const shared = new SharedView(attempt);
     await shared.readAhead(seats.map(({ runs }) => runs));
     const budgetMs = Math.max(limits.groupMs, 4 * (client.runtime.elapsedMs() - startedMs));
@@ -60,9 +61,11 @@ function reserve(
   seats: readonly Seat[],
   cells: readonly Cell[],
   firstTs: Timestamp,
+  forMs: number,
 ): Promise<Revision | undefined> {
-  const ranges = cells.slice(0, limits.smallReads).map(({ id }): IdRange => [id, successor(id)]);
-  const forMs = groupReservationMs(seats.flatMap(({ runs }) => runs.losses ?? []));
+  const scanned = seats.flatMap(({ runs }) => runs.needs?.ranges.map(idRange) ?? []);
+  const all = [...cells.map(({ id }): IdRange => [id, successor(id)]), ...scanned];
+  const ranges = [...new Map(all.map((range) => [range.join("\0"), range])).values()].slice(0, limits.smallReads);
   return reservationsOf(session.client).reserveRanges(session, ranges, firstTs, forMs).catch(ignore);
 }
 

@@ -55,7 +55,7 @@ export function rowsOf({ written, read, ranges }: Needs): string[] {
 /** The reservation is one record. */
 const maxReservedTables = 8;
 
-function idRange(scan: Scan | ScanRow): IdRange {
+export function idRange(scan: Scan | ScanRow): IdRange {
   const { start, end } = keyRange(scan);
   return [keyId(start), keyId(end)];
 }
