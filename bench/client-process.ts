@@ -20,7 +20,7 @@ export async function startClient(buildFolder: string, assignment: Assignment): 
   const exited = new Promise<void>((resolve) => child.once("exit", () => resolve()));
   // A frozen process would not notice that we have gone.
   const kill = (): void => void child.kill("SIGKILL");
-  process.once("exit", kill);
+  process.setMaxListeners(0).once("exit", kill);
   void exited.then(() => process.off("exit", kill));
   const nextReply = (): Promise<unknown> =>
     new Promise((resolve, reject) => {

@@ -5,7 +5,7 @@ import { controlKey } from "../encoding/keys.js";
 import { sizeOf } from "../io/batch.js";
 import { beacon } from "../io/changes.js";
 import { reminderFor } from "../io/deadlines.js";
-import { getHead, type StoredHead } from "../io/heads.js";
+import { getHead, type StoredHead, SwapHead } from "../io/heads.js";
 import { segmentPut } from "../io/history.js";
 import { changeFor } from "../io/long-values.js";
 import { type Notice, noticesFor } from "../io/notifications.js";
@@ -52,14 +52,15 @@ export function atomicStep(
   const { session, mutations } = work;
   const name = { startTs, primary: (mutations[0] as Mutation).cell };
   const puts: Put[] = [];
-  const swaps = footprint.written.map(({ cell, head, revision }, at): Swap => {
+  const swaps = footprint.written.map((stored, at): Swap => {
+    const { cell, head } = stored;
     const change = changeFor(session.tuning, mutations[at] as Mutation, startTs, 0, puts);
     const reminder = reminderFor(cell, head, change);
     if (reminder) puts.push(reminder);
     const spilled = spill(head, session.tuning);
     if (spilled) puts.push(segmentPut(cell, spilled.segment));
     const value = encodeStampedHead(spilled?.head ?? head, { startTs, change }, cell);
-    return { kind: "swap", row: cell.headRow, column: cell.column, expected: revision, value };
+    return new SwapHead(stored, value);
   });
   const notices = control.observers.length > 0 ? allNotices(work, name, control) : [];
   for (const { put } of notices) puts.push(put);

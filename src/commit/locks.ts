@@ -4,7 +4,7 @@ import { checkSafePoint } from "../io/control.js";
 import { acceptHead, getHead, type StoredHead } from "../io/heads.js";
 import type { Identity } from "../io/identity.js";
 import type { Session } from "../io/session.js";
-import { type Change, type Lock, lockOf, type Owner } from "../protocol/head.js";
+import { type Change, Lock, lockOf, type Owner } from "../protocol/head.js";
 import { finishOwn, type Outcome, rolledBack } from "../resolve/finish.js";
 import { mayBePutBack } from "../resolve/put-back.js";
 import type { TransactionName } from "../resolve/transaction-name.js";
@@ -72,18 +72,8 @@ export class Locks {
     this.changes ||= changed;
     this.primary ??= cell;
     const isPrimary = cell.is(this.primary);
-    return {
-      startTs,
-      firstTs,
-      primary: isPrimary ? undefined : this.primary,
-      secondaries: isPrimary ? secondaries : undefined,
-      change,
-      sequence: this.sequence,
-      wallMs: runtime.wallMs(),
-      ttlMs: lockTtlMs,
-      pushed: false,
-      seals: 0,
-    };
+    const [primary, listed] = isPrimary ? [undefined, secondaries] : [this.primary, undefined];
+    return new Lock(startTs, firstTs, primary, listed, change, this.sequence, runtime.wallMs(), lockTtlMs);
   }
 
   /** A swap for the cell's lock is about to be sent. */

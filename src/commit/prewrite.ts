@@ -20,9 +20,17 @@ import type { Mutation, Writer } from "./work.js";
 /** A put, a delete, or a lock that changes nothing. */
 type Wanted = Mutation | { readonly cell: Cell; readonly value: "lock" };
 
-/** Locks that go out together, each with the head to try first, which may be out of date. */
+/** A lock, and the head to try it on first, which may be out of date. */
+class Claim {
+  constructor(
+    readonly lock: Lock,
+    readonly found: StoredHead,
+  ) {}
+}
+
+/** Locks that go out together. */
 interface Round {
-  readonly claims: readonly { readonly lock: Lock; readonly found: StoredHead }[];
+  readonly claims: readonly Claim[];
   readonly snapshotTs: Timestamp;
   readonly holdsOthers: boolean;
   readonly essential: boolean;
@@ -89,10 +97,9 @@ async function prepare(
 
   const holdsOthers = locks.primary !== undefined || wanted.length > 1;
   const secondaries = purpose === "async" ? wanted.slice(1).map(({ cell }) => cell) : undefined;
-  const claims = heads.map((found, at) => ({
-    found,
-    lock: locks.claim(found.cell, changes[at] as Change, secondaries),
-  }));
+  const claims = heads.map(
+    (found, at) => new Claim(locks.claim(found.cell, changes[at] as Change, secondaries), found),
+  );
   return { claims, snapshotTs, holdsOthers, essential, resolver: new Resolver(session, "look") };
 }
 
@@ -106,7 +113,7 @@ async function placeAll(writer: Writer, round: Round): Promise<boolean> {
 }
 
 /** Tries until the lock stands, and gives the number of tries. The first swap joins the batch that is open now. */
-async function place(writer: Writer, round: Round, { lock, found }: Round["claims"][number]): Promise<number> {
+async function place(writer: Writer, round: Round, { lock, found }: Claim): Promise<number> {
   const { session, locks } = writer;
   const { cell } = found;
   const wait = new Wait(session);

@@ -37,20 +37,19 @@ export function givesWay(own: Owner, rival: Owner): boolean {
 }
 
 /** What the failed runs of one transaction have shown. */
-export interface Losses {
-  readonly count: number;
+export class Losses {
+  count = 0;
   /** The longest of them. */
-  readonly tookMs: number;
+  tookMs = 0;
   /** The cells that it lost or wanted to write. */
-  readonly cells: number;
-  readonly isSmall: boolean;
-  readonly readRanges: boolean;
+  cells = 0;
+  isSmall = true;
+  readRanges = false;
   /** It calls `getForUpdate` or `flush`. */
-  readonly takesLocks: boolean;
-  /** It has `maxAttempts`, and so risks no run. */
-  readonly isLimited: boolean;
-  /** Nothing about its caller or its function keeps it out of groups. */
-  readonly mayJoin: boolean;
+  takesLocks = false;
+
+  /** One that `isLimited` has `maxAttempts`, and so risks no run. */
+  constructor(readonly isLimited: boolean) {}
 }
 
 /** A turn keeps off this client's rivals for free. Locks keep off all, but one who waits for some holds others up. */
@@ -59,8 +58,8 @@ const groupLossesUnreserved = 6;
 /** A group that still loses with its cells locked or reserved does so for what some member reads. */
 const lossesInGroups = 16;
 
-export function joinsGroup({ mayJoin, isSmall, takesLocks, cells, count }: Losses): boolean {
-  return mayJoin && isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
+export function joinsGroup({ isSmall, takesLocks, cells, count }: Losses): boolean {
+  return isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
 }
 
 /** Where there is one phase, a lock would send every rival into two. */

@@ -3,11 +3,11 @@ import {
   type CellName,
   type Change,
   deadlineOf,
-  type Head,
+  Head,
   InlinePut,
   type Lock,
   newestTs,
-  type Write,
+  Write,
 } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
 import { stampBytes, stampOf } from "../store/stamp.js";
@@ -65,12 +65,7 @@ export function decodeHead(record: Uint8Array, cell: Cell): Head {
     cell.seed,
   );
   reader.skip(1);
-  const write = {
-    commitTs: stampOf(record) ?? 0,
-    recovered: false,
-    startTs: reader.uint(),
-    change: readChange(reader),
-  };
+  const write = new Write(stampOf(record) ?? 0, false, reader.uint(), readChange(reader));
   const head = readHead(reader);
   if (write.commitTs > Math.max(write.startTs, newestTs(head))) return withWrite(head, write);
   throw corrupt(`The stored ${what()} is damaged: its stamp is wrong`);
@@ -86,14 +81,7 @@ function writeHead(writer: ByteWriter, head: Head): void {
 }
 
 function readHead(reader: ByteReader): Head {
-  return {
-    lock: readLock(reader),
-    writes: reader.list(readWrite),
-    fence: reader.uint(),
-    oldest: reader.uint(),
-    spilled: reader.uint(),
-    recovered: reader.uint(),
-  };
+  return new Head(readLock(reader), reader.list(readWrite), reader.uint(), reader.uint(), reader.uint(), reader.uint());
 }
 
 export function encodeHistory(writes: readonly Write[], key: Key): Uint8Array {
@@ -168,7 +156,7 @@ function writeWrites(writer: ByteWriter, writes: readonly Write[]): void {
 
 function readWrite(reader: ByteReader): Write {
   const commitTs = reader.uint();
-  return { commitTs, recovered: reader.byte() === 1, startTs: commitTs - reader.uint(), change: readChange(reader) };
+  return new Write(commitTs, reader.byte() === 1, commitTs - reader.uint(), readChange(reader));
 }
 
 function writeChange(writer: ByteWriter, change: Change): void {

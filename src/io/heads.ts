@@ -3,7 +3,7 @@ import { type Cell, cellOfKey, describeCell, space, tableEnd } from "../encoding
 import { decodeHead, encodeHead } from "../encoding/head-record.js";
 import { scanRows } from "../encoding/keys.js";
 import { emptyHead, type Head, newestTs, type Timestamp } from "../protocol/head.js";
-import type { Get, Key, Page, Revision, Scan, ScanRow, StoredRecord } from "../store/contract.js";
+import type { Get, Key, Page, Revision, Scan, ScanRow, StoredRecord, Swap } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { currentControl } from "./control.js";
 import { requirePlace } from "./placed.js";
@@ -27,8 +27,35 @@ export interface HeadPage {
   readonly edge: Key | undefined;
 }
 
+class GetHead implements Get {
+  readonly kind = "get";
+
+  constructor(
+    readonly row: string,
+    readonly column: string,
+  ) {}
+}
+
+/** Replaces a head as it was stored. */
+export class SwapHead implements Swap {
+  readonly kind = "swap";
+  readonly row: string;
+  readonly column: string;
+  readonly expected: Revision | undefined;
+
+  constructor(
+    { cell, revision }: StoredHead,
+    readonly value: Uint8Array,
+    readonly essential: boolean = false,
+  ) {
+    this.row = cell.headRow;
+    this.column = cell.column;
+    this.expected = revision;
+  }
+}
+
 export function getHead(cell: Cell): Get {
-  return { kind: "get", row: cell.headRow, column: cell.column };
+  return new GetHead(cell.headRow, cell.column);
 }
 
 export async function readHead(session: Session, cell: Cell): Promise<StoredHead> {
@@ -86,22 +113,16 @@ export async function acceptHeads(session: Session, { records, more }: Page): Pr
  */
 export async function swapHead(
   session: Session,
-  { cell, revision: expected }: StoredHead,
+  from: StoredHead,
   head: Head,
   wait: Wait,
   essential = true,
 ): Promise<StoredHead | undefined> {
+  const { cell } = from;
   const value = encodeHead(head, cell, session.client.control.latest.format);
   let revision: Revision | undefined;
   try {
-    revision = await session.callOnce({
-      kind: "swap",
-      row: cell.headRow,
-      column: cell.column,
-      expected,
-      value,
-      essential,
-    });
+    revision = await session.callOnce(new SwapHead(from, value, essential));
   } catch (failure) {
     await wait.afterFailure(failure);
     return undefined;

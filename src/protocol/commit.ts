@@ -1,4 +1,4 @@
-import type { Commit, Head, Lock, Write } from "./head.js";
+import { type Commit, Head, type Lock, Write } from "./head.js";
 import { release } from "./roll-back.js";
 
 /** Swaps the head's lock for a write. On the primary, this is the commit point. */
@@ -6,17 +6,12 @@ export function commit(head: Head, lock: Lock, { commitTs, recovered }: Commit):
   const { startTs, change } = lock;
   // Only a primary needs a commit record for a cell that it did not change.
   if (change.kind === "lock" && lock.primary) return release(head);
-  return withWrite(head, { commitTs, recovered, startTs, change });
+  return withWrite(head, new Write(commitTs, recovered, startTs, change));
 }
 
 export function withWrite(head: Head, write: Write): Head {
   const { commitTs, recovered, change } = write;
-  return {
-    lock: undefined,
-    writes: [write, ...head.writes],
-    fence: head.fence,
-    oldest: head.oldest === 0 && change.kind !== "lock" ? commitTs : head.oldest,
-    spilled: head.spilled,
-    recovered: recovered ? commitTs : head.recovered,
-  };
+  const oldest = head.oldest === 0 && change.kind !== "lock" ? commitTs : head.oldest;
+  const writes = head.writes.toSpliced(0, 0, write);
+  return new Head(undefined, writes, head.fence, oldest, head.spilled, recovered ? commitTs : head.recovered);
 }

@@ -46,9 +46,13 @@ export interface Commit {
 }
 
 /** A committed change. One of kind `lock` is only the commit record of a primary that was left unchanged. */
-export interface Write extends Commit {
-  readonly startTs: Timestamp;
-  readonly change: Change;
+export class Write implements Commit {
+  constructor(
+    readonly commitTs: Timestamp,
+    readonly recovered: boolean,
+    readonly startTs: Timestamp,
+    readonly change: Change,
+  ) {}
 }
 
 /** A transaction and its priority. */
@@ -59,49 +63,50 @@ export interface Owner {
   readonly firstTs: Timestamp;
 }
 
-export interface Lock extends Owner {
-  /** Absent on the primary itself. */
-  readonly primary: CellName | undefined;
-  /** Present on the primary of an async commit, and only there. */
-  readonly secondaries: readonly CellName[] | undefined;
-  readonly change: Change;
-  /** Counts the owner's prewrites, so that a cell can be flushed again. */
-  readonly sequence: number;
-  readonly wallMs: number;
-  readonly ttlMs: number;
-  /** A reader has passed this transaction, so its owner must seal the lock and then take a new commitTs. */
-  readonly pushed: boolean;
-  /** How often the owner has done that. */
-  readonly seals: number;
+export class Lock implements Owner {
+  constructor(
+    readonly startTs: Timestamp,
+    readonly firstTs: Timestamp,
+    /** Absent on the primary itself. */
+    readonly primary: CellName | undefined,
+    /** Present on the primary of an async commit, and only there. */
+    readonly secondaries: readonly CellName[] | undefined,
+    readonly change: Change,
+    /** Counts the owner's prewrites, so that a cell can be flushed again. */
+    readonly sequence: number,
+    readonly wallMs: number,
+    readonly ttlMs: number,
+    /** A reader has passed this transaction, so its owner must seal the lock and then take a new commitTs. */
+    readonly pushed = false,
+    /** How often the owner has done that. */
+    readonly seals = 0,
+  ) {}
 }
 
-/** The one record of a cell that changes. */
-export interface Head {
-  readonly lock: Lock | undefined;
-  /** Newest first. No put or delete is missing between them, and the last is one, if the cell ever had any. */
-  readonly writes: readonly Write[];
-  /** The greatest startTs that was forced to roll back here. */
-  readonly fence: Timestamp;
-  /** The commitTs of the first put or delete, or 0. */
-  readonly oldest: Timestamp;
-  /** The greatest commitTs that has moved to history, or 0. */
-  readonly spilled: Timestamp;
-  /** The greatest commitTs of a recovered write, or 0. */
-  readonly recovered: Timestamp;
+/**
+ * The one record of a cell that changes. What is made for each cell of a transaction is a class, not a literal: after one
+ * large transaction V8 allocates such literals in its old space for good, which costs small ones over a third of their speed.
+ */
+export class Head {
+  constructor(
+    readonly lock: Lock | undefined,
+    /** Newest first. No put or delete is missing between them, and the last is one, if the cell ever had any. */
+    readonly writes: readonly Write[],
+    /** The greatest startTs that was forced to roll back here. */
+    readonly fence: Timestamp,
+    /** The commitTs of the first put or delete, or 0. */
+    readonly oldest: Timestamp,
+    /** The greatest commitTs that has moved to history, or 0. */
+    readonly spilled: Timestamp,
+    /** The greatest commitTs of a recovered write, or 0. */
+    readonly recovered: Timestamp,
+  ) {}
 }
 
-export const emptyHead: Head = {
-  lock: undefined,
-  writes: [],
-  fence: 0,
-  oldest: 0,
-  spilled: 0,
-  recovered: 0,
-};
+export const emptyHead = new Head(undefined, [], 0, 0, 0, 0);
 
-/** Spelt out, here and in `commit`, because a spread takes several times as long. */
 export function withLock({ writes, fence, oldest, spilled, recovered }: Head, lock: Lock | undefined): Head {
-  return { lock, writes, fence, oldest, spilled, recovered };
+  return new Head(lock, writes, fence, oldest, spilled, recovered);
 }
 
 export function lockOf(head: Head, startTs: Timestamp): Lock | undefined {

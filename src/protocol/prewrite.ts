@@ -1,7 +1,13 @@
 import { changedSince, type Head, type Lock, lockOf, type Timestamp, withLock } from "./head.js";
 
+class Place {
+  readonly kind = "place";
+
+  constructor(readonly head: Head) {}
+}
+
 export type PrewriteVerdict =
-  | { readonly kind: "place"; readonly head: Head }
+  | Place
   | { readonly kind: "upgrade"; readonly head: Head }
   | { readonly kind: "locked"; readonly lock: Lock }
   | { readonly kind: "done" }
@@ -21,5 +27,5 @@ export function prewrite(head: Head, lock: Lock, snapshotTs: Timestamp): Prewrit
   if (lock.startTs <= head.fence) return { kind: "fenced" };
   if (lock.change.kind !== "lock" && changedSince(head, snapshotTs)) return { kind: "changed" };
   if (head.lock) return { kind: "locked", lock: head.lock };
-  return { kind: "place", head: withLock(head, lock) };
+  return new Place(withLock(head, lock));
 }

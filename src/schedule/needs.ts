@@ -9,16 +9,44 @@ import type { Draft } from "../transaction/draft.js";
 import type { TransactionSettings } from "../transaction/options.js";
 
 /** What a run that failed had touched, and so the next is likely to. */
-export interface Needs {
+export class Needs {
   readonly isSmall: boolean;
   /** Written or locked. */
   readonly written: readonly Cell[];
   readonly read: readonly Cell[];
   readonly ranges: readonly (Scan | ScanRow)[];
+  private readonly isValidated: boolean;
+
+  constructor(attempt: Attempt, isolation: TransactionSettings["isolation"]) {
+    const { buffer, locks, view, takesLocks } = attempt;
+    this.written = buffer
+      .all()
+      .map(({ cell }) => cell)
+      .concat(locks.recentCells);
+    this.read = view.reads?.cells ?? [];
+    this.ranges = view.reads?.ranges.map(({ scan }) => scan) ?? [];
+    this.isSmall = isSmall(attempt) && this.written.length <= 2 * limits.smallWrites;
+    this.isValidated = isolation === "serializable" || takesLocks;
+  }
+
   /** Whether another's write to the cell makes it fail. */
-  includes(cell: Cell): boolean;
+  includes(cell: Cell): boolean {
+    const [cells, scans] = this.exposed();
+    return (
+      cells.some((own) => own.is(cell)) || scans.map(idRange).some(([low, high]) => low <= cell.id && cell.id < high)
+    );
+  }
+
   /** A few ranges that hold all such cells. */
-  cover(): IdRange[];
+  cover(): IdRange[] {
+    return coverByTable(...this.exposed())
+      .slice(0, maxReservedTables)
+      .map(idRange);
+  }
+
+  private exposed(): [readonly Cell[], Needs["ranges"]] {
+    return this.isValidated ? [[...this.written, ...this.read], this.ranges] : [this.written, []];
+  }
 }
 
 export function writesLittle({ buffer }: Draft): boolean {
@@ -27,24 +55,6 @@ export function writesLittle({ buffer }: Draft): boolean {
 
 export function isSmall(attempt: Attempt): boolean {
   return writesLittle(attempt) && (attempt.view.reads?.records ?? 0) <= limits.smallReads;
-}
-
-export function needsOf(attempt: Attempt, isolation: TransactionSettings["isolation"]): Needs {
-  const { buffer, locks, view, takesLocks } = attempt;
-  const written = [...buffer.all().map(({ cell }) => cell), ...locks.recentCells];
-  const read = view.reads?.cells ?? [];
-  const ranges = view.reads?.ranges.map(({ scan }) => scan) ?? [];
-  const isValidated = isolation === "serializable" || takesLocks;
-  const [cells, scans] = isValidated ? [[...written, ...read], ranges] : [written, []];
-  return {
-    isSmall: isSmall(attempt) && written.length <= 2 * limits.smallWrites,
-    written,
-    read,
-    ranges,
-    includes: (cell) =>
-      cells.some((own) => own.is(cell)) || scans.map(idRange).some(([low, high]) => low <= cell.id && cell.id < high),
-    cover: () => coverByTable(cells, scans).slice(0, maxReservedTables).map(idRange),
-  };
 }
 
 /** Of the records that it touched, with one for each range. */

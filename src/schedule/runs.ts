@@ -1,6 +1,6 @@
 import { backoffMs } from "../base/runtime.js";
 import { conflict, type Dispute } from "../contention/conflict.js";
-import { joinsGroup, type Losses, limits, locksAhead, reservationMs, tenureMs } from "../contention/policy.js";
+import { joinsGroup, Losses, limits, locksAhead, reservationMs, tenureMs } from "../contention/policy.js";
 import { reservationsOf } from "../contention/reservations.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
@@ -15,7 +15,7 @@ import { Attempt, type Start } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import { enclose, watchForCommits } from "../transaction/nesting.js";
 import type { TransactionSettings } from "../transaction/options.js";
-import { isSmall, type Needs, needsOf, rowsOf } from "./needs.js";
+import { isSmall, Needs, rowsOf } from "./needs.js";
 
 /** After this many runs have met overdue cells, the next has all deleted first. A long scan would else never end. */
 const maxOverdueRuns = 3;
@@ -62,7 +62,7 @@ export class Runs {
   }
 
   get joinsGroup(): boolean {
-    return this.losses !== undefined && joinsGroup({ ...this.losses, mayJoin: this.mayJoin });
+    return this.losses !== undefined && this.mayJoin && joinsGroup(this.losses);
   }
 
   get start(): Start {
@@ -122,7 +122,7 @@ export class Runs {
 
   lostAlone(attempt: Attempt, dispute: Dispute | undefined): void {
     this.firstTs ??= attempt.identity.firstTs;
-    this.needs = needsOf(attempt, this.settings.isolation);
+    this.needs = new Needs(attempt, this.settings.isolation);
     this.spansStores ||= this.client.router?.areOnOneStore(rowsOf(this.needs)) === false;
     if (this.spansStores) this.stayAlone();
     this.lost(attempt, dispute);
@@ -130,7 +130,7 @@ export class Runs {
 
   /** The next run will queue for the cell that was lost and, if they are few, the others that this one wanted. */
   lost(draft: Draft | undefined, dispute: Dispute | undefined): void {
-    const { losses, needs } = this;
+    const { needs } = this;
     const { cell: lost, holderTs } = dispute ?? {};
     // A lock that is still there would hold up a whole group, whatever its other members want.
     if (holderTs !== undefined && holderTs === this.holderTs) this.stayAlone();
@@ -143,19 +143,15 @@ export class Runs {
       this.leaveTurn();
     }
     this.returned();
-    this.losses = {
-      count: (losses?.count ?? 0) + 1,
-      tookMs: Math.max(
-        losses?.tookMs ?? 0,
-        draft && this.count > 0 ? this.client.runtime.elapsedMs() - this.calledAtMs : 0,
-      ),
-      cells: this.cells.length,
-      isSmall: needs?.isSmall ?? true,
-      readRanges: (needs?.ranges.length ?? 0) > 0,
-      takesLocks: (losses?.takesLocks ?? false) || (draft?.takesLocks ?? false),
-      isLimited: this.settings.maxAttempts !== Infinity,
-      mayJoin: this.mayJoin,
-    };
+    this.losses ??= new Losses(this.settings.maxAttempts !== Infinity);
+    const { losses } = this;
+    losses.count++;
+    if (draft && this.count > 0)
+      losses.tookMs = Math.max(losses.tookMs, this.client.runtime.elapsedMs() - this.calledAtMs);
+    losses.cells = this.cells.length;
+    losses.isSmall = needs?.isSmall ?? true;
+    losses.readRanges = (needs?.ranges.length ?? 0) > 0;
+    losses.takesLocks ||= draft?.takesLocks ?? false;
   }
 
   /** It is slow, or large, or its group failed for a reason that may be another member's. */

@@ -25,7 +25,15 @@ export function keyOf(field: string): Key {
 
 export function recordOf(stored: Buffer, key: Key): StoredRecord | PercolatorError {
   if (stored.length < revisionBytes) return damaged(`the record ${JSON.stringify([key.row, key.column])} is cut short`);
-  return { revision: stored.toString("latin1", 0, revisionBytes), value: stored.subarray(revisionBytes) };
+  return new Found(stored.toString("latin1", 0, revisionBytes), stored.subarray(revisionBytes));
+}
+
+/** A class for the reason that `Head` is one. */
+class Found implements StoredRecord {
+  constructor(
+    readonly revision: Revision,
+    readonly value: Uint8Array,
+  ) {}
 }
 
 export function countOf(stored: Buffer | null): number | PercolatorError {

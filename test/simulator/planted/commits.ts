@@ -165,8 +165,8 @@ export const commitBugs: PlantedBug[] = [
   ]),
   bug("a commit clears the cell's fence", "test/hazards/recovery.test.ts", [
     "protocol/commit.ts",
-    "fence: head.fence,",
-    "fence: 0,",
+    "writes, head.fence,",
+    "writes, 0,",
   ]),
   bug("an owner releases its locks after an unknown outcome", "test/hazards/recovery.test.ts", [
     "transaction/attempt.ts",
