@@ -1,10 +1,6 @@
 import { ignore } from "./errors.js";
 
-/**
- * Hears how one call ended. The steps that every transaction takes are listeners, since a promise and its `await`
- * cost more than most of them do. They are classes, as is whatever else points back at a transaction for each cell:
- * after one large transaction V8 would allocate such literals in its old space for good, each keeping all that alive.
- */
+/** Hears how one call ended. The batcher and the oracle answer through these; above a session, all is promises. */
 export interface Listener<T> {
   resolve(value: T): void;
   /** Also gets what `resolve` throws. It must not throw itself. */

@@ -54,9 +54,10 @@ export class Losses {
 
 /** A turn keeps off this client's rivals for free. Locks keep off all, but one who waits for some holds others up. */
 const lossesWithoutLocks = 2;
-const groupLossesUnreserved = 6;
+/** A reservation stops every rival for a while, and among equals each group soon wins by chance. Not so beside inserts. */
+const groupLossesUnreserved = { cells: 14, ranges: 6 };
 /** A group that still loses with its cells locked or reserved does so for what some member reads. */
-const lossesInGroups = 16;
+const lossesInGroups = 24;
 
 export function joinsGroup({ isSmall, takesLocks, cells, count }: Losses): boolean {
   return isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
@@ -69,7 +70,8 @@ export function groupLocksAhead(mostLosses: number, hasOnePhase: boolean): boole
 
 /** Gives 0 for no reservation. */
 export function groupReservationMs(members: readonly Losses[]): number {
-  if (members.every(({ count }) => count <= groupLossesUnreserved)) return 0;
+  if (members.every(({ count, readRanges }) => count <= groupLossesUnreserved[readRanges ? "ranges" : "cells"]))
+    return 0;
   return 100 + 8 * Math.max(...members.map(({ tookMs }) => tookMs));
 }
 

@@ -1,4 +1,3 @@
-import { Bag } from "../base/bag.js";
 import { atMost, type Runtime } from "../base/runtime.js";
 import { clientsRow } from "../encoding/keys.js";
 import { putPresence, type Work } from "../encoding/presence-record.js";
@@ -45,7 +44,7 @@ export function renewalMs(client: Pick<Tenant, "lockTtlMs">): number {
  * It also tells dashboards what this client has done, for as long as it commits.
  */
 export class Lease {
-  readonly holders = new Bag<Holder>();
+  readonly holders = new Set<Holder>();
   private writing: Promise<void> | undefined;
   /** The write under way that a new holder depends on. */
   private lowering: Promise<void> | undefined;
@@ -61,15 +60,13 @@ export class Lease {
 
   constructor(private readonly client: Tenant) {}
 
-  /** Gives the holder's slot in `holders`. */
-  hold(holder: Holder): number {
-    const slot = this.holders.add(holder);
+  hold(holder: Holder): void {
+    this.holders.add(holder);
     if (holder.briefSinceMs !== undefined) this.watch();
     else if (holder.oldestTs < this.announced) {
       this.renew();
       this.lowering = this.writing;
     }
-    return slot;
   }
 
   /** The next renewal reports it. None is made at once, so a short program pays nothing for it. */
@@ -84,7 +81,7 @@ export class Lease {
     return this.lowering && atMost(this.client.runtime, announcementWaitMs, this.lowering);
   }
 
-  oldestTs(holders: Holder[] = this.holders.members()): Timestamp {
+  oldestTs(holders: Holder[] = [...this.holders]): Timestamp {
     return holders.reduce((oldest, holder) => Math.min(oldest, holder.oldestTs), Infinity);
   }
 
@@ -123,7 +120,7 @@ export class Lease {
 
   private lasting(): Holder[] {
     const beganByMs = this.client.runtime.elapsedMs() - briefMs;
-    return this.holders.members().filter(({ briefSinceMs = -Infinity }) => briefSinceMs <= beganByMs);
+    return [...this.holders].filter(({ briefSinceMs = -Infinity }) => briefSinceMs <= beganByMs);
   }
 
   private async write(): Promise<void> {

@@ -51,7 +51,6 @@ export class Attempt extends Draft implements Holder {
   private lockingReads: LockingReads | undefined;
   private readonly number = noteBegin();
   private readonly floorTs: Timestamp;
-  private readonly leaseSlot: number;
   private state: "open" | "committing" | "ended" = "open";
   private ending: Promise<unknown> | undefined;
 
@@ -76,7 +75,7 @@ export class Attempt extends Draft implements Holder {
       start.horizon,
     );
     this.locks = new Locks(session, this.identity);
-    this.leaseSlot = client.lease.hold(this);
+    client.lease.hold(this);
     reservationsOf(client).anticipate();
   }
 
@@ -289,6 +288,6 @@ export class Attempt extends Draft implements Holder {
     this.state = "ended";
     this.locks.stopBeat();
     this.lockingReads?.leaveTurn();
-    this.session.client.lease.holders.remove(this, this.leaseSlot);
+    this.session.client.lease.holders.delete(this);
   }
 }
