@@ -50,7 +50,9 @@ describe.runIf(hasValkey())("connecting", () => {
     const server = await ownServer();
     const docs = readFileSync(join(import.meta.dirname, "../../docs/stores/valkey.md"), "utf8");
     const rule = /^ACL SETUSER app on >PASSWORD ([^`]+)/m.exec(docs)?.[1].trim().split(/\s+/) ?? [];
-    await server.command("ACL", "SETUSER", "app", "on", ">pw", ...rule);
+    expect(rule).toContain("+time");
+    // First as release 0.1.1 printed it.
+    await server.command("ACL", "SETUSER", "app", "on", ">pw", ...rule, "-time");
     const url = `valkey://app:pw@127.0.0.1:${server.port}`;
     const { run, scanRows, traits } = await connected(url, { namespace: "percolator" });
     const [, revision] = await run(put("a"), put("b"), increment);
