@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { invalid, messageOf } from "../base/errors.js";
 import { type Database, open } from "../index.js";
 import { exitCode } from "./failure.js";
 import type { Host } from "./host.js";
@@ -52,6 +53,10 @@ export class Context {
       create: mode === "create",
       retentionMs: Infinity,
       onError,
+    }).catch((error: unknown) => {
+      const message = messageOf(error);
+      if (this.target !== undefined || !/^There is no store in .*percolator-data\.$/s.test(message)) throw error;
+      throw invalid(`${message} Name one with --store or PERCOLATOR_STORE.`);
     });
     return this.db;
   }

@@ -10,9 +10,10 @@ export class DuplicateKeyError extends PercolatorError {
     /** The row that has the key. */
     readonly holder: string,
     claimant?: { readonly table: string; readonly row: string },
+    advice?: string,
   ) {
     const fault = `The key ${quote(key)} of unique index ${quote(index)} belongs to row ${quote(holder)}`;
     const rest = claimant ? `, so row ${quote(claimant.row)} of table ${quote(claimant.table)} cannot have it too` : "";
-    super("INVALID_ARGUMENT", `${fault}${rest}.`);
+    super("INVALID_ARGUMENT", `${fault}${rest}.${advice ? ` ${advice}` : ""}`);
   }
 }

@@ -1,5 +1,6 @@
 import { headRow } from "../encoding/cell.js";
 import { covers, keysTable, progressCell, type StoredIndex } from "../encoding/index-cells.js";
+import { DuplicateKeyError } from "../entries/duplicate-key.js";
 import { reconcile } from "../entries/reconcile.js";
 import { stillRegistered } from "../entries/registry.js";
 import { readValue, writeOf } from "../entries/row-keys.js";
@@ -57,7 +58,7 @@ function fillBatch(job: Job, index: StoredIndex, batch: readonly string[]): Prom
       index,
       wanting,
     );
-    for (const error of refused.values()) throw error;
+    for (const [row, error] of refused) throw buildFailure(index, row, error);
     const changed = rows.filter(({ isChanged }) => isChanged);
     // A writer that beats us to a row has made it right for good, so a busy row cannot keep a rerun from committing.
     wanting = changed.map(({ row }) => row);
@@ -66,6 +67,12 @@ function fillBatch(job: Job, index: StoredIndex, batch: readonly string[]): Prom
       if (buffer.size >= flushCells) await attempt.flush();
     }
   });
+}
+
+function buildFailure({ table }: StoredIndex, row: string, error: unknown): unknown {
+  if (!(error instanceof DuplicateKeyError)) return error;
+  const advice = "The index was not built. Mend those rows, and call `db.ensureIndexes` again.";
+  return new DuplicateKeyError(error.index, error.key, error.holder, { table, row }, advice);
 }
 
 function whileRegistered(job: Job, index: StoredIndex, body: (attempt: Attempt) => void | Promise<void>) {

@@ -1,6 +1,6 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import { compareText, prefixEnd, successor } from "../base/text-order.js";
-import { headRow } from "../encoding/cell.js";
+import { headRow, quote } from "../encoding/cell.js";
 import { describeIndex, entryTable, isWholeAt, type StoredIndex } from "../encoding/index-cells.js";
 import { scanWholeRow } from "../encoding/keys.js";
 import { leadingParts } from "../encoding/ordered-key.js";
@@ -75,7 +75,12 @@ async function builtIndex(
   const what = describeIndex({ table: table.name, name });
   if (index?.state === "computed") throw invalid(`The ${what} belongs to an indexedColumn. Read it through that.`);
   if (index || declared) throw invalid(`The ${what} is not built. Call \`await db.ensureIndexes(table)\` first.`);
-  throw invalid(`There is no ${what}. Declare it with the table, and call \`await db.ensureIndexes(table)\`.`);
+  const stored = control.indexes.filter((each) => each.table === table.name);
+  const names = new Set([...definitionsOf(table), ...stored].map((each) => quote(each.name)));
+  const others = names.size > 0 ? `The table has ${[...names].join(", ")}.` : "The table has no indexes.";
+  throw invalid(
+    `There is no ${what}. ${others} Declare a new one with the table, and call \`await db.ensureIndexes(table)\`.`,
+  );
 }
 
 async function readPage(source: IndexSource, view: PageReads, index: StoredIndex, query: Query, looksAhead: boolean) {

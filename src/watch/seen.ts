@@ -27,6 +27,10 @@ export class Seen {
     private readonly indexes: readonly IndexRead[],
   ) {}
 
+  get isEmpty(): boolean {
+    return this.cells.length === 0 && this.stretches.length === 0 && this.indexes.length === 0;
+  }
+
   async hasChanged(view: View): Promise<boolean> {
     const cells = this.cells.map(async ({ cell, isPresent }) => {
       const { version } = await view.read(cell, false);

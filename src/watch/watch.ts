@@ -1,4 +1,4 @@
-import { ignore } from "../base/errors.js";
+import { ignore, invalid } from "../base/errors.js";
 import { onAbort } from "../io/abort.js";
 import { listenForChanges } from "../io/changes.js";
 import { type Client, perClient } from "../io/client.js";
@@ -10,6 +10,10 @@ import { type Seen, Witness } from "./seen.js";
 
 /** The watches that a client must end before it closes. */
 export const watchesOf = perClient(() => new Set<{ end(): void }>());
+
+const readNothing =
+  "A watch's function read nothing through its argument, so the watch will never update. " +
+  "Reads through db are not watched: write db.watch((reads) => reads.get(…)).";
 
 class WatchedReads extends Reads {}
 
@@ -59,6 +63,8 @@ export class Watch<T> implements AsyncIterableIterator<T> {
         this.mayHaveChanged = false;
         const run = await runTransaction(client, settings, (attempt) => this.runIfChanged(attempt, seen));
         seen = run?.seen ?? seen;
+        // Once only, since nothing can make the function run again.
+        if (run?.seen.isEmpty) client.report(invalid(readNothing));
         if (run && !signal.aborted) yield run.result;
         if (!this.mayHaveChanged && !signal.aborted) await new Promise<void>((resolve) => (this.wake = resolve));
       }

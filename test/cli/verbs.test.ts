@@ -405,3 +405,28 @@ describe("upkeep", () => {
     await expect(fetch(url)).rejects.toThrow();
   });
 });
+
+describe("hints", () => {
+  test("a missing store says how to name one, unless one was named", async () => {
+    const hint = "Name one with --store or PERCOLATOR_STORE";
+    expect(await percolator(["tables"])).toMatchObject({ code: 2, err: expect.stringContaining(hint) });
+    const named = await percolator(["tables"], { env: { PERCOLATOR_STORE: join(path(), "percolator-data") } });
+    expect(named.err).toMatch(/There is no store in .*percolator-data\.\n$/);
+  });
+
+  test("get and scan tell an empty table from a missing row", async () => {
+    const { cli, ok } = site();
+    await ok("set", "t", "r", "c", "1");
+    const err = expect.stringMatching(/holds no data.*percolator tables/);
+    expect(await cli("get", "typo", "r")).toEqual({ code: 1, out: "", err });
+    expect(await cli("scan", "typo")).toEqual({ code: 0, out: "", err });
+    expect((await cli("get", "t", "x")).err).toBe('percolator: There is no row "x" in table "t".\n');
+    expect(await cli("scan", "t", "--prefix", "x")).toEqual({ code: 0, out: "", err: "" });
+    expect(await cli("scan", "typo", "--json")).toEqual({ code: 0, out: "", err: "" });
+  });
+
+  test.each(["--prefix", "--end"])("list %s shows how to quote its JSON", async (option) => {
+    const { err } = await site().cli("list", "t", "--index", "i", option, "[wang]");
+    expect(err).toContain(`${option} '["wang"]'`);
+  });
+});

@@ -203,3 +203,17 @@ everyScene("a watch hears of the drop of an empty index, though nothing is commi
   await dropping;
   expect(await Promise.race([follower.ended, stage.sleep(500)])).toBe("INVALID_ARGUMENT");
 });
+
+scene("a watch that reads nothing through its argument is reported, once", async (stage) => {
+  const db = await bank(stage);
+  const blind = follow(db, () => db.get(accounts, "wang", "balance"));
+  follow(db, (reads) => balance(reads, "x"));
+  follow(db, balancesIn);
+  await stage.sleep(500);
+  await setBalances(db, after);
+  await stage.sleep(1000);
+  expect(blind.results).toEqual([before.wang]);
+  expect(stage.errors.splice(0).map(({ message }) => message)).toEqual([
+    expect.stringContaining("read nothing through its argument"),
+  ]);
+});

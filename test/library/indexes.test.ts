@@ -248,3 +248,22 @@ test("the delete of a very wide row frees its unique key, and takes it out of ev
   expect((await db.find(users, "byEmail", ["a@x"]))?.row).toBe("b");
   expect([await db.getRow(users, "a"), (await check(db)).messages]).toEqual([{ age: 2 }, []]);
 });
+
+test("a build that meets duplicates says what to do, and that works", async () => {
+  const db = await opened({ a: "same@x", b: "same@x" });
+  const error = await db.ensureIndexes(users).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(DuplicateKeyError);
+  expect(error.message).toMatch(/row "a".*row "b".*was not built\. Mend those rows.*ensureIndexes/);
+  await db.transaction((tx) => tx.set(users, "b", "email", "b@x"));
+  await db.ensureIndexes(users);
+  await expect(db.transaction((tx) => tx.set(users, "c", "email", "b@x"))).rejects.toThrow(/cannot have it too\.$/);
+});
+
+test("an unknown index's error lists the table's own, declared or stored", async () => {
+  const db = await opened();
+  const both = 'The table has "byEmail", "byTag".';
+  await expect(db.find(users, "x" as "byEmail", ["a"])).rejects.toThrow(both);
+  await db.ensureIndexes(users);
+  await expect(db.find(plain, "x", ["a"])).rejects.toThrow(both);
+  await expect(db.find(table("other"), "x", ["a"])).rejects.toThrow("The table has no indexes.");
+});

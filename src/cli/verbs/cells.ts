@@ -4,6 +4,7 @@ import { describeCell, quote } from "../../encoding/cell.js";
 import { table } from "../../index.js";
 import { lifetimeMs, wholeNumber } from "../arguments.js";
 import type { Context } from "../context.js";
+import { emptyTableHint, holdsData } from "../empty-table.js";
 import { parseExactJson } from "../exact-json.js";
 import { Absent } from "../failure.js";
 import { counted } from "../output.js";
@@ -43,7 +44,8 @@ async function get(context: Context, name: string, row: string, column: string |
   if (value === undefined) {
     const what =
       column === undefined ? `row ${quote(row)} in table ${quote(name)}` : describeCell({ table: name, row, column });
-    throw new Absent(`There is no ${what}.`);
+    const hint = (await holdsData(db, name)) ? "" : ` ${emptyTableHint}`;
+    throw new Absent(`There is no ${what}.${hint}`);
   }
   const json = valueToJson(value);
   await context.output.line(json, JSON.stringify(json));

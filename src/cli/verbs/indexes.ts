@@ -40,7 +40,9 @@ async function list(context: Context, name: string, options: Record<string, unkn
   for (const bound of options.index === undefined ? [] : ["prefix", "start", "end"]) {
     const text = options[bound];
     if (typeof text === "string")
-      query[bound] = valueFromJson(parseExactJson(text, ' Give an array, such as ["wang"].'));
+      query[bound] = valueFromJson(
+        parseExactJson(text, ` Give --${bound} an array, quoted for the shell: --${bound} '["wang"]'`),
+      );
   }
   const { rows, cursor } = await (await context.open("existing")).list(table(name), query as ListOptions);
   for (const { row, value } of rows) {

@@ -4,6 +4,7 @@ import { hasCode } from "../../base/errors.js";
 import { type Database, type ScanOptions, table } from "../../index.js";
 import { wholeNumber } from "../arguments.js";
 import type { Context } from "../context.js";
+import { emptyTableHint, holdsData } from "../empty-table.js";
 import { shown } from "../output.js";
 
 export function addTableVerbs(program: Command, context: Context): void {
@@ -24,7 +25,7 @@ export function addTableVerbs(program: Command, context: Context): void {
 }
 
 async function scan(
-  { output }: Context,
+  { output, host, wantsJson }: Context,
   db: Database,
   name: string,
   onlyRow: string | undefined,
@@ -47,13 +48,13 @@ async function scan(
     }
   });
   if (failure) throw failure;
+  if (!hasPrinted && !wantsJson && !(await holdsData(db, name))) host.stderr.write(`percolator: ${emptyTableHint}\n`);
 }
 
 /** A table may be listed only for the locks of a transaction that never commits, so each is asked for a cell. */
 async function tables(context: Context): Promise<void> {
   const db = await context.open("existing");
   for (const name of await listTables(db)) {
-    const { done } = await db.transaction((tx) => tx.scan(table(name), { limit: 1 }).next());
-    if (!done) await context.output.line({ table: name }, shown(name));
+    if (await holdsData(db, name)) await context.output.line({ table: name }, shown(name));
   }
 }
