@@ -292,6 +292,7 @@ atomicScene("an indexed insert takes no more round trips than any write, and an 
   };
   const unindexed = await trips(() => db.transaction((tx) => tx.set(table("notes"), "a", "b", 1)));
   await db.ensureIndexes(byCity, byBoth, byEmail);
+  await stage.rest();
   const { onePhaseCommits } = db.stats();
 
   expect(await trips(() => put(db, "li", { city: "Oslo", age: 30, email: "li@x" }))).toBe(unindexed);
