@@ -275,7 +275,7 @@ export class Database implements AsyncDisposable {
     for (const watch of watchesOf(client)) watch.end();
     sweeperOf(client).stop();
     this.#present?.session.cancel(databaseClosed);
-    for (const holder of lease.holders) holder.interrupt();
+    for (const holder of lease.holders.members()) holder.interrupt();
     this.#collector.stop();
     const finishing = client.idle().then(() => {
       lease.renew();

@@ -1,3 +1,4 @@
+import { Bag } from "../base/bag.js";
 import { atMost, type Runtime } from "../base/runtime.js";
 import { clientsRow } from "../encoding/keys.js";
 import { putPresence, type Work } from "../encoding/presence-record.js";
@@ -44,7 +45,7 @@ export function renewalMs(client: Pick<Tenant, "lockTtlMs">): number {
  * It also tells dashboards what this client has done, for as long as it commits.
  */
 export class Lease {
-  readonly holders = new Set<Holder>();
+  readonly holders = new Bag<Holder>();
   private writing: Promise<void> | undefined;
   /** The write under way that a new holder depends on. */
   private lowering: Promise<void> | undefined;
@@ -60,13 +61,15 @@ export class Lease {
 
   constructor(private readonly client: Tenant) {}
 
-  hold(holder: Holder): void {
-    this.holders.add(holder);
+  /** Gives the holder's slot in `holders`. */
+  hold(holder: Holder): number {
+    const slot = this.holders.add(holder);
     if (holder.briefSinceMs !== undefined) this.watch();
     else if (holder.oldestTs < this.announced) {
       this.renew();
       this.lowering = this.writing;
     }
+    return slot;
   }
 
   /** The next renewal reports it. None is made at once, so a short program pays nothing for it. */
@@ -81,7 +84,7 @@ export class Lease {
     return this.lowering && atMost(this.client.runtime, announcementWaitMs, this.lowering);
   }
 
-  oldestTs(holders: Holder[] = [...this.holders]): Timestamp {
+  oldestTs(holders: Holder[] = this.holders.members()): Timestamp {
     return holders.reduce((oldest, holder) => Math.min(oldest, holder.oldestTs), Infinity);
   }
 
@@ -120,7 +123,7 @@ export class Lease {
 
   private lasting(): Holder[] {
     const beganByMs = this.client.runtime.elapsedMs() - briefMs;
-    return [...this.holders].filter(({ briefSinceMs = -Infinity }) => briefSinceMs <= beganByMs);
+    return this.holders.members().filter(({ briefSinceMs = -Infinity }) => briefSinceMs <= beganByMs);
   }
 
   private async write(): Promise<void> {

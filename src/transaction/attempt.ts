@@ -51,6 +51,7 @@ export class Attempt extends Draft implements Holder {
   private lockingReads: LockingReads | undefined;
   private readonly number = noteBegin();
   private readonly floorTs: Timestamp;
+  private readonly leaseSlot: number;
   private state: "open" | "committing" | "ended" = "open";
   private ending: Promise<unknown> | undefined;
 
@@ -75,7 +76,7 @@ export class Attempt extends Draft implements Holder {
       start.horizon,
     );
     this.locks = new Locks(session, this.identity);
-    client.lease.hold(this);
+    this.leaseSlot = client.lease.hold(this);
     reservationsOf(client).anticipate();
   }
 
@@ -288,6 +289,6 @@ export class Attempt extends Draft implements Holder {
     this.state = "ended";
     this.locks.stopBeat();
     this.lockingReads?.leaveTurn();
-    this.session.client.lease.holders.delete(this);
+    this.session.client.lease.holders.remove(this, this.leaseSlot);
   }
 }

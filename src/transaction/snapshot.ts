@@ -48,7 +48,7 @@ export async function openSnapshot(
   const floorTs = at ?? client.oracle.highest;
   const end = (reason: () => unknown): void => {
     session.cancel(reason);
-    client.lease.holders.delete(holder);
+    client.lease.holders.remove(holder, slot);
   };
   const calls = new Calls();
   const close = (): void => end(() => new PercolatorError("CLOSED", "The snapshot is closed."));
@@ -60,7 +60,7 @@ export async function openSnapshot(
     forgotten: () => calls.afterLast(close),
   };
   session.belongTo({ doom: (error) => end(() => error) });
-  client.lease.hold(holder);
+  const slot = client.lease.hold(holder);
   try {
     const announcement = client.lease.announcement();
     const { ts } = await view.ready;

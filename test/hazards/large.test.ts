@@ -52,7 +52,7 @@ for (const changed of ["read 0", "read 50", "read 99", undefined]) {
       const other = await bank(stage);
       const db = await stage.client({ tuning: { keptHeads: 16, keptReads: 16 } });
       const tx = await db.begin();
-      const [{ view, locks }] = db.client.lease.holders;
+      const [{ view, locks }] = db.client.lease.holders.members();
       let mostKept = 0;
       for (let index = 0; index < 100; index++) {
         await balance(tx, `read ${index}`);

@@ -186,7 +186,7 @@ test("a large buffer holds little more memory than its values, however busy its 
     write(large, { [`row ${index}`]: index });
     other.set(things, "row", "value", "x".repeat(5000));
   }
-  const [{ buffer }] = db.client.lease.holders;
+  const [{ buffer }] = db.client.lease.holders.members();
   const writes = buffer.all();
   const held = new Set<ArrayBuffer>(writes.map(({ value }) => value.buffer));
   await db.close();
