@@ -18,6 +18,8 @@ const options = {
   retentionMs: Infinity,
   commit: "two-phase",
   isolation: "snapshot",
+  // Its failures are staged.
+  onError: ignore,
 } as const;
 
 const invoices = observer("invoices", orders, "items", (_, { value }) => {
