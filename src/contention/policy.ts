@@ -47,6 +47,8 @@ export class Losses {
   readRanges = false;
   /** It calls `getForUpdate` or `flush`. */
   takesLocks = false;
+  /** The share of its timeout that has gone. */
+  timeSpent = 0;
 
   /** One that `isLimited` has `maxAttempts`, and so risks no run. */
   constructor(readonly isLimited: boolean) {}
@@ -55,7 +57,9 @@ export class Losses {
 /** A turn keeps off this client's rivals for free. Locks keep off all, but one who waits for some holds others up. */
 const lossesWithoutLocks = 2;
 /** A reservation stops every rival for a while, and among equals each group soon wins by chance. Not so beside inserts. */
-const groupLossesUnreserved = { cells: 14, ranges: 6 };
+const groupLossesUnreserved = { cells: 14, ranges: 6, late: 3 };
+/** One that has spent this share of its timeout cannot wait for chance: a slow client never wins by it. */
+const lateShare = 1 / 16;
 /** A group that still loses with its cells locked or reserved does so for what some member reads. */
 const lossesInGroups = 24;
 
@@ -70,8 +74,9 @@ export function groupLocksAhead(mostLosses: number, hasOnePhase: boolean): boole
 
 /** Gives 0 for no reservation. */
 export function groupReservationMs(members: readonly Losses[]): number {
-  if (members.every(({ count, readRanges }) => count <= groupLossesUnreserved[readRanges ? "ranges" : "cells"]))
-    return 0;
+  const isSpared = ({ count, readRanges, timeSpent }: Losses): boolean =>
+    count <= groupLossesUnreserved[timeSpent > lateShare ? "late" : readRanges ? "ranges" : "cells"];
+  if (members.every(isSpared)) return 0;
   return 100 + 8 * Math.max(...members.map(({ tookMs }) => tookMs));
 }
 

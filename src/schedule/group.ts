@@ -64,7 +64,9 @@ function reserve(
   forMs: number,
 ): Promise<Revision | undefined> {
   const scanned = seats.flatMap(({ runs }) => runs.needs?.ranges.map(idRange) ?? []);
-  const all = [...cells.map(({ id }): IdRange => [id, successor(id)]), ...scanned];
+  const only = ({ id }: Cell): IdRange => [id, successor(id)];
+  // A member hears of one lost cell at a time, so its others may be as hot.
+  const all = [...cells.map(only), ...scanned, ...seats.flatMap(({ runs }) => runs.cells.map(only))];
   const ranges = [...new Map(all.map((range) => [range.join("\0"), range])).values()].slice(0, limits.smallReads);
   return reservationsOf(session.client).reserveRanges(session, ranges, firstTs, forMs).catch(ignore);
 }

@@ -148,6 +148,7 @@ export class Runs {
     losses.count++;
     if (draft && this.count > 0)
       losses.tookMs = Math.max(losses.tookMs, this.client.runtime.elapsedMs() - this.calledAtMs);
+    losses.timeSpent = this.waitedMs / this.settings.timeoutMs;
     losses.cells = this.cells.length;
     losses.isSmall = needs?.isSmall ?? true;
     losses.readRanges = (needs?.ranges.length ?? 0) > 0;

@@ -1,7 +1,7 @@
 import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
 
-import { balance, balanceNow, bank, write } from "./bank.js";
+import { addTo, balance, balanceNow, bank, write } from "./bank.js";
 
 import { atomicScene } from "./stage.js";
 
@@ -26,3 +26,23 @@ atomicScene("a slow member does not hold up its group, and its runs never overla
   await slow;
   expect([runs, most, await balanceNow(db, "wang")]).toEqual([3, 1, 103]);
 });
+
+for (const rows of [["wang"], ["wang", "li"]]) {
+  atomicScene(`a slow client's group reserves ${rows.join(" and ")} before its time is up`, async (stage) => {
+    const db = await bank(stage);
+    const slow = await stage.client({ roundTripMs: 40, timeoutMs: 2000 });
+    let [isDone, commits] = [false, 0];
+    const rivals = rows.map(async (row) => {
+      const rival = await stage.client({ roundTripMs: 5 });
+      for (; !isDone; commits++) await rival.transaction((tx) => addTo(tx, row, 1));
+    });
+    await stage.rest();
+    try {
+      await slow.transaction((tx) => Promise.all(rows.map((row) => addTo(tx, row, 1))));
+    } finally {
+      isDone = true;
+      await Promise.all(rivals);
+    }
+    expect((await balanceNow(db, "wang")) + (await balanceNow(db, "li"))).toBe(150 + commits + rows.length);
+  });
+}
