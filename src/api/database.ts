@@ -1,4 +1,5 @@
 import { invalid } from "../base/errors.js";
+import { reservationsOf } from "../contention/reservations.js";
 import { clearOverdue, sweeperOf } from "../expiry/sweeper.js";
 import type { Collector } from "../gc/collector.js";
 import type { Job } from "../indexes/batches.js";
@@ -279,6 +280,7 @@ export class Database implements AsyncDisposable {
     this.#collector.stop();
     const finishing = client.idle().then(() => {
       lease.renew();
+      reservationsOf(client).withdrawOwn();
       return client.idle();
     });
     await client.whileAnswering(finishing, closeRoundMs, closeRounds);

@@ -27,6 +27,8 @@ interface Reservation {
 class Reservations {
   /** It lapses by how long this client has known of it, so no wall clock matters. */
   private known: (Reservation & { readonly revision: Revision; readonly lapsesMs: number }) | undefined;
+  /** The last that this client wrote, until it is withdrawn. */
+  private own: Revision | undefined;
   private readAtMs = -Infinity;
   private hasWritten = false;
 
@@ -86,6 +88,7 @@ class Reservations {
     const revision = await session.call({ kind: "put", ...reservationKey, value: encodeJson(reservation) });
     session.telemetry.count("reservations");
     this.learn(reservation, revision);
+    this.own = revision;
     return revision;
   }
 
@@ -104,7 +107,13 @@ class Reservations {
     return revision;
   }
 
+  /** Closing does not wait for the transaction that would withdraw it. */
+  withdrawOwn(): void {
+    if (this.own) this.withdraw(this.own);
+  }
+
   withdraw(revision: Revision): void {
+    if (this.own === revision) this.own = undefined;
     if (this.known?.revision === revision) this.known = { ...this.known, lapsesMs: -Infinity };
     void this.client.background(this.client.batcher.ask({ kind: "remove", ...reservationKey, expected: revision }));
   }

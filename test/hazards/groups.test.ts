@@ -46,3 +46,19 @@ for (const rows of [["wang"], ["wang", "li"]]) {
     expect((await balanceNow(db, "wang")) + (await balanceNow(db, "li"))).toBe(150 + commits + rows.length);
   });
 }
+
+atomicScene("a client that closes while its group has a reservation holds nobody back", async (stage) => {
+  await bank(stage);
+  const slow = await stage.client({ roundTripMs: 40, timeoutMs: 2000 });
+  const rival = await stage.client({ roundTripMs: 5 });
+  let isDone = false;
+  const contest = (async () => {
+    while (!isDone) await rival.transaction(deposit);
+  })();
+  const ending = slow.transaction(deposit).catch((error) => error.code);
+  while (slow.stats().reservations === 0) await stage.sleep(1);
+  await slow.close();
+  isDone = true;
+  expect(await stage.msTaken(() => contest)).toBeLessThan(100);
+  expect(await ending).toBe("CLOSED");
+});
