@@ -3,7 +3,8 @@ import { statSync, truncateSync } from "node:fs";
 import { embeddedStore } from "percolator-kv/embedded";
 
 const file = `${process.argv[2]}/percolator.mdb`;
-const put = (row, bytes) => ({ kind: "put", row, column: "", value: new Uint8Array(bytes) });
+// For a write that is not essential, the file is first made longer than it needs to be.
+const put = (row, bytes) => ({ kind: "put", row, column: "", value: new Uint8Array(bytes), essential: true });
 
 async function visit(...batches) {
   const store = embeddedStore(process.argv[2]);
