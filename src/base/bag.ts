@@ -1,7 +1,7 @@
 /**
  * A collection for members that come and go all the time. A long-lived `Set` would keep those that have left
  * reachable from its old tables until the next full garbage collection, with everything that they refer to.
- * That halves the rate of the benchmark `ycsb-c`.
+ * That nearly halves the rate of the benchmark `ycsb-c`.
  */
 export class Bag<Member> {
   private readonly slots: (Member | undefined)[] = [];
