@@ -15,9 +15,10 @@ export interface Judgement {
 
 /**
  * Judges a history for strong snapshot isolation, and its serializable attempts for strict serializability.
+ * `inspect` is shown what each did, unless one has already been found at fault.
  * Of several records with one id the last counts. Failed attempts are held to one consistent snapshot too.
  */
-export function check(records: Iterable<Attempt>): Judgement {
+export function check(records: Iterable<Attempt>, inspect?: (footprints: Footprint[]) => void): Judgement {
   const attempts = [...new Map(Array.from(records, (attempt) => [attempt.id, attempt])).values()];
   const anomalies: Anomaly[] = [];
   const cells = new Set<string>();
@@ -31,6 +32,7 @@ export function check(records: Iterable<Attempt>): Judgement {
   const commits = findCommits(footprints, sources, anomalies);
   if (anomalies.length > 0) return { anomalies, reads: 0, ambiguousReads: 0 };
 
+  inspect?.(footprints);
   const fresh = footprints.filter(({ attempt }) => !attempt.past);
   const judgement = judgeOrder(fresh, sources, commits);
   if (judgement.anomalies.length > 0 || fresh.length === footprints.length) return judgement;

@@ -1,9 +1,12 @@
 /** A cell's value. Every write adds an element of its own at the end, so the last element names the version. */
 export type List = readonly string[];
 
-/** What a transaction did or saw. `null` is an absent cell, and `at` is after the answer. Cells order as their names do. */
+/**
+ * What a transaction did or saw. `null` is an absent cell, and `at` is after the answer. `asked` is before the call, if
+ * only the store could answer that. Cells order as their names do.
+ */
 export type Operation =
-  | { kind: "read"; cell: string; list: List | null; locking?: boolean; at?: number }
+  | { kind: "read"; cell: string; list: List | null; locking?: boolean; asked?: number; at?: number }
   | { kind: "write"; cell: string; list: List | null }
   | Scan;
 
@@ -16,6 +19,7 @@ export interface Scan {
   /** False if it stopped at a limit or an error, and so says nothing of cells past its last. */
   complete: boolean;
   found: [cell: string, list: List][];
+  asked?: number;
   at?: number;
 }
 
@@ -41,6 +45,10 @@ export interface Attempt {
   past?: boolean;
   /** The attempts that a past snapshot is promised to hold, whatever real time allows. */
   holds?: string[];
+  /** A value that was found elsewhere, and stands for a read. */
+  isDerived?: boolean;
+  /** It is a rerun that the library may put in a group. */
+  mayJoin?: boolean;
   /** It may have run in a group, after these runs of its client, whose outcomes were still open. */
   peers?: string[];
   /** Its function threw, and the caller was given that error. */

@@ -17,7 +17,7 @@ export type Step =
   | { kind: "overlap"; steps: Step[] }
   /** Savepoints that run at once. Their steps only write and wait. */
   | { kind: "race"; steps: (Step & { kind: "savepoint" })[] }
-  | { kind: "wait"; ms: number };
+  | { kind: "wait"; ms: number; freezes?: boolean };
 
 /** One transaction to run, as plain JSON. */
 export interface Plan {
@@ -40,6 +40,8 @@ export interface Plan {
   strayWrite?: string;
   /** In the end it reads this cell, and does not await that. */
   strayRead?: string;
+  /** In the end it writes to this cell what it read there inside a savepoint that then fails. */
+  leak?: string;
   timeoutMs?: number;
   maxAttempts?: number;
 }
@@ -156,7 +158,8 @@ export function stepsOf({ steps, rerun, strayWrite }: Plan): Step[] {
 /** It leaves a write running, for which the library may refuse to commit it. */
 export function forgetsAwait(plan: Plan): boolean {
   return (
-    plan.strayWrite !== undefined || stepsOf(plan).some((step) => step.kind === "savepoint" && step.undo && step.stray)
+    (plan.strayWrite ?? plan.leak) !== undefined ||
+    stepsOf(plan).some((step) => step.kind === "savepoint" && step.undo && step.stray)
   );
 }
 

@@ -26,12 +26,13 @@ export class Random {
     return items[Math.floor(this.next() * items.length)] as T;
   }
 
-  weighted<Name extends string>(weights: Readonly<Record<Name, number>>): Name {
+  /** `at` is from 0 up to 1. */
+  weighted<Name extends string>(weights: Readonly<Partial<Record<Name, number>>>, at = this.next()): Name {
     let total = 0;
-    for (const name in weights) total += weights[name];
-    let rest = this.next() * total;
+    for (const name in weights) total += weights[name] as number;
+    let rest = at * total;
     for (const name in weights) {
-      rest -= weights[name];
+      rest -= weights[name] as number;
       if (rest < 0) return name;
     }
     throw new Error("every weight is zero");

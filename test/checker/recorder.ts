@@ -23,6 +23,12 @@ export interface Moment {
   holds: string[];
 }
 
+/** Tell how far a plan's function has come, so that a fault can strike then. */
+export interface Hooks {
+  onRerun(): void;
+  onReturn(runs: number): void;
+}
+
 /** What faults and rivals may cause. Any other error is thrown on. */
 const expectedCodes = ["CONFLICT", "TIMEOUT", "ABORTED", "STORE_UNAVAILABLE", "COMMIT_UNKNOWN", "SNAPSHOT_TOO_OLD"];
 
@@ -59,7 +65,7 @@ export class Recorder {
   }
 
   /** `name` is unique in the history and has no comma. Gives the last attempt, if there was any. */
-  async run(name: string, plan: Plan, signal?: AbortSignal, onRerun?: () => void): Promise<Attempt | undefined> {
+  async run(name: string, plan: Plan, signal?: AbortSignal, hooks?: Hooks): Promise<Attempt | undefined> {
     const { db, now } = this.options;
     const { timeoutMs, maxAttempts } = plan;
     const options = { ...optionsOf(plan), timeoutMs, maxAttempts, signal };
@@ -69,14 +75,16 @@ export class Recorder {
     const body = async (tx: Transaction) => {
       if (attempt) this.end(attempt, "failed", attempt.error ?? "rerun");
       const id = ++runs === 1 ? name : `${name}.${runs}`;
-      if (runs === 2) onRerun?.();
+      if (runs === 2) hooks?.onRerun();
       attempt = newAttempt(id, attempt?.finished ?? began, plan);
       if (plan.style === "manual" && !allSteps(plan.steps).some(takesLock)) attempt.opened = now();
       // No first run joins a group, nor any with `maxAttempts`.
       const mayJoin = runs > 1 && maxAttempts === undefined;
+      attempt.mayJoin = mayJoin;
       if (mayJoin && this.undecided.size > 0) attempt.peers = [...this.undecided];
       await this.takeSteps(attempt, tx, runs > 1 ? { ...plan, ...plan.rerun } : plan);
       if (mayJoin && attempt.ended === undefined) this.undecided.add(id);
+      hooks?.onReturn(runs);
     };
     try {
       if (plan.style === "retried") await db.transaction(body, options);
@@ -147,7 +155,8 @@ export class Recorder {
     };
     try {
       for (const step of plan.steps) await (plan.stubborn ? steps.take(step).catch(swallow) : steps.take(step));
-      if (plan.strayWrite) steps.writeUnawaited(plan.strayWrite);
+      if (plan.leak) await steps.leak(plan.leak);
+      else if (plan.strayWrite) steps.writeUnawaited(plan.strayWrite);
       else if (plan.strayRead) steps.readAstray(plan.strayRead);
       if (plan.abandon) throw abandoned;
     } catch (error) {
@@ -189,6 +198,7 @@ function newAttempt(id: string, began: number, { serializable, async }: Plan): A
     async,
     past: unset,
     holds: unset,
+    mayJoin: unset,
     peers: unset,
     heard: unset,
     swallowed: unset,

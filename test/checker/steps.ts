@@ -10,6 +10,8 @@ export interface Setting {
   /** One clock for the whole history. Across processes of one machine: `Number(process.hrtime.bigint())`. */
   now(): number;
   sleep(ms: number): Promise<void>;
+  /** Stops the whole process. */
+  freeze?(ms: number): void;
 }
 
 /** Older elements are dropped, so that a history grows linearly. */
@@ -41,6 +43,10 @@ async function allOf(tasks: Promise<unknown>[]): Promise<void> {
 export class Steps {
   operations: Operation[] = [];
   private elements = 0;
+  /** Then its buffer may answer a read. */
+  private hasWritten = false;
+  /** The head that it locked may answer a read. */
+  private readonly locked = new Set<string>();
 
   constructor(
     private readonly id: string,
@@ -51,6 +57,8 @@ export class Steps {
   async take(step: Step): Promise<void> {
     const { tx } = this;
     const { lists, sleep } = this.setting;
+    const asked = this.asked();
+    if (!["get", "scan", "lock", "wait", "append"].includes(step.kind)) this.hasWritten = true;
     switch (step.kind) {
       case "get": {
         const reading = Promise.all(step.cells.map((cell) => tx.get(lists, ...split(cell))));
@@ -59,7 +67,7 @@ export class Steps {
         const others = step.meanwhile?.map((each) => this.take(each));
         if (others) await allOf([reading, ...others]);
         const values = await reading;
-        for (const [index, cell] of step.cells.entries()) this.noteRead(cell, values[index], false);
+        for (const [index, cell] of step.cells.entries()) this.noteRead(cell, values[index], false, asked);
         return;
       }
       case "getRow":
@@ -72,7 +80,9 @@ export class Steps {
         return void (await this.lock(step.cell));
       case "append": {
         const { cell, locking, bytes } = step;
-        const list = locking ? await this.lock(cell) : this.noteRead(cell, await tx.get(lists, ...split(cell)), false);
+        const list = locking
+          ? await this.lock(cell)
+          : this.noteRead(cell, await tx.get(lists, ...split(cell)), false, asked);
         return this.write(cell, list ?? [], bytes);
       }
       case "put":
@@ -86,9 +96,12 @@ export class Steps {
         return this.savepoint(step);
       case "overlap":
         return this.overlap(step.steps[0], step.steps.slice(1));
-      case "race":
-        return allOf(step.steps.map(({ steps, undo }) => this.rivalSavepoint(steps, undo)));
+      case "race": {
+        const turn = { isTaken: false };
+        return allOf(step.steps.map(({ steps, undo }) => this.rivalSavepoint(steps, undo, turn)));
+      }
       case "wait":
+        if (step.freezes) this.setting.freeze?.(step.ms);
         return sleep(step.ms);
     }
   }
@@ -112,6 +125,20 @@ export class Steps {
     tx.get(lists, row, column)
       .then(() => tx.set(lists, row, column, element))
       .catch(() => "the transaction must fail");
+  }
+
+  /** Copies what a savepoint wrote before that fails. It is not noted, since the transaction must not commit. */
+  async leak(cell: string): Promise<void> {
+    const { tx } = this;
+    const { lists, sleep } = this.setting;
+    const failing = tx.savepoint(async () => {
+      tx.set(lists, ...split(cell), "undone");
+      await sleep(0);
+      throw abandoned;
+    });
+    const undone = failing.catch((error) => (error === abandoned ? undefined : Promise.reject(error)));
+    const copying = tx.get(lists, ...split(cell)).then((value) => tx.set(lists, ...split(cell), `${value} copied`));
+    await allOf([undone, copying]);
   }
 
   /** It is not noted, since it must have no effect. */
@@ -139,6 +166,7 @@ export class Steps {
   private async overlap(first: Step, rest: Step[]): Promise<void> {
     if (first.kind === "deleteRow") return this.deleteRow(first.row, rest);
     const reader = new Steps(this.id, this.tx, this.setting);
+    reader.hasWritten = true;
     const mark = this.operations.length;
     await allOf([reader.take(first), this.takeAll(rest)]).finally(() =>
       this.operations.splice(mark, 0, ...reader.operations),
@@ -146,16 +174,22 @@ export class Steps {
   }
 
   /** Its writes are noted among those of the other, and taken out again if it fails. */
-  private async rivalSavepoint(steps: Step[], undo: boolean): Promise<void> {
+  private async rivalSavepoint(steps: Step[], undo: boolean, turn: { isTaken: boolean }): Promise<void> {
     const own: Operation[] = [];
     try {
       await this.tx.savepoint(async () => {
+        if (turn.isTaken) throw new Error("Two sibling savepoints ran at once.");
+        turn.isTaken = true;
         for (const step of steps) {
           const mark = this.operations.length;
           const taking = this.take(step);
           own.push(...this.operations.slice(mark));
-          await taking;
+          await taking.catch((error) => {
+            turn.isTaken = false;
+            throw error;
+          });
         }
+        turn.isTaken = false;
         if (undo) throw abandoned;
       });
     } catch (error) {
@@ -164,17 +198,31 @@ export class Steps {
     }
   }
 
-  private noteRead(cell: string, value: string | undefined, locking: boolean): List | null {
+  private asked(): number | undefined {
+    return this.hasWritten ? undefined : this.setting.now();
+  }
+
+  private noteRead(cell: string, value: string | undefined, locking: boolean, asked?: number): List | null {
     const list = listOf(value);
-    this.operations.push({ kind: "read", cell, list, locking, at: this.setting.now() });
+    this.operations.push({
+      kind: "read",
+      cell,
+      list,
+      locking,
+      asked: this.locked.has(cell) ? undefined : asked,
+      at: this.setting.now(),
+    });
+    if (locking) this.locked.add(cell);
     return list;
   }
 
   private async lock(cell: string): Promise<List | null> {
-    return this.noteRead(cell, await this.tx.getForUpdate(this.setting.lists, ...split(cell)), true);
+    const asked = this.asked();
+    return this.noteRead(cell, await this.tx.getForUpdate(this.setting.lists, ...split(cell)), true, asked);
   }
 
   private write(cell: string, before: List, bytes = 0): void {
+    this.hasWritten = true;
     const list = [...before.slice(1 - maxElements), `${this.id}:${this.elements++}`];
     const [row, column] = split(cell);
     const value = list.join(",").padStart(bytes);
@@ -203,6 +251,7 @@ export class Steps {
     const { lists, now } = this.setting;
     const prefix = row === undefined ? "" : `${row}/`;
     let scan: Scan = { kind: "scan", start: prefix + start, end: prefix + end, reverse, complete: false, found: [] };
+    scan.asked = this.asked();
     this.operations.push(scan);
     // Rows have names of one length, and so have columns.
     const isOneName = end === nextName(start);
@@ -214,7 +263,13 @@ export class Steps {
       if (++count > 1 || !midway) continue;
       scan.at = now();
       await this.takeAll(midway);
-      scan = { ...scan, ...(reverse ? { end: cell } : { start: `${cell}\0` }), found: [], at: undefined };
+      scan = {
+        ...scan,
+        ...(reverse ? { end: cell } : { start: `${cell}\0` }),
+        found: [],
+        asked: undefined,
+        at: undefined,
+      };
       this.operations.push(scan);
     }
     scan.complete = count !== limit;

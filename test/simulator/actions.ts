@@ -5,6 +5,8 @@ import { drawIndexedAction } from "./indexed-actions.js";
 import { drawLoanAction } from "./loans.js";
 import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
 import { type Action, inspections } from "./scenario.js";
+import { drawService } from "./service.js";
+import { drawWatch } from "./watches.js";
 
 /** `holdMs` draws how long a transaction may wait between its steps. */
 export function drawAction(random: Random, climate: Climate, holdMs: () => number, kind: Role, isLead = false): Action {
@@ -27,13 +29,25 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     case "churn":
       return { kind: "transaction", plan: drawChurn(random, climate), twice: random.chance(0.25) };
     case "gc":
-      return { kind, keepMs: random.chance(0.07) ? random.pick([2, 8]) * climate.gapMs : 0 };
+      return {
+        kind,
+        keepMs: random.chance(0.07) ? random.pick([2, 8]) * climate.gapMs : 0,
+        meetsDamage: random.chance(climate.damage),
+      };
     case "startWorker":
       return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
     case "lend":
     case "readLoans":
-    case "watchLoans":
-      return drawLoanAction(random, kind, climate.gapMs, manner());
+      return drawLoanAction(random, kind, climate, manner(), random.chance(climate.waiting) ? holdMs() : 0);
+    case "watch":
+      if (actions.lend) return drawWatch(random, { table: "loans", rows: ["p", "q"], column: "loan" });
+      if (actions.writeRows) {
+        const rows = random.pick([["byA"], ["byA", "1"], ["byBA"], ["byU"]]);
+        return drawWatch(random, { table: `members${mix.firstRow}`, rows, column: "" });
+      }
+      return drawWatch(random, { table: "lists", rows: cellsOf(mix).map((cell) => cell.split("/")[0]), column: "a" });
+    case "service":
+      return drawService(random);
     case "failures":
       return { kind, retry: random.chance(0.5) };
     case "ring":
@@ -84,7 +98,8 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     case "backup":
       return {
         kind,
-        restore: random.chance(watchers.length > 0 ? 0.9 : 0.4),
+        restore: random.chance(climate.restores),
+        pause: random.chance(climate.waiting) ? { lines: random.pick([2, 2, 3, 4]), ms: holdMs() } : undefined,
         afterMs: random.chance(0.3) ? climate.gapMs / 2 : undefined,
         meddles: watchers.length > 0 && random.chance(0.4),
       };

@@ -35,6 +35,8 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   if (world.settings.placing) await workload.places.check(last);
   await workload.indexed.check(last.db);
   await last.mustCommit("read-all", readEverything);
+  await workload.watches.check(last.db);
+  if (world.uses("watch", "startWorker") && world.scenario.seed % 5 === 0) await demandRest(world);
   await workload.backups.check(last);
   if (world.settings.checked) await inspect(world, "end", last.db, { kind: "inspect", what: "check", cell: "" });
   if (!world.settings.brief) {
@@ -53,8 +55,18 @@ function isCalm(world: World): boolean {
     world.disturbed ||
     isImpatient ||
     world.settings.timeoutMs ||
-    world.uses("startWorker", "startRecipe", "lend")
+    world.uses("startWorker", "startRecipe", "lend", "service")
   );
+}
+
+/** Workers and watches that have nothing to do take no timestamps, or they would keep waking each other. */
+async function demandRest(world: World): Promise<void> {
+  const { time, referee, settings } = world;
+  if (!referee || settings.retentionMs < Infinity) return;
+  await time.sleep(2000);
+  const { last } = referee.book.counter;
+  await time.sleep(700);
+  if (referee.book.counter.last > last) world.violate("needless", "the counter moves in a store at rest");
 }
 
 async function contendAndDelete(world: World, last: Client, clients: Client[]): Promise<void> {
@@ -103,7 +115,7 @@ function keptCells({ cells, scenario }: World): string[] {
 }
 
 /** What the observers and the recipes wrote is still live. All else must go. */
-const live = /^e|^.(loans|mirror|relay|digest|log|bell|counter|outbox|people|members|\x7f)/;
+const live = /^e|^.(loans|orders|mirror|relay|digest|log|bell|counter|outbox|people|members|\x7f)/;
 
 async function collectAll(world: World, { db }: Client): Promise<void> {
   let leftovers: string[] = [];

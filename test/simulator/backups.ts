@@ -4,6 +4,7 @@ import { listOf } from "../checker/steps.js";
 import type { Client } from "./client.js";
 import type { Removal, Run } from "./log.js";
 import type { Observers } from "./observers.js";
+import { checkExport } from "./referee/exports.js";
 import type { Action } from "./scenario.js";
 import { collect } from "./tables.js";
 import type { World } from "./world.js";
@@ -26,8 +27,12 @@ export class Backups {
     private readonly observers: Observers,
   ) {}
 
-  async take(name: string, client: Client, { restore, afterMs, meddles }: Action & { kind: "backup" }): Promise<void> {
-    const backup = await this.export(name, client.db);
+  async take(
+    name: string,
+    client: Client,
+    { restore, afterMs, meddles, pause }: Action & { kind: "backup" },
+  ): Promise<void> {
+    const backup = await this.export(name, client, pause);
     if (!restore) return void (await this.world.library.verifyBackup(backup.lines));
     this.restored.push(backup);
     const copy = await client.connect(name);
@@ -53,7 +58,7 @@ export class Backups {
 
   /** With no worker running, a copy owes its observers just what the store does. Gives the copy's log. */
   async copyAtRest(last: Client): Promise<Run[]> {
-    return this.checkCopy(last, { ...(await this.export("at-rest", last.db)), restore: "failed" });
+    return this.checkCopy(last, { ...(await this.export("at-rest", last)), restore: "failed" });
   }
 
   /** It must fail, and leave alone what a worker has come to rely on. */
@@ -71,12 +76,25 @@ export class Backups {
     if ((await copy.observers()).length < registered) world.violate("backup", `${name} removed a worker's observer`);
   }
 
-  private async export(name: string, db: Database): Promise<Backup> {
+  private async export(name: string, { db, process }: Client, pause?: { lines: number; ms: number }): Promise<Backup> {
     const { world } = this;
     const holds = [...world.history.values()].filter(({ outcome }) => outcome === "committed").map(({ id }) => id);
     const began = world.now();
-    const lines = await collect(world.library.exportBackup(db));
-    const finished = world.now();
+    const lines: string[] = [];
+    let finished = began;
+    for await (const line of world.library.exportBackup(db)) {
+      // The first line comes before the snapshot.
+      if (lines.push(line) === 2) finished = world.now();
+      if (lines.length === pause?.lines) await process.sleep(pause.ms);
+    }
+    const book = world.referee?.book;
+    if (book)
+      checkExport(
+        book,
+        lines.map((line) => JSON.parse(line)),
+        began,
+        finished,
+      );
     const found = cellsIn(lines)
       .filter(({ table }) => table === "lists")
       .map(({ row, column, value }): [string, List] => [`${row}/${column}`, listOf(value) as List]);
@@ -105,6 +123,9 @@ export class Backups {
     );
     if (JSON.stringify(before) !== JSON.stringify(after))
       world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);
+    const wasClearing = backup.lines.some((line) => line.includes('"clearing":["log output"]'));
+    if (wasClearing && cellsIn(again).length > after.length)
+      world.violate("backup", `${backup.name} was restored with an output that was being cleared`);
     if (world.random.chance(0.4)) {
       // A second restore is refused, and a copy of the copy is as good.
       const accepted = () => world.violate("backup", `${backup.name} was restored over data`);

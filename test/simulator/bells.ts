@@ -38,6 +38,7 @@ export class Bells {
     let runs = 0;
     const began = world.now();
     let finished = began;
+    const isHeard = world.referee?.book.control.observers.some((observer) => observer.name === "bells");
     await db.transaction(
       (tx) => {
         world.transactions++;
@@ -51,6 +52,9 @@ export class Bells {
       },
       { signal },
     );
+    const book = world.referee?.book;
+    if (isHeard && !book?.weakNotices.some(({ cell, at }) => cell.row === row && at > finished))
+      world.violate("rule", `${name} was acknowledged with no weak notification`);
     this.rings.push({ name, row, marks, began, finished, ended: world.now() });
   }
 

@@ -1,12 +1,14 @@
 import type { Database, Worker } from "../../src/index.js";
+import { parseName } from "../../src/resolve/transaction-name.js";
 import type { Attempt } from "../checker/history.js";
 import type { Plan } from "../checker/plan.js";
 import { Random } from "../checker/random.js";
-import { isExpected, Recorder } from "../checker/recorder.js";
+import { type Hooks, isExpected, Recorder } from "../checker/recorder.js";
 import { describeSeen } from "./describe.js";
 import { inspect } from "./inspections.js";
 import { Link, type Victim } from "./link.js";
 import type { Action, Recipe, Task } from "./scenario.js";
+import { callService } from "./service.js";
 import { VirtualProcess } from "./virtual-time.js";
 import type { Workload } from "./workload.js";
 import { addCounts, type World } from "./world.js";
@@ -24,6 +26,7 @@ export class Client {
   recorder!: Recorder;
   readonly workers = new Map<Recipe | "observers", Promise<Worker>>();
   private workerEpoch = 0;
+  private unknownsHeard = 0;
 
   constructor(
     private readonly world: World,
@@ -42,7 +45,8 @@ export class Client {
     if (this.world.settings.placing) await this.workload.places.join(this);
     const record = (attempt: Attempt) => this.record(attempt);
     const { sleep } = this.process;
-    this.recorder = new Recorder({ db: this.db, lists: library.table("lists"), now, sleep, record, moments });
+    const freeze = (ms: number) => void (this.world.healed || this.gone || this.link.freeze(ms));
+    this.recorder = new Recorder({ db: this.db, lists: library.table("lists"), now, sleep, freeze, record, moments });
     return this;
   }
 
@@ -69,6 +73,11 @@ export class Client {
     await leaving;
     const { storeRequests, storeOperations, open, ...counters } = this.db.stats();
     addCounts(this.world.counts, counters);
+    const isPlain = this.world.scenario.tasks.every(({ action }) =>
+      ["transaction", "gc", "outcome"].includes(action.kind),
+    );
+    if (isPlain && !this.gone && counters.unknownCommits > this.unknownsHeard)
+      this.world.violate("retry", `${this.name} kept an unknown outcome from its caller`);
     if (open > 0 && !this.gone) this.world.violate("leftover", `${this.name} closed with ${open} transactions open`);
   }
 
@@ -88,20 +97,34 @@ export class Client {
     const abort = faults.some(({ kind }) => kind === "cancel") ? new AbortController() : undefined;
     this.link.random = new Random(seed);
     const victim = { leave, cancel: () => abort?.abort() };
-    const due = (isRerun: boolean) => faults.filter(({ atRerun = false }) => atRerun === isRerun);
-    const onRerun = () => {
-      if (!this.gone) this.link.arm(due(true), victim, true);
+    const due = (isRerun: boolean) =>
+      faults.filter(({ atRerun = false, atReturn }) => atRerun === isRerun && !atReturn);
+    const hooks: Hooks = {
+      onRerun: () => {
+        if (!this.gone) this.link.arm(due(true), victim, true);
+      },
+      onReturn: (runs) => {
+        const fault = faults.find(({ atReturn, atRerun }) => atReturn && runs === (atRerun ? 2 : 1));
+        if (fault) this.process.interrupt(fault.skip, victim.cancel);
+      },
     };
     this.link.arm(due(false), victim, joins);
     this.world.trace?.(
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
     );
-    return this.act(name, action, abort?.signal, onRerun).catch((error) => {
+    return this.act(name, action, abort?.signal, hooks).then(this.checkSteps, (error) => {
       const isExcused = this.link.cut || (this.gone && (error as { code?: string }).code === "CLOSED");
       if (!isExcused && !isExpected(error)) this.world.fail(error);
     });
   }
+
+  private readonly checkSteps = (): void => {
+    const steps = this.world.referee?.steps;
+    if (this.gone || !steps?.hasSent(this.link)) return;
+    const { open, unknownCommits } = this.db.stats();
+    if (open + unknownCommits === 0) steps.checkSettled(this.link);
+  };
 
   async mustCommit(name: string, plan: Plan): Promise<void> {
     const attempt = await this.recorder.run(name, { timeoutMs: patientMs, ...plan });
@@ -115,26 +138,29 @@ export class Client {
     await (await starting)?.[this.name < "W" ? "close" : Symbol.asyncDispose]();
   }
 
-  private async act(
-    name: string,
-    action: Action,
-    signal: AbortSignal | undefined,
-    onRerun: () => void,
-  ): Promise<unknown> {
+  private async act(name: string, action: Action, signal: AbortSignal | undefined, hooks: Hooks): Promise<unknown> {
     const { db, recorder, world, process } = this;
     const { observers, counter, outbox, people, places, backups, excuses } = this.workload;
     const transact = (id: string, plan: Plan) =>
-      excuses.watch(this, id, plan, signal, () => recorder.run(id, plan, signal, onRerun));
+      excuses.watch(this, id, plan, signal, () => recorder.run(id, plan, signal, hooks));
     switch (action.kind) {
       case "transaction":
         if (action.mustCommit) return this.mustCommit(name, action.plan);
         if (action.twice) await transact(`${name}-0`, action.plan);
         return transact(name, action.plan);
       case "gc":
-        return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }));
+        this.link.damage = action.meetsDamage ? this.link.random.integer(1, 2 ** 30) : 0;
+        return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal })).finally(() => {
+          this.link.damage = 0;
+        });
+      case "watch":
+        return void this.workload.watches.watch(this, action);
+      case "service":
+        return callService(world, this, action);
+      case "startIdler":
+        return db.startWorker([]);
       case "lend":
       case "readLoans":
-      case "watchLoans":
         return this.workload.loans.act(this, action, signal);
       case "outcome":
         return Promise.all(world.unknown.slice(-3).map((attempt) => recorder.settle(attempt)));
@@ -192,13 +218,23 @@ export class Client {
     return starting;
   }
 
+  private checkAborted({ id, transaction: name }: Attempt): void {
+    const transaction = this.world.referee?.book.named(parseName(name as string).startTs);
+    if (transaction?.primary && transaction.fate === "open")
+      this.world.violate("rule", `${id} was called aborted, and could still commit`);
+  }
+
   private record(attempt: Attempt): void {
     const { history, unknown, trace } = this.world;
     if (this.link.cut) return;
     const before = history.get(attempt.id);
     history.set(attempt.id, { ...attempt });
     if (!before) this.world.transactions++;
-    if (attempt.transaction !== undefined && !attempt.verdicts) unknown.push(attempt);
+    if (attempt.transaction !== undefined && !attempt.verdicts) {
+      unknown.push(attempt);
+      this.unknownsHeard++;
+    }
+    if (attempt.verdicts?.at(-1)?.answer === "aborted") this.checkAborted(attempt);
     if (!trace) return;
     const { id, operations, ended, outcome, error, verdicts } = attempt;
     if (!before) trace(this.name, `${id} did: ${operations.map(describeSeen).join(", ")}`);

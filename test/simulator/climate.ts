@@ -46,14 +46,14 @@ export interface Climate {
   laterLulls: number;
   actions: Partial<Record<Role, number>>;
   watchers: Watcher[];
-  faults: Record<Fault["kind"], number>;
+  faults: Partial<Record<Fault["kind"], number>>;
   /** The chance that a task has a fault. At 0, the lead has none either. */
   faultRate: number;
   /** The same for the lead, and for some roles. */
   leadFaults: number;
   roleFaults: Partial<Record<Role, number>>;
   /** Where the faults of a transaction strike. */
-  aim: "anywhere" | "writes" | "pastCommit" | "notices" | "order";
+  aim: "anywhere" | "writes" | "pastCommit" | "commitPoint" | "notices" | "order";
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
@@ -65,6 +65,10 @@ export interface Climate {
   churn: number;
   /** The chance that a transaction is drawn from all kinds of step, and not one step for each of a few cells. */
   freedom: number;
+  /** The chances that churn deletes a cell, that a collector meets damage, and that a backup is restored. */
+  deleting: number;
+  damage: number;
+  restores: number;
 }
 
 /** Turns a climate toward one part of the library, or one kind of race. */
@@ -76,7 +80,7 @@ export const onlookers = "PQR";
 
 /** Holding one call or one client back is what makes races, so those faults weigh most. */
 const faultWeights = {
-  ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.3])) as Climate["faults"]),
+  ...(Object.fromEntries(faultKinds.map((kind) => [kind, 0.3])) as Record<Fault["kind"], number>),
   "slow-request": 5,
   crawl: 2,
   "pause-before": 5,
@@ -129,6 +133,9 @@ export function drawClimate(random: Random): Climate {
     reading: 0,
     churn: random.pick([0.6, 0.9]),
     freedom: random.pick([0, 0, 0.1, 0.5]),
+    deleting: 0.55,
+    damage: 0,
+    restores: 0.4,
   };
 }
 
@@ -173,7 +180,7 @@ function drawSettings(random: Random, latencyMs: number, gapMs: number): Setting
     lockTtlMs,
     retentionMs: Infinity,
     tuning: {
-      pageRecords: random.chance(0.15) ? random.integer(1, 3) : 512,
+      pageRecords: random.chance(0.2) ? random.integer(1, 3) : 512,
       pageBytes: random.pick([100, 1 << 20]),
       inlineBytes: random.pick([16, 64, 64, 2048]),
       chunkBytes: random.pick([40, 1 << 18]),

@@ -135,7 +135,7 @@ function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, "·");
 }
 
-function describeCell({ table, row, column }: Omit<Cell, "key" | "id">): string {
+export function describeCell({ table, row, column }: Omit<Cell, "key" | "id">): string {
   return printable(`${table === "lists" ? "" : `${table}/`}${row}/${column}`);
 }
 

@@ -9,7 +9,7 @@ import { applyThemes } from "./themes/index.js";
 export function drawScenario(seed: number): Scenario {
   const random = new Random(seed);
   const climate = drawClimate(random);
-  const themes = applyThemes(climate, random);
+  const themes = applyThemes(climate, random, seed);
   const hazards = Array.from({ length: climate.hazards }, () => drawHazard(random, climate));
   const stage = new Stage(random, climate);
   for (let scene = 0; scene < climate.scenes; scene++) stage.addScene(scene);

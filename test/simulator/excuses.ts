@@ -57,6 +57,8 @@ export class Excuses {
     const wrote = last.operations.some(({ kind }) => kind === "write");
     if (last.outcome === "committed" && wrote && abortedAt < last.finished)
       world.violate("error ABORTED", `${name} committed, though its signal had aborted before`);
+    if (plan.leak && last.outcome === "committed")
+      world.violate("retry", `${last.id} committed what it made of an undone write`);
     if (plan.maxAttempts && world.history.has(`${name}.${plan.maxAttempts + 1}`))
       world.violate("needless", `${name} ran more than ${plan.maxAttempts} times`);
     if (last.swallowed && last.outcome === "committed")
@@ -144,10 +146,10 @@ export class Excuses {
   }
 }
 
-function locksItsOnlyCell({ steps: [first, ...rest], strayRead, strayWrite }: Plan): boolean {
+function locksItsOnlyCell({ steps: [first, ...rest], strayRead, strayWrite, leak }: Plan): boolean {
   const isOnIt = (step: Step) =>
     step.kind === "wait" || ("cell" in step && "cell" in first && step.cell === first.cell);
-  return takesLock(first) && rest.every(isOnIt) && !strayRead && !strayWrite;
+  return takesLock(first) && rest.every(isOnIt) && !strayRead && !strayWrite && !leak;
 }
 
 /** Or locks. */

@@ -18,6 +18,7 @@ const writes: Aim[] = [
   [/^head write/, 0],
   [/^head write/, 1],
   [/^head write/, 2],
+  [/^increment/, 1, 1],
 ];
 
 const aims = {
@@ -54,11 +55,18 @@ const aims = {
     [headWrites, 14, 4],
     [ownWork, 40, 10],
   ],
+  commitPoint: [
+    [/^head write/, 0],
+    [/^head write/, 0],
+    [/^head write/, 1, 1],
+    [/^head lock/, 1],
+  ],
   pastCommit: [[/^head write/, 1, 1]],
   notices: [...writes, [/^head write/, 0], [/^other write/, 0], [/^other write/, 1]],
   reads: [
     [headReads, 2],
     [headReads, 2],
+    [headReads, 5],
     [ownWork, 5],
   ],
   runs: [
@@ -133,6 +141,8 @@ function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Acti
     case "pair":
       return random.pick(["writes", "pastCommit", "locks"] as const);
     case "readPairs":
+    case "readLoans":
+    case "watch":
       return "reads";
     case "place":
       return "placing";
@@ -188,12 +198,14 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
   // Of all that can befall those who only look or tidy up, delay tells most.
   const isDelay =
     ["reads", "answers", "backlog", "upkeep", "scans", "registry", "restore"].includes(aim) &&
-    random.chance(aim === "restore" ? 0.4 : 0.8);
+    random.chance(aim === "restore" || action.kind === "watch" ? 0.4 : 0.8);
   const delays =
     aim === "registry" || aim === "answers"
       ? (["slow-request", "slow-reply"] as const)
       : (["slow-request", "slow-request", "crawl"] as const);
   const kind = isDelay ? random.pick(delays) : random.weighted(aim === "restore" ? breakdowns : climate.faults);
+  if (kind === "cancel" && action.kind === "transaction" && random.chance(0.5))
+    return { kind, ms: 0, atReturn: true, atRerun: isBurst, skip: random.integer(0, 7) };
   // A worker may come to its call long after its task began.
   const ms = Math.ceil(climate.gapMs * random.next() * (aim === "runs" ? 5 : 1));
   const skip = random.integer(fewest, kind === "crawl" ? most >> 1 : most);

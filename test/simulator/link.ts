@@ -1,7 +1,10 @@
 import { Deferred } from "../../src/base/listener.js";
 import type { Answer, Operation, Store } from "../../src/store/contract.js";
+import { isRead, needsRoom } from "../../src/store/room.js";
 import { Random } from "../checker/random.js";
+import { leads } from "./climate.js";
 import { Described, siteOf } from "./describe.js";
+import { raised } from "./disguises.js";
 import type { Fault } from "./scenario.js";
 import { type Batch, type Sender, Trip } from "./trip.js";
 import type { VirtualProcess } from "./virtual-time.js";
@@ -25,11 +28,14 @@ export class Link implements Store, Sender {
   cut = false;
   /** When the last fault that struck it will have run its course. */
   calmAtMs = -Infinity;
+  /** Picks the heads that it reads as damaged. At 0, none. */
+  damage = 0;
   private weather: { hazards: Weather; victim: Victim } | undefined;
   private armed: Armed[] = [];
   /** By the name of the store. The home has none. */
   private readonly downUntilMs = new Map<string, number>();
   private readonly others = new Map<string, Store>();
+  private refusal = { server: "", untilMs: 0, isOfAll: false };
   private crawl = { untilMs: 0, stepMs: 0 };
 
   constructor(
@@ -69,16 +75,29 @@ export class Link implements Store, Sender {
     return this.others.get(name) as Store;
   }
 
-  run(namespace: string, operations: readonly Operation[], server = ""): Promise<Answers> {
+  run(namespace: string, calls: readonly Operation[], server = ""): Promise<Answers> {
+    const operations = this.world.settings.raised
+      ? calls.map((call) => raised(call, leads.includes(this.name)))
+      : calls;
     if (this.cut) return Promise.reject(new this.world.library.PercolatorError("CLOSED", "The process is dead."));
     const store = this.world.storeOf(namespace);
     const request: Request = {
+      link: this,
+      wallMs: this.process.wallMs(),
+      isCalm: this.calmAtMs + this.world.settings.lockTtlMs < this.world.time.nowMs,
       store,
       server,
       operations,
       answers: operations.map(() => failure),
       replied: new Deferred(),
     };
+    if (this.refuses(request)) {
+      this.reply(request, this.tripMs());
+      return request.replied.promise;
+    }
+    for (const step of operations) {
+      if (step.kind === "atomic" && step.swaps.length > 0) store.referee?.steps.sent(store, step, this);
+    }
     const all = request.answers.map((_, index) => index);
     const isDown = this.world.time.nowMs < (this.downUntilMs.get(server) ?? 0);
     const struck = isDown ? undefined : (this.nextFault(operations) ?? this.nextHazard(operations));
@@ -99,6 +118,26 @@ export class Link implements Store, Sender {
     const { untilMs, stepMs } = this.crawl;
     const leftMs = untilMs - this.world.time.nowMs;
     return this.tripMs() + (leftMs > 0 ? Math.min(leftMs, this.random.next() ** 2 * stepMs) : 0);
+  }
+
+  /** A store may refuse a batch whole. */
+  private refuses({ server, operations, answers }: Request): boolean {
+    const { refusal, world } = this;
+    if (world.time.nowMs >= refusal.untilMs || server !== refusal.server) return false;
+    if (!operations.some((operation) => (refusal.isOfAll ? !isRead(operation) : needsRoom(operation)))) return false;
+    answers.fill(new world.library.WriteRefused("The store is full."));
+    return true;
+  }
+
+  /** The process stands still between two of its own steps. */
+  freeze(ms: number): void {
+    this.noteFault({ kind: "pause-after", ms, skip: 0 });
+    this.process.pause(ms);
+  }
+
+  private noteFault(fault: Fault): void {
+    this.world.struck(this.name, fault);
+    this.calmAtMs = Math.max(this.calmAtMs, this.world.time.nowMs + fault.ms);
   }
 
   private reply({ answers, replied }: Request, heldMs: number): void {
@@ -145,8 +184,7 @@ export class Link implements Store, Sender {
           ? new Trip(this, batch, indexes, heard, () => world.time.after(0, resolve)).start(delayMs)
           : resolve(),
       );
-    world.struck(this.name, { ...fault, ms });
-    this.calmAtMs = Math.max(this.calmAtMs, world.time.nowMs + ms);
+    this.noteFault({ ...fault, ms });
     await send(spared, 0, true);
     if (kind === "cancel") victim.cancel();
     if (kind === "clock-ahead" || kind === "clock-back") process.skewMs += kind === "clock-ahead" ? ms : -ms;
@@ -155,15 +193,19 @@ export class Link implements Store, Sender {
     if (kind === "close") victim.leave("close", fault.ms);
     if (["outage", "blackout", "cut-off"].includes(kind))
       this.downUntilMs.set(batch.server, Math.max(this.downUntilMs.get(batch.server) ?? 0, world.time.nowMs + ms));
+    if (kind === "full" || kind === "read-only")
+      this.refusal = { server: batch.server, untilMs: world.time.nowMs + ms, isOfAll: kind === "read-only" };
     if (kind === "crawl")
       this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.2, 0.5, 1.5]) };
     switch (kind) {
       case "lost-request":
       case "blackout":
+      case "full":
       case "crash-before":
         break;
       case "lost-reply":
       case "outage":
+      case "read-only":
         await send(hit, 0, false);
         break;
       case "late":

@@ -1,15 +1,15 @@
 import { cellAt } from "../../src/encoding/cell.js";
-import { decodeHead } from "../../src/encoding/head-record.js";
-import { parseReminderKey, scanReminders } from "../../src/encoding/keys.js";
 import { decodeValue } from "../../src/encoding/value.js";
-import type { Database, Page, Reads, StoredRecord, Table } from "../../src/index.js";
-import { writeAt } from "../../src/protocol/head.js";
+import type { Database, Reads, Table } from "../../src/index.js";
+import { deadlineOf } from "../../src/protocol/head.js";
 import type { Random } from "../checker/random.js";
-import { isExpected } from "../checker/recorder.js";
 import type { Client } from "./client.js";
+import type { Climate } from "./climate.js";
+import type { Version } from "./referee/book.js";
 import { type Fate, runInManner } from "./runs.js";
 import type { LoanAction, Manner } from "./scenario.js";
 import { collect } from "./tables.js";
+import { epochMs } from "./virtual-time.js";
 import type { World } from "./world.js";
 
 const rows = ["p", "q"];
@@ -33,37 +33,62 @@ interface Sighting {
   ended: number;
 }
 
-export function drawLoanAction(random: Random, kind: LoanAction["kind"], gapMs: number, manner: Manner): LoanAction {
-  if (kind === "watchLoans") return { kind, scans: random.chance(0.5) };
-  if (kind === "readLoans") return { kind, way: random.pick(["get", "getRow", "transaction", "snapshot", "begin"]) };
+export function drawLoanAction(
+  random: Random,
+  kind: LoanAction["kind"],
+  { gapMs, settings }: Climate,
+  manner: Manner,
+  waitMs: number,
+): LoanAction {
+  if (kind === "readLoans") {
+    const way = random.weighted({ get: 3, getRow: 1, list: 1, transaction: 3, snapshot: 3, begin: 1, watch: 0.5 });
+    return { kind, way, scansFirst: random.chance(0.5) };
+  }
   const ttlMs = random.chance(0.15) ? undefined : gapMs * random.pick([0.3, 0.7, 1.5, 3, 6]);
-  const way = random.pick(["blind", "read", "lock", "flush"] as const);
-  return { kind, rows: random.pick([["p"], ["p"], ["q"], rows]), ttlMs, way, manner };
+  const way =
+    waitMs > 0 ? random.pick(["lock", "flush"] as const) : random.pick(["blind", "read", "lock", "flush"] as const);
+  const action = { kind, rows: random.pick([["p"], ["p"], ["q"], rows]), ttlMs, way, waitMs, manner };
+  const isNote = settings.indexedLoans && random.chance(0.3);
+  return isNote ? { ...action, way: "note", rows: [random.pick(rows)], waitMs: sweptWithinMs + 3 * gapMs } : action;
 }
 
-/** Cells that expire, and the reads that need no transaction: `db.get`, `db.getRow` and watches. */
+/** Cells that expire, and the reads that need no transaction: `db.get`, `db.getRow` and `db.list`. */
 export class Loans {
-  private readonly table: Table<{ loan: number }>;
+  private readonly table: Table<{ loan: number; note: number }>;
   private readonly loans: Loan[] = [];
   private readonly sightings: Sighting[] = [];
-  /** The last result of each watch that is still running. */
-  private readonly watches = new Map<{ client: Client }, Seen | undefined>();
+  /** Until when each row has been locked on purpose. */
+  private readonly heldUntilMs: Record<string, number> = { p: 0, q: 0 };
 
   constructor(private readonly world: World) {
-    this.table = world.library.table("loans");
+    this.table = world.library.table("loans", {
+      indexes: world.settings.indexedLoans ? { both: ["loan", "note"] } : {},
+    });
+  }
+
+  /** Before any task. */
+  async prepare(db: Database): Promise<void> {
+    await db.ensureIndexes(this.table);
+  }
+
+  /** For when only a client that has done nothing is left. */
+  async checkSwept(): Promise<void> {
+    const { world } = this;
+    const dueMs = rows.map((row) => deadlineOf(this.versionsOf(row)[0]?.change) - epochMs).filter(Number.isFinite);
+    await world.time.sleep(Math.max(0, ...dueMs.map((ms) => ms - world.time.nowMs)) + sweptWithinMs + 1);
+    this.judgeSwept();
   }
 
   async act(client: Client, action: LoanAction, signal: AbortSignal | undefined): Promise<void> {
     if (action.kind === "lend") return this.lend(client, action, signal);
-    if (action.kind === "watchLoans") return void this.watch(client, action.scans);
     const began = this.world.now();
-    this.note(began, await this.read(client, action.way));
+    this.note(began, await this.read(client, action));
   }
 
   /** Once the faults have stopped. */
   async check(db: Database): Promise<void> {
     const { world } = this;
-    if (!world.uses("lend", "readLoans", "watchLoans")) return;
+    if (!world.uses("lend", "readLoans")) return;
     const longestMs = Math.max(0, ...this.loans.map(({ ttlMs }) => ttlMs).filter(Number.isFinite));
     // Completes the async commits that nobody has acknowledged, without reading their cells.
     await world.time.sleep(2 * world.settings.lockTtlMs);
@@ -76,10 +101,9 @@ export class Loans {
     const began = world.now();
     const final = await db.transaction((tx) => this.scan(tx));
     this.note(began, final);
-    for (const [{ client }, last] of this.clocksAgree ? this.watches : []) {
-      if (!client.gone && JSON.stringify(last) !== JSON.stringify(final))
-        world.violate("watch", `${client.name} ended on ${JSON.stringify(last)}, not on ${JSON.stringify(final)}`);
-    }
+    for (const row of rows) this.judgeVersions(row);
+    if (world.settings.indexedLoans)
+      for (const fault of (await world.library.check(db)).messages) world.violate("expiry", fault);
     for (const sighting of this.sightings) {
       const fault = sighting.value === undefined ? this.judgeAbsence(sighting) : this.judgeValue(sighting);
       if (fault) world.violate("expiry", `a read of ${sighting.row} at ${world.msAt(sighting.began)} ms ${fault}`);
@@ -93,54 +117,42 @@ export class Loans {
   private lend(client: Client, action: LoanAction & { kind: "lend" }, signal?: AbortSignal): Promise<void> {
     const { table, loans } = this;
     const { way, ttlMs } = action;
+    let { waitMs } = action;
     return runInManner(this.world, client, action.manner, signal, async (tx, fate) => {
       for (const row of action.rows) {
         if (way === "read" || way === "lock") await tx[way === "read" ? "get" : "getForUpdate"](table, row, "loan");
-        tx.set(table, row, "loan", loans.push({ row, ttlMs: ttlMs ?? Infinity, fate }) - 1, { ttlMs });
+        if (way === "note") tx.set(table, row, "note", this.world.now());
+        else tx.set(table, row, "loan", loans.push({ row, ttlMs: ttlMs ?? Infinity, fate }) - 1, { ttlMs });
       }
-      if (way === "flush") await tx.flush();
+      if (way === "flush" || way === "note") await tx.flush();
+      if (waitMs === 0) return;
+      const untilMs = this.world.time.nowMs + waitMs;
+      for (const row of action.rows) this.heldUntilMs[row] = Math.max(this.heldUntilMs[row], untilMs);
+      await client.process.sleep(waitMs);
+      waitMs = 0;
+      this.judgeSwept();
     });
   }
 
-  private async read({ db, process }: Client, way: (LoanAction & { kind: "readLoans" })["way"]): Promise<Seen> {
+  private async read({ db, process }: Client, { way, scansFirst }: LoanAction & { kind: "readLoans" }): Promise<Seen> {
     const twice = async (reads: Reads) => {
-      const first = await this.getEach(reads);
+      const first = await (scansFirst ? this.scan(reads) : this.getEach(reads));
       await process.sleep(process.random() * 100 * this.world.settings.latencyMs);
-      const second = await this.scan(reads);
+      const second = await (scansFirst ? this.getEach(reads) : this.scan(reads));
       if (JSON.stringify(first) !== JSON.stringify(second))
         this.world.violate("expiry", `one snapshot held ${JSON.stringify(first)} and ${JSON.stringify(second)}`);
       return second;
     };
     if (way === "get") return this.getEach(db);
     if (way === "getRow") return { p: (await db.getRow(this.table, "p"))?.loan };
+    if (way === "list") return { p: (await db.list(this.table, { prefix: "p" })).rows[0]?.value.loan };
+    if (way === "watch") {
+      for await (const seen of db.watch(twice)) return seen;
+      return {};
+    }
     if (way === "transaction") return db.transaction(twice);
     const reads = await db[way]();
     return twice(reads).finally(() => reads[Symbol.asyncDispose]());
-  }
-
-  private async watch(client: Client, scans: boolean): Promise<void> {
-    const { world, watches } = this;
-    const [watch, began] = [{ client }, world.now()];
-    const read = async (reads: Reads) => {
-      const seen = await (scans ? this.scan(reads) : this.getEach(reads));
-      // Long enough for a sign of change to come meanwhile.
-      if (client.process.random() < 0.5) await client.process.sleep(700);
-      return seen;
-    };
-    watches.set(watch, undefined);
-    try {
-      for await (const seen of client.db.watch(read)) {
-        // No value is written twice.
-        if (JSON.stringify(seen) === JSON.stringify(watches.get(watch)))
-          world.violate("watch", `${client.name} ran again for ${JSON.stringify(seen)}`);
-        watches.set(watch, seen);
-        this.note(began, seen);
-      }
-      if (!client.gone && !world.healed) world.violate("watch", `${client.name} ended by itself`);
-    } catch (error) {
-      if (!client.gone && !isExpected(error)) world.fail(error);
-      watches.delete(watch);
-    }
   }
 
   private async getEach(reads: Pick<Reads, "get">): Promise<Seen> {
@@ -149,7 +161,7 @@ export class Loans {
   }
 
   private async scan(reads: Reads): Promise<Seen> {
-    const entries = await collect(reads.scan(this.table));
+    const entries = (await collect(reads.scan(this.table))).filter(({ column }) => column === "loan");
     return { p: undefined, q: undefined, ...Object.fromEntries(entries.map(({ row, value }) => [row, value])) };
   }
 
@@ -157,24 +169,54 @@ export class Loans {
     const ended = this.world.now();
     for (const [row, value] of Object.entries(seen)) {
       this.sightings.push({ row, value, began, ended });
-      this.judgeStored(row, value === undefined ? began : 0);
+      if (value === undefined) this.judgeHidden(row, began);
     }
   }
 
-  /** Looks into the store. What was acknowledged before `goneSince` has just been found absent. */
-  private judgeStored(row: string, goneSince: number): void {
+  /** What was acknowledged before `began` has just been found absent. */
+  private judgeHidden(row: string, began: number): void {
+    const [newest] = this.versionsOf(row);
+    if (newest?.value && this.loanOf(newest).fate.acknowledged < began)
+      this.world.violate("expiry", `${row} was hidden, and not deleted`);
+  }
+
+  /** Each put has the deadline that was asked for, and each delete comes after that. */
+  private judgeVersions(row: string): void {
     const { world } = this;
-    const [store, cell] = [world.storeOf("percolator"), cellAt("loans", row, "loan")];
-    const record = store.apply({ kind: "get", ...cell.key }) as StoredRecord | undefined;
-    const head = record && decodeHead(record.value, cell);
-    const change = head && !head.lock ? writeAt(head.writes, Infinity)?.change : undefined;
-    if (change?.kind !== "put") return;
-    if (this.loans[decodeValue(change.value) as number].fate.acknowledged < goneSince)
-      world.violate("expiry", `${row} was hidden, and not deleted`);
-    if (change.deadlineMs === undefined) return;
-    const { records } = store.apply(scanReminders(change.deadlineMs, 1000)) as Page;
-    if (!records.some((reminder) => cell.is(parseReminderKey(reminder))))
-      world.violate("expiry", `${row} has a deadline and no reminder`);
+    const versions = this.versionsOf(row);
+    for (const [at, version] of versions.entries()) {
+      const nowMs = epochMs + world.msAt((version.transaction.fate as { at: number }).at);
+      const deadlineMs = deadlineOf((version.value ? version : versions[at + 1])?.change);
+      const { ttlMs, fate } = version.value ? this.loanOf(version) : { ttlMs: 0, fate: undefined };
+      const leastMs = fate ? epochMs + world.msAt(fate.began) + ttlMs - 1 : 0;
+      const isRight = this.clocksAgree
+        ? leastMs <= deadlineMs && deadlineMs <= nowMs + ttlMs + 1
+        : deadlineMs < Infinity === ttlMs < Infinity;
+      if (!isRight)
+        world.violate(
+          "expiry",
+          `the write of ${row} at ${version.commitTs} went by the deadline ${deadlineMs - epochMs}`,
+        );
+    }
+  }
+
+  /** With no fault, only a lock in its own row keeps an overdue cell. */
+  private judgeSwept(): void {
+    const { world } = this;
+    if (world.disturbed || world.skewed) return;
+    for (const row of rows) {
+      const dueMs = Math.max(deadlineOf(this.versionsOf(row)[0]?.change) - epochMs, this.heldUntilMs[row]);
+      if (world.time.nowMs > dueMs + sweptWithinMs) world.violate("expiry", `nobody deleted ${row} in time`);
+    }
+  }
+
+  private versionsOf(row: string): Version[] {
+    const versions = this.world.referee?.book.placed(cellAt("loans", row, "loan")).versions ?? [];
+    return versions.filter(({ change }) => change.kind !== "lock");
+  }
+
+  private loanOf({ value }: Version): Loan {
+    return this.loans[decodeValue(value as Uint8Array) as number];
   }
 
   private judgeValue({ row, value, began }: Sighting): string | undefined {

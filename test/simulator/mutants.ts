@@ -15,10 +15,11 @@ const options = new Command("mutants")
   .description("Plants each bug in a copy of the library, and gives the random search some time to find it.")
   .option("--seconds <n>", "CPU-seconds for each bug", positive, 30)
   .option("--seed <n>", "the first seed of each search (default: a random one)", seedNumber)
-  .option("--only <text>", "only the bugs with this in their name")
+  .option("--only <texts...>", "only the bugs with one of these in their name")
+  .option("--jobs <n>", "searches at once (default: one for each CPU)", positive)
   .option("--quick", "only the few that CI runs")
   .parse()
-  .opts<{ seconds: number; seed?: number; only?: string; quick?: boolean }>();
+  .opts<{ seconds: number; seed?: number; only?: string[]; jobs?: number; quick?: boolean }>();
 
 /** Gives `null` for a miss. A search that a bug keeps from ever returning is one too. */
 async function huntInProcess(hunt: Hunt): Promise<Catch | null> {
@@ -33,8 +34,14 @@ async function huntInProcess(hunt: Hunt): Promise<Catch | null> {
   return caught;
 }
 
-const { seconds, seed: firstSeed = randomInt(900_000_000), only = "", quick } = options;
-const bugs = (quick ? quickBugs : plantedBugs).filter(({ name }) => name.includes(only));
+const {
+  seconds,
+  seed: firstSeed = randomInt(900_000_000),
+  only = [""],
+  jobs = availableParallelism(),
+  quick,
+} = options;
+const bugs = (quick ? quickBugs : plantedBugs).filter(({ name }) => only.some((text) => name.includes(text)));
 const waiting = bugs.values();
 const missed: string[] = [];
 
@@ -48,7 +55,7 @@ async function huntOneByOne(): Promise<void> {
 }
 
 console.log(`${bugs.length} planted bugs, ${seconds} CPU-seconds each, from seed ${firstSeed}`);
-await Promise.all(Array.from({ length: availableParallelism() }, huntOneByOne));
+await Promise.all(Array.from({ length: Math.ceil(jobs) }, huntOneByOne));
 for (const name of missed) console.log(`missed: ${name}`);
 const found = bugs.length - missed.length;
 console.log(`found ${found} of ${bugs.length}`);

@@ -1,6 +1,7 @@
 import { cellsOf, drawPlan, type Mix, type Plan, rowName, type Step } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import type { Climate } from "./climate.js";
+import { drawSleeper } from "./sleepers.js";
 
 function scanAll(mix: Mix): Step {
   return { kind: "scan", start: rowName(mix, 0), end: rowName(mix, mix.rows), reverse: false };
@@ -17,7 +18,8 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
     const wait: Step = { kind: "wait", ms: holdMs() };
     const cells = someCells(random, mix, 1);
     const [cell] = cells;
-    if (writes && random.chance(climate.holding)) {
+    if (writes && random.chance(0.45)) steps.splice(0, steps.length, ...drawSleeper(random, climate, holdMs()));
+    else if (writes && random.chance(climate.holding)) {
       const first = random.pick<Step[]>([[{ kind: "lock", cell }], [{ kind: "append", cell }, { kind: "flush" }]]);
       steps.splice(0, random.chance(0.6) ? steps.length : 0, ...first, wait, { kind: "append", cell });
     } else if (writes && mix.steps.lock > 0 && random.chance(0.3)) {
@@ -35,7 +37,8 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   if (isFree && random.chance(0.4)) steps.push(scanAll(mix));
   const timeoutMs = random.chance(climate.impatience) ? random.pick([0.2, 0.5, 2]) * gapMs : undefined;
   const strayWrite = writes && random.chance(0.02) ? someCells(random, mix, 1)[0] : undefined;
-  return { ...plan, steps, timeoutMs, strayWrite };
+  const leak = writes && random.chance(mix.steps.savepoint / 60) ? someCells(random, mix, 1)[0] : undefined;
+  return { ...plan, steps, timeoutMs, strayWrite, leak };
 }
 
 /** One of several that a client starts at once. It writes a cell that the others want, and may then change its mind. */
@@ -132,7 +135,7 @@ export function fill({ mix }: Climate): Plan {
 }
 
 /** Makes garbage: it deletes or overwrites some cells. */
-export function drawChurn(random: Random, { mix }: Climate): Plan {
+export function drawChurn(random: Random, { mix, deleting }: Climate): Plan {
   const cells = someCells(random, mix, random.pick([1, 3]));
-  return { style: "retried", steps: cells.map((cell) => ({ kind: random.chance(0.55) ? "delete" : "put", cell })) };
+  return { style: "retried", steps: cells.map((cell) => ({ kind: random.chance(deleting) ? "delete" : "put", cell })) };
 }

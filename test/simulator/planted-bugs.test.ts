@@ -10,7 +10,9 @@ import { simulate } from "./simulate.js";
 
 async function search(library: Library, scenarioOf: (seed: number) => Scenario) {
   for (let seed = 1; seed <= 100; seed++) {
-    const scenario = scenarioOf(seed);
+    const drawn = scenarioOf(seed);
+    // A proof must show harm that a caller can see.
+    const scenario = { ...drawn, settings: { ...drawn.settings, unrefereed: true } };
     const { violation } = await simulate(library, scenario);
     if (violation) return { scenario, violation };
   }

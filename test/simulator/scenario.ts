@@ -2,6 +2,8 @@ import type { Tuning } from "../../src/io/tuning.js";
 import type { StoreTraits } from "../../src/store/contract.js";
 import { type Plan, stepsOf } from "../checker/plan.js";
 import type { IndexedAction } from "./indexed-actions.js";
+import type { ServiceAction } from "./service.js";
+import type { WatchAction } from "./watches.js";
 
 /** Everything that decides a run. */
 export interface Scenario {
@@ -54,8 +56,16 @@ export interface Settings {
   place?: Record<string, string>;
   /** Each client also opens a database whose tables are placed during the run. */
   placing?: boolean;
+  /** The store was raised from format 1, in which the leads still lock. */
+  raised?: boolean;
+  /** The table of cells that expire has an index. */
+  indexedLoans?: boolean;
+  /** A client opens first and does nothing, and the others close once the faults have stopped. */
+  bystander?: boolean;
   /** It ends with the operator's `check`. */
   checked?: boolean;
+  /** Only what callers can see counts, and not a rule that is broken without harm. */
+  unrefereed?: boolean;
 }
 
 /** The chain of observers that ends in a digest, the one that logs its runs, or the one that hears bells. */
@@ -79,19 +89,33 @@ export interface Person {
 export const inspections = ["check", "locks", "resolve", "tables", "cells", "history"] as const;
 
 export type LoanAction =
-  | { kind: "lend"; rows: string[]; ttlMs?: number; way: "blind" | "read" | "lock" | "flush"; manner: Manner }
-  | { kind: "readLoans"; way: "get" | "getRow" | "transaction" | "snapshot" | "begin" }
-  /** It goes on until its client closes. */
-  | { kind: "watchLoans"; scans: boolean };
+  /** It waits before it commits. By the way "note" it flushes another column of the rows, and lends nothing. */
+  | {
+      kind: "lend";
+      rows: string[];
+      ttlMs?: number;
+      way: "blind" | "read" | "lock" | "flush" | "note";
+      waitMs: number;
+      manner: Manner;
+    }
+  | {
+      kind: "readLoans";
+      way: "get" | "getRow" | "list" | "transaction" | "snapshot" | "begin" | "watch";
+      scansFirst: boolean;
+    };
 
 export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
   | { kind: "transaction"; plan: Plan; mustCommit?: boolean; twice?: boolean }
-  | { kind: "gc"; keepMs: number }
+  | { kind: "gc"; keepMs: number; meetsDamage?: boolean }
+  | WatchAction
+  | ServiceAction
   | LoanAction
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
+  /** A worker that runs no observer. */
+  | { kind: "startIdler" }
   | { kind: "removeLog" }
   /** Lists the observers and what they have set aside, and may put that back. */
   | { kind: "failures"; retry: boolean }
@@ -113,9 +137,9 @@ export type Action =
   | IndexedAction<Manner>
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
-   * A worker `meddles` by starting on that namespace during the try.
+   * A worker `meddles` by starting on that namespace during the try. The export's consumer may `pause` after some lines.
    */
-  | { kind: "backup"; restore: boolean; afterMs?: number; meddles?: boolean }
+  | { kind: "backup"; restore: boolean; afterMs?: number; meddles?: boolean; pause?: { lines: number; ms: number } }
   | { kind: "inspect"; what: (typeof inspections)[number]; cell: string };
 
 export interface Task {
@@ -150,6 +174,10 @@ export const faultKinds = [
   "blackout",
   /** The same, and it lands when the outage ends. */
   "cut-off",
+  /** For `ms`, the store refuses the writes that need room. */
+  "full",
+  /** Lands without an answer, and the store then refuses every write for `ms`. */
+  "read-only",
   /** The client freezes for `ms`, with the call not yet out or with the answer not yet in. */
   "pause-before",
   "pause-after",
@@ -178,6 +206,8 @@ export interface Fault {
   rereads?: boolean;
   /** It counts calls only once the task's function is run again. */
   atRerun?: boolean;
+  /** It counts no calls, but the microtasks of the first event after the function has returned. */
+  atReturn?: boolean;
   /** How many of them it lets pass first. */
   skip: number;
   /** It strikes part of the batch only: the calls that match `on`, or some at random. */

@@ -64,6 +64,7 @@ function* simplerPlans(plan: Plan): Generator<Plan> {
     "wraps",
     "rerun",
     "strayWrite",
+    "leak",
     "timeoutMs",
   ] as const) {
     if (plan[option]) yield { ...plan, [option]: undefined };

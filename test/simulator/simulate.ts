@@ -1,7 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { check } from "../checker/check.js";
 import { demandLiveness } from "./aftermath.js";
+import { Client } from "./client.js";
 import type { Library } from "./library.js";
+import { Attempts } from "./referee/attempts.js";
 import type { Scenario } from "./scenario.js";
 import { Seat } from "./seat.js";
 import { Stuck } from "./virtual-time.js";
@@ -31,7 +33,10 @@ export async function simulate(library: Library, scenario: Scenario, traced = fa
   await nextTurn();
   process.off("unhandledRejection", world.fail);
 
-  const { anomalies, reads, ambiguousReads } = check(world.history.values());
+  const { referee } = world;
+  const { anomalies, reads, ambiguousReads } = check(world.history.values(), (footprints) => {
+    if (referee && world.violations.length === 0) new Attempts(referee.book).check(footprints);
+  });
   const counts = { ...world.counts, "reads checked": reads, "reads ambiguous": ambiguousReads };
   return {
     violation: anomalies[0] ?? world.violations[0],
@@ -56,6 +61,9 @@ async function play(world: World): Promise<void> {
   const names = [...new Set(tasks.map(({ client }) => client))].sort();
   const tasksOf = (name: string) => tasks.filter(({ client }) => client === name);
   const seats = names.map((name) => new Seat(world, name, tasksOf(name), workload));
+  const { bystander, indexedLoans } = world.settings;
+  const first = bystander || indexedLoans ? await new Client(world, "Y", workload).open() : undefined;
+  if (first && indexedLoans) await workload.loans.prepare(first.db);
   await Promise.all(seats.map((seat) => seat.work()));
 
   for (const { client } of seats) client.link.heal();
@@ -64,6 +72,12 @@ async function play(world: World): Promise<void> {
   const survivors = seats.map(({ client }) => client).filter(({ gone }) => !gone);
   for (const { process } of survivors) process.skewMs = 0;
   world.trace?.("", "the faults stop");
+  await workload.watches.check();
+  if (bystander) {
+    await Promise.all(survivors.splice(0).map((client) => client.leave("close")));
+    await workload.loans.checkSwept();
+  }
+  await first?.close();
   await demandLiveness(world, survivors, workload);
   await Promise.all(seats.flatMap(({ wrecks }) => wrecks));
 }

@@ -135,15 +135,17 @@ export class Stage {
         ? { kind: role, plan: drawMember(random, plot) }
         : drawAction(random, plot, holdMs, role, isLead);
     const action = draw();
-    const waits = "plan" in action && action.plan.steps.some(({ kind }) => kind === "wait");
+    const waits = "plan" in action && !isBurst && action.plan.steps.some(({ kind }) => kind === "wait");
     const isHeld = faultRate > 0 && random.chance(waits ? faultRate / 4 : chance);
     const count = isHeld ? 1 + Number(random.chance(faultRate / 3)) : 0;
     const faults = Array.from({ length: count }, () => drawFault(random, plot, action, releaseMs(), isBurst));
+    // Damage would reach the client's other tasks too.
+    const actor = action.kind === "gc" && action.meetsDamage ? "G" : client;
     const size = isBurst ? random.integer(3, plot.burst) : 1;
     // The first is seldom run again.
     const own = isBurst ? random.integer(1, size - 1) : 0;
     for (let at = 0; at < size; at++)
-      this.add(atMs, client, at === own ? action : draw(), at === own ? faults : [], at > 0);
+      this.add(atMs, actor, at === own ? action : draw(), at === own ? faults : [], at > 0);
   }
 
   /** When a hold of the task at `index` ends. */

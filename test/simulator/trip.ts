@@ -2,10 +2,20 @@ import type { Answer, Operation, Page, Scan, ScanRow } from "../../src/store/con
 import { scanAfter } from "../../src/store/key-range.js";
 import type { Random } from "../checker/random.js";
 import { describeAnswer, describeCall } from "./describe.js";
+import { damaged } from "./disguises.js";
+import type { Link } from "./link.js";
 import type { SimulatedStore } from "./store.js";
 import type { World } from "./world.js";
 
-export interface Batch {
+/** Who sent a call, and how things stood with that client then. */
+export interface Origin {
+  link: Link;
+  wallMs: number;
+  /** No fault had struck it for some time. */
+  isCalm: boolean;
+}
+
+export interface Batch extends Origin {
   store: SimulatedStore;
   operations: readonly Operation[];
   answers: (Answer | Error)[];
@@ -55,7 +65,7 @@ export class Trip {
     const isScan = first.kind === "scan" || first.kind === "scanRow";
     if (part.length === 1 && isScan && random.chance(world.settings.roughness)) this.scanBadly(part[0], first);
     else {
-      for (const index of part) this.land(index, store.apply(operations[index]));
+      for (const index of part) this.land(index, store.take(operations[index], this.batch));
       this.goOn();
     }
   };
@@ -67,7 +77,7 @@ export class Trip {
   private land(index: number, answer: Answer): void {
     const { batch, heard, sender } = this;
     const call = batch.operations[index];
-    if (heard) batch.answers[index] = answer;
+    if (heard) batch.answers[index] = batch.link.damage ? damaged(batch.link.damage, call, answer) : answer;
     sender.world.trace?.(
       sender.name,
       `  ${describeCall(call)} → ${describeAnswer(call, answer)}${heard ? "" : " (unheard)"}`,

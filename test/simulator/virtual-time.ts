@@ -17,6 +17,8 @@ class Event {
 /** Its events wait while it is paused, and for ever once it is dead. */
 interface Owner {
   readonly resumeAtMs: number;
+  /** Called once, at the end of its next event. */
+  onEvent: (() => void) | undefined;
 }
 
 /** Time that jumps from one event to the next. Between two events, every promise that can settle does. */
@@ -74,7 +76,10 @@ export class VirtualTime {
             if (eventsThisMoment > 1e6) throw new Stuck("spinning while no time passes");
             this.nowMs = event.atMs;
             this.isQuiet = !event.settlesPromises;
+            const onEvent = event.owner?.onEvent;
+            if (event.owner) event.owner.onEvent = undefined;
             event.callback();
+            onEvent?.();
           } while (this.isQuiet);
         } catch (error) {
           return reject(error);
@@ -146,6 +151,7 @@ export class VirtualProcess implements Runtime {
   /** How far its wall clock is ahead. */
   skewMs = 0;
   resumeAtMs = 0;
+  onEvent: (() => void) | undefined;
   private readonly chance: Random;
 
   /** Processes need different seeds, or they draw the same names. */
@@ -170,6 +176,15 @@ export class VirtualProcess implements Runtime {
   /** Runs the callback in this process: later if it is paused, and never if it is dead. */
   after(delayMs: number, callback: () => void): () => void {
     return this.time.after(delayMs, callback, this);
+  }
+
+  /** Calls back among the promises that its next event settles, after so many turns of them. */
+  interrupt(turns: number, callback: () => void): void {
+    this.onEvent = async () => {
+      this.time.markQuiet(false);
+      for (let turn = 0; turn < turns; turn++) await undefined;
+      callback();
+    };
   }
 
   pause(durationMs: number): void {

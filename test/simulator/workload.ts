@@ -7,6 +7,7 @@ import { Loans } from "./loans.js";
 import { Observers } from "./observers.js";
 import { People } from "./people.js";
 import { Places } from "./places.js";
+import { Watches } from "./watches.js";
 import type { World } from "./world.js";
 
 /** The parts of the simulated application. Each makes some of the public calls, and judges what they give. */
@@ -20,6 +21,7 @@ export class Workload {
   readonly places: Places;
   readonly excuses: Excuses;
   readonly loans: Loans;
+  readonly watches: Watches;
 
   constructor(world: World) {
     this.observers = new Observers(world);
@@ -31,5 +33,6 @@ export class Workload {
     this.places = new Places(world);
     this.excuses = new Excuses(world);
     this.loans = new Loans(world);
+    this.watches = new Watches(world);
   }
 }

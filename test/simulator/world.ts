@@ -4,12 +4,13 @@ import { Random } from "../checker/random.js";
 import type { Moment } from "../checker/recorder.js";
 import { listOf } from "../checker/steps.js";
 import type { Library } from "./library.js";
+import { Referee } from "./referee/index.js";
 import { type Action, cellsPut, type Fault, type Scenario, type Settings } from "./scenario.js";
 import { SimulatedStore } from "./store.js";
 import { VirtualTime } from "./virtual-time.js";
 
 export interface Violation {
-  /** An anomaly's kind, or `stuck`, `needless`, `retry`, `leftover`, `observer`, `recipe`, `backup`, `admin` or `error`. */
+  /** An anomaly's kind, or `rule`, `stuck`, `needless`, `retry`, `leftover`, `observer`, `recipe`, `backup`, `admin` or `error`. */
   kind: string;
   message: string;
 }
@@ -71,9 +72,18 @@ export class World {
   }
 
   storeOf(namespace: string): SimulatedStore {
-    const store = this.stores.get(namespace) ?? new SimulatedStore(this);
+    let store = this.stores.get(namespace);
+    if (store) return store;
+    const [home] = namespace.split(" ");
+    if (home !== namespace) store = new SimulatedStore(this, false, this.storeOf(home).referee);
+    else store = new SimulatedStore(this, true, this.settings.unrefereed ? undefined : new Referee(this));
     this.stores.set(namespace, store);
     return store;
+  }
+
+  /** Of the database that most tasks use. */
+  get referee(): Referee | undefined {
+    return this.storeOf("percolator").referee;
   }
 
   /** Whether any task is of one of these kinds. */
@@ -90,7 +100,7 @@ export class World {
       if (isOpen && done.some((each) => each.kind === "write" && each.cell === cell)) began = Math.min(began, finished);
     }
     const operations = [{ kind: "read", cell, list: listOf(value) } as const];
-    this.history.set(id, { id, began, finished: this.now(), outcome: "committed", operations });
+    this.history.set(id, { id, began, finished: this.now(), outcome: "committed", isDerived: true, operations });
   }
 
   violate(kind: string, message: string): void {

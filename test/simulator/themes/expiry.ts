@@ -4,12 +4,21 @@ export const expiry = {
   /** Cells fall due while they are renewed, read and watched. */
   expiry(climate, random) {
     const { mix, settings } = climate;
-    climate.actions = { lend: 100, readLoans: random.pick([30, 100]), watchLoans: random.pick([0, 15]) };
+    climate.actions = { lend: 100, readLoans: random.pick([30, 100]) };
     Object.assign(climate, { scenes: 3, extras: 4, filled: 0, onlooker: "readLoans", onlookers: 0.7 });
     Object.assign(mix, { serializable: 0.5, async: random.pick([0, 0.5, 1]) });
     climate.faults["crash-before"] = random.pick([1, 8]);
     // Then tasks meet the sweeps in the background too, and deadlines lie beyond what needs a reading of the clock.
     if (random.chance(0.3)) Object.assign(climate, { gapMs: 600, scenes: 2 });
     settings.lockTtlMs = Math.max(settings.lockTtlMs, climate.gapMs);
+    climate.waiting = random.pick([0, 0.4]);
+    settings.bystander = random.chance(0.4);
+    if (random.chance(0.2)) settings.skewMs = climate.gapMs * random.pick([3, 100]);
+  },
+
+  /** Their rows are in an index, whose record of a row a long transaction may keep locked. */
+  indexed(climate, random) {
+    Object.assign(climate.settings, { indexedLoans: true, lockTtlMs: 3000, skewMs: undefined });
+    Object.assign(climate, { faultRate: random.pick([0, 0, 0.3]), hazards: 0, scenes: 2, onlookers: 0 });
   },
 } satisfies Record<string, Theme>;

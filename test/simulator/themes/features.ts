@@ -7,8 +7,14 @@ export const features = {
   skew(climate, random) {
     const { mix } = climate;
     Object.assign(mix, { serializable: random.pick([0.7, 1]), async: 0.3 });
-    Object.assign(climate, { reading: 1, onlookers: 0, filled: 0.5, faultRate: random.pick([0.1, 0.6]) });
+    Object.assign(climate, {
+      reading: 1,
+      onlookers: random.pick([0, 0, 1]),
+      filled: 0.5,
+      faultRate: random.pick([0.1, 0.6]),
+    });
     Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), actions: { transaction: 1 } });
+    if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1 };
     // Two that validate at once.
     if (random.chance(0.4)) Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0 });
   },
@@ -31,32 +37,6 @@ export const features = {
   /** Whatever was drawn. */
   medley() {},
 
-  collection(climate, random) {
-    const { settings } = climate;
-    climate.staples.push("churn", "gc");
-    Object.assign(climate, { extras: random.pick([0, 0, 1]), plots: 3, scenes: 3 });
-    climate.roleFaults.gc = 0.2;
-    climate.mix.long = random.pick([0, 0, 0.8]);
-    // Two passes that overlap.
-    if (random.chance(0.15))
-      Object.assign(climate, { openers: ["gc"], roleFaults: { gc: 1 }, churn: 0.1, onlookers: 0, plots: 4 });
-    if (random.chance(0.05)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
-    else settings.hiddenLeases = random.chance(0.7);
-    settings.echoes = random.pick([0, 1]);
-  },
-
-  /** Deleted cells go to their graves at once, behind the backs of those who still need them. */
-  burial(climate, random) {
-    const { settings, mix, staples } = climate;
-    staples.push("churn", ...(random.chance(0.3) ? (["churn", "gc"] as const) : []));
-    Object.assign(climate, { extras: random.pick([0, 1, 2]), plots: 3, scenes: 3, churn: 1 });
-    Object.assign(settings, { retentionMs: 1e6, hiddenLeases: random.chance(0.9), echoes: random.pick([0, 1]) });
-    Object.assign(settings.tuning, { deadCells: 1, burialDelayMs: settings.latencyMs * random.pick([1, 20]) });
-    mix.long = random.pick([0, 0, 0.8]);
-    mix.steps.delete *= random.pick([1, 3]);
-    mix.styles.past = random.pick([0, 1]);
-  },
-
   /** Long transactions, whose calls overlap and nest. */
   intricacy(climate, random) {
     const { mix, actions } = climate;
@@ -76,6 +56,27 @@ export const features = {
     if (random.chance(0.4)) Object.assign(mix, { long: 0.8 });
     climate.settings.echoes = random.pick([0, 1]);
     climate.settings.tuning = { ...climate.settings.tuning, pageRecords: random.pick([1, 2, 512]) };
+  },
+
+  /** Nothing gets in a transaction's way, so that many can be tried. */
+  solo(climate) {
+    Object.assign(climate, { clients: "A", scenes: 2, extras: 30, faultRate: 0, hazards: 0, lulls: 0, laterLulls: 0 });
+    Object.assign(climate, { filled: 1, waiting: 0, impatience: 0, gapMs: 200 });
+    Object.assign(climate.settings, { lockTtlMs: 60_000, echoes: 0 });
+    Object.assign(climate.mix, { styles: { retried: 1 }, maxWaitMs: 20 });
+    climate.actions.audit = 0;
+  },
+
+  /** Live queries of whatever the other themes write. */
+  watching(climate, random) {
+    climate.openers.push("watch");
+    climate.actions.watch = 15;
+    climate.roleFaults.watch = 0.5;
+    Object.assign(climate, { scenes: 2, onlookers: 0 });
+    Object.assign(climate.faults, { outage: 8, blackout: 8 });
+    // Tasks then come between two looks for a sign of change.
+    if (random.chance(0.6)) climate.gapMs = 300;
+    climate.settings.lockTtlMs = Math.max(climate.settings.lockTtlMs, 900);
   },
 
   recipes(climate, random) {
@@ -120,5 +121,6 @@ export const features = {
       climate.watchers = [...new Set([...climate.watchers, "chain", "log"] as const)];
     Object.assign(climate, { scenes: Math.min(climate.scenes, 2), plots: 2 });
     climate.roleFaults.backup = 0.8;
+    if (climate.watchers.length > 0) climate.restores = 0.9;
   },
 } satisfies Record<string, Theme>;

@@ -31,7 +31,7 @@ export const observers = {
       failures: random.pick([0, 10]),
     });
     actions.ring = 300 * has("bells");
-    actions.startWorker = 10;
+    Object.assign(actions, { startWorker: 10, startIdler: 5 });
     if (climate.aim === "writes") climate.aim = "notices";
     climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
     if (has("bells")) climate.staples.unshift("ring", "ring");
@@ -47,7 +47,9 @@ export const observers = {
   },
 
   /** Weak notifications alone. */
-  bells(climate) {
+  bells(climate, random) {
+    if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1 };
+    climate.roleFaults.ring = random.pick([0.1, 0.7]);
     Object.assign(climate, { watchers: ["bells"], leadFaults: 0, extras: 0 });
   },
 
@@ -90,6 +92,34 @@ export const observers = {
     climate.staples = climate.staples.filter((role) => role !== "startWorker" && role !== "settled");
   },
 
+  /** An export takes its snapshot while work waits, and goes on once that has been done. It comes after `backlog`. */
+  exports(climate, random) {
+    const work = climate.watchers.includes("bells") ? (["ring", "ring"] as const) : (["churn", "churn"] as const);
+    const before = random.chance(0.5) ? (["startWorker", "stopWorker"] as const) : [];
+    climate.openers = [work[0], ...before, work[0], "stopWorker", work[1], "backup"];
+    climate.staples = [work[0], "startWorker", ...climate.staples.filter((role) => role !== "ring")];
+    Object.assign(climate, { scenes: 2, plots: 1, extras: 0, leadFaults: 0, faultRate: 0.05, churn: 1, filled: 0.5 });
+    Object.assign(climate, { waiting: 0.6, restores: 0.1, roleFaults: { backup: 0.7, churn: 0 }, laterLulls: 0 });
+    Object.assign(climate.settings, { handlerMs: 0, handlerFailures: 0, finalBackup: false });
+    if (climate.watchers.includes("chain")) climate.watchers = ["chain", "log"];
+  },
+
+  /** Handlers fail, and several workers share the cells. */
+  failing(climate, random) {
+    Object.assign(climate.settings, { handlerFailures: 0.6, handlerMs: 3 * climate.gapMs });
+    Object.assign(climate, { started: 1, workers: "VW", freshCells: false, leadFaults: 0.2, extras: 4, onlookers: 0 });
+    Object.assign(climate, { scenes: 2, plots: random.pick([1, 2]) });
+    Object.assign(climate.actions, { startWorker: 30, failures: 10 });
+  },
+
+  /** An observer calls a service that is down, or refuses some cells. */
+  service(climate) {
+    Object.assign(climate, { actions: { service: 1 }, scenes: 1, extras: 0, filled: 0, onlookers: 0 });
+    Object.assign(climate, { faultRate: 0, hazards: 0 });
+    Object.assign(climate.settings, { lockTtlMs: 30_000, skewMs: undefined, brief: true });
+    climate.settings.tuning = {};
+  },
+
   /** An observer is removed and registered again. */
   removal(climate, random) {
     Object.assign(climate, {
@@ -104,6 +134,7 @@ export const observers = {
     Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
     Object.assign(climate, { started: 0, filled: 0.8, openers: Array(random.pick([1, 2, 2])).fill("startWorker") });
     climate.staples.push("removeLog");
-    climate.settings.rebuilds = random.chance(0.4);
+    climate.settings.rebuilds = random.chance(0.5);
+    if (climate.settings.rebuilds) climate.staples.push("startWorker", "startWorker");
   },
 } satisfies Record<string, Theme>;

@@ -63,22 +63,36 @@ export const races = {
       outage: 3,
       blackout: 2,
       "cut-off": 2,
+      full: 1,
+      "read-only": 1,
     };
     const clients = { cancel: 3, close: 3, "crash-after": 1, "clock-ahead": 0.5, "clock-back": 0.5 };
     Object.assign(climate, { faults: vary(random, { ...calls, ...clients }, "late"), faultRate: 0.7, impatience: 0.5 });
     Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), onlookers: 0.2 });
     climate.actions.outcome = 50;
     climate.settings.brief = random.chance(0.7);
-    if (random.chance(0.25)) {
-      Object.assign(climate.settings, { skewMs: random.pick([1e3, 1e8]), brief: false });
-      climate.faults["crash-before"] = 5;
-    }
+  },
+
+  /** Clocks are far apart, and owners die. */
+  clocks(climate, random) {
+    Object.assign(climate.settings, { skewMs: random.pick([1e3, 1e8]), brief: false });
+    Object.assign(climate, { scenes: 2, onlookers: 0, faults: { ...climate.faults, "crash-before": 20 } });
+  },
+
+  /** An async commit of several cells stops, mostly once it may have been acknowledged, and others complete it. */
+  orphans(climate, random) {
+    Object.assign(climate.mix, { rows: 3, async: 1 });
+    Object.assign(climate, { aim: random.pick(["commitPoint", "writes"]), onlookers: 1 });
+    climate.faults = { "crash-before": 3, "slow-request": 3, "pause-before": 1, "slow-reply": 1 };
+    // Others wait this long for the owner.
+    climate.gapMs = 100;
+    Object.assign(climate.settings, { lockTtlMs: random.pick([100, 800]), raised: random.chance(0.15) });
   },
 
   /** A caller gives up on its commit, and someone asks what became of it. */
   doubt(climate) {
     Object.assign(climate, {
-      faults: { outage: 1, blackout: 1, "cut-off": 2 },
+      faults: { outage: 2, blackout: 1, "cut-off": 2, "read-only": 1 },
       impatience: 1,
       onlookers: 0.2,
       lulls: 0.2,
@@ -101,7 +115,8 @@ export const races = {
       serializable: random.pick([0, 0.5, 1]),
     });
     Object.assign(climate, { burst: random.pick([4, 7]), scenes: Math.min(climate.scenes, 3), onlookers: 0.2 });
-    if (random.chance(0.3)) climate.faults = { ...climate.faults, cancel: 10 };
+    if (random.chance(0.35) && climate.impatience < 1) climate.faults = { cancel: 3, "slow-request": 1 };
+    climate.extras = Math.min(climate.extras, 2);
     // Members give up only after a second.
     if (climate.impatience === 1) climate.gapMs = 1000;
     settings.loops = 32;

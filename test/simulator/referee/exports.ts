@@ -1,0 +1,69 @@
+import { type Registration, watches } from "../../../src/encoding/control-record.js";
+import { isPut, writeAt } from "../../../src/protocol/head.js";
+import type { Book, Page } from "./book.js";
+import { acksOf, owedFrom } from "./notices.js";
+
+interface Line {
+  kind: string;
+  name?: string;
+  observer?: string;
+  row?: string;
+  column?: string;
+  state?: string;
+}
+
+/**
+ * A backup owes each observer just what the store did in its snapshot, which was taken between these two ticks.
+ * Where the answer depends on the very moment, either will do.
+ */
+export function checkExport(book: Book, lines: readonly Line[], began: number, opened: number): void {
+  const [lowTs, highTs] = [began, opened].map((tick) => book.counter.at(tick));
+  const observers = book.control.observers.filter(({ name }) => lines.some((line) => line.name === name));
+  const lineFor = (kind: string, { name }: Registration, { cell }: Page) =>
+    lines.find((it) => it.kind === kind && it.observer === name && it.row === cell.row && it.column === cell.column);
+
+  const judgeAck = (observer: Registration, page: Page): string | undefined => {
+    const acks = acksOf(book, observer.id, page.cell).filter(({ writtenTs }) => writtenTs <= highTs);
+    const version = writeAt(page.versions, highTs) as Page["versions"][number] | undefined;
+    if (!version || Math.max(version.commitTs, acks[0]?.writtenTs ?? 0) > lowTs) return undefined;
+    const state = lineFor("ack", observer, page)?.state;
+    const isDone = acks[0]?.commitTs === version.commitTs;
+    let wanted: string | undefined;
+    if (isPut(version.change)) wanted = acks[0]?.value && (isDone ? "processed" : "changed");
+    else if (isDone) {
+      const isRepeated = observers.some(
+        (other) => watches(other, page.cell) && lineFor("ack", other, page)?.state === "deleted",
+      );
+      wanted = isRepeated ? "processed" : undefined;
+    } else {
+      const wasNotified = version.transaction.control.observers.some(({ id }) => id === observer.id);
+      if (!wasNotified || acks.some(({ commitTs }) => commitTs === version.commitTs)) return undefined;
+      wanted = "deleted";
+    }
+    return state === wanted ? undefined : `as ${state}, not ${wanted}`;
+  };
+
+  const judgeWeak = (observer: Registration, page: Page): string | undefined => {
+    const acks = acksOf(book, observer.id, page.cell);
+    let [must, may] = [false, false];
+    for (const { observerId, cell, body, at, removedAt = Infinity } of book.weakNotices) {
+      if (observerId !== observer.id || !cell.is(page.cell) || !body.weak) continue;
+      const ts = owedFrom(book, body.weak);
+      const { startTs, primary } = body.weak;
+      const isInDoubt = startTs < book.control.pruneBelow;
+      may ||= removedAt > began && (isInDoubt || (typeof ts === "number" && ts <= highTs));
+      if (typeof ts !== "number" || ts > lowTs || (!primary && at > began)) continue;
+      must ||= !acks.some(({ writtenTs }) => ts < writtenTs && writtenTs <= highTs);
+    }
+    if (lineFor("notification", observer, page)) return may ? undefined : "with a weak notification that was not owed";
+    return must ? "without its weak notification" : undefined;
+  };
+
+  for (const observer of observers) {
+    for (const page of [...book.pages.values()]) {
+      if (!watches(observer, page.cell) || page !== book.placed(page.cell)) continue;
+      const fault = judgeAck(observer, page) ?? judgeWeak(observer, page);
+      if (fault) book.foul(page, `was exported for ${observer.name} ${fault}`);
+    }
+  }
+}

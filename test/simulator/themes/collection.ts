@@ -1,0 +1,51 @@
+import type { Theme } from "../climate.js";
+
+/** Collection and burial. The last three go after one of the first two. */
+export const collection = {
+  collection(climate, random) {
+    const { settings } = climate;
+    climate.staples.push("churn", "gc");
+    Object.assign(climate, { extras: random.pick([0, 0, 1]), plots: 3, scenes: 3 });
+    climate.roleFaults.gc = 0.2;
+    climate.mix.long = random.pick([0, 0.8]);
+    if (random.chance(0.05)) settings.retentionMs = settings.lockTtlMs * random.pick([0.5, 2]);
+    else settings.hiddenLeases = random.chance(0.65);
+    settings.echoes = random.pick([0, 1]);
+  },
+
+  /** Deleted cells go to their graves at once, behind the backs of those who still need them. */
+  burial(climate, random) {
+    const { settings, mix, staples } = climate;
+    staples.push("churn", ...(random.chance(0.3) ? (["churn", "gc"] as const) : []));
+    Object.assign(climate, { extras: random.pick([0, 1, 2]), plots: 3, scenes: 3, churn: 1 });
+    Object.assign(settings, { retentionMs: 1e6, hiddenLeases: random.chance(0.9), echoes: random.pick([0, 1]) });
+    Object.assign(settings.tuning, { deadCells: 1, burialDelayMs: settings.latencyMs * random.pick([1, 20]) });
+    mix.long = random.pick([0, 0.8]);
+    mix.steps.delete *= random.pick([1, 3]);
+    mix.styles.past = random.pick([0, 1]);
+  },
+
+  /** Cells are made, deleted and removed, and late copies of the calls that made them then put their locks back. */
+  ghosts(climate, random) {
+    Object.assign(climate, { filled: 0, deleting: 1, churn: 1, onlookers: 0, leadFaults: 1, faultRate: 0.05 });
+    Object.assign(climate, { aim: "commitPoint", lulls: 0.7, extras: 0, laterLulls: 0 });
+    Object.assign(climate.settings, { echoes: 1, hiddenLeases: true });
+    Object.assign(climate.mix, { rows: 2, twoPhase: 1 });
+    climate.faults = { "slow-request": 3, "pause-before": 2, "slow-reply": 1, resent: 2, "lost-reply": 0.5 };
+    climate.staples.push(random.pick(["audit", "transaction"]));
+  },
+
+  /** Two passes overlap, and locks are placed between them. */
+  passes(climate) {
+    Object.assign(climate, { openers: ["gc"], churn: 0.1, onlookers: 0, plots: 3, roleFaults: { gc: 1 } });
+    climate.mix.long = 0.8;
+  },
+
+  /** A collector meets damaged heads, which are mended afterwards. */
+  damage(climate) {
+    Object.assign(climate, { damage: 1, churn: 0.2, onlookers: 0, scenes: 2 });
+    Object.assign(climate.settings, { retentionMs: Infinity, hiddenLeases: true });
+    climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
+    climate.mix.long = 0.5;
+  },
+} satisfies Record<string, Theme>;
