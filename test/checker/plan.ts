@@ -209,6 +209,7 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
       const { put = 0, delete: erase = 0, deleteRow = 0, lock = 0, flush = 0, wait = 0 } = weights;
       const others = { put, delete: erase, deleteRow, lock, flush, wait: wait + 0.1 };
       const midway = random.chance(0.3) ? drawSteps(random, mix, others) : undefined;
+      if (flush && random.chance(0.4)) midway?.push({ kind: "flush" });
       return { kind, ...range, reverse: random.chance(0.3), limit, midway };
     }
     case "append":
@@ -252,6 +253,7 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
           { ...mix, rows: 1, maxSteps: 3, maxWaitMs: 40 },
           { put: 3, delete: 1, wait: 2 },
         );
+        if (random.chance(0.4)) steps.push({ kind: "wait", ms: 10 });
         return { kind: "savepoint", steps, undo: random.chance(0.5) } as const;
       };
       return { kind, steps: [savepoint(), savepoint()].map(movedTo(row())) };

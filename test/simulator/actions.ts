@@ -20,6 +20,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     abandon: random.chance(0.1),
   });
   const concurrency = random.pick([1, 4]);
+  const indexes = climate.settings.indexes ?? ["byA", "byBA", "byU"];
   const late = `late${mix.firstRow}`;
   switch (kind) {
     case "transaction":
@@ -35,14 +36,20 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
         meetsDamage: random.chance(climate.damage),
       };
     case "startWorker":
-      return { kind, concurrency, watchers, serializable: random.chance(mix.serializable) };
+      return {
+        kind,
+        concurrency,
+        watchers,
+        serializable: random.chance(mix.serializable),
+        only: random.chance(climate.partial) ? random.pick(watchers) : undefined,
+      };
     case "lend":
     case "readLoans":
-      return drawLoanAction(random, kind, climate, manner(), random.chance(climate.waiting) ? holdMs() : 0);
+      return drawLoanAction(random, kind, climate, manner(), random.chance(climate.waiting) ? holdMs() : 0, isLead);
     case "watch":
       if (actions.lend) return drawWatch(random, { table: "loans", rows: ["p", "q"], column: "loan" });
       if (actions.writeRows) {
-        const rows = random.pick([["byA"], ["byA", "1"], ["byBA"], ["byU"]]);
+        const rows = [random.pick(indexes), ...(random.chance(0.5) ? ["1"] : [])];
         return drawWatch(random, { table: `members${mix.firstRow}`, rows, column: "" });
       }
       return drawWatch(random, { table: "lists", rows: cellsOf(mix).map((cell) => cell.split("/")[0]), column: "a" });
@@ -53,9 +60,10 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     case "ring":
       return {
         kind,
-        row: random.pick(["x", "y", "z"]),
+        row: random.pick(["x", "x", "y", "z"]),
         marks: random.chance(0.5),
-        writes: random.chance(0.2),
+        writes:
+          random.chance(climate.deleting > 0.6 ? 0.7 : 0.25) && (random.chance(climate.deleting) ? "delete" : "put"),
         scribbles: random.chance(climate.burst > 1 ? 1 : 0.5),
         fickle: random.chance(0.3),
       };
@@ -77,11 +85,11 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
         kind,
         tables: random.chance(0.5) ? tables : tables.reverse(),
         manner: manner(),
-        reopens: random.chance(0.5),
+        reopens: random.chance(0.65),
       };
     }
     case "readPairs":
-      return { kind, half: random.chance(0.6), collects: random.chance(0.1), reopens: random.chance(0.2) };
+      return { kind, half: random.chance(0.75), collects: random.chance(0.1), reopens: random.chance(0.2) };
     case "place":
       return { kind, table: late, wrong: random.chance(0.1) ? random.pick(["missing", "empty"] as const) : undefined };
     case "writeRows":
@@ -91,17 +99,19 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return drawIndexedAction(
         random,
         kind,
-        { scene: mix.firstRow ?? 0, isPlain: !random.chance(climate.freedom) },
+        { scene: mix.firstRow ?? 0, isPlain: !random.chance(climate.freedom), indexes },
         manner(),
-        random.chance(isLead ? 0.4 : 0.1) ? holdMs() : 0,
+        random.chance(isLead ? climate.waiting : 0.1) ? holdMs() : 0,
       );
     case "backup":
       return {
         kind,
         restore: random.chance(climate.restores),
-        pause: random.chance(climate.waiting) ? { lines: random.pick([2, 2, 3, 4]), ms: holdMs() } : undefined,
-        afterMs: random.chance(0.3) ? climate.gapMs / 2 : undefined,
-        meddles: watchers.length > 0 && random.chance(0.4),
+        pause: random.chance(climate.waiting)
+          ? { lines: random.pick([2, 2, 3, 4]), ms: Math.max(holdMs(), holdMs()) }
+          : undefined,
+        afterMs: random.chance(0.4) ? climate.gapMs / 2 : undefined,
+        meddles: watchers.length > 0 && random.chance(0.7),
       };
     case "inspect":
       return { kind, what: random.pick(inspections), cell: random.pick(cellsOf(mix)) };

@@ -1,5 +1,6 @@
 import type { Database, Observer, Table } from "../../src/index.js";
 import type { Action } from "./scenario.js";
+import { collect } from "./tables.js";
 import type { World } from "./world.js";
 
 interface Ring {
@@ -46,7 +47,8 @@ export class Bells {
         marks = isWriting && action.marks;
         if (isWriting && action.scribbles) tx.set(this.marks, "shared", "", true);
         if (marks) tx.set(this.marks, row, name, true);
-        if (isWriting && writes) tx.set(this.bells, row, "rung", name);
+        if (isWriting && writes === "put") tx.set(this.bells, row, "rung", name);
+        if (isWriting && writes === "delete") tx.delete(this.bells, row, "rung");
         tx.notify(this.bells, row, "rung");
         finished = world.now();
       },
@@ -56,6 +58,11 @@ export class Bells {
     if (isHeard && !book?.weakNotices.some(({ cell, at }) => cell.row === row && at > finished))
       world.violate("rule", `${name} was acknowledged with no weak notification`);
     this.rings.push({ name, row, marks, began, finished, ended: world.now() });
+  }
+
+  /** It pushes the rings that are under way. */
+  readMarks(db: Database): Promise<unknown> {
+    return db.transaction((tx) => collect(tx.scan(this.marks)));
   }
 
   observer(begin: () => Promise<void>): Observer {

@@ -36,6 +36,7 @@ export class Client {
     const random = new Random(world.scenario.seed, ++world.processes);
     this.process = new VirtualProcess(world.time, random.integer(0, 2 ** 30));
     if (!world.healed) this.process.skewMs = (world.settings.skewMs ?? 0) * (2 * random.next() - 1);
+    this.process.lag = world.settings.lag ?? 1;
     this.link = new Link(world, name, this.process);
   }
 
@@ -172,13 +173,15 @@ export class Client {
       case "stopWorker":
         return this.stopWorker("observers");
       case "removeLog":
-        return this.world.settings.rebuilds && process.random() < 0.5
+        return process.random() < (this.world.settings.rebuilds ?? 0)
           ? observers.replaceLog(db, process)
           : observers.log.remove(db);
       case "failures":
         return observers.checkFailures(db, action.retry);
       case "ring":
         return observers.bells.ring(name, db, action, signal);
+      case "readMarks":
+        return observers.bells.readMarks(db);
       case "settled":
         return observers.checkSettled(name, db, { timeoutMs: 2 * world.settings.lockTtlMs, signal });
       case "startRecipe":

@@ -1,5 +1,6 @@
 import type { Mix } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
+import type { AimName } from "./aims.js";
 import {
   type Action,
   type Fault,
@@ -52,14 +53,28 @@ export interface Climate {
   /** The same for the lead, and for some roles. */
   leadFaults: number;
   roleFaults: Partial<Record<Role, number>>;
-  /** Where the faults of a transaction strike. */
-  aim: "anywhere" | "writes" | "pastCommit" | "commitPoint" | "notices" | "order";
+  /** The same for one who waits of its own accord, if that is not a quarter of `faultRate`. */
+  waiterFaults?: number;
+  /** Where the faults of a transaction strike, and where those of some other tasks do, if not in the usual places. */
+  aim: AimName;
+  aims: Partial<Record<Action["kind"], AimName[]>>;
+  /** These tasks are not held at one call, but are slow at every one. */
+  sluggish: Action["kind"][];
   hazards: number;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
   waiting: number;
-  /** The chance that one who waits has locked a cell first. */
+  /** The same for others than the lead, as a share of that. */
+  othersWaiting: number;
+  /** The chances that one who waits has locked a cell first, and that it takes any steps before and after. */
   holding: number;
+  roaming: number;
+  /** The chances that the lead takes two phases, that it writes every cell, and that an audit reads only after a wait. */
+  leadLocks: number;
+  leadSpans: number;
+  lateReads: number;
+  /** The chance that a worker runs only some of the observers. */
+  partial: number;
   /** The chance that a plain transaction begins by reading other cells. */
   reading: number;
   churn: number;
@@ -126,10 +141,18 @@ export function drawClimate(random: Random): Climate {
     leadFaults: 0.95,
     roleFaults: { churn: 0, settled: 0.8 },
     aim: "anywhere",
+    aims: {},
+    sluggish: [],
     hazards: random.chance(0.3) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
     waiting: random.pick([0, 0.1, 0.7]),
+    othersWaiting: 0.5,
     holding: 0.15,
+    roaming: 0.45,
+    leadLocks: 0,
+    leadSpans: 0,
+    lateReads: 0,
+    partial: 0.1,
     reading: 0,
     churn: random.pick([0.6, 0.9]),
     freedom: random.pick([0, 0, 0.1, 0.5]),
@@ -191,6 +214,7 @@ function drawSettings(random: Random, latencyMs: number, gapMs: number): Setting
       asyncCells: random.pick([2, 64, 64, 64]),
       collectionPages: random.pick([1, 8]),
     },
+    lag: random.pick([1, 4, 4, 4]),
     loops: 4,
     brief,
     lastTuning: !brief && random.chance(0.6) ? { pageRecords: random.integer(1, 3) } : undefined,

@@ -11,22 +11,27 @@ export type IndexedAction<Manner> = { table: string } & (
   | { kind: "drop"; index: string | undefined }
 );
 
+const columnsOf: Record<string, string[]> = { byA: ["a"], byBA: ["a", "b"], byU: ["u"] };
+
 export function drawIndexedAction<Manner>(
   random: Random,
   kind: IndexedAction<Manner>["kind"],
-  { scene, isPlain }: { scene: number; isPlain: boolean },
+  { scene, isPlain, indexes }: { scene: number; isPlain: boolean; indexes: string[] },
   manner: Manner,
   waitMs: number,
 ): IndexedAction<Manner> {
   const table = `members${scene}`;
   if (kind === "buildIndexes") return { kind, table };
   if (kind === "readPages") return { kind, table, old: random.chance(0.5) };
-  if (kind === "drop") return { kind, table, index: random.pick(["byA", "byBA", "byU", undefined]) };
+  if (kind === "drop") return { kind, table, index: random.pick([...indexes, ...indexes, undefined]) };
   if (isPlain) {
-    // One row, and the two columns of one key: both are set, or one is set or deleted.
-    const one = { [random.pick(["a", "b"])]: random.pick([1, 2, undefined]) };
-    const columns = random.chance(0.3) ? { a: 3, b: 4 } : one;
-    return { kind, table, changes: [{ row: "x", columns, flush: false }], reads: false, waitMs, manner };
+    // The columns of one key in one row or, for a unique key, in either of two rows or both.
+    const index = random.pick(indexes);
+    const one = { [random.pick(columnsOf[index])]: random.pick([1, 1, 2, undefined, undefined]) };
+    const columns = index === "byBA" && random.chance(0.2) ? { a: 3, b: 4 } : one;
+    const rows = index === "byU" ? random.pick([["x"], ["y"], ["x", "y"]]) : ["x"];
+    const flush = random.chance(0.1);
+    return { kind, table, changes: rows.map((row) => ({ row, columns, flush })), reads: flush, waitMs, manner };
   }
   const value = () => random.pick([1, 2, 3, 4, [1, 5], undefined, undefined]);
   const change = (): RowChange => {
@@ -35,13 +40,13 @@ export function drawIndexedAction<Manner>(
     return {
       row: random.pick(["x", "x", "x", "y"]),
       columns: random.chance(0.9) ? columns : undefined,
-      flush: random.chance(0.1),
+      flush: random.chance(0.25),
     };
   };
   return {
     kind,
     table,
-    changes: Array.from({ length: random.pick([1, 1, 2]) }, change),
+    changes: Array.from({ length: random.pick([1, 2]) }, change),
     reads: random.chance(0.2),
     waitMs,
     manner,

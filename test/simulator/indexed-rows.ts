@@ -4,11 +4,15 @@ import type { Listing } from "../suite/index-programs.js";
 import type { Client } from "./client.js";
 import type { IndexedAction, RowChange } from "./indexed-actions.js";
 import { type Fate, runInManner } from "./runs.js";
-import type { Manner } from "./scenario.js";
+import type { Manner, Settings } from "./scenario.js";
 import { collect } from "./tables.js";
 import type { World } from "./world.js";
 
 type Action = IndexedAction<Manner>;
+
+export function declared({ indexes: names }: Settings): Partial<typeof indexes> {
+  return Object.fromEntries(Object.entries(indexes).filter(([name]) => names?.includes(name) ?? true));
+}
 
 /** Declared indexes. Each that can be read agrees with the rows, and a build loses no acknowledged commit. */
 export class IndexedRows {
@@ -18,11 +22,15 @@ export class IndexedRows {
   private readonly built = new Set<string>();
   private readonly dropped = new Set<string>();
 
-  constructor(private readonly world: World) {}
+  private readonly indexes: Partial<typeof indexes>;
+
+  constructor(private readonly world: World) {
+    this.indexes = declared(world.settings);
+  }
 
   async act(client: Client, action: Action, signal?: AbortSignal): Promise<unknown> {
     const { db } = client;
-    const table = this.world.library.table(action.table, { indexes });
+    const table = this.world.library.table(action.table, { indexes: this.indexes });
     this.used.add(table.name);
     switch (action.kind) {
       case "writeRows":
@@ -45,16 +53,22 @@ export class IndexedRows {
     const { world } = this;
     const { library } = world;
     if (this.used.size === 0) return;
+    // A build cannot fail on it.
+    const plain = Object.keys(this.indexes).find((name) => name !== "byU");
     for (const name of this.used) {
-      const table = library.table(name, { indexes });
+      const table = library.table(name, { indexes: this.indexes });
+      const ready = (await library.listIndexes(db, name)).filter(({ state }) => state === "ready");
+      if (this.built.has(name) && !this.dropped.has(name) && ready.length < Object.keys(this.indexes).length)
+        world.violate("index", `${name} lost an index that was built`);
       // Reading completes what a crash has left, so that the rows stay as they are from here on.
       const rows = await db.transaction((tx) => rowsOf(tx, table));
-      if ((await this.build(db, table)) === hasDuplicate(rows))
+      if ((await this.build(db, table)) === ("byU" in this.indexes && hasDuplicate(rows)))
         world.violate("index", `the build of ${name} misjudged its rows`);
       await db.transaction((tx) => this.compare(tx, table));
+      if (!plain) continue;
       const [{ rows: first }, found] = [
-        await db.list(table, { index: "byA", prefix: [1] }),
-        await db.find(table, "byA", [1]),
+        await db.list(table, { index: plain, prefix: [1] }),
+        await db.find(table, plain, [1]),
       ];
       if (first[0]?.row !== found?.row) world.violate("index", `find and list differ on ${name}`);
     }
@@ -69,7 +83,7 @@ export class IndexedRows {
       if (state === "building") world.violate("index", `an index of ${table} is half built`);
     for (const message of (await library.check(db)).messages) world.violate("index", message);
     const last = library.table([...this.used].at(-1) as string);
-    const hadIndex = await db.dropIndex(last, "byA");
+    const hadIndex = !plain || (await db.dropIndex(last, plain));
     await db.dropTable(last);
     const left = [...(await db.list(last)).rows, ...(await library.listIndexes(db, last.name))];
     if (!hadIndex || left.length > 0) world.violate("index", `the drop of ${last.name} left ${JSON.stringify(left)}`);
@@ -114,12 +128,18 @@ export class IndexedRows {
 
   private async compare(reads: Reads, table: Table): Promise<void> {
     const wasBuilt = this.built.has(table.name);
-    const rows = await rowsOf(reads, table);
-    for (const index of [undefined, ...Object.keys(indexes)]) {
-      const listing = { index, limit: 2, reverse: rows.size % 2 === 0 } as Listing;
+    let rows: Awaited<ReturnType<typeof rowsOf>> | undefined;
+    // An index comes first, when the client may have missed the news of it.
+    for (const index of [...Object.keys(this.indexes), undefined]) {
+      const listing = {
+        index,
+        limit: this.world.random.pick([1, 2, 2]),
+        reverse: this.world.random.chance(0.5),
+      } as Listing;
       const hits = await allPages(reads, table, listing as ListOptions).catch((error) => {
         if (!/is not built/.test(String(error)) || (wasBuilt && !this.dropped.has(table.name))) throw error;
       });
+      rows ??= await rowsOf(reads, table);
       const [found, wanted] = [hits, hitsOf(rows, listing)].map((each) => JSON.stringify(each));
       if (hits && found !== wanted)
         this.world.violate("index", `${index} of ${table.name} gave ${found}, not ${wanted}`);

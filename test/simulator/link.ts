@@ -196,7 +196,10 @@ export class Link implements Store, Sender {
     if (kind === "full" || kind === "read-only")
       this.refusal = { server: batch.server, untilMs: world.time.nowMs + ms, isOfAll: kind === "read-only" };
     if (kind === "crawl")
-      this.crawl = { untilMs: world.time.nowMs + ms, stepMs: ms * this.random.pick([0.2, 0.5, 1.5]) };
+      this.crawl = {
+        untilMs: world.time.nowMs + ms,
+        stepMs: ms * this.random.pick(fault.ms > 0 ? [0.2, 0.5, 1.5] : [0.03, 0.1]),
+      };
     switch (kind) {
       case "lost-request":
       case "blackout":

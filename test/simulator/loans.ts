@@ -39,17 +39,19 @@ export function drawLoanAction(
   { gapMs, settings }: Climate,
   manner: Manner,
   waitMs: number,
+  isLead: boolean,
 ): LoanAction {
   if (kind === "readLoans") {
     const way = random.weighted({ get: 3, getRow: 1, list: 1, transaction: 3, snapshot: 3, begin: 1, watch: 0.5 });
     return { kind, way, scansFirst: random.chance(0.5) };
   }
-  const ttlMs = random.chance(0.15) ? undefined : gapMs * random.pick([0.3, 0.7, 1.5, 3, 6]);
-  const way =
-    waitMs > 0 ? random.pick(["lock", "flush"] as const) : random.pick(["blind", "read", "lock", "flush"] as const);
-  const action = { kind, rows: random.pick([["p"], ["p"], ["q"], rows]), ttlMs, way, waitMs, manner };
-  const isNote = settings.indexedLoans && random.chance(0.3);
-  return isNote ? { ...action, way: "note", rows: [random.pick(rows)], waitMs: sweptWithinMs + 3 * gapMs } : action;
+  const way = random.pick(waitMs > 0 ? ["lock", "flush"] : ["blind", "read", "lock", "flush"]);
+  if (settings.indexedLoans) {
+    if (isLead) return { kind, rows: [random.pick(rows)], way: "note", waitMs: sweptWithinMs + 8 * gapMs, manner };
+    return { kind, rows, ttlMs: gapMs * random.pick([2, 6]), way, waitMs, manner };
+  }
+  const ttlMs = random.chance(0.15) ? undefined : gapMs * random.pick([0.3, 0.3, 0.7, 1.5, 3, 6]);
+  return { kind, rows: random.pick([["p"], ["p"], ["q"], rows]), ttlMs, way, waitMs, manner };
 }
 
 /** Cells that expire, and the reads that need no transaction: `db.get`, `db.getRow` and `db.list`. */
@@ -75,7 +77,11 @@ export class Loans {
   async checkSwept(): Promise<void> {
     const { world } = this;
     const dueMs = rows.map((row) => deadlineOf(this.versionsOf(row)[0]?.change) - epochMs).filter(Number.isFinite);
-    await world.time.sleep(Math.max(0, ...dueMs.map((ms) => ms - world.time.nowMs)) + sweptWithinMs + 1);
+    if (dueMs.length === 0 || !this.clocksAgree) return;
+    // By then the locks of the dead have expired.
+    const calmMs = world.time.nowMs + 2 * world.settings.lockTtlMs;
+    for (const row of rows) this.heldUntilMs[row] = calmMs;
+    await world.time.sleep(Math.max(calmMs, ...dueMs) - world.time.nowMs + sweptWithinMs + 1);
     this.judgeSwept();
   }
 
@@ -130,7 +136,7 @@ export class Loans {
       for (const row of action.rows) this.heldUntilMs[row] = Math.max(this.heldUntilMs[row], untilMs);
       await client.process.sleep(waitMs);
       waitMs = 0;
-      this.judgeSwept();
+      if (!this.world.disturbed && !this.world.skewed) this.judgeSwept();
     });
   }
 
@@ -185,7 +191,7 @@ export class Loans {
     const { world } = this;
     const versions = this.versionsOf(row);
     for (const [at, version] of versions.entries()) {
-      const nowMs = epochMs + world.msAt((version.transaction.fate as { at: number }).at);
+      const nowMs = epochMs + this.committedMs(version);
       const deadlineMs = deadlineOf((version.value ? version : versions[at + 1])?.change);
       const { ttlMs, fate } = version.value ? this.loanOf(version) : { ttlMs: 0, fate: undefined };
       const leastMs = fate ? epochMs + world.msAt(fate.began) + ttlMs - 1 : 0;
@@ -203,9 +209,10 @@ export class Loans {
   /** With no fault, only a lock in its own row keeps an overdue cell. */
   private judgeSwept(): void {
     const { world } = this;
-    if (world.disturbed || world.skewed) return;
     for (const row of rows) {
-      const dueMs = Math.max(deadlineOf(this.versionsOf(row)[0]?.change) - epochMs, this.heldUntilMs[row]);
+      const [newest] = this.versionsOf(row);
+      if (!newest) continue;
+      const dueMs = Math.max(deadlineOf(newest.change) - epochMs, this.heldUntilMs[row], this.committedMs(newest));
       if (world.time.nowMs > dueMs + sweptWithinMs) world.violate("expiry", `nobody deleted ${row} in time`);
     }
   }
@@ -213,6 +220,10 @@ export class Loans {
   private versionsOf(row: string): Version[] {
     const versions = this.world.referee?.book.placed(cellAt("loans", row, "loan")).versions ?? [];
     return versions.filter(({ change }) => change.kind !== "lock");
+  }
+
+  private committedMs({ transaction }: Version): number {
+    return this.world.msAt((transaction.fate as { at: number }).at);
   }
 
   private loanOf({ value }: Version): Loan {

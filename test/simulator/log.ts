@@ -125,6 +125,13 @@ export class Log {
     const runs = await this.checkChains(db);
     const spoilt = world.settings.rebuilds && runs.find(({ output, previous }) => output !== previous);
     if (spoilt) world.violate("observer", `the run ${JSON.stringify(spoilt)} found an output that was not its own`);
+    const outputs = world.settings.rebuilds && (await readTexts(db, world.library.table("log output")));
+    if (
+      outputs &&
+      String(Object.entries(outputs)) !==
+        String(Object.entries(await readTexts(db, this.lists)).filter(([cell]) => cell.endsWith("/a")))
+    )
+      world.violate("observer", `the log's output ended as ${JSON.stringify(outputs)}`);
     for (const { began, runs: known, undecided } of removals) {
       const wasOpen = (at: number) => (known ? !known.some((run) => run.at === at) : undecided?.includes(at));
       const late = runs.find(({ at }) => at < began && wasOpen(at));

@@ -33,23 +33,30 @@ export class Observers {
 
   async start(
     db: Database,
-    { concurrency, serializable }: Pick<Action & { kind: "startWorker" }, "concurrency" | "serializable">,
+    { concurrency, serializable, only }: Omit<Action & { kind: "startWorker" }, "kind" | "watchers">,
     process: VirtualProcess,
   ): Promise<Worker> {
     const isolation = serializable ? "serializable" : "snapshot";
-    const worker = await this.startOn(db, process, { concurrency, maxAttempts, isolation });
+    const watchers = only && this.registeredAt < Infinity ? [only] : this.watchers;
+    const worker = await this.startOn(db, process, { concurrency, maxAttempts, isolation }, 1, watchers);
     this.registeredAt = Math.min(this.registeredAt, this.world.now());
     return worker;
   }
 
   /** Gives the log the version that a refusal names: the store's, or after a removal the next. */
-  async startOn(db: Database, process: VirtualProcess, options?: WorkerOptions, version = 1): Promise<Worker> {
+  async startOn(
+    db: Database,
+    process: VirtualProcess,
+    options?: WorkerOptions,
+    version = 1,
+    watchers = this.watchers,
+  ): Promise<Worker> {
     try {
-      return await db.startWorker(this.define(process, version), options);
+      return await db.startWorker(this.define(process, version, watchers), options);
     } catch (error) {
       const named = /(?:code of|give it) version (\d+)/.exec((error as Error).message);
       if (!named) throw error;
-      return this.startOn(db, process, options, Number(named[1]));
+      return this.startOn(db, process, options, Number(named[1]), watchers);
     }
   }
 
@@ -126,7 +133,7 @@ export class Observers {
     return JSON.parse((await db.transaction((tx) => tx.get(this.tables.digest, "all", "lists"))) ?? "{}");
   }
 
-  private define(process: VirtualProcess, logVersion: number): Observer[] {
+  private define(process: VirtualProcess, logVersion: number, watchers: Watcher[]): Observer[] {
     const { world } = this;
     const { handlerFailures = 0, handlerMs } = world.settings;
     const begin = async (value = "") => {
@@ -136,7 +143,7 @@ export class Observers {
       if (handlerFailures && process.random() < 0.1) throw new world.library.RetryLater(process.random() * 200);
       if (process.random() < handlerFailures) throw new Error(failsOn + value.trimStart());
     };
-    return this.watchers.flatMap((name) => {
+    return watchers.flatMap((name) => {
       if (name === "chain") return this.chain(begin);
       return name === "log" ? this.log.observer(begin, logVersion) : this.bells.observer(begin);
     });

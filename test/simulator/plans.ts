@@ -14,11 +14,12 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   const isFree = !writes || random.chance(climate.freedom);
   const steps = isFree ? plan.steps : drawPlainSteps(random, climate, drawCells(random, climate, isLead));
   if (!isFree && random.chance(climate.reading)) steps.unshift(drawRead(random, mix));
-  if (random.chance(isLead ? climate.waiting : climate.waiting / 2)) {
+  if (random.chance(isLead ? climate.waiting : climate.waiting * climate.othersWaiting)) {
     const wait: Step = { kind: "wait", ms: holdMs() };
     const cells = someCells(random, mix, 1);
     const [cell] = cells;
-    if (writes && random.chance(0.45)) steps.splice(0, steps.length, ...drawSleeper(random, climate, holdMs()));
+    if (writes && random.chance(climate.roaming))
+      steps.splice(0, steps.length, ...drawSleeper(random, climate, holdMs()));
     else if (writes && random.chance(climate.holding)) {
       const first = random.pick<Step[]>([[{ kind: "lock", cell }], [{ kind: "append", cell }, { kind: "flush" }]]);
       steps.splice(0, random.chance(0.6) ? steps.length : 0, ...first, wait, { kind: "append", cell });
@@ -38,7 +39,14 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   const timeoutMs = random.chance(climate.impatience) ? random.pick([0.2, 0.5, 2]) * gapMs : undefined;
   const strayWrite = writes && random.chance(0.02) ? someCells(random, mix, 1)[0] : undefined;
   const leak = writes && random.chance(mix.steps.savepoint / 60) ? someCells(random, mix, 1)[0] : undefined;
-  return { ...plan, steps, timeoutMs, strayWrite, leak };
+  return {
+    ...plan,
+    steps,
+    timeoutMs,
+    strayWrite,
+    leak,
+    twoPhase: plan.twoPhase || (isLead && random.chance(climate.leadLocks)),
+  };
 }
 
 /** One of several that a client starts at once. It writes a cell that the others want, and may then change its mind. */
@@ -78,7 +86,10 @@ function drawRead(random: Random, mix: Mix): Step {
   return random.chance(0.3) ? scanAll(mix) : { kind: "get", cells: someCells(random, mix, random.pick([1, 3])) };
 }
 
-function drawCells(random: Random, { mix, hasHub, reading }: Climate, isLead: boolean): string[] {
+function drawCells(random: Random, { mix, hasHub, reading, burst, leadSpans }: Climate, isLead: boolean): string[] {
+  if (isLead && random.chance(leadSpans)) return someCells(random, mix, 4);
+  // A write to the hot cell would only make the group lose.
+  if (burst > 1 && random.chance(0.7)) return [random.pick(cellsOf(mix).slice(1)) ?? cellsOf(mix)[0]];
   if (!hasHub) return someCells(random, mix, random.pick(isLead && !reading ? [1, 2, 2, 3, 3] : [1, 1, 2]));
   const [hub, ...others] = cellsOf(mix);
   return random.chance(0.6) ? [hub, random.pick(others)] : [random.pick(others), hub];
@@ -105,10 +116,11 @@ function someCells(random: Random, mix: Mix, most: number): string[] {
 }
 
 /** A snapshot that reads some cells now and some later, and goes on after an error. */
-export function drawAudit(random: Random, { mix }: Climate, holdMs: () => number): Plan {
+export function drawAudit(random: Random, { mix, lateReads }: Climate, holdMs: () => number): Plan {
   const one = (): Step => ({ kind: "get", cells: someCells(random, mix, 1) });
   const all = () => random.pick<Step>([scanAll(mix), { kind: "get", cells: someCells(random, mix, 4) }]);
   const wait = (share = 1): Step => ({ kind: "wait", ms: Math.ceil(share * holdMs()) });
+  if (random.chance(lateReads)) return { style: "snapshot", stubborn: true, steps: [wait(), all()] };
   const steps = random.pick([
     () => [one()],
     () => [one()],

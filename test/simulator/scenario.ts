@@ -41,11 +41,15 @@ export interface Settings {
   echoes?: number;
   /** Each client's clock is wrong by up to this. */
   skewMs?: number;
+  /** How many times as long a short pause takes. Those who wait then look less often, which saves most of their calls. */
+  lag?: number;
   /** The chance that a handler throws, and the longest that it takes. */
   handlerFailures?: number;
   handlerMs?: number;
-  /** The log has an output, and its version is sometimes raised in place of a removal. */
-  rebuilds?: boolean;
+  /** The log has an output, and by this chance its version is raised in place of a removal. */
+  rebuilds?: number;
+  /** Those that the tables of members declare. By default, all. */
+  indexes?: string[];
   /** Once the faults have stopped, the store is exported with its workers at rest, and restored. */
   finalBackup?: boolean;
   /** The run ends without the rivals and the last collection, which cost as much as all the rest. */
@@ -113,14 +117,23 @@ export type Action =
   | LoanAction
   /** `db.outcome` for the last few commits that were reported unknown. */
   | { kind: "outcome" }
-  | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean }
+  /** Once all are registered, a worker may run `only` one. */
+  | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean; only?: Watcher }
   /** A worker that runs no observer. */
   | { kind: "startIdler" }
   | { kind: "removeLog" }
   /** Lists the observers and what they have set aside, and may put that back. */
   | { kind: "failures"; retry: boolean }
   /** A weak notification of a bell, which may leave a mark elsewhere, write the bell, or overwrite a shared cell. A `fickle` one only notifies when it is run again. */
-  | { kind: "ring"; row: string; marks: boolean; writes: boolean; scribbles?: boolean; fickle?: boolean }
+  | {
+      kind: "ring";
+      row: string;
+      marks: boolean;
+      writes: "put" | "delete" | false;
+      scribbles?: boolean;
+      fickle?: boolean;
+    }
+  | { kind: "readMarks" }
   | { kind: "stopWorker" }
   | { kind: "settled" }
   | { kind: "startRecipe"; recipe: Recipe; concurrency: number }

@@ -19,15 +19,21 @@ export interface ServiceAction {
 
 export function drawService(random: Random): ServiceAction {
   const spell = (): Spell => ({
-    kind: random.weighted({ outage: 2, poison: 2, limit: 1 }),
-    cells: random.integer(3, 5),
+    kind: random.weighted({ outage: 4, poison: 1, limit: 1 }),
+    cells: random.integer(3, 4),
   });
   const [writesBack, hangs] = [random.chance(0.4), random.chance(0.2)];
-  return { kind: "service", spells: [spell(), spell(), spell()], concurrency: random.pick([1, 32]), writesBack, hangs };
+  return {
+    kind: "service",
+    spells: random.chance(0.6) ? [{ ...spell(), kind: "poison" }, spell()] : [spell(), spell()],
+    concurrency: random.pick([1, 32]),
+    writesBack,
+    hangs,
+  };
 }
 
 /** Long enough to use up the attempts of a cell whose failures count. */
-const outageMs = 20_000;
+const outageMsPerCell = 15_000;
 
 /** An observer that calls an outside service. Poisonous cells are set aside, no others are, and each of those is run once. */
 export async function callService(world: World, { db, process }: Client, action: ServiceAction): Promise<void> {
@@ -54,7 +60,7 @@ export async function callService(world: World, { db, process }: Client, action:
   for (const { kind, cells } of action.spells) {
     [isDown, pauseMs] = [kind === "outage", kind === "limit" ? 200 : 0];
     await write(kind === "poison" ? "bad" : "good", cells);
-    if (kind === "outage") await process.sleep(outageMs);
+    if (kind === "outage") await process.sleep(outageMsPerCell * cells);
     isDown = false;
     for (let round = 0; kind === "poison" && round < 5; round++) {
       await process.sleep(2500);

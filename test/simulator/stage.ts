@@ -136,7 +136,7 @@ export class Stage {
         : drawAction(random, plot, holdMs, role, isLead);
     const action = draw();
     const waits = "plan" in action && !isBurst && action.plan.steps.some(({ kind }) => kind === "wait");
-    const isHeld = faultRate > 0 && random.chance(waits ? faultRate / 4 : chance);
+    const isHeld = faultRate > 0 && random.chance(waits ? (plot.waiterFaults ?? faultRate / 4) : chance);
     const count = isHeld ? 1 + Number(random.chance(faultRate / 3)) : 0;
     const faults = Array.from({ length: count }, () => drawFault(random, plot, action, releaseMs(), isBurst));
     // Damage would reach the client's other tasks too.

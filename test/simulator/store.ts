@@ -7,7 +7,10 @@ import type { Origin } from "./trip.js";
 import { epochMs } from "./virtual-time.js";
 import type { World } from "./world.js";
 
-type Sent<Call> = { call: Call; origin: Origin };
+type Sent<Call> = { call: Call; origin: Origin; echoes?: number };
+
+/** Each echo may be undone in its turn, which would otherwise go on for as long as the faults. */
+const maxEchoes = 2;
 
 /** One namespace: the memory store without its promises and copies, and with the faults that no one client causes. */
 export class SimulatedStore {
@@ -67,8 +70,11 @@ export class SimulatedStore {
     for (const step of this.steps) if (needsAbsent(step.call, operation) && random.chance(chance)) this.sendAgain(step);
   }
 
-  private sendAgain({ call, origin }: Sent<Operation>): void {
+  private sendAgain(sent: Sent<Operation>): void {
     const { world } = this;
+    const { call, origin, echoes = 0 } = sent;
+    if (echoes === maxEchoes) return;
+    sent.echoes = echoes + 1;
     const ms = Math.ceil(world.random.next() ** 3 * 30 * world.settings.latencyMs);
     world.struck("", { kind: "duplicate", ms, skip: 0 });
     world.time.quietlyAfter(ms, () => {

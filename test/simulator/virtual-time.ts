@@ -144,12 +144,16 @@ function isBefore(a: Event, b: Event): boolean {
 /** What a right wall clock shows when a run begins. */
 export const epochMs = 1.7e12;
 
+const shortPauseMs = 25;
+
 export class Stuck extends Error {}
 
 /** One client's process: the `runtime` to pass to `open`. It can be paused or killed, and its wall clock set wrong. */
 export class VirtualProcess implements Runtime {
   /** How far its wall clock is ahead. */
   skewMs = 0;
+  /** Its short pauses take this many times as long, as on a busy machine. */
+  lag = 1;
   resumeAtMs = 0;
   onEvent: (() => void) | undefined;
   private readonly chance: Random;
@@ -168,8 +172,8 @@ export class VirtualProcess implements Runtime {
   defer = (callback: () => void): void => void this.after(0, callback);
   afterPromises = this.defer;
   /** As in Node, a timer takes at least a millisecond. */
-  timer = (delayMs: number, _kind: string, callback: () => void): (() => void) =>
-    this.after(Math.max(1, delayMs), callback);
+  timer = (delayMs: number, kind: string, callback: () => void): (() => void) =>
+    this.after(Math.max(1, delayMs) * (kind === "foreground" && delayMs <= shortPauseMs ? this.lag : 1), callback);
 
   sleep = (delayMs: number): Promise<void> => new Promise((resolve) => this.after(delayMs, resolve));
 

@@ -1,8 +1,8 @@
 import type { Database, Reads } from "../../src/index.js";
 import type { Random } from "../checker/random.js";
 import { isExpected } from "../checker/recorder.js";
-import { indexes } from "../suite/index-model.js";
 import type { Client } from "./client.js";
+import { declared } from "./indexed-rows.js";
 import { collect } from "./tables.js";
 import type { World } from "./world.js";
 
@@ -79,7 +79,10 @@ export class Watches {
   }
 
   private async read(reads: Reads, { table: name, way, rows, column }: WatchAction): Promise<string> {
-    const table = this.world.library.table(name, way === "index" ? { indexes } : { indexes: {} });
+    const table = this.world.library.table(
+      name,
+      way === "index" ? { indexes: declared(this.world.settings) } : { indexes: {} },
+    );
     const range = { start: rows[0], end: `${rows.at(-1)}\0` };
     const ways = {
       get: () => Promise.all(rows.map((row) => reads.get(table, row, column))),

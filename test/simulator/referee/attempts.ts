@@ -48,6 +48,8 @@ export class Attempts {
     if (!transaction && told === "committed" && !mayJoin && [...writes.values()].some(Boolean))
       return "was called committed, and never was";
     if (transaction && !mayJoin && this.isShared(transaction, id)) return "was in a group";
+    const isLeftOut = (cell: string) => !this.versions.get(cell)?.some((each) => each.transaction === transaction);
+    if (transaction && [...writes.keys()].some(isLeftOut)) return "committed only in part";
     if (outcome !== "committed" && !heard) return undefined;
     for (const list of reads.values()) {
       const fate = list && this.transactions.get(writerOf(list.at(-1) as string))?.fate;

@@ -1,4 +1,4 @@
-import { type Control, registrationOf } from "../../../src/encoding/control-record.js";
+import { type Control, registrationOf, versionOf } from "../../../src/encoding/control-record.js";
 import { covers } from "../../../src/encoding/index-cells.js";
 import { observerOfAckTable } from "../../../src/encoding/keys.js";
 import type { Lock } from "../../../src/protocol/head.js";
@@ -47,6 +47,11 @@ export function controlSwapped(book: Book, after: Control, { link }: Origin): vo
         const acked = observerOfAckTable(cell.table);
         return acked !== undefined && acked !== id && registrationOf(under, acked)?.name === name;
       });
+  }
+  for (const observer of after.observers.filter(({ id }) => !registrationOf(before, id))) {
+    const removal = before.removedObservers.find(({ name }) => name === observer.name);
+    if (removal && versionOf(observer) <= removal.version && observer.madeBy === undefined)
+      book.foul(undefined, `${observer.name} came back at the version that was removed`);
   }
   if (after.placements.length === before.placements.length) return;
   forbid("its table was placed", (page, _, under) => {

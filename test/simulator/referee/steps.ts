@@ -45,7 +45,7 @@ export class OnePhaseSteps {
       if (write.startTs <= page.head.fence || write.startTs < book.control.buryBelow)
         book.foul(page, `was written under ${write.startTs}, which is below a fence or the graves`);
     }
-    for (const guard of step.guards.slice(1)) {
+    for (const guard of [...step.guards.slice(1), ...step.ranges.flatMap(({ records }) => records)]) {
       const page = book.pageOf(cellOfKey(guard), true);
       if (page.head.lock) book.foul(page, "was relied on in one phase, though it was locked");
     }

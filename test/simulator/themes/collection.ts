@@ -1,6 +1,6 @@
 import type { Theme } from "../climate.js";
 
-/** Collection and burial. The last three go after one of the first two. */
+/** Collection and burial. The others go after one of the first two. */
 export const collection = {
   collection(climate, random) {
     const { settings } = climate;
@@ -19,7 +19,7 @@ export const collection = {
     staples.push("churn", ...(random.chance(0.3) ? (["churn", "gc"] as const) : []));
     Object.assign(climate, { extras: random.pick([0, 1, 2]), plots: 3, scenes: 3, churn: 1 });
     Object.assign(settings, { retentionMs: 1e6, hiddenLeases: random.chance(0.9), echoes: random.pick([0, 1]) });
-    Object.assign(settings.tuning, { deadCells: 1, burialDelayMs: settings.latencyMs * random.pick([1, 20]) });
+    Object.assign(settings.tuning, { deadCells: 1, burialDelayMs: climate.gapMs / random.pick([4, 10]) });
     mix.long = random.pick([0, 0.8]);
     mix.steps.delete *= random.pick([1, 3]);
     mix.styles.past = random.pick([0, 1]);
@@ -32,18 +32,49 @@ export const collection = {
     Object.assign(climate.settings, { echoes: 1, hiddenLeases: true });
     Object.assign(climate.mix, { rows: 2, twoPhase: 1 });
     climate.faults = { "slow-request": 3, "pause-before": 2, "slow-reply": 1, resent: 2, "lost-reply": 0.5 };
-    climate.staples.push(random.pick(["audit", "transaction"]));
+    // Or an owner does not hear of a lock that it placed, and places it again.
+    if (random.chance(0.35))
+      Object.assign(climate, {
+        aim: "secondaries",
+        faults: { outage: 1 },
+        leadSpans: 1,
+        mix: { ...climate.mix, async: 1 },
+      });
+    else climate.staples.push(random.pick(["audit", "transaction"]));
   },
 
   /** Two passes overlap, and locks are placed between them. */
   passes(climate) {
     Object.assign(climate, { openers: ["gc"], churn: 0.1, onlookers: 0, plots: 3, roleFaults: { gc: 1 } });
+    Object.assign(climate, { aims: { gc: ["firstScan", "sweeps"] }, extras: 0, scenes: 2 });
+    climate.settings.hiddenLeases = true;
+  },
+
+  /** A transaction is slow and alive, so that its lease sets the line. */
+  leased(climate, random) {
+    Object.assign(climate, {
+      plots: 1,
+      scenes: 4,
+      faults: { "slow-request": 1 },
+      aim: random.pick(["locks", "writes"]),
+    });
+    Object.assign(climate, { onlookers: 0, churn: 0.3, lulls: 0, extras: 0 });
+    Object.assign(climate.settings, { hiddenLeases: false, retentionMs: Infinity, lockTtlMs: 600 });
+    climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
     climate.mix.long = 0.8;
   },
 
+  /** Snapshots are opened at once, and read only after the rest has happened. */
+  latecomers(climate) {
+    Object.assign(climate, { lateReads: 0.9, onlookers: 1, filled: 1, churn: 1, deleting: 0.3, extras: 0 });
+    Object.assign(climate.settings, { hiddenLeases: true, echoes: 1 });
+    climate.settings.tuning = { ...climate.settings.tuning, headWrites: 2 };
+  },
+
   /** A collector meets damaged heads, which are mended afterwards. */
-  damage(climate) {
-    Object.assign(climate, { damage: 1, churn: 0.2, onlookers: 0, scenes: 2 });
+  damage(climate, random) {
+    Object.assign(climate, { damage: 1, churn: 0, onlookers: 0, scenes: 2, extras: 0, leadSpans: 0.7 });
+    Object.assign(climate, { aim: random.pick(["pastCommit", "commitPoint"]), leadLocks: 1 });
     Object.assign(climate.settings, { retentionMs: Infinity, hiddenLeases: true });
     climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
     climate.mix.long = 0.5;

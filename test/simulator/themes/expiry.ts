@@ -13,12 +13,18 @@ export const expiry = {
     settings.lockTtlMs = Math.max(settings.lockTtlMs, climate.gapMs);
     climate.waiting = random.pick([0, 0.4]);
     settings.bystander = random.chance(0.4);
-    if (random.chance(0.2)) settings.skewMs = climate.gapMs * random.pick([3, 100]);
+    if (random.chance(0.25)) settings.skewMs = climate.gapMs * random.pick([3, 100]);
   },
 
   /** Their rows are in an index, whose record of a row a long transaction may keep locked. */
   indexed(climate, random) {
     Object.assign(climate.settings, { indexedLoans: true, lockTtlMs: 3000, skewMs: undefined });
-    Object.assign(climate, { faultRate: random.pick([0, 0, 0.3]), hazards: 0, scenes: 2, onlookers: 0 });
+    Object.assign(climate, { faultRate: random.pick([0, 0, 0.3]), hazards: 0, scenes: 1, onlookers: 0 });
+    Object.assign(climate, {
+      openers: ["lend"],
+      extras: random.pick([0, 1]),
+      waiting: 0,
+      actions: { lend: 3, readLoans: 1 },
+    });
   },
 } satisfies Record<string, Theme>;

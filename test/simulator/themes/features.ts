@@ -1,6 +1,9 @@
 import { type Theme, vary } from "../climate.js";
 import { withOnePhase } from "../scenario.js";
 
+const plainSteps = { get: 2, getRow: 1, scan: 3, append: 3, put: 3, delete: 1, deleteRow: 1, lock: 2, flush: 2 };
+const everyStep = { ...plainSteps, savepoint: 3, overlap: 6, race: 1, wait: 0.5 };
+
 /** Parts of the library. */
 export const features = {
   /** Serializable transactions write one cell on the strength of others. */
@@ -13,10 +16,10 @@ export const features = {
       filled: 0.5,
       faultRate: random.pick([0.1, 0.6]),
     });
-    Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), actions: { transaction: 1 } });
-    if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1 };
+    Object.assign(climate, { aim: random.pick(["locks", "commitPoint", "anywhere"]), actions: { transaction: 1 } });
+    if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1, keptReads: 1 };
     // Two that validate at once.
-    if (random.chance(0.4)) Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0 });
+    if (random.chance(0.25)) Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0 });
   },
 
   /** Locks are taken before the commit. */
@@ -31,6 +34,7 @@ export const features = {
     const { mix, settings } = climate;
     Object.assign(settings, { ordered: true, declaredOrdered: true, optional: withOnePhase });
     Object.assign(mix, { async: random.pick([0, 0, 0.2]), twoPhase: random.pick([0, 0.4, 0.6]) });
+    climate.leadLocks = climate.reading > 0 ? random.pick([0, 1]) : 0;
     mix.styles.retried = random.pick([1, 5, 15]);
     if (random.chance(0.5)) Object.assign(climate.faults, { resent: 10, "crash-after": 5, late: 2, duplicate: 1 });
   },
@@ -40,12 +44,7 @@ export const features = {
   /** Long transactions, whose calls overlap and nest. */
   intricacy(climate, random) {
     const { mix, actions } = climate;
-    const steps = { get: 3, getRow: 1, scan: 3, append: 3, put: 3, delete: 2, deleteRow: 1, lock: 3, flush: 3 };
-    mix.steps = vary(
-      random,
-      { ...steps, savepoint: 3, overlap: 5, race: 1, wait: 1 },
-      random.pick(["overlap", "append"]),
-    );
+    mix.steps = vary(random, everyStep, random.pick(["overlap", "append"]));
     Object.assign(mix, {
       rows: random.pick([1, 2, 3]),
       columns: random.pick([1, 1, 2, 3]),
@@ -59,7 +58,9 @@ export const features = {
   },
 
   /** Nothing gets in a transaction's way, so that many can be tried. */
-  solo(climate) {
+  solo(climate, random) {
+    climate.mix.steps = everyStep;
+    Object.assign(climate.mix, { rows: random.pick([1, 2]), columns: 2, maxSteps: 4 });
     Object.assign(climate, { clients: "A", scenes: 2, extras: 30, faultRate: 0, hazards: 0, lulls: 0, laterLulls: 0 });
     Object.assign(climate, { filled: 1, waiting: 0, impatience: 0, gapMs: 200 });
     Object.assign(climate.settings, { lockTtlMs: 60_000, echoes: 0 });
@@ -112,6 +113,26 @@ export const features = {
     Object.assign(climate.faults, { "pause-after": 5, "crash-after": 3 });
     Object.assign(climate, { scenes: 3, extras: 3, onlookers: 0, filled: 0, freshCells: true, laterLulls: 0.3 });
     Object.assign(climate, { clients: "ABC", roleFaults: { pair: 0.8, place: 0.4, readPairs: 0.1 } });
+    if (random.chance(0.4)) return;
+    // The table is placed first, so that old maps and new ones meet each other's locks.
+    Object.assign(climate, { openers: ["place"], staples: ["readPairs", "pair", "readPairs"], actions: { pair: 1 } });
+    Object.assign(climate, { extras: 1, roleFaults: { pair: 0.9, place: 0, readPairs: 0 }, lulls: 0.8, scenes: 4 });
+    Object.assign(climate, {
+      aims: { pair: ["commitPoint", "pastCommit"] },
+      faults: { "crash-before": 2, "slow-request": 1 },
+    });
+  },
+
+  /** Backups of observers at rest are restored. It comes after `backlog`. */
+  restores(climate) {
+    Object.assign(climate, { staples: ["backup"], restores: 1, scenes: 2, plots: 1, extras: 0, leadFaults: 0 });
+    Object.assign(climate, {
+      roleFaults: { backup: 0.6 },
+      aims: { backup: ["restore"] },
+      filled: 1,
+      watchers: ["log"],
+    });
+    Object.assign(climate.settings, { lockTtlMs: 10_000, finalBackup: false });
   },
 
   operations(climate, random) {

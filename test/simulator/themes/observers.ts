@@ -1,5 +1,5 @@
 import type { Theme } from "../climate.js";
-import type { Watcher } from "../scenario.js";
+import { type Watcher, withCounter } from "../scenario.js";
 
 /** Observers. `bells` goes before `observers`, and the others after it. */
 export const observers = {
@@ -34,7 +34,7 @@ export const observers = {
     Object.assign(actions, { startWorker: 10, startIdler: 5 });
     if (climate.aim === "writes") climate.aim = "notices";
     climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
-    if (has("bells")) climate.staples.unshift("ring", "ring");
+    if (has("bells")) climate.staples.unshift("ring", "ring", "readMarks");
 
     // An idle worker looks for work every few hundred milliseconds, which must be about the time between two tasks.
     const factor = 250 / climate.gapMs;
@@ -49,7 +49,8 @@ export const observers = {
   /** Weak notifications alone. */
   bells(climate, random) {
     if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1 };
-    climate.roleFaults.ring = random.pick([0.1, 0.7]);
+    climate.roleFaults.ring = random.pick([0.1, 0.8]);
+    if (random.chance(0.5)) climate.aims.ring = ["commitPoint"];
     Object.assign(climate, { watchers: ["bells"], leadFaults: 0, extras: 0 });
   },
 
@@ -64,6 +65,7 @@ export const observers = {
     });
     Object.assign(climate, { roleFaults: { gc: 1 }, faultRate: 0.05, leadFaults: 0.3, onlookers: 0, extras: 1 });
     Object.assign(climate.actions, { startWorker: 0, settled: 0 });
+    climate.aims.gc = ["notifications", "scans"];
   },
 
   /** It is the worker that is held, or gives up. */
@@ -94,14 +96,25 @@ export const observers = {
 
   /** An export takes its snapshot while work waits, and goes on once that has been done. It comes after `backlog`. */
   exports(climate, random) {
-    const work = climate.watchers.includes("bells") ? (["ring", "ring"] as const) : (["churn", "churn"] as const);
-    const before = random.chance(0.5) ? (["startWorker", "stopWorker"] as const) : [];
-    climate.openers = [work[0], ...before, work[0], "stopWorker", work[1], "backup"];
-    climate.staples = [work[0], "startWorker", ...climate.staples.filter((role) => role !== "ring")];
-    Object.assign(climate, { scenes: 2, plots: 1, extras: 0, leadFaults: 0, faultRate: 0.05, churn: 1, filled: 0.5 });
-    Object.assign(climate, { waiting: 0.6, restores: 0.1, roleFaults: { backup: 0.7, churn: 0 }, laterLulls: 0 });
+    const isWeak = climate.watchers.includes("bells");
+    const work = isWeak ? "ring" : "churn";
+    const isPartial = !isWeak && climate.staples.length === 0;
+    const before = isPartial || random.chance(0.4) ? (["startWorker", "stopWorker"] as const) : [];
+    climate.openers = ["stopWorker", work, ...before, ...(isPartial ? [] : ([work] as const)), "backup"];
+    const collects = climate.staples.includes("gc") && climate.settings.retentionMs === Infinity;
+    climate.staples = ["startWorker", collects ? "gc" : "audit"];
+    Object.assign(climate, { scenes: 2, plots: 1, extras: 0, leadFaults: 0, faultRate: 0.02, churn: 1, filled: 0.4 });
+    Object.assign(climate, { waiting: 0.7, restores: 0.05, roleFaults: { backup: 0.7 }, lulls: 0, laterLulls: 0 });
+    Object.assign(climate, {
+      aims: { backup: ["notifications", "scans"] },
+      deleting: 0.75,
+      partial: isPartial ? 0.8 : 0,
+    });
     Object.assign(climate.settings, { handlerMs: 0, handlerFailures: 0, finalBackup: false });
-    if (climate.watchers.includes("chain")) climate.watchers = ["chain", "log"];
+    // An export does not survive a pass that overlooks its lease.
+    if (collects) climate.settings.hiddenLeases = false;
+    if (!isWeak) climate.watchers = isPartial ? ["chain", "log"] : ["log"];
+    climate.actions = { startWorker: 0.01, audit: 1 };
   },
 
   /** Handlers fail, and several workers share the cells. */
@@ -134,7 +147,37 @@ export const observers = {
     Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
     Object.assign(climate, { started: 0, filled: 0.8, openers: Array(random.pick([1, 2, 2])).fill("startWorker") });
     climate.staples.push("removeLog");
-    climate.settings.rebuilds = random.chance(0.5);
-    if (climate.settings.rebuilds) climate.staples.push("startWorker", "startWorker");
+    climate.settings.rebuilds = random.pick([0, 0, 0.5]);
+  },
+
+  /** Its version is raised while a worker is held, and others start on the new one. It comes after `removal`. */
+  rebuilds(climate) {
+    Object.assign(climate, { openers: ["startWorker"], staples: ["removeLog", "startWorker", "startWorker", "audit"] });
+    Object.assign(climate, { aims: { startWorker: ["commitPoint", "firstScan"] }, roleFaults: { startWorker: 0.6 } });
+    Object.assign(climate, { extras: 0, scenes: 2, leadFaults: 0, faultRate: 0.02, filled: 1, workers: "UVW" });
+    climate.faults = { "slow-request": 2, "pause-before": 1 };
+    Object.assign(climate.settings, { rebuilds: 1, handlerMs: 0, handlerFailures: 0 });
+  },
+
+  /** A worker is slow at every call, so that writers get between any two of its reads. It comes after `workers`. */
+  sluggish(climate) {
+    Object.assign(climate, { sluggish: ["startWorker"], leadFaults: 1, leadLocks: 1, aim: "commitPoint", plots: 3 });
+    Object.assign(climate, { watchers: ["log"], onlookers: 0, faults: { "slow-request": 1 }, workers: "V", scenes: 2 });
+    Object.assign(climate.settings, { timeoutMs: undefined, handlerMs: 0 });
+    climate.mix.async = 0;
+  },
+
+  /** Work moves down a chain of slow handlers while `settled` looks for it. */
+  pipeline(climate) {
+    Object.assign(climate, { watchers: ["chain"], started: 1, plots: 1, scenes: 3, onlookers: 1, leadFaults: 0 });
+    Object.assign(climate, {
+      aims: { settled: ["notifications"] },
+      filled: 0,
+      extras: 0,
+      staples: ["settled", "settled"],
+    });
+    Object.assign(climate.settings, { ordered: false, declaredOrdered: false, optional: withCounter, lockTtlMs: 3000 });
+    Object.assign(climate.settings, { handlerMs: 3 * climate.gapMs, handlerFailures: 0, finalBackup: false });
+    Object.assign(climate, { lulls: 0, laterLulls: 0 });
   },
 } satisfies Record<string, Theme>;

@@ -35,6 +35,21 @@ export const races = {
     mix.async = random.pick([0, 0, 0.5]);
   },
 
+  /** Others die as they give way to a holder, and what they leave is rolled back. It comes after `holders`. */
+  queues(climate) {
+    Object.assign(climate, { roaming: 0, othersWaiting: 0, waiterFaults: 0, faultRate: 0.7, aim: "commitPoint" });
+    Object.assign(climate, { faults: { "crash-before": 1 }, actions: { transaction: 1 }, impatience: 0, scenes: 4 });
+    Object.assign(climate.mix, { async: 0, locking: 0, styles: { manual: 1 } });
+  },
+
+  /** A sleeper dies as it commits what it has slept on, and others find it half done. It comes after `sleepers`. */
+  wakers(climate) {
+    Object.assign(climate, { roaming: 0, holding: 0, freedom: 0, waiterFaults: 0.9, aim: "commitPoint", onlookers: 0 });
+    Object.assign(climate.mix, { async: 0.8, serializable: 0, locking: 0, styles: { manual: 1 } });
+    climate.mix.steps.lock = 0;
+    climate.faults = { "crash-before": 3, "crash-after": 1 };
+  },
+
   /** One cell takes part in every commit, and its history grows while the other cells keep their locks. */
   hub(climate, random) {
     const { mix, settings } = climate;
@@ -74,14 +89,15 @@ export const races = {
   },
 
   /** Clocks are far apart, and owners die. */
-  clocks(climate, random) {
-    Object.assign(climate.settings, { skewMs: random.pick([1e3, 1e8]), brief: false });
-    Object.assign(climate, { scenes: 2, onlookers: 0, faults: { ...climate.faults, "crash-before": 20 } });
+  clocks(climate) {
+    Object.assign(climate.settings, { skewMs: 1e8, brief: false });
+    Object.assign(climate, { scenes: 4, extras: 1, onlookers: 0, faults: { ...climate.faults, "crash-before": 20 } });
   },
 
   /** An async commit of several cells stops, mostly once it may have been acknowledged, and others complete it. */
   orphans(climate, random) {
-    Object.assign(climate.mix, { rows: 3, async: 1 });
+    Object.assign(climate.mix, { rows: random.pick([3, 4]), async: 1 });
+    Object.assign(climate, { leadSpans: 0.7, actions: { transaction: 30, audit: 100 }, extras: 3, lulls: 0.1 });
     Object.assign(climate, { aim: random.pick(["commitPoint", "writes"]), onlookers: 1 });
     climate.faults = { "crash-before": 3, "slow-request": 3, "pause-before": 1, "slow-reply": 1 };
     // Others wait this long for the owner.
@@ -92,10 +108,12 @@ export const races = {
   /** A caller gives up on its commit, and someone asks what became of it. */
   doubt(climate) {
     Object.assign(climate, {
-      faults: { outage: 2, blackout: 1, "cut-off": 2, "read-only": 1 },
+      faults: { outage: 3, blackout: 1, "cut-off": 2, "read-only": 1 },
       impatience: 1,
       onlookers: 0.2,
       lulls: 0.2,
+      aim: "commitPoint",
+      plots: 2,
     });
     // It gives up within a gap or two.
     climate.gapMs = 400;
@@ -112,7 +130,7 @@ export const races = {
       rows: 3,
       async: 0.1,
       twoPhase: random.pick([0, 0, 0.2]),
-      serializable: random.pick([0, 0.5, 1]),
+      serializable: random.pick([0, 0, 0.5, 1]),
     });
     Object.assign(climate, { burst: random.pick([4, 7]), scenes: Math.min(climate.scenes, 3), onlookers: 0.2 });
     if (random.chance(0.35) && climate.impatience < 1) climate.faults = { cancel: 3, "slow-request": 1 };
