@@ -141,7 +141,7 @@ export class Backups {
       await observers.startOn(copy, last.process);
       await copy.settled();
       await observers.checkChain(copy);
-      await observers.bells.check(copy, observers.registeredAt, backup.began);
+      if (observers.watchers.includes("bells")) await observers.bells.check(copy, observers.registeredAt, backup.began);
       if (observers.watchers.includes("log")) runs = await observers.log.checkChains(copy, backup.removals);
     }
     await copy.close();

@@ -14,6 +14,9 @@ import {
 /** An audit is a snapshot that reads again and again, and churn makes garbage. */
 export type Role = Action["kind"] | "audit" | "churn";
 
+/** How much an audit reads, and when. */
+export type Audit = "one" | "all" | "twice" | "late" | "often";
+
 /**
  * What one run's tasks are drawn from. Each run leaves out most features and faults and stresses the rest, since a bug
  * needs a few things to coincide, and everything else gets in their way.
@@ -69,10 +72,13 @@ export interface Climate {
   /** The chances that one who waits has locked a cell first, and that it takes any steps before and after. */
   holding: number;
   roaming: number;
-  /** The chances that the lead takes two phases, that it writes every cell, and that an audit reads only after a wait. */
+  /** The chances that the lead takes two phases, and that it writes every cell. */
   leadLocks: number;
   leadSpans: number;
-  lateReads: number;
+  audits: Partial<Record<Audit, number>>;
+  /** The chances that a hold lasts to the end of its scene, and that a member of a burst is cancelled as it returns. */
+  lasting: number;
+  cancels: number;
   /** The chance that a worker runs only some of the observers. */
   partial: number;
   /** The chance that a plain transaction begins by reading other cells. */
@@ -151,7 +157,9 @@ export function drawClimate(random: Random): Climate {
     roaming: 0.45,
     leadLocks: 0,
     leadSpans: 0,
-    lateReads: 0,
+    audits: { one: 3, all: 2, twice: 2, late: 1, often: 1 },
+    lasting: 0.55,
+    cancels: 0,
     partial: 0.1,
     reading: 0,
     churn: random.pick([0.6, 0.9]),
@@ -191,7 +199,7 @@ function drawMix(random: Random, gapMs: number): Mix {
 }
 
 function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
-  const ordered = random.chance(0.5);
+  const ordered = random.chance(0.58);
   const brief = random.chance(0.9);
   const lockTtlMs = Math.max(gapMs * random.pick([2, 8, 8]), 50 * latencyMs);
   return {

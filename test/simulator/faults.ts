@@ -98,8 +98,7 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
       ? (["slow-request", "slow-reply"] as const)
       : (["slow-request", "slow-request", "slow-request", "crawl"] as const);
   const kind = isDelay ? random.pick(delays) : random.weighted(aim === "restore" ? breakdowns : climate.faults);
-  if (kind === "cancel" && action.kind === "transaction" && random.chance(0.5))
-    return { kind, ms: 0, atReturn: true, atRerun: isBurst, skip: random.integer(0, 7) };
+  if (kind === "cancel" && action.kind === "transaction" && random.chance(0.5)) return drawCancel(random, isBurst);
   // A worker may come to its call long after its task began.
   const ms = Math.ceil(climate.gapMs * random.next() * (aim === "runs" ? 5 : 1));
   const skip = random.integer(fewest, kind === "crawl" ? Math.max(fewest, most >> 1) : most);
@@ -113,6 +112,11 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
     skip,
     partial: random.chance(0.8),
   };
+}
+
+/** It strikes between two microtasks, just after the task's function has returned. */
+export function drawCancel(random: Random, atRerun: boolean): Fault {
+  return { kind: "cancel", ms: 0, atReturn: true, atRerun, skip: random.integer(0, 7) };
 }
 
 export function drawHazard(random: Random, climate: Climate): Hazard {

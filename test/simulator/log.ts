@@ -1,4 +1,5 @@
 import type { Database, Observer, Table } from "../../src/index.js";
+import { checkNoStrayRun } from "./referee/notices.js";
 import { collect, readTexts, type Texts } from "./tables.js";
 import type { World } from "./world.js";
 
@@ -67,7 +68,10 @@ export class Log {
   async remove(db: Database): Promise<void> {
     const removal: Removal = { began: this.world.now(), ended: Infinity };
     this.removals.push(removal);
+    const book = this.world.referee?.book;
+    const known = book?.control.observers.find(({ name }) => name === "log");
     removal.found = await db.removeObserver("log");
+    if (book && known) checkNoStrayRun(book, known.id);
     removal.ended = this.world.now();
     this.world.trace?.("", `the log's removal gave ${removal.found}`);
     if (this.world.random.chance(0.3)) removal.runs = await this.runs(db);

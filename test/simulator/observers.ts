@@ -73,7 +73,7 @@ export class Observers {
     if (this.registeredAt === Infinity) return;
     const began = world.now();
     if (!(await this.settle(db, options))) return;
-    await this.bells.check(db, this.registeredAt, began);
+    if (watchers.includes("bells")) await this.bells.check(db, this.registeredAt, began);
     if (watchers.includes("log")) await this.log.noteSettled(name, db, began);
     if (!watchers.includes("chain")) return;
     const digest = await this.digestOf(db);

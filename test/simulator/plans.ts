@@ -1,6 +1,6 @@
 import { cellsOf, drawPlan, type Mix, type Plan, rowName, type Step } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
-import type { Climate } from "./climate.js";
+import type { Audit, Climate } from "./climate.js";
 import { drawSleeper } from "./sleepers.js";
 
 function scanAll(mix: Mix): Step {
@@ -55,7 +55,10 @@ export function drawMember(random: Random, climate: Climate): Plan {
   const [hot] = cellsOf(mix);
   const any = () => someCells(random, mix, 1)[0];
   const change = (cell: string): Step => ({ kind: random.pick(["append", "append", "append", "put", "delete"]), cell });
-  const steps: Step[] = [...(random.chance(0.5) ? [drawRead(random, mix)] : []), change(hot)];
+  const steps: Step[] = [
+    ...(random.chance(Math.max(0.5, climate.reading)) ? [drawRead(random, mix)] : []),
+    change(hot),
+  ];
   if (random.chance(0.4)) steps.push(change(any()));
   const look: Step = { kind: "get", cells: [hot, any()] };
   const reruns = {
@@ -116,23 +119,19 @@ function someCells(random: Random, mix: Mix, most: number): string[] {
 }
 
 /** A snapshot that reads some cells now and some later, and goes on after an error. */
-export function drawAudit(random: Random, { mix, lateReads }: Climate, holdMs: () => number): Plan {
+export function drawAudit(random: Random, { mix, audits }: Climate, holdMs: () => number): Plan {
   const one = (): Step => ({ kind: "get", cells: someCells(random, mix, 1) });
+  const each = () => someCells(random, mix, 4).map((cell): Step => ({ kind: "get", cells: [cell] }));
   const all = () => random.pick<Step>([scanAll(mix), { kind: "get", cells: someCells(random, mix, 4) }]);
   const wait = (share = 1): Step => ({ kind: "wait", ms: Math.ceil(share * holdMs()) });
-  if (random.chance(lateReads)) return { style: "snapshot", stubborn: true, steps: [wait(), all()] };
-  const steps = random.pick([
-    () => [one()],
-    () => [one()],
-    () => [one()],
-    () => [all()],
-    () => [one(), all()],
-    () => [one(), wait(), all()],
-    () => [all(), wait(), all()],
-    () => [wait(), one(), all()],
-    () => [0.5, 0.2, 0.2, 0.2].flatMap((share) => [wait(share), one()]),
-  ])();
-  return { style: random.chance(0.07) ? "past" : "snapshot", stubborn: true, steps };
+  const shapes: Record<Audit, () => Step[]> = {
+    one: () => [one()],
+    all: () => (random.chance(0.5) ? [all()] : [one(), all()]),
+    twice: () => [random.pick([one, all])(), wait(), all()],
+    late: () => [wait(), ...each(), scanAll(mix)],
+    often: () => [0.5, 0.2, 0.2, 0.2].flatMap((share) => [wait(share), one()]),
+  };
+  return { style: random.chance(0.07) ? "past" : "snapshot", stubborn: true, steps: shapes[random.weighted(audits)]() };
 }
 
 /** Writes the first few cells, so that a run does not spend its time on absent ones. */

@@ -2,7 +2,7 @@ import { unannouncedMs } from "../../src/io/lease.js";
 import type { Random } from "../checker/random.js";
 import { drawAction } from "./actions.js";
 import { type Climate, leads, onlookers, type Role } from "./climate.js";
-import { drawFault } from "./faults.js";
+import { drawCancel, drawFault } from "./faults.js";
 import { drawMember, fill } from "./plans.js";
 import type { Action, Fault, Task } from "./scenario.js";
 
@@ -141,18 +141,19 @@ export class Stage {
     const faults = Array.from({ length: count }, () => drawFault(random, plot, action, releaseMs(), isBurst));
     // Damage would reach the client's other tasks too.
     const actor = action.kind === "gc" && action.meetsDamage ? "G" : client;
+    const others = () => (random.chance(plot.cancels) ? [drawCancel(random, true)] : []);
     const size = isBurst ? random.integer(3, plot.burst) : 1;
     // The first is seldom run again.
     const own = isBurst ? random.integer(1, size - 1) : 0;
     for (let at = 0; at < size; at++)
-      this.add(atMs, actor, at === own ? action : draw(), at === own ? faults : [], at > 0);
+      this.add(atMs, actor, at === own ? action : draw(), at === own ? faults : others(), at > 0);
   }
 
   /** When a hold of the task at `index` ends. */
   private drawRelease(starts: readonly number[], index: number): number {
     const { random } = this;
     const last = starts.length - 1;
-    const next = random.chance(0.55) ? last : random.integer(Math.min(index + 2, last), last);
+    const next = random.chance(this.climate.lasting) ? last : random.integer(Math.min(index + 2, last), last);
     return starts[next] - this.climate.gapMs * 0.4 * random.next();
   }
 

@@ -1,8 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Ack, ackCell, decodeAck, noCommitTs } from "../../../src/encoding/ack.js";
 import { type Cell, cellAt } from "../../../src/encoding/cell.js";
-import { registrationOf, watches } from "../../../src/encoding/control-record.js";
-import { backfillKey, notificationKey, observerOfKey, parseNotificationKey } from "../../../src/encoding/keys.js";
+import { type Control, isRegistered, registrationOf, watches } from "../../../src/encoding/control-record.js";
+import {
+  ackTable,
+  backfillKey,
+  notificationKey,
+  observerOfKey,
+  parseNotificationKey,
+} from "../../../src/encoding/keys.js";
 import { decodeJson } from "../../../src/encoding/record.js";
 import type { Notification } from "../../../src/io/notifications.js";
 import { holdsValue, isPut } from "../../../src/protocol/head.js";
@@ -93,5 +99,14 @@ export function checkRemovable(book: Book, page: Page, observerId: string | unde
   for (const { id, name } of book.control.observers.filter((each) => watches(each, cell))) {
     const noticedAt = book.notices.get(keyId(notificationKey(id, cell)))?.at ?? Infinity;
     if (typeof fate === "object" && noticedAt < fate.at) book.foul(page, `was removed before ${name} saw it`);
+  }
+}
+
+/** Once its removal has returned, no run that may have missed that can still commit. */
+export function checkNoStrayRun(book: Book, observerId: string): void {
+  for (const page of book.pages.values()) {
+    const { cell, head, lockedUnder } = page;
+    if (head.lock && cell.table === ackTable(observerId) && isRegistered(lockedUnder as Control, observerId))
+      book.foul(page, "was still locked when its observer's removal returned");
   }
 }

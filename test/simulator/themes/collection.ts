@@ -46,7 +46,13 @@ export const collection = {
   /** Two passes overlap, and locks are placed between them. */
   passes(climate) {
     Object.assign(climate, { openers: ["gc"], churn: 0.1, onlookers: 0, plots: 3, roleFaults: { gc: 1 } });
-    Object.assign(climate, { aims: { gc: ["firstScan", "sweeps"] }, extras: 0, scenes: 2 });
+    Object.assign(climate, {
+      aims: { gc: ["firstScan", "sweeps"] },
+      extras: 0,
+      scenes: 3,
+      lasting: 0.9,
+      staples: ["gc"],
+    });
     climate.settings.hiddenLeases = true;
   },
 
@@ -58,7 +64,7 @@ export const collection = {
       faults: { "slow-request": 1 },
       aim: random.pick(["locks", "writes"]),
     });
-    Object.assign(climate, { onlookers: 0, churn: 0.3, lulls: 0, extras: 0 });
+    Object.assign(climate, { onlookers: 0, churn: 0.3, lulls: 0, extras: 0, lasting: 0.9 });
     Object.assign(climate.settings, { hiddenLeases: false, retentionMs: Infinity, lockTtlMs: 600 });
     climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
     climate.mix.long = 0.8;
@@ -66,14 +72,33 @@ export const collection = {
 
   /** Snapshots are opened at once, and read only after the rest has happened. */
   latecomers(climate) {
-    Object.assign(climate, { lateReads: 0.9, onlookers: 1, filled: 1, churn: 1, deleting: 0.3, extras: 0 });
+    Object.assign(climate, {
+      audits: { late: 1 },
+      lasting: 0.9,
+      plots: 2,
+      onlookers: 1,
+      filled: 1,
+      churn: 1,
+      deleting: 0.2,
+      extras: 0,
+    });
+    Object.assign(climate, { faults: { "crash-before": 1 }, aim: "commitPoint", roleFaults: { churn: 0, gc: 0 } });
     Object.assign(climate.settings, { hiddenLeases: true, echoes: 1 });
     climate.settings.tuning = { ...climate.settings.tuning, headWrites: 2 };
   },
 
   /** A collector meets damaged heads, which are mended afterwards. */
   damage(climate, random) {
-    Object.assign(climate, { damage: 1, churn: 0, onlookers: 0, scenes: 2, extras: 0, leadSpans: 0.7 });
+    Object.assign(climate, {
+      damage: 1,
+      churn: 0,
+      onlookers: 0,
+      scenes: 3,
+      extras: 0,
+      leadSpans: 0.7,
+      lasting: 0.9,
+      filled: 0.3,
+    });
     Object.assign(climate, { aim: random.pick(["pastCommit", "commitPoint"]), leadLocks: 1 });
     Object.assign(climate.settings, { retentionMs: Infinity, hiddenLeases: true });
     climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };

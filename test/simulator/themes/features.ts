@@ -34,6 +34,8 @@ export const features = {
     const { mix, settings } = climate;
     Object.assign(settings, { ordered: true, declaredOrdered: true, optional: withOnePhase });
     Object.assign(mix, { async: random.pick([0, 0, 0.2]), twoPhase: random.pick([0, 0.4, 0.6]) });
+    // A transaction that has forgotten what exactly it read takes two.
+    if (random.chance(0.85)) settings.tuning = { ...settings.tuning, keptReads: 50_000, keptHeads: 2048 };
     climate.leadLocks = climate.reading > 0 ? random.pick([0, 1]) : 0;
     mix.styles.retried = random.pick([1, 5, 15]);
     if (random.chance(0.5)) Object.assign(climate.faults, { resent: 10, "crash-after": 5, late: 2, duplicate: 1 });
@@ -85,8 +87,10 @@ export const features = {
     const recipes = [{ count: 60, readCount: 25 }, { enqueue: 80 }, { index: 80, readIndex: 15 }];
     Object.assign(actions, random.pick(recipes), { transaction: 0, audit: 0 });
     actions.startRecipe = actions.index ? 0 : random.pick([5, 30]);
+    if (actions.enqueue && random.chance(0.6))
+      Object.assign(climate, { started: 1, openers: ["enqueue", "startRecipe", "enqueue", "startRecipe"] });
     Object.assign(climate, { scenes: 2, extras: 6, onlookers: 0, filled: 0, faultRate: random.pick([0, 0.1, 0.4]) });
-    climate.settings.handlerMs = climate.gapMs * random.pick([0, 5, 20]);
+    climate.settings.handlerMs = climate.gapMs * (climate.started === 1 ? 20 : random.pick([0, 5, 20]));
   },
 
   /** The tables are on other stores from the start. */

@@ -46,7 +46,7 @@ export const indexes = {
       scenes: 4,
     });
     Object.assign(climate, { openers: random.pick([[], ["writeRows"]]), staples: ["buildIndexes"], onlookers: 0 });
-    Object.assign(climate, { faultRate: 0.05, lulls: 0 });
+    Object.assign(climate, { faultRate: 0.05, lulls: 0, lasting: 1 });
     climate.mix.serializable = 0;
     climate.settings.indexes = ["byBA"];
   },
@@ -56,7 +56,7 @@ export const indexes = {
     const isUnique = random.chance(0.5);
     Object.assign(climate, { freedom: 0, extras: isUnique ? 1 : 3, actions: { writeRows: 1 }, waiting: 0, scenes: 4 });
     Object.assign(climate, { openers: [...(isUnique ? ["writeRows"] : []), "buildIndexes"], onlookers: 0, lulls: 0 });
-    Object.assign(climate, { staples: isUnique ? ["buildIndexes", "readPages"] : [], leadFaults: 0.1 });
+    Object.assign(climate, { staples: isUnique ? ["buildIndexes", "readPages"] : [], leadFaults: 0.1, lasting: 0.85 });
     climate.aims = { buildIndexes: [isUnique ? "building" : "firstScan"], writeRows: ["commitPoint"] };
     climate.roleFaults = { buildIndexes: isUnique ? 0.6 : 1, writeRows: isUnique ? 0 : 0.6 };
     climate.faults = { "crash-before": 1 };

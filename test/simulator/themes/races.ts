@@ -38,7 +38,14 @@ export const races = {
   /** Others die as they give way to a holder, and what they leave is rolled back. It comes after `holders`. */
   queues(climate) {
     Object.assign(climate, { roaming: 0, othersWaiting: 0, waiterFaults: 0, faultRate: 0.7, aim: "commitPoint" });
-    Object.assign(climate, { faults: { "crash-before": 1 }, actions: { transaction: 1 }, impatience: 0, scenes: 4 });
+    Object.assign(climate, {
+      faults: { "crash-before": 1 },
+      actions: { transaction: 1 },
+      impatience: 0,
+      scenes: 4,
+      lasting: 0.9,
+    });
+    Object.assign(climate, { leadSpans: 0, extras: 3 });
     Object.assign(climate.mix, { async: 0, locking: 0, styles: { manual: 1 } });
   },
 
@@ -105,6 +112,37 @@ export const races = {
     Object.assign(climate.settings, { lockTtlMs: random.pick([100, 800]), raised: random.chance(0.15) });
   },
 
+  /** Each reader finishes only the one lock that it meets, so the others stay. It comes after `orphans`. */
+  piecemeal(climate) {
+    Object.assign(climate, { audits: { one: 1 }, actions: { transaction: 1e-3, audit: 1 }, leadSpans: 1, extras: 4 });
+    Object.assign(climate, {
+      faults: { "crash-before": 1 },
+      aim: "commitPoint",
+      faultRate: 0.3,
+      lulls: 0,
+      laterLulls: 0,
+    });
+    climate.mix.styles = { ...climate.mix.styles, retried: 0 };
+    climate.settings.lockTtlMs = 3000;
+  },
+
+  /** Nothing fails, but what is held stays held while all the rest of its scene goes by. */
+  stalls(climate) {
+    Object.assign(climate, { faults: { "slow-request": 1 }, lasting: 0.9, impatience: 0, lulls: 0.1 });
+  },
+
+  /** Async owners die once their locks are in place, and others do all that was left to do. */
+  deaths(climate) {
+    Object.assign(climate, { faults: { "crash-before": 1 }, aim: "hints", leadFaults: 1, waiting: 0 });
+    Object.assign(climate.aims, { lend: ["hints"], writeRows: ["commitPoint"] });
+    Object.assign(climate.mix, { async: 1, serializable: 0 });
+  },
+
+  /** Members are cancelled as they hand over their writes. It comes after `bursts`. */
+  cancels(climate) {
+    Object.assign(climate, { cancels: 0.4, leadFaults: 0, onlookers: 0, extras: 0, scenes: 8, lulls: 0, filled: 0 });
+  },
+
   /** A caller gives up on its commit, and someone asks what became of it. */
   doubt(climate) {
     Object.assign(climate, {
@@ -130,7 +168,7 @@ export const races = {
       rows: 3,
       async: 0.1,
       twoPhase: random.pick([0, 0, 0.2]),
-      serializable: random.pick([0, 0, 0.5, 1]),
+      serializable: climate.reading ? random.pick([0, 0, 0.5]) : random.pick([0, 0.5, 1]),
     });
     Object.assign(climate, { burst: random.pick([4, 7]), scenes: Math.min(climate.scenes, 3), onlookers: 0.2 });
     if (random.chance(0.35) && climate.impatience < 1) climate.faults = { cancel: 3, "slow-request": 1 };
