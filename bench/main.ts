@@ -36,11 +36,15 @@ const options = new Command("npm run bench --")
   .description("Starts servers, and measures this library against what users have today.")
   .option("--only <names>", `some of these, with commas between: ${names.join(", ")}`, parseNames)
   .option("--seconds <number>", "the length of a round", numberFrom(0.01, 60, "number"), 1.5)
-  .option("--rounds <number>", "rounds for each side, after one to warm up", numberFrom(1, 100, "whole number"), 5)
+  .option("--rounds <number>", "rounds for each side, after warming up", numberFrom(1, 100, "whole number"), 5)
   .option("--rows <number>", "accounts or records", numberFrom(1000, 100_000, "whole number"), 10_000)
   .option("--profile", "profile our side in one more round, into .scratch/NAME.cpuprofile", false)
   .option("--json", "print JSON, and the text on standard error")
-  .addOption(new Option("--write-docs", "rewrite the figures and the chart in docs/benchmarks.md").conflicts("only"))
+  .addOption(
+    new Option("--write-docs", "rewrite the figures and the chart in docs/benchmarks.md")
+      .conflicts("only")
+      .implies({ profile: true }),
+  )
   .parse()
   .opts<Options>();
 

@@ -28,6 +28,8 @@ export interface Result {
   readonly against?: SideResult;
   /** One for each target; with no targets, that of the rates. */
   readonly ratios: Ratio[];
+  /** With `--profile`: of our main thread's time, for each of the `profileParts`. */
+  readonly shares?: number[] | undefined;
 }
 
 const figures = {

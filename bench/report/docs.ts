@@ -1,8 +1,9 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { profileParts } from "../profile.js";
 import type { Result, SideResult } from "../result.js";
 import { chart } from "./chart.js";
-import { figureNames, ratioPhrase, rounded, targetPhrase, withSpread } from "./phrases.js";
+import { figureNames, percent, ratioPhrase, rounded, targetPhrase, withSpread } from "./phrases.js";
 import type { Run } from "./run.js";
 
 const figuresPattern = /(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)/s;
@@ -41,6 +42,12 @@ The first line of each name is ours. CPU time is for one operation.
 
 ${table(["Name", "Side", ...sideColumns], results.flatMap(sideRows))}
 
+### Where the time goes
+
+Shares of our main thread's time, for the rows that have a target. "Features" is all that runs for indexes, expiry, watches and observers, which these rows do not use.
+
+${table(["Name", ...profileParts], results.flatMap(shareRows))}
+
 ### Space and start-up
 
 ${table(["Name", "What", "Cost"], costRows)}
@@ -62,6 +69,10 @@ function sideRows({ name, ours, against }: Result): string[][] {
     rounded(side.heapBytes / 2 ** 20),
   ];
   return [[`\`${name}\``, ...cells(ours)], ...(against ? [["", ...cells(against)]] : [])];
+}
+
+function shareRows({ name, ratios, shares = [] }: Result): string[][] {
+  return ratios.some(({ target }) => target) ? [[`\`${name}\``, ...shares.map(percent)]] : [];
 }
 
 function table(header: string[], rows: string[][]): string {

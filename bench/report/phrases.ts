@@ -21,6 +21,10 @@ export function ratioPhrase({ median, low, high }: Spread): string {
   return `${median.toFixed(2)}×${low === high ? "" : ` (${low.toFixed(2)}–${high.toFixed(2)})`}`;
 }
 
+export function percent(share: number): string {
+  return `${(100 * share).toFixed(share < 0.095 ? 1 : 0)}%`;
+}
+
 export function targetPhrase({ target }: Ratio): string {
   return target ? `${target.bound} ${target.ratio}×: ${target.isMet ? "met" : "MISSED"}` : "none";
 }

@@ -1,12 +1,16 @@
 import type { Cost } from "../costs.js";
+import { profileParts } from "../profile.js";
 import type { Result, SideResult } from "../result.js";
-import { figureNames, ratioPhrase, rounded, targetPhrase, withSpread } from "./phrases.js";
+import { figureNames, percent, ratioPhrase, rounded, targetPhrase, withSpread } from "./phrases.js";
 
-export function resultText({ name, ours, against, ratios }: Result): string {
+export function resultText({ name, ours, against, ratios, shares }: Result): string {
   const ratioLines = ratios.map(
     (ratio) => `  ${figureNames[ratio.figure]} ${ratioPhrase(ratio)}, target ${targetPhrase(ratio)}`,
   );
-  return [name, ...sideLines(ours), ...(against ? sideLines(against) : []), ...ratioLines, ""].join("\n");
+  const profile = shares
+    ? [`    ${shares.map((share, at) => `${profileParts[at]} ${percent(share)}`).join("; ")}`]
+    : [];
+  return [name, ...sideLines(ours), ...profile, ...(against ? sideLines(against) : []), ...ratioLines, ""].join("\n");
 }
 
 function sideLines(side: SideResult): string[] {

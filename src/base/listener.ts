@@ -67,6 +67,11 @@ export class Latch {
   }
 }
 
+/** As `then`, but at once where there is no promise to wait for. */
+export function andThen<T, R>(result: T | Promise<T>, next: (value: T) => R): R | Promise<R> {
+  return result instanceof Promise ? result.then(next) : next(result);
+}
+
 /** As `Promise.all`, but it makes no promise where there is none to wait for. */
 export function whenAll<T>(results: (T | Promise<T>)[]): T[] | Promise<T[]> {
   for (const result of results) if (result instanceof Promise) return Promise.all(results);

@@ -14,7 +14,7 @@ import type { Work } from "./work.js";
 /** What comes between a commit's timestamp and its commit point, while every lock is in place. */
 export async function checkAndNotify(work: Work, { commitTs, control }: Stamp): Promise<void> {
   const { session, identity, view, locks } = work;
-  const snapshotTs = (await view.ready).ts;
+  const snapshotTs = (view.current ?? (await view.ready)).ts;
   const { startTs, primary } = locks.name;
   // Below the snapshot, a delete that we overwrite unseen may have been collected. Below the name, our fence may have.
   const oldestTs = Math.min(snapshotTs, startTs);

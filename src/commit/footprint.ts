@@ -1,4 +1,4 @@
-import { whenAll } from "../base/listener.js";
+import { andThen, whenAll } from "../base/listener.js";
 import type { Cell } from "../encoding/cell.js";
 import { CellMap } from "../encoding/cell-map.js";
 import { readHead, readHeads, type StoredHead } from "../io/heads.js";
@@ -22,16 +22,19 @@ export function headsOf({ written, read, ranges }: Footprint): readonly StoredHe
 }
 
 /** As the transaction saw them. Only the cells that it has not read are read now. */
-export async function remembered({ session, view, mutations, isSerializable }: Work): Promise<Footprint | undefined> {
+export function remembered(work: Work): Footprint | Promise<Footprint> | undefined {
+  const { session, view, mutations, isSerializable } = work;
   const reads = isSerializable ? view.reads : undefined;
   const ranges = [...(reads?.ranges ?? [])];
   if (!ranges.every(({ heads }) => heads)) return undefined;
   const isWritten = new CellMap<Mutation>();
   for (const mutation of mutations) isWritten.set(mutation);
-  const cells = [...mutations.map(({ cell }) => cell), ...(reads?.cells.filter((cell) => !isWritten.get(cell)) ?? [])];
-  const heads = await whenAll(cells.map((cell) => view.knownHead(cell) ?? readHead(session, cell)));
-  const read = heads.splice(mutations.length);
-  return { written: heads, read, ranges: ranges as Footprint["ranges"], isWhole: true };
+  const cells = mutations.map(({ cell }) => cell);
+  for (const cell of reads?.cells ?? []) if (!isWritten.get(cell)) cells.push(cell);
+  return andThen(whenAll(cells.map((cell) => view.knownHead(cell) ?? readHead(session, cell))), (heads) => {
+    const read = heads.splice(mutations.length);
+    return { written: heads, read, ranges: ranges as Footprint["ranges"], isWhole: true };
+  });
 }
 
 export async function readAgain(session: Session, before: Footprint): Promise<Footprint> {

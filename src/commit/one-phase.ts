@@ -26,7 +26,7 @@ export async function commitInOnePhase(work: Work): Promise<Committed | undefine
   const what = (): string => `commit ${describeCell((work.mutations[0] as Work["mutations"][number]).cell)}`;
   const wait = new Wait(session);
   let footprint = await remembered(work);
-  const snapshotTs = (await view.ready).ts;
+  const snapshotTs = (view.current ?? (await view.ready)).ts;
   for (; footprint; wait.lostRace(what)) {
     // The step holds only if all these heads are still as we see them here.
     const heads = headsOf(footprint);

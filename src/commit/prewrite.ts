@@ -81,7 +81,7 @@ async function prepare(
   const heads = await Promise.all(
     wanted.map(({ cell }) => locks.heldHead(cell) ?? view.knownHead(cell) ?? readHead(session, cell)),
   );
-  const snapshotTs = (await view.ready).ts;
+  const snapshotTs = (view.current ?? (await view.ready)).ts;
   // Locks that may stand for long need a name that the lease covers.
   const least = Math.max(purpose === "hold" ? snapshotTs : 0, ...heads.map(({ head }) => head.fence + 1));
   const { startTs } = await identity.forWriting(least);

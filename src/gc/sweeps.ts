@@ -1,7 +1,7 @@
 import { type Cell, cellNamed, cellOfKey, space, systemMark, tableEnd } from "../encoding/cell.js";
 import { isRegistered } from "../encoding/control-record.js";
 import { decodeHead, legibleLock } from "../encoding/head-record.js";
-import { observerOfKey, parsePartKey } from "../encoding/keys.js";
+import { observerOfAckTable, observerOfKey, parsePartKey } from "../encoding/keys.js";
 import { currentControl } from "../io/control.js";
 import { buriedSince } from "../io/graves.js";
 import { acceptHead, readHead, type StoredHead, swapHead } from "../io/heads.js";
@@ -10,7 +10,7 @@ import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { liesBelow } from "../protocol/bury.js";
 import { type Head, holdsValue, type Lock, newestTs, type Timestamp, type Write } from "../protocol/head.js";
-import { prune } from "../protocol/prune.js";
+import { type PruneVerdict, prune } from "../protocol/prune.js";
 import { Resolver } from "../resolve/resolver.js";
 import type { Page } from "../store/contract.js";
 import { unlessDamaged } from "./damage.js";
@@ -40,33 +40,52 @@ const sweepLocks: Sweep = (session, records, pass) => {
     const isClear = await unlessDamaged(session, async () => {
       const found = await acceptHead(session, cell, record);
       const { lock } = found.head;
-      if (isIdle(found.head, pass)) pass.idle++;
       if (lock && lock.startTs < pass.line) await resolver.clear(found, lock);
       return true;
     });
     const lock = isClear ? undefined : legibleLock(record.value);
     if (lock && lock.startTs < pass.line) pass.unresolved[lock.startTs] = cellNamed(lock.primary ?? cell).id;
   };
-  return Promise.all(records.map(clear));
+  return Promise.all(suspects(records, pass, (head) => head.lock !== undefined).map(clear));
 };
 
 /** A head that changes meanwhile is left to the next pass. */
 const sweepHeads: Sweep = async (session, records, pass) => {
   const control = await currentControl(session);
   const pruneHead = async (found: StoredHead): Promise<void> => {
-    if (isIdle(found.head, pass)) pass.idle++;
     if (isSpared(found.cell, pass)) return;
-    const verdict = prune(found.head, pass.line, await isSpentAck(session, control, found));
-    // A head that is in use sheds its old writes by itself, and pruning it would only make its writers miss.
-    const isInUse = !pass.isThorough && newestTs(found.head) > pass.line && !found.head.writes.some(isLong);
-    if (verdict.kind === "write" && !isInUse) await swapHead(session, found, verdict.head, new Wait(session));
+    const verdict = verdictOn(found.head, pass, await isSpentAck(session, control, found));
+    if (verdict.kind === "write") await swapHead(session, found, verdict.head, new Wait(session));
     if (verdict.kind !== "remove" || (await awaitsObserver(session, control, found))) return;
     const removed = await session.remove({ ...found.cell.key, revision: found.revision as string });
     if (removed) session.telemetry.count("collectedHeads");
   };
   const visit = async (record: Found): Promise<void> => pruneHead(await acceptHead(session, cellOfKey(record), record));
-  await Promise.all(records.map((record) => unlessDamaged(session, () => visit(record))));
+  const mayChange = (head: Head, { table }: Cell): boolean =>
+    verdictOn(head, pass, observerOfAckTable(table) !== undefined).kind !== "keep";
+  await Promise.all(suspects(records, pass, mayChange).map((record) => unlessDamaged(session, () => visit(record))));
 };
+
+/** A first look at a page, since most heads need no work. It counts the idle ones, and suspects all that are damaged. */
+function suspects(records: Found[], pass: Sweeping, isSuspect: (head: Head, cell: Cell) => boolean): Found[] {
+  return records.filter((record) => {
+    const cell = cellOfKey(record);
+    try {
+      const head = decodeHead(record.value, cell);
+      if (isIdle(head, pass)) pass.idle++;
+      return isSuspect(head, cell);
+    } catch {
+      return true;
+    }
+  });
+}
+
+function verdictOn(head: Head, pass: Sweeping, isRetired: boolean): PruneVerdict {
+  const verdict = prune(head, pass.line, isRetired);
+  // A head that is in use sheds its old writes by itself, and pruning it would only make its writers miss.
+  const isInUse = !pass.isThorough && newestTs(head) > pass.line && !head.writes.some(isLong);
+  return verdict.kind === "write" && isInUse ? { kind: "keep" } : verdict;
+}
 
 function isIdle(head: Head, { line }: Sweeping): boolean {
   return newestTs(head) <= line && holdsValue(head);

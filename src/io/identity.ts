@@ -1,3 +1,4 @@
+import { andThen } from "../base/listener.js";
 import type { Owner, Timestamp } from "../protocol/head.js";
 import { raiseFormat } from "./control.js";
 import type { Session } from "./session.js";
@@ -19,15 +20,14 @@ export class Identity {
   }
 
   /** Gives the name under which to write. A new one is at or above `least`, and may lie on either side of the snapshot. */
-  async forWriting(least: Timestamp): Promise<Owner> {
+  forWriting(least: Timestamp): Owner | Promise<Owner> {
     const { session } = this;
     const { oracle, control } = session.client;
     const raising = raiseFormat(session);
-    if (raising) await raising;
+    if (raising) return raising.then(() => this.forWriting(least));
     if (this.owner) return this.owner;
-    return this.adopt(
-      oracle.names?.take(Math.max(least, this.spentTs + 1, control.latest.safePoint)) ?? (await session.timestamp()),
-    );
+    const name = oracle.names?.take(Math.max(least, this.spentTs + 1, control.latest.safePoint));
+    return andThen(name ?? session.timestamp(), (startTs) => this.adopt(startTs));
   }
 
   /** Gives up a name that is spent. Nothing may be stored under it, now or later. */

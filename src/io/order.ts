@@ -13,7 +13,7 @@ type Read = Get | Scan | ScanRow;
 /** Stamp, then read. */
 export class Moment {
   readonly taken: Promise<Timestamp>;
-  private isTaken = false;
+  private ts: Timestamp | undefined;
   private tries = 0;
   /** The batch that carries the last try. */
   private generation = -1;
@@ -30,24 +30,28 @@ export class Moment {
       if (kind === "unique") oracle.next(listener);
       else oracle.now(listener);
     });
-    this.taken.then(() => (this.isTaken = true), ignore);
+    this.taken.then((ts) => (this.ts = ts), ignore);
   }
 
   /** Makes the read after the timestamp is taken. */
   read<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
-    return this.isTaken ? this.session.call(read) : this.readOnceTaken(read);
+    return this.ts === undefined ? this.readOnceTaken(read) : this.session.call(read);
   }
 
-  private async readOnceTaken<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
+  private readOnceTaken<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
     const { session, tries } = this;
     const { batcher, oracle } = session.client;
     const isBehind = batcher.ordered && batcher.generation === this.generation && session.client.isHome(read);
     const knownTs = oracle.highest;
-    const early = isBehind || (this.kind === "shared" && oracle.isQuiet) ? session.call(read) : undefined;
-    const ts = await this.taken;
-    // On any store: if the counter has not moved since before the read was sent, it had our timestamp already then.
-    const isInOrder = (isBehind && this.tries === tries) || ts <= knownTs;
-    return await (early && isInOrder ? early : session.call(read));
+    if (!isBehind && !(this.kind === "shared" && oracle.isQuiet)) return this.taken.then(() => session.call(read));
+    return session.call(read).then((early) => {
+      const check = (ts: Timestamp): Answers[R["kind"]] | Promise<Answers[R["kind"]]> => {
+        // On any store: if the counter has not moved since before the read was sent, it had our timestamp already then.
+        const isInOrder = (isBehind && this.tries === tries) || ts <= knownTs;
+        return isInOrder ? early : session.call(read);
+      };
+      return this.ts === undefined ? this.taken.then(check) : check(this.ts);
+    });
   }
 }
 

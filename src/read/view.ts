@@ -11,6 +11,7 @@ import type { Timestamp } from "../protocol/head.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { scanThrough } from "../store/key-range.js";
 import { Horizon } from "./horizon.js";
+import { KnownHeads } from "./known-heads.js";
 import { ReadSet } from "./read-set.js";
 import { Reader, upTo, type Version } from "./reader.js";
 
@@ -54,7 +55,7 @@ export class View implements Source {
   private horizon: Horizon;
   private isReady = false;
   /** Heads as they were read, which save a commit from reading them again. */
-  private readonly heads = new CellMap<StoredHead>();
+  private readonly heads: KnownHeads;
   /** Heads as they were locked at this snapshot, which save a read from going to the store. */
   private readonly locked = new CellMap<StoredHead>();
   /** Set once the transaction has writes in the store only: throws if they may have been removed. */
@@ -65,16 +66,23 @@ export class View implements Source {
     kind: ViewKind,
     horizon?: HorizonSource,
   ) {
+    this.heads = new KnownHeads(kind.kind === "transaction" ? session.tuning.keptHeads : 0);
     if (kind.kind === "transaction") this.reads = new ReadSet(session.tuning.keptReads);
     this.moment = new Moment(session, kind.kind === "transaction" ? kind.timestamp : "shared");
     const isPast = kind.kind === "snapshot" && kind.at !== undefined;
     const clear = typeof horizon === "function" && !isPast ? horizon : undefined;
     this.horizon = new Horizon(session, isPast || typeof horizon === "function" ? -Infinity : horizon);
+    const taken = clear ? this.afterClearing(clear) : this.moment.taken;
     this.ready = session.telemetry.time(
       "begin",
-      this.begin(kind, clear ? this.afterClearing(clear) : this.moment.taken),
+      taken.then((ts) => this.begin(kind, ts)),
     );
     this.ready.catch(ignore);
+  }
+
+  /** What `ready` gives, unless that has to be waited for. */
+  get current(): Reader | undefined {
+    return this.isReady ? this.reader : undefined;
   }
 
   async read(cell: Cell, withValue = true): Promise<{ version: Version; value: Uint8Array | undefined }> {
@@ -125,7 +133,7 @@ export class View implements Source {
   /** Reads the heads of cells that are about to be written, so that the commit need not. */
   async expect(cells: readonly Cell[]): Promise<void> {
     const { session, heads } = this;
-    if (heads.size + cells.length > session.tuning.keptHeads) return;
+    if (!heads.hasRoomFor(cells.length)) return;
     const found = await Promise.all(cells.filter((cell) => !heads.get(cell)).map((cell) => readHead(session, cell)));
     for (const stored of found) if (!heads.get(stored.cell)) this.keepHead(stored);
   }
@@ -163,9 +171,8 @@ export class View implements Source {
     return this.moment.taken;
   }
 
-  private async begin(kind: ViewKind, taken: Promise<Timestamp>): Promise<Reader> {
+  private begin(kind: ViewKind, ts: Timestamp): Reader {
     const { session } = this;
-    const ts = await taken;
     if (kind.kind === "transaction") {
       kind.identity.begin(ts, kind.timestamp === "unique" || !session.client.oracle.names);
       this.reader = new Reader(session, ts, kind.identity, "fresh");
@@ -193,7 +200,7 @@ export class View implements Source {
   private keepHead(stored: StoredHead): void {
     // A later flush may have replaced this lock, and a locking read would take the head for the present one.
     if (stored.head.lock && stored.head.lock.startTs === this.reader?.identity?.owner?.startTs) return;
-    if (this.reads && this.heads.size < this.session.tuning.keptHeads) this.heads.set(stored);
+    this.heads.add(stored);
   }
 }
 

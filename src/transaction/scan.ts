@@ -1,10 +1,11 @@
 import { successor } from "../base/text-order.js";
+import type { Cell } from "../encoding/cell.js";
 import { decodeValue } from "../encoding/value.js";
 import type { Session } from "../io/session.js";
 import type { Source, ViewPage } from "../read/view.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
 import { keyId, keyRange, scanAfter, scanThrough } from "../store/key-range.js";
-import type { WriteBuffer } from "./buffer.js";
+import type { Buffered, WriteBuffer } from "./buffer.js";
 import type { Calls } from "./calls.js";
 
 /** Small at first, for callers who stop early. */
@@ -72,19 +73,22 @@ function merged(page: ViewPage, scan: Scan | ScanRow, buffer: WriteBuffer | unde
       return page.cells[index++];
     };
   const { start, end } = keyRange(page.edge ? scanThrough(scan, page.edge) : scan);
-  let low = keyId(start);
-  let high = keyId(end);
+  const [low, high] = [keyId(start), keyId(end)];
+  let last: Cell | undefined;
+  const nextOwn = (): Buffered | undefined =>
+    scan.reverse
+      ? buffer.first(low, last?.id ?? high, true)
+      : buffer.first(last ? successor(last.id) : low, high, false);
   return () => {
     for (;;) {
       const stored = page.cells[index];
-      const own = buffer.first(low, high, scan.reverse);
+      const own = buffer.size > 0 ? nextOwn() : undefined;
       const ownFirst =
         own && (!stored || (scan.reverse ? own.cell.id >= stored.cell.id : own.cell.id <= stored.cell.id));
       const found = ownFirst ? own : stored;
       if (!found) return undefined;
-      if (found.cell.id === stored?.cell.id) index++;
-      if (scan.reverse) high = found.cell.id;
-      else low = successor(found.cell.id);
+      if (found.cell.is(stored?.cell)) index++;
+      last = found.cell;
       if (ownFirst ? buffer.read(own).value : !buffer.hidesStored(found.cell)) return found;
     }
   };

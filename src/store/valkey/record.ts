@@ -19,8 +19,12 @@ export function fieldOf({ row, column }: Key): string {
 
 export function keyOf(field: string): Key {
   const end = field.indexOf("\0");
-  const row = field.slice(0, end).replace(/\x01[\x01\x02]/g, (pair) => (pair === "\x01\x01" ? "\0" : "\x01"));
-  return { row, column: field.slice(end + 1) };
+  const row = field.slice(0, end);
+  return { row: row.includes("\x01") ? unescaped(row) : row, column: field.slice(end + 1) };
+}
+
+function unescaped(row: string): string {
+  return row.replace(/\x01[\x01\x02]/g, (pair) => (pair === "\x01\x01" ? "\0" : "\x01"));
 }
 
 export function recordOf(stored: Buffer, key: Key): StoredRecord | PercolatorError {
