@@ -26,6 +26,12 @@ export class Bag<Member> {
     return true;
   }
 
+  takeAll(): Member[] {
+    const members = this.members();
+    this.slots.length = this.free.length = 0;
+    return members;
+  }
+
   members(): Member[] {
     return this.slots.filter((member) => member !== undefined);
   }

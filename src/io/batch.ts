@@ -49,6 +49,8 @@ class Audience implements Listener<Answer> {
 export class Batch {
   calls: Call[] = [];
   cancelTimer: (() => void) | undefined;
+  /** Among those in flight. */
+  slot = -1;
   private records = 0;
   private bytes = 0;
   private inOrder = true;

@@ -1,3 +1,4 @@
+import { Bag } from "../base/bag.js";
 import { isError, messageOf, PercolatorError, WriteRefused } from "../base/errors.js";
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import type { Runtime } from "../base/runtime.js";
@@ -34,7 +35,7 @@ export class Batcher {
 
   private open = new Batch();
   private readonly full: Batch[] = [];
-  private readonly inFlight = new Set<Batch>();
+  private readonly inFlight = new Bag<Batch>();
   private readonly commits: HeldCommits;
   private callsInFlight = 0;
   private scheduled = false;
@@ -78,7 +79,7 @@ export class Batcher {
   /** Fails every call, those under way too. */
   stop(error: PercolatorError): void {
     this.stopped ??= error;
-    for (const batch of this.inFlight) this.fail(batch, error);
+    for (const batch of this.inFlight.members()) this.fail(batch, error);
     for (const { listener } of this.commits.takeAll()) listener.reject(error);
     this.seal();
     for (const batch of this.full.splice(0)) batch.reject(error);
@@ -155,7 +156,7 @@ export class Batcher {
     if (trailer) operations.push(trailer.operation);
     this.requests++;
     this.operations += operations.length;
-    this.inFlight.add(batch);
+    batch.slot = this.inFlight.add(batch);
     this.callsInFlight += batch.calls.length;
     batch.cancelTimer = this.runtime.timer(requestTimeoutMs, "foreground", () =>
       this.fail(batch, unanswered(requestTimeoutMs)),
@@ -187,7 +188,7 @@ export class Batcher {
   private land(batch: Batch): boolean {
     batch.cancelTimer?.();
     if (this.open.calls.length > 0 || this.full.length > 0 || !this.commits.isEmpty) this.schedule();
-    if (!this.inFlight.delete(batch)) return false;
+    if (!this.inFlight.remove(batch, batch.slot)) return false;
     this.callsInFlight -= batch.calls.length;
     return true;
   }

@@ -9,8 +9,12 @@ export class KnownHeads {
 
   constructor(private readonly limit: number) {}
 
+  get size(): number {
+    return this.sorted.size + this.unsorted.length;
+  }
+
   hasRoomFor(heads: number): boolean {
-    return this.sorted.size + this.unsorted.length + heads <= this.limit;
+    return this.size + heads <= this.limit;
   }
 
   add(stored: StoredHead): void {

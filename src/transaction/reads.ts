@@ -9,7 +9,7 @@ import { listRows } from "./list-rows.js";
 import type { Hit } from "./page-reads.js";
 import { type AnyListOptions, type ListOptions, queryOf } from "./query.js";
 import { rowRange, type ScanOptions, tableRange } from "./range.js";
-import { columnsOf, readRow, scanCells } from "./scan.js";
+import { columnsOf, type Found, readRow, scanCells } from "./scan.js";
 import { type ColumnOf, checkedCell, type Table, tableName } from "./table.js";
 
 /** One cell of a scan. Testing `column` narrows the type of `value`. */
@@ -141,16 +141,14 @@ export abstract class Reads {
   }
 
   #entries<Columns>(range: Scan | ScanRow): AsyncIterableIterator<Entry<Columns>> {
-    const entries = scanCells(this.#source, range, true, ({ cell, value }) => {
-      return { row: cell.row, column: cell.column, value: decoded(value) } as Entry<Columns>;
-    });
-    scanners.set(entries, this);
-    return entries;
+    // A snapshot or manual transaction ends once nothing refers to it, so each of its scans does, by this `this`.
+    return scanCells(this.#source, range, true, (found) => this.#entry(found));
+  }
+
+  #entry<Columns>({ cell, value }: Found): Entry<Columns> {
+    return { row: cell.row, column: cell.column, value: decoded(value) } as Entry<Columns>;
   }
 }
-
-/** A snapshot or manual transaction ends once nothing refers to it, so each of its scans does. */
-const scanners = new WeakMap<object, Reads>();
 
 /** @internal */
 export function decoded<Value>(bytes: Uint8Array | undefined): Value | undefined {

@@ -1,3 +1,4 @@
+import { Bag } from "../../base/bag.js";
 import { ignore } from "../../base/errors.js";
 import { clearTimeout, setTimeout } from "../../base/unfaked.js";
 
@@ -48,7 +49,7 @@ export class Connection {
   private client: Client | undefined;
   private epoch = 0;
   private failure: Error | undefined;
-  private readonly waiting = new Set<(error: Error) => void>();
+  private readonly waiting = new Bag<(error: Error) => void>();
   /** Also what keeps the process alive while a reply is owed, as our sockets never do. */
   private readonly watchdog: NodeJS.Timeout;
 
@@ -89,17 +90,16 @@ export class Connection {
   close(reason: Error = lost()): void {
     this.failure ??= reason;
     clearTimeout(this.watchdog);
-    for (const reject of this.waiting) reject(reason);
-    this.waiting.clear();
+    for (const reject of this.waiting.takeAll()) reject(reason);
     this.line.hangUp();
   }
 
   private watch<T>(reply: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.idle) this.watchdog.refresh().ref();
-      this.waiting.add(reject);
+      const slot = this.waiting.add(reject);
       const settle = (): void => {
-        if (!this.waiting.delete(reject)) return;
+        if (!this.waiting.remove(reject, slot)) return;
         if (this.idle) this.watchdog.unref();
         else this.watchdog.refresh();
       };
