@@ -68,6 +68,10 @@ async function allowPruning(session: Session, pass: Pass): Promise<void> {
   const names = Object.keys(pass.unresolved).map(Number);
   if (names.length > maxUnresolved)
     throw corrupt(`Damage keeps ${names.length} transactions from their outcome, so nothing is collected`);
-  const unresolved = names.length > 0 ? names : undefined;
-  await updateControl(session, (control) => (control.pruneBelow < line ? { pruneBelow: line, unresolved } : undefined));
+  await updateControl(session, (control) => {
+    const { pruneBelow, unresolved } = control;
+    // One that an earlier pass found finished stays so: a late call has put its lock back.
+    const held = names.filter((name) => name >= pruneBelow || unresolved?.includes(name));
+    return pruneBelow < line ? { pruneBelow: line, unresolved: held.length > 0 ? held : undefined } : undefined;
+  });
 }

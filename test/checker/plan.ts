@@ -5,8 +5,17 @@ export type Step =
   /** `meanwhile` is taken `lagMs` after the reads were asked for, whether or not they have been answered. */
   | { kind: "get"; cells: string[]; meanwhile?: Step[]; lagMs?: number }
   | { kind: "getRow" | "deleteRow"; row: string }
-  /** `midway` is taken after the first cell. */
-  | { kind: "scan"; row?: string; start: string; end: string; reverse: boolean; limit?: number; midway?: Step[] }
+  /** `midway` is taken after the first cell. One that is `paged` is a `list`, and its limit counts rows. */
+  | {
+      kind: "scan";
+      row?: string;
+      start: string;
+      end: string;
+      reverse: boolean;
+      limit?: number;
+      midway?: Step[];
+      paged?: boolean;
+    }
   | { kind: "append" | "put"; cell: string; locking?: boolean; bytes?: number }
   | { kind: "lock"; cell: string }
   | { kind: "delete"; cell: string }
@@ -206,6 +215,8 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
         ? { row: row(), start: columnName(random.integer(0, 1)), end: columnName(random.integer(1, mix.columns)) }
         : { start: rowName(mix, first), end: rowName(mix, first + random.integer(1, 6)) };
       const limit = random.chance(0.25) ? random.integer(1, 4) : undefined;
+      if (!range.row && random.chance(0.2))
+        return { kind, ...range, reverse: random.chance(0.4), limit: random.integer(1, 2), paged: true };
       const { put = 0, delete: erase = 0, deleteRow = 0, lock = 0, flush = 0, wait = 0 } = weights;
       const others = { put, delete: erase, deleteRow, lock, flush, wait: wait + 0.1 };
       const midway = random.chance(0.3) ? drawSteps(random, mix, others) : undefined;

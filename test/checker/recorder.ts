@@ -1,7 +1,7 @@
 import type { Database, ManualTransaction, Snapshot, Transaction } from "percolator-kv";
 import type { Attempt } from "./history.js";
 import { allSteps, forgetsAwait, optionsOf, type Plan, takesLock } from "./plan.js";
-import { abandoned, type Setting, Steps } from "./steps.js";
+import { abandoned, listOf, type Setting, Steps, split } from "./steps.js";
 
 export interface RecorderOptions extends Setting {
   db: Database;
@@ -100,6 +100,15 @@ export class Recorder {
       if (!(forgetsAwait(plan) && code === "INVALID_ARGUMENT")) expectedCode(error);
       return attempt;
     }
+  }
+
+  /** Reads one cell with no transaction. */
+  async glance(id: string, cell: string): Promise<void> {
+    const { db, lists, now } = this.options;
+    const attempt = newAttempt(id, now(), { style: "snapshot", steps: [] });
+    attempt.operations.push({ kind: "read", cell, list: listOf(await db.get(lists, ...split(cell))) });
+    attempt.finished = now();
+    this.end(attempt, "committed");
   }
 
   /** Asks `db.outcome` about an attempt that was reported unknown, whichever client made it. */

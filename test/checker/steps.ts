@@ -24,7 +24,7 @@ export function listOf(value: string | undefined): List | null {
   return value === undefined ? null : value.trimStart().split(",");
 }
 
-function split(cell: string): [row: string, column: string] {
+export function split(cell: string): [row: string, column: string] {
   const slash = cell.indexOf("/");
   return [cell.slice(0, slash), cell.slice(slash + 1)];
 }
@@ -75,7 +75,7 @@ export class Steps {
       case "deleteRow":
         return this.deleteRow(step.row, []);
       case "scan":
-        return this.scan(step);
+        return step.paged ? this.list(step) : this.scan(step);
       case "lock":
         return void (await this.lock(step.cell));
       case "append": {
@@ -274,6 +274,19 @@ export class Steps {
     }
     scan.complete = count !== limit;
     scan.at = now();
+  }
+
+  /** One page of whole rows. */
+  private async list({ start, end, reverse, limit }: Step & { kind: "scan" }): Promise<void> {
+    const { rows, cursor } = await this.tx.list(this.setting.lists, { start, end, reverse, limit });
+    const found = rows.flatMap(({ row, value }) => {
+      const cells = Object.entries(value).map(([column, list]): [string, List] => [
+        `${row}/${column}`,
+        listOf(list) as List,
+      ]);
+      return reverse ? cells.reverse() : cells;
+    });
+    this.operations.push({ kind: "scan", start, end, reverse, complete: !cursor, found, at: this.setting.now() });
   }
 
   private async savepoint({ steps, undo, stray }: Step & { kind: "savepoint" }): Promise<void> {

@@ -99,9 +99,9 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return drawIndexedAction(
         random,
         kind,
-        { scene: mix.firstRow ?? 0, isPlain: !random.chance(climate.freedom), indexes },
+        { scene: mix.firstRow ?? 0, isPlain: !random.chance(climate.freedom), isLead, indexes },
         manner(),
-        random.chance(isLead ? climate.waiting : 0.1) ? holdMs() : 0,
+        random.chance(isLead || kind === "readPages" ? climate.waiting : 0.1) ? holdMs() : 0,
       );
     case "backup":
       return {
@@ -113,6 +113,8 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
         afterMs: random.chance(0.4) ? climate.gapMs / 2 : undefined,
         meddles: watchers.length > 0 && random.chance(0.7),
       };
+    case "glance":
+      return { kind, cell: random.pick(cellsOf(mix)) };
     case "inspect":
       return { kind, what: random.pick(inspections), cell: random.pick(cellsOf(mix)) };
     default:

@@ -1,4 +1,5 @@
 import type { Database } from "../../src/index.js";
+import { maxDeadlineMs } from "../../src/protocol/head.js";
 import type { List } from "../checker/history.js";
 import { listOf } from "../checker/steps.js";
 import type { Client } from "./client.js";
@@ -7,6 +8,7 @@ import type { Observers } from "./observers.js";
 import { checkExport } from "./referee/exports.js";
 import type { Action } from "./scenario.js";
 import { collect } from "./tables.js";
+import { epochMs } from "./virtual-time.js";
 import type { World } from "./world.js";
 
 interface Backup {
@@ -117,23 +119,32 @@ export class Backups {
       });
     }
     const again = await collect(library.exportBackup(copy));
-    // A restore leaves out an output that was being cleared.
+    // A restore leaves out an output that was being cleared, and cells expire in the copy too.
     const [before, after] = [backup.lines, again].map((lines) =>
-      cellsIn(lines).filter(({ table }) => table !== "log output"),
+      lines
+        .map((line) => JSON.parse(line))
+        .filter(({ kind, table, deadlineMs = Infinity }) => {
+          const mayBeGone =
+            table === "log output" || deadlineMs <= (world.skewed ? maxDeadlineMs : epochMs + world.time.nowMs);
+          return (kind === "cell" || kind === "index") && !mayBeGone;
+        }),
     );
     if (JSON.stringify(before) !== JSON.stringify(after))
       world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);
     const wasClearing = backup.lines.some((line) => line.includes('"clearing":["log output"]'));
-    if (wasClearing && cellsIn(again).length > after.length)
+    if (wasClearing && cellsIn(again).some(({ table }) => table === "log output"))
       world.violate("backup", `${backup.name} was restored with an output that was being cleared`);
     if (world.random.chance(0.4)) {
       // A second restore is refused, and a copy of the copy is as good.
       const accepted = () => world.violate("backup", `${backup.name} was restored over data`);
-      if (before.length > 0) await library.restoreBackup(copy, again).then(accepted, () => "it must be refused");
+      if (before.some(({ kind, deadlineMs }) => kind === "cell" && !deadlineMs))
+        await library.restoreBackup(copy, again).then(accepted, () => "it must be refused");
       await copy.close();
       copy = await last.connect(`${backup.name}.again`);
       await library.restoreBackup(copy, again);
     }
+    if (before.some(({ kind }) => kind === "index"))
+      for (const fault of (await library.check(copy)).messages) world.violate("backup", fault);
     let runs: Run[] = [];
     if (observers.watchers.length > 0) {
       // The recipes' workers would report to the judges of the original.

@@ -54,9 +54,9 @@ export class Client {
   /** A database over this client's link. One that is opened after the faults is patient, and collects when told to. */
   connect(namespace?: string, stores = this.world.settings.place ?? {}): Promise<Database> {
     const { library, settings, healed } = this.world;
-    const { lockTtlMs, retentionMs, timeoutMs } = settings;
+    const { lockTtlMs, retentionMs, timeoutMs, commit } = settings;
     const tuning = healed ? { ...settings.tuning, ...settings.lastTuning } : settings.tuning;
-    const limits = healed ? { retentionMs: Infinity } : { retentionMs, timeoutMs };
+    const limits = healed ? { retentionMs: Infinity } : { retentionMs, timeoutMs, commit };
     return library.open(this.link, {
       runtime: this.process,
       namespace,
@@ -75,7 +75,7 @@ export class Client {
     const { storeRequests, storeOperations, open, ...counters } = this.db.stats();
     addCounts(this.world.counts, counters);
     const isPlain = this.world.scenario.tasks.every(({ action }) =>
-      ["transaction", "gc", "outcome"].includes(action.kind),
+      ["transaction", "glance", "gc", "outcome"].includes(action.kind),
     );
     if (isPlain && !this.gone && counters.unknownCommits > this.unknownsHeard)
       this.world.violate("retry", `${this.name} kept an unknown outcome from its caller`);
@@ -154,6 +154,8 @@ export class Client {
         return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal })).finally(() => {
           this.link.damage = 0;
         });
+      case "glance":
+        return recorder.glance(name, action.cell);
       case "watch":
         return void this.workload.watches.watch(this, action);
       case "service":

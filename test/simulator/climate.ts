@@ -53,9 +53,10 @@ export interface Climate {
   faults: Partial<Record<Fault["kind"], number>>;
   /** The chance that a task has a fault. At 0, the lead has none either. */
   faultRate: number;
-  /** The same for the lead, and for some roles. */
+  /** The same for the lead, for some roles, and for those among the openers. */
   leadFaults: number;
   roleFaults: Partial<Record<Role, number>>;
+  openerFaults: Partial<Record<Role, number>>;
   /** The same for one who waits of its own accord, if that is not a quarter of `faultRate`. */
   waiterFaults?: number;
   /** Where the faults of a transaction strike, and where those of some other tasks do, if not in the usual places. */
@@ -72,6 +73,8 @@ export interface Climate {
   /** The chances that one who waits has locked a cell first, and that it takes any steps before and after. */
   holding: number;
   roaming: number;
+  /** The chance that it waits for a read of its own instead, and locks a cell meanwhile. */
+  lagging: number;
   /** The chances that the lead takes two phases, and that it writes every cell. */
   leadLocks: number;
   leadSpans: number;
@@ -123,7 +126,7 @@ export function drawClimate(random: Random): Climate {
   return {
     settings,
     mix: drawMix(random, gapMs),
-    clients: "ABCD",
+    clients: "ABCDEF",
     scenes: 6,
     plots: 1,
     freshCells: random.chance(0.85),
@@ -140,12 +143,13 @@ export function drawClimate(random: Random): Climate {
     gapMs,
     lulls: 0.4,
     laterLulls: 0.06,
-    actions: { transaction: 100, audit: random.pick([20, 50]), outcome: random.pick([0, 0, 10]) },
+    actions: { transaction: 100, audit: random.pick([20, 50]), glance: 12, outcome: random.pick([0, 0, 10]) },
     watchers: [],
     faults: vary(random, faultWeights, random.pick(["slow-request", "pause-before"])),
     faultRate: random.pick([0.1, 0.1, 0.4, 0.8]),
     leadFaults: 0.95,
     roleFaults: { churn: 0, settled: 0.8 },
+    openerFaults: {},
     aim: "anywhere",
     aims: {},
     sluggish: [],
@@ -155,6 +159,7 @@ export function drawClimate(random: Random): Climate {
     othersWaiting: 0.5,
     holding: 0.15,
     roaming: 0.45,
+    lagging: 0.3,
     leadLocks: 0,
     leadSpans: 0,
     audits: { one: 3, all: 2, twice: 2, late: 1, often: 1 },

@@ -121,13 +121,17 @@ export class Excuses {
     if (world.settings.echoes && world.disturbed) return true;
     if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
     const steps = stepsOf(plan);
+    // A lock can be placed where a newer write or a fence has been buried, and only the commit finds that out.
+    const buries = world.settings.tuning.deadCells !== undefined;
     if (plan.style === "manual" && locksItsOnlyCell(plan)) {
       // Until it has the lock, the forced rollback of a younger rival may close the cell to it.
-      return others.some((other) => other.plan.async || (last.operations.length === 0 && this.isShaky(other)));
+      return others.some(
+        (other) => other.plan.async || ((last.operations.length === 0 || buries) && this.isShaky(other)),
+      );
     }
     if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const flushed = plan.steps.findLastIndex(({ kind }) => kind === "flush");
-    const isHeld = (step: Step, index: number) => takesLock(step) || index < flushed;
+    const isHeld = (step: Step, index: number) => takesLock(step) || (index < flushed && !buries);
     const held = plan.steps.flatMap((step, index) => ("cell" in step && isHeld(step, index) ? step.cell : []));
     const cells = world.cells.filter((cell) => !held.includes(cell) && steps.some((step) => writes(step, cell)));
     const isAnyCell =

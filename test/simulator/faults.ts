@@ -22,18 +22,19 @@ const looking: AimName[] = [
   "restore",
 ];
 
-function aimOf(random: Random, { aim, actions, watchers, mix }: Climate, action: Action): AimName {
+function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Action): AimName {
   switch (action.kind) {
     case "transaction":
       if (action.plan.steps.some((step) => "lagMs" in step)) return "answers";
       if (action.plan.style !== "snapshot" && action.plan.style !== "past") return aim;
-      return random.chance(mix.async / 2) ? "questions" : "reads";
+      return random.chance(0.35) ? "questions" : "reads";
     case "startWorker":
     case "startRecipe":
       return random.chance(actions.removeLog ? 0.5 : 0.1) ? "registry" : "runs";
     case "pair":
       return random.pick(["writes", "pastCommit", "locks"] as const);
     case "readPairs":
+    case "glance":
     case "watch":
       return "reads";
     case "readLoans":

@@ -7,7 +7,7 @@ export type RowChange = { row: string; columns?: Record<string, unknown>; flush:
 export type IndexedAction<Manner> = { table: string } & (
   | { kind: "writeRows"; changes: RowChange[]; reads: boolean; waitMs: number; manner: Manner }
   | { kind: "buildIndexes" }
-  | { kind: "readPages"; old: boolean }
+  | { kind: "readPages"; old: boolean; waitMs: number }
   | { kind: "drop"; index: string | undefined }
 );
 
@@ -16,20 +16,21 @@ const columnsOf: Record<string, string[]> = { byA: ["a"], byBA: ["a", "b"], byU:
 export function drawIndexedAction<Manner>(
   random: Random,
   kind: IndexedAction<Manner>["kind"],
-  { scene, isPlain, indexes }: { scene: number; isPlain: boolean; indexes: string[] },
+  { scene, isPlain, isLead, indexes }: { scene: number; isPlain: boolean; isLead: boolean; indexes: string[] },
   manner: Manner,
   waitMs: number,
 ): IndexedAction<Manner> {
   const table = `members${scene}`;
   if (kind === "buildIndexes") return { kind, table };
-  if (kind === "readPages") return { kind, table, old: random.chance(0.5) };
+  if (kind === "readPages") return { kind, table, old: random.chance(0.5), waitMs };
   if (kind === "drop") return { kind, table, index: random.pick([...indexes, ...indexes, undefined]) };
   if (isPlain) {
     // The columns of one key in one row or, for a unique key, in either of two rows or both.
     const index = random.pick(indexes);
-    const one = { [random.pick(columnsOf[index])]: random.pick([1, 1, 2, undefined, undefined]) };
-    const columns = index === "byBA" && random.chance(0.2) ? { a: 3, b: 4 } : one;
-    const rows = index === "byU" ? random.pick([["x"], ["y"], ["x", "y"]]) : ["x"];
+    const value = random.chance(isLead || index === "byU" ? 0.2 : 0.5) ? undefined : random.integer(1, isLead ? 9 : 2);
+    const one = { [random.pick(columnsOf[index])]: value };
+    const columns = index === "byBA" && !isLead && random.chance(0.25) ? { a: 3, b: 4 } : one;
+    const rows = index !== "byU" ? ["x"] : random.chance(isLead ? 0.1 : 0.6) ? ["x", "y"] : [random.pick(["x", "y"])];
     const flush = random.chance(0.1);
     return { kind, table, changes: rows.map((row) => ({ row, columns, flush })), reads: flush, waitMs, manner };
   }

@@ -43,7 +43,10 @@ export class IndexedRows {
       case "readPages": {
         if (!action.old) return db.transaction((tx) => this.compare(tx, table));
         const snapshot = await db.snapshot();
-        return this.compare(snapshot, table).finally(() => snapshot.close());
+        return client.process
+          .sleep(action.waitMs)
+          .then(() => this.compare(snapshot, table))
+          .finally(() => snapshot.close());
       }
     }
   }

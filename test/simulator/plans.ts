@@ -23,7 +23,7 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
     else if (writes && random.chance(climate.holding)) {
       const first = random.pick<Step[]>([[{ kind: "lock", cell }], [{ kind: "append", cell }, { kind: "flush" }]]);
       steps.splice(0, random.chance(0.6) ? steps.length : 0, ...first, wait, { kind: "append", cell });
-    } else if (writes && mix.steps.lock > 0 && random.chance(0.3)) {
+    } else if (writes && mix.steps.lock > 0 && random.chance(climate.lagging)) {
       const meanwhile: Step[] = [{ kind: "lock", cell: someCells(random, mix, 1)[0] }];
       steps.splice(0, steps.length, {
         kind: "get",
@@ -86,6 +86,13 @@ export function drawMember(random: Random, climate: Climate): Plan {
 }
 
 function drawRead(random: Random, mix: Mix): Step {
+  if (random.chance(0.12))
+    return {
+      ...scanAll(mix),
+      reverse: random.chance(0.5),
+      limit: random.integer(1, 2),
+      paged: random.chance(0.6),
+    } as Step;
   return random.chance(0.3) ? scanAll(mix) : { kind: "get", cells: someCells(random, mix, random.pick([1, 3])) };
 }
 

@@ -137,6 +137,14 @@ export const regressions = {
     [420, "C", abandoning(lock(x))],
   ]),
 
+  "a lock is put back, and a pass then finds it damaged": script([
+    [100, "A", once(append(x), append(y)), fault("duplicate", locking(y), 1400)],
+    [200, "B", once(get(y), remove(y))],
+    [1000, "B", gc],
+    [1600, "G", { kind: "gc", keepMs: 0, meetsDamage: true }],
+    [2200, "B", once(get(y))],
+  ]),
+
   "a function wraps the conflict of a flush": script([
     fill,
     [100, "A", transaction({ style: "retried", wraps: true })(append(x), wait(40), flush)],

@@ -35,6 +35,8 @@ export interface Settings {
   loops: number;
   /** The clients' default, which also bounds their handlers. */
   timeoutMs?: number;
+  /** The clients' default. */
+  commit?: "async" | "two-phase";
   /** Collectors find no lease, as if every one were late. */
   hiddenLeases?: boolean;
   /** The chance that the removal or replacement of a record is followed by a late duplicate of a call that once made it. */
@@ -112,6 +114,8 @@ export type Action =
   /** With `mustCommit`, a script says that nothing in it excuses a failure. */
   | { kind: "transaction"; plan: Plan; mustCommit?: boolean; twice?: boolean }
   | { kind: "gc"; keepMs: number; meetsDamage?: boolean }
+  /** `db.get`, which takes no snapshot. */
+  | { kind: "glance"; cell: string }
   | WatchAction
   | ServiceAction
   | LoanAction

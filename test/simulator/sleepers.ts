@@ -27,5 +27,10 @@ export function drawSleeper(random: Random, { mix, holding }: Climate, ms: numbe
     ? some({ get: 0, scan: 0, change: 0, flush: 3, lock: 3, locks: 1 }, 2)
     : some({ get: 4, scan: 2, change: 1, flush: 0, lock: 0, locks: 0 }, 2);
   const after = some({ get: 2, scan: 1, change: 2, flush: 1, lock: 2, locks: 2 }, 2);
-  return [...before, { kind: "wait", ms, freezes: random.chance(0.4) }, ...after, change()];
+  return [
+    ...before,
+    { kind: "wait", ms, freezes: random.chance(0.4) },
+    ...after,
+    ...(random.chance(0.7) ? [change()] : []),
+  ];
 }

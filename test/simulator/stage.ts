@@ -7,7 +7,7 @@ import { drawMember, fill } from "./plans.js";
 import type { Action, Fault, Task } from "./scenario.js";
 
 /** These are played once for each plot. The others concern the whole store. */
-const inEachPlot: Role[] = ["transaction", "audit", "churn"];
+const inEachPlot: Role[] = ["transaction", "audit", "glance", "churn"];
 
 /** A client may start several of these at once. */
 const inBursts: Role[] = ["transaction", "lend", "ring", "count", "enqueue", "index", "writeRows"];
@@ -25,7 +25,8 @@ export class Stage {
     private readonly random: Random,
     private readonly climate: Climate,
   ) {
-    this.nowMs = climate.gapMs;
+    // By then the clients have opened.
+    this.nowMs = Math.max(climate.gapMs, 60 * climate.settings.latencyMs);
   }
 
   addScene(scene: number): void {
@@ -43,7 +44,9 @@ export class Stage {
         if ((plot > 0 && !inEachPlot.includes(role)) || (role === "churn" && !random.chance(climate.churn))) continue;
         const atMs = starts[index] + (plot * climate.gapMs) / 10;
         const client = index === lead ? leads[plot] : this.clientFor(role, index);
-        const chance = index === lead ? climate.leadFaults : (climate.roleFaults[role] ?? climate.faultRate);
+        const asOpener = index < climate.openers.length ? climate.openerFaults[role] : undefined;
+        const chance =
+          index === lead ? climate.leadFaults : (asOpener ?? climate.roleFaults[role] ?? climate.faultRate);
         this.addPart(own, atMs, client, role, index === lead, chance, () => this.drawRelease(starts, index));
       }
       if (random.chance(climate.onlookers)) this.addOnlookers(own, starts.slice(lead));
@@ -160,6 +163,14 @@ export class Stage {
   private add(atMs: number, client: string, action: Action, faults: Fault[], joins = false): void {
     const { tasks, random } = this;
     const name = `T${tasks.length + 1}`;
-    tasks.push({ name, client, atMs: Math.floor(atMs), seed: random.integer(0, 2 ** 30), action, faults, joins });
+    tasks.push({
+      name,
+      client,
+      atMs: Math.floor(10 * atMs) / 10,
+      seed: random.integer(0, 2 ** 30),
+      action,
+      faults,
+      joins,
+    });
   }
 }

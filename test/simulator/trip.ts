@@ -78,6 +78,7 @@ export class Trip {
     const { batch, heard, sender } = this;
     const call = batch.operations[index];
     if (heard) batch.answers[index] = batch.link.damage ? damaged(batch.link.damage, call, answer) : answer;
+    if (heard) batch.store.referee?.heard(batch.link, call, answer);
     sender.world.trace?.(
       sender.name,
       `  ${describeCall(call)} → ${describeAnswer(call, answer)}${heard ? "" : " (unheard)"}`,

@@ -104,5 +104,10 @@ export const graveBugs: PlantedBug[] = [
     "unresolved?.includes(lock.startTs)",
     "false",
   ]),
+  bug("damage brings a lock that was put back to life", "a lock is put back, and a pass then finds it damaged", [
+    "gc/pass.ts",
+    "name >= pruneBelow || ",
+    "true || ",
+  ]),
   bug("the long values of a damaged head are collected", retention, ["gc/sweeps.ts", "?? true;", "?? false;"]),
 ];

@@ -1,9 +1,11 @@
+import { cellAt } from "../../../src/encoding/cell.js";
 import { decodeValue } from "../../../src/encoding/value.js";
 import { writeAt } from "../../../src/protocol/head.js";
 import type { Footprint } from "../../checker/footprint.js";
 import { type Attempt, type List, show } from "../../checker/history.js";
-import { listOf } from "../../checker/steps.js";
+import { listOf, split } from "../../checker/steps.js";
 import type { Book, Transaction, Version } from "./book.js";
+import { isValidated } from "./validation.js";
 
 /**
  * Holds what the callers saw and were told against what was committed, and at which timestamps. The checker needs two
@@ -68,12 +70,14 @@ export class Attempts {
     const seen = [...reads].filter(([cell]) => !isPeers(cell));
     const [lowTs, highTs] = [attempt.began, pinned].map((tick) => this.book.counter.at(tick));
     const relied = [...writes.keys()];
-    const isValidated = attempt.serializable || (transaction && this.isShared(transaction, attempt.id));
-    for (const [cell] of seen) if (isValidated || locked.has(cell)) relied.push(cell);
+    const isSerializable = attempt.serializable || (transaction && this.isShared(transaction, attempt.id));
+    for (const [cell] of seen) if (isSerializable || locked.has(cell)) relied.push(cell);
     let leastTs = lowTs;
     if (transaction && typeof transaction.fate === "object") {
       const { commitTs, recovered } = transaction.fate;
       for (const cell of relied) leastTs = Math.max(leastTs, writeAt(versionsOf(cell), commitTs - 1)?.commitTs ?? 0);
+      const unchecked = relied.find((cell) => !isValidated(this.book, transaction, cellAt("lists", ...split(cell))));
+      if (unchecked) return `committed with no check of ${unchecked}`;
       if (!recovered) leastTs = Math.max(leastTs, transaction.control.safePoint);
     }
     const explains = (ts: number) =>

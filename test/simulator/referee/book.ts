@@ -3,10 +3,12 @@ import { type Control, emptyCatalogue, firstControl } from "../../../src/encodin
 import { homeStore, storeOfTable } from "../../../src/encoding/placement.js";
 import type { Notification } from "../../../src/io/notifications.js";
 import { type Change, type Commit, emptyHead, type Head, type Write } from "../../../src/protocol/head.js";
+import type { Atomic } from "../../../src/store/contract.js";
 import { bisect } from "../../checker/bisect.js";
 import { describeCell } from "../describe.js";
 import type { Link } from "../link.js";
 import type { World } from "../world.js";
+import type { Look } from "./validation.js";
 
 /** What the store holds of one cell, and all that was ever committed to it. */
 export class Page {
@@ -41,7 +43,9 @@ export interface Version extends Write {
 export class Transaction {
   readonly changes = new Map<Page, Change>();
   primary: Page | undefined;
-  isStep = false;
+  /** Of a commit in one phase. */
+  step: Atomic | undefined;
+  isAsync = false;
   isSealed = false;
   /** The counter at its last lock or seal. */
   floorTs = 0;
@@ -93,6 +97,7 @@ export class Book {
   readonly takers: (Link | undefined)[] = [undefined];
   /** When each client last moved the counter. */
   readonly movedAt = new Map<Link | undefined, number>();
+  readonly looks = new Map<Link | undefined, Look[]>();
   readonly commitTimes = new Set<number>();
   /** Those in the store, by the id of their key. */
   readonly notices = new Map<string, Notice>();

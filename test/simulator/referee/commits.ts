@@ -43,7 +43,7 @@ export function commitPoint(book: Book, transaction: Transaction, commit: Commit
     if (checkObservers(book, transaction, page)) isObserved = true;
   }
   // The notifications came after the timestamp, unless all was one step.
-  if (isObserved && !transaction.isStep && !transaction.isSealed)
+  if (isObserved && !transaction.step && !transaction.isSealed)
     expectSign(book, link, book.counter.reached(commitTs), "its notifications");
 }
 
@@ -68,9 +68,10 @@ function checkIndexes(book: Book, { control, changes }: Transaction, page: Page,
 }
 
 /** Says whether any watches the cell. */
-function checkObservers(book: Book, { control }: Transaction, page: Page): boolean {
+function checkObservers(book: Book, { control, isAsync }: Transaction, page: Page): boolean {
   const acked = observerOfAckTable(page.cell.table);
-  if (acked !== undefined && !isRegistered(control, acked)) book.foul(page, "was acknowledged after its removal");
+  if (acked !== undefined && (isAsync || !isRegistered(control, acked)))
+    book.foul(page, "was acknowledged with no check of its registration");
   if (acked !== undefined) checkNewAck(book, page, acked);
   const owed = control.observers.filter((each) => watches(each, page.cell) && isRegistered(book.control, each.id));
   for (const { id, name } of owed) {

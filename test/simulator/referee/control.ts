@@ -1,6 +1,7 @@
 import { type Control, registrationOf, versionOf } from "../../../src/encoding/control-record.js";
 import { covers } from "../../../src/encoding/index-cells.js";
 import { observerOfAckTable } from "../../../src/encoding/keys.js";
+import { unannouncedMs } from "../../../src/io/lease.js";
 import type { Lock } from "../../../src/protocol/head.js";
 import type { Origin } from "../trip.js";
 import type { Book, Page } from "./book.js";
@@ -15,6 +16,7 @@ export function controlSwapped(book: Book, after: Control, { link }: Origin): vo
   const hasFallen = (["safePoint", "pruneBelow", "buryBelow"] as const).some((line) => after[line] < before[line]);
   if (hasFallen || after.pruneBelow > after.safePoint || after.version !== before.version + 1)
     book.foul(undefined, "the control record went back, or pruning overtook the safe point");
+  if (after.safePoint > before.safePoint) checkRetention(book, after);
   const forbid = (step: string, isOlder: (page: Page, lock: Lock, under: Control) => boolean | undefined) => {
     for (const page of book.pages.values()) {
       const { lock } = page.head;
@@ -60,4 +62,16 @@ export function controlSwapped(book: Book, after: Control, { link }: Origin): vo
   for (const page of book.pages.values()) {
     if (page.head.writes.length > 0 && !isPlacedBy(after.placements, page)) book.foul(page, "was left behind");
   }
+}
+
+/** A pass spares what it was told to keep, and in any case the transactions that are too young to have a lease. */
+function checkRetention(book: Book, { safePoint, retentionMs }: Control): void {
+  const { world, counter } = book;
+  if (world.skewed) return;
+  const asked = world.scenario.tasks.map(({ action }) => (action.kind === "gc" ? action.keepMs : Infinity));
+  const keepMs = world.healed || world.settings.placing ? 0 : Math.min(retentionMs, ...asked);
+  // Clocks count whole milliseconds.
+  const ageMs = world.time.nowMs - world.msAt(counter.reached(safePoint)) + 2;
+  if (ageMs < Math.max(keepMs, unannouncedMs))
+    book.foul(undefined, `the safe point ${safePoint} was only ${ageMs} ms old`);
 }

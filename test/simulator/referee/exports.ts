@@ -1,5 +1,6 @@
 import { type Registration, watches } from "../../../src/encoding/control-record.js";
-import { isPut, writeAt } from "../../../src/protocol/head.js";
+import { isLibraryTable } from "../../../src/encoding/placement.js";
+import { type CellName, isPut, writeAt } from "../../../src/protocol/head.js";
 import type { Book, Page } from "./book.js";
 import { acksOf, owedFrom } from "./notices.js";
 
@@ -10,10 +11,12 @@ interface Line {
   row?: string;
   column?: string;
   state?: string;
+  table?: string;
+  deadlineMs?: number;
 }
 
 /**
- * A backup owes each observer just what the store did in its snapshot, which was taken between these two ticks.
+ * A backup has the cells of its snapshot, and owes each observer just what the store did there. That snapshot was taken between these two ticks.
  * Where the answer depends on the very moment, either will do.
  */
 export function checkExport(book: Book, lines: readonly Line[], began: number, opened: number): void {
@@ -59,6 +62,14 @@ export function checkExport(book: Book, lines: readonly Line[], began: number, o
     return must ? "without its weak notification" : undefined;
   };
 
+  for (const page of book.pages.values()) {
+    const { cell, versions } = page;
+    const version = writeAt(versions, highTs);
+    if (!version || version.commitTs > lowTs || isLibraryTable(cell.table)) continue;
+    const line = lines.find((it) => it.kind === "cell" && cell.is(it as CellName));
+    if (isPut(version.change) ? !line || line.deadlineMs !== version.change.deadlineMs : line)
+      book.foul(page, `was exported as ${JSON.stringify(line)}`);
+  }
   for (const observer of observers) {
     for (const page of [...book.pages.values()]) {
       if (!watches(observer, page.cell) || page !== book.placed(page.cell)) continue;

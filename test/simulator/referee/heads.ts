@@ -1,4 +1,6 @@
+import { cellNamed } from "../../../src/encoding/cell.js";
 import { observerOfAckTable } from "../../../src/encoding/keys.js";
+import { hasPlacements } from "../../../src/io/placed.js";
 import { lastCommitTs } from "../../../src/protocol/bury.js";
 import { emptyHead, type Head, holdsValue, type Lock, lockOf, type Write } from "../../../src/protocol/head.js";
 import type { Origin } from "../trip.js";
@@ -22,7 +24,7 @@ export function headSwapped(book: Book, page: Page, after: Head, origin: Origin)
     book.foul(page, "was swapped for itself, which only makes others miss");
 
   if (write) written(book, page, lock, write, origin);
-  else if (lock && !lockOf(after, lock.startTs)) unlocked(book, page, lock, after.fence > before.fence);
+  else if (lock && !lockOf(after, lock.startTs)) unlocked(book, page, lock, after.fence > before.fence, origin);
   if (after.fence > before.fence && book.named(after.fence).fate === "open") book.named(after.fence).fate = "aborted";
   if (after.lock) {
     const own = lockOf(before, after.lock.startTs);
@@ -60,7 +62,7 @@ function locked(book: Book, page: Page, lock: Lock, { link, wallMs, isCalm }: Or
     book.foul(page, `was locked under ${lock.startTs}, which is not its client's to use`);
   if (isCalm && wallMs - lock.wallMs > lock.ttlMs / 2) book.foul(page, "was given a lock that was about to expire");
   if (transaction.fate !== "open") return;
-  if (!lock.primary) transaction.primary = page;
+  if (!lock.primary) Object.assign(transaction, { primary: page, isAsync: lock.secondaries !== undefined });
   transaction.changes.set(page, lock.change);
   transaction.floorTs = book.counter.last;
   transaction.lockedAt = page.lockedAt;
@@ -75,8 +77,16 @@ function relocked(book: Book, page: Page, before: Lock, after: Lock): void {
   if (after.pushed && after.secondaries) book.foul(page, "was pushed, though its commit is async");
 }
 
-function unlocked(book: Book, page: Page, lock: Lock, isFenced: boolean): void {
+function unlocked(book: Book, page: Page, lock: Lock, isFenced: boolean, { link }: Origin): void {
   const transaction = book.named(lock.startTs);
+  if (lock.secondaries && transaction.fate === "open" && link !== book.takers[lock.startTs]) {
+    const missing = lock.secondaries
+      .map((name) => book.placed(cellNamed(name)))
+      .filter((each) => !transaction.changes.has(each));
+    const isOpen = ({ head, grave }: Page) => Math.max(head.fence, grave.fence, book.control.pruneBelow) < lock.startTs;
+    if (missing.length > 0 && missing.every(isOpen) && !hasPlacements(book.control))
+      book.foul(page, "was rolled back while its owner could still place all its locks");
+  }
   if (transaction.fate === "open") transaction.fate = "aborted";
   if (page.versions.some((version) => version.transaction === transaction && !version.hasLanded))
     book.foul(page, `lost the write of ${lock.startTs}, which has committed`);

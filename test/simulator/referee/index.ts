@@ -5,6 +5,7 @@ import * as keys from "../../../src/encoding/keys.js";
 import { decodeJson } from "../../../src/encoding/record.js";
 import { emptyHead } from "../../../src/protocol/head.js";
 import type { Answer, Key, Operation, Put, StoredRecord, Swap } from "../../../src/store/contract.js";
+import type { Link } from "../link.js";
 import type { SimulatedStore } from "../store.js";
 import type { Origin } from "../trip.js";
 import type { World } from "../world.js";
@@ -14,6 +15,7 @@ import { headRemoved, headSwapped } from "./heads.js";
 import { noticeChanged } from "./notices.js";
 import { checkKept, checkReminded } from "./retention.js";
 import { OnePhaseSteps } from "./steps.js";
+import { readsHeads } from "./validation.js";
 
 /**
  * Sees every write to one database's stores, and holds it to the rules of docs/how-it-works.md. A broken rule does harm
@@ -37,6 +39,13 @@ export class Referee {
     if (kind !== "atomic") return;
     for (const put of operation.puts) this.changed(store, put, put, origin);
     if (operation.swaps.length > 0) this.steps.applied(operation, answer as number, origin);
+  }
+
+  /** The client is sent this answer. */
+  heard(link: Link, call: Operation, answer: Answer): void {
+    const { looks, world } = this.book;
+    if (readsHeads(call) && !looks.get(link)?.push({ at: world.now(), call, answer }))
+      looks.set(link, [{ at: world.now(), call, answer }]);
   }
 
   private counted(last: number, { link }: Origin): void {

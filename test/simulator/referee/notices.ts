@@ -36,7 +36,9 @@ export function noticeChanged(book: Book, key: Key, write: Put | Swap | undefine
   }
   const notice = { observerId: observer.id, cell, body, at: book.world.now() };
   book.notices.set(keyId(key), notice);
-  if (body.weak) book.weakNotices.push(notice);
+  if (!body.weak) return;
+  book.weakNotices.push(notice);
+  if (book.named(body.weak.startTs).isAsync) book.foul(book.placed(cell), "was notified weakly by an async commit");
 }
 
 /** What the observer has acknowledged of a cell, newest first. */

@@ -1,5 +1,6 @@
 import { cellOfKey } from "../../../src/encoding/cell.js";
 import { decodeHead } from "../../../src/encoding/head-record.js";
+import { controlKey } from "../../../src/encoding/keys.js";
 import type { Write } from "../../../src/protocol/head.js";
 import type { Atomic, Guard, StoredRecord } from "../../../src/store/contract.js";
 import { withStamp } from "../../../src/store/stamp.js";
@@ -32,13 +33,15 @@ export class OnePhaseSteps {
     const write = heads[0].head.writes[0];
     const transaction = book.named(write.startTs);
     Object.assign(transaction, {
-      isStep: true,
+      step,
       primary: heads[0].page,
       control: book.control,
       lockedAt: book.counter.reached(commitTs),
     });
     if (book.takers[write.startTs] !== origin.link || book.commitTimes.has(write.startTs))
       book.foul(heads[0].page, `was written under ${write.startTs}, which is not its client's to use`);
+    if (step.guards[0]?.row !== controlKey.row)
+      book.foul(heads[0].page, "was written with no guard on the control record");
     for (const { page, head } of heads) {
       transaction.changes.set(page, head.writes[0].change);
       // It could not have been fenced, had its owner fallen into doubt.

@@ -72,6 +72,7 @@ export const collection = {
 
   /** Snapshots are opened at once, and read only after the rest has happened. */
   latecomers(climate) {
+    if (climate.staples.length === 0) Object.assign(climate, { staples: ["churn", "churn"], scenes: 3 });
     Object.assign(climate, {
       audits: { late: 1 },
       lasting: 0.9,
@@ -103,5 +104,9 @@ export const collection = {
     Object.assign(climate.settings, { retentionMs: Infinity, hiddenLeases: true });
     climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
     climate.mix.long = 0.5;
+    // A known limit: while damage holds up one secondary, another that a late call puts back is rolled forward again.
+    if (!climate.settings.echoes) return;
+    climate.mix.rows = 2;
+    Object.assign(climate, { churn: 0.5, deleting: 1, filled: 0 });
   },
 } satisfies Record<string, Theme>;

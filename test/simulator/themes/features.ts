@@ -18,8 +18,11 @@ export const features = {
     });
     Object.assign(climate, { aim: random.pick(["locks", "commitPoint", "anywhere"]), actions: { transaction: 1 } });
     if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1, keptReads: 1 };
-    // Two that validate at once.
-    if (random.chance(0.25)) Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0 });
+  },
+
+  /** Several commit at once, and validate against each other. It comes after `skew`. */
+  duels(climate) {
+    Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0, onlookers: 0 });
   },
 
   /** Locks are taken before the commit. */

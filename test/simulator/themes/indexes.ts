@@ -6,7 +6,7 @@ export const indexes = {
     const { mix, settings } = climate;
     climate.actions = {
       writeRows: 100,
-      readPages: random.pick([0, 25]),
+      readPages: 25,
       buildIndexes: 10,
       drop: random.pick([0, 0, 15]),
     };
@@ -19,7 +19,7 @@ export const indexes = {
     ]);
     climate.staples.push("buildIndexes", ...(random.chance(0.4) ? (["writeRows"] as const) : []));
     Object.assign(climate, { scenes: 3, extras: random.pick([0, 1, 3]), filled: 0, freshCells: true });
-    Object.assign(climate, { onlooker: "readPages", onlookers: random.pick([0, 0, 0.5]), hazards: 0 });
+    Object.assign(climate, { onlooker: "readPages", onlookers: random.pick([0, 0.7]), hazards: 0 });
     Object.assign(mix, { serializable: random.pick([0, 0.5]), async: random.pick([0, 0.5, 1]) });
     climate.faults["crash-before"] = random.pick([1, 8]);
     climate.faults["cut-off"] = random.pick([1, 8]);
@@ -28,7 +28,7 @@ export const indexes = {
     // A build costs as much as all else in a scene.
     if (random.chance(0.8)) settings.indexes = [random.pick(["byA", "byBA", "byU"])];
     if (climate.freedom === 0) {
-      Object.assign(climate, { extras: random.pick([2, 3]), onlookers: 0, actions: { writeRows: 1 } });
+      Object.assign(climate, { extras: random.pick([2, 3]), actions: { writeRows: 1 } });
       mix.serializable = 0;
     }
     // A build takes some dozens of round trips, and should mostly end before the next task begins.
@@ -54,11 +54,11 @@ export const indexes = {
   /** It is the builder that is held, while writers come and go and another builder finishes. */
   builders(climate, random) {
     const isUnique = random.chance(0.5);
-    Object.assign(climate, { freedom: 0, extras: isUnique ? 1 : 3, actions: { writeRows: 1 }, waiting: 0, scenes: 4 });
+    Object.assign(climate, { freedom: 0, extras: 0, actions: { writeRows: 1 }, waiting: 0, scenes: 4, lasting: 0.85 });
     Object.assign(climate, { openers: [...(isUnique ? ["writeRows"] : []), "buildIndexes"], onlookers: 0, lulls: 0 });
-    Object.assign(climate, { staples: isUnique ? ["buildIndexes", "readPages"] : [], leadFaults: 0.1, lasting: 0.85 });
+    Object.assign(climate, { staples: [isUnique ? "buildIndexes" : "writeRows"], leadFaults: 0.1, faultRate: 0.1 });
+    Object.assign(climate, { openerFaults: { buildIndexes: 1, writeRows: 0 }, roleFaults: { writeRows: 0.8 } });
     climate.aims = { buildIndexes: [isUnique ? "building" : "firstScan"], writeRows: ["commitPoint"] };
-    climate.roleFaults = { buildIndexes: isUnique ? 0.6 : 1, writeRows: isUnique ? 0 : 0.6 };
     climate.faults = { "crash-before": 1 };
     Object.assign(climate.mix, { async: isUnique ? 0 : 1, serializable: 0 });
     climate.settings.indexes = [isUnique ? "byU" : "byA"];

@@ -44,6 +44,8 @@ export const observers = {
     settings.handlerFailures = random.pick([0, 0, 0, 0.6]);
     settings.handlerMs = climate.gapMs * random.pick([0, 2, 2 * has("chain")]);
     settings.finalBackup = random.chance(0.1);
+    settings.commit = random.pick([undefined, undefined, undefined, "async", "two-phase"]);
+    if (random.chance(0.15)) Object.assign(climate.mix, { rows: 1, columns: 2 });
   },
 
   /** Weak notifications alone. */
@@ -153,7 +155,8 @@ export const observers = {
   /** Its version is raised while a worker is held, and others start on the new one. It comes after `removal`. */
   rebuilds(climate) {
     Object.assign(climate, { openers: ["startWorker"], staples: ["removeLog", "startWorker", "startWorker", "audit"] });
-    Object.assign(climate, { aims: { startWorker: ["commitPoint", "firstScan"] }, roleFaults: { startWorker: 0.6 } });
+    Object.assign(climate, { aims: { startWorker: ["commitPoint", "firstScan"] }, roleFaults: { startWorker: 0.5 } });
+    climate.lasting = 0.85;
     Object.assign(climate, { extras: 0, scenes: 2, leadFaults: 0, faultRate: 0.02, filled: 1, workers: "UVW" });
     climate.faults = { "slow-request": 2, "pause-before": 1 };
     Object.assign(climate.settings, { rebuilds: 1, handlerMs: 0, handlerFailures: 0 });

@@ -17,8 +17,23 @@ export const races = {
   sleepers(climate, random) {
     const { mix } = climate;
     Object.assign(mix, { rows: 2, locking: random.pick([0, 0.7]) });
+    // Only these may get their names later than their snapshots.
+    mix.styles.retried = random.pick([2, 12]);
     Object.assign(mix.steps, { get: 6, lock: random.pick([0, 4]) });
     Object.assign(climate, { waiting: 1, faultRate: random.pick([0.1, 0.1, 0.6]), extras: 2, hazards: 0 });
+  },
+
+  /** A read is on its way while a locking read moves the snapshot. It comes after `sleepers`. */
+  refreshes(climate) {
+    Object.assign(climate, { roaming: 0, holding: 0, lagging: 1, othersWaiting: 0, onlookers: 0, leadSpans: 0 });
+    Object.assign(climate, {
+      actions: { churn: 1, transaction: 0.3 },
+      churn: 1,
+      deleting: 0.2,
+      lasting: 0.9,
+      lulls: 0,
+    });
+    Object.assign(climate.mix.steps, { lock: 4 });
   },
 
   /** A transaction keeps a lock for longer than that lives unrenewed, and others queue behind it. */
@@ -112,12 +127,13 @@ export const races = {
     Object.assign(climate.settings, { lockTtlMs: random.pick([100, 800]), raised: random.chance(0.15) });
   },
 
-  /** Each reader finishes only the one lock that it meets, so the others stay. It comes after `orphans`. */
+  /** Each reader finishes only the one lock that it meets, so the others stay. */
   piecemeal(climate) {
+    climate.mix.rows = Math.max(climate.mix.rows, 3);
     Object.assign(climate, { audits: { one: 1 }, actions: { transaction: 1e-3, audit: 1 }, leadSpans: 1, extras: 4 });
     Object.assign(climate, {
       faults: { "crash-before": 1 },
-      aim: "commitPoint",
+      aim: climate.mix.async < 1 ? "pastCommit" : "commitPoint",
       faultRate: 0.3,
       lulls: 0,
       laterLulls: 0,
