@@ -145,6 +145,7 @@ export class Recorder {
       attempt.opened = now();
       if (!moment) this.remember(snapshot.ts, attempt.began, []);
       await this.takeSteps(attempt, snapshot as unknown as Transaction, plan, false);
+      code = attempt.error;
     } catch (error) {
       code = expectedCode(error);
     } finally {
@@ -160,7 +161,9 @@ export class Recorder {
     const steps = new Steps(attempt.id, tx, this.options);
     attempt.operations = steps.operations;
     const swallow = (error: unknown) => {
-      if (isConflict(expectedCode(error)) && mayCommit) attempt.swallowed = true;
+      const code = expectedCode(error);
+      if (!mayCommit) attempt.error ??= code;
+      else if (isConflict(code)) attempt.swallowed = true;
     };
     try {
       for (const step of plan.steps) await (plan.stubborn ? steps.take(step).catch(swallow) : steps.take(step));

@@ -12,7 +12,7 @@ import { drawWatch } from "./watches.js";
 export function drawAction(random: Random, climate: Climate, holdMs: () => number, kind: Role, isLead = false): Action {
   const { mix, actions, watchers } = climate;
   const key = () => random.pick(["x", "x", "y"]);
-  const some = <T>(draw: () => T) => Array.from({ length: random.integer(1, mix.maxSteps - 1) }, draw);
+  const some = <T>(draw: () => T) => Array.from({ length: random.pick([1, 1, 2, 3, 4]) }, draw);
   const manner = () => ({
     async: random.chance(mix.async),
     twoPhase: random.chance(mix.twoPhase),
@@ -85,7 +85,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
         kind,
         tables: random.chance(0.5) ? tables : tables.reverse(),
         manner: manner(),
-        reopens: random.chance(0.65),
+        reopens: random.chance(0.55),
       };
     }
     case "readPairs":

@@ -118,8 +118,9 @@ export const aims = {
   /** Whoever meets a lock reads its primary, and then the other cells. */
   questions: [[headReads, 3, 1]],
   laterTimestamps: [[/^(increment|count)/, 2, 1]],
-  /** Notifications and reminders, which come between the locks and the commit point. */
-  hints: [[/^other write put [ne]/, 0]],
+  /** Notifications, reminders and history, which come between the locks and the commit point. */
+  hints: [[/^other write put [nye]/, 0]],
+  secondTimestamp: [[/^increment/, 1, 1]],
   secondaries: [[/^head lock.*secondary/, 0]],
   answers: [[headReads, 0]],
   backlog: [

@@ -131,6 +131,10 @@ export class Backups {
     );
     if (JSON.stringify(before) !== JSON.stringify(after))
       world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);
+    const [observed, kept] = [backup.lines, again].map(
+      (lines) => lines.filter((line) => line.includes('"kind":"observer"')).length,
+    );
+    if (kept < observed) world.violate("backup", `${backup.name} was restored without an observer`);
     const wasClearing = backup.lines.some((line) => line.includes('"clearing":["log output"]'));
     if (wasClearing && cellsIn(again).some(({ table }) => table === "log output"))
       world.violate("backup", `${backup.name} was restored with an output that was being cleared`);

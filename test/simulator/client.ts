@@ -37,7 +37,7 @@ export class Client {
     this.process = new VirtualProcess(world.time, random.integer(0, 2 ** 30));
     if (!world.healed) this.process.skewMs = (world.settings.skewMs ?? 0) * (2 * random.next() - 1);
     this.process.lag = world.settings.lag ?? 1;
-    this.link = new Link(world, name, this.process);
+    this.link = new Link(world, name, this.process, () => this.checkSteps(1));
   }
 
   async open(): Promise<this> {
@@ -114,18 +114,22 @@ export class Client {
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
     );
-    return this.act(name, action, abort?.signal, hooks).then(this.checkSteps, (error) => {
-      const isExcused = this.link.cut || (this.gone && (error as { code?: string }).code === "CLOSED");
-      if (!isExcused && !isExpected(error)) this.world.fail(error);
-    });
+    return this.act(name, action, abort?.signal, hooks).then(
+      () => this.checkSteps(0),
+      (error) => {
+        const isExcused = this.link.cut || (this.gone && (error as { code?: string }).code === "CLOSED");
+        if (!isExcused && !isExpected(error)) this.world.fail(error);
+      },
+    );
   }
 
-  private readonly checkSteps = (): void => {
+  /** `excepted` counts the transactions that are open and have sent no step that is still undecided. */
+  private checkSteps(excepted: number): void {
     const steps = this.world.referee?.steps;
     if (this.gone || !steps?.hasSent(this.link)) return;
     const { open, unknownCommits } = this.db.stats();
-    if (open + unknownCommits === 0) steps.checkSettled(this.link);
-  };
+    if (open === excepted && unknownCommits === 0) steps.checkSettled(this.link);
+  }
 
   async mustCommit(name: string, plan: Plan): Promise<void> {
     const attempt = await this.recorder.run(name, { timeoutMs: patientMs, ...plan });

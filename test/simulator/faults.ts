@@ -11,6 +11,7 @@ const looking: AimName[] = [
   "questions",
   "answers",
   "laterTimestamps",
+  "secondTimestamp",
   "backlog",
   "notifications",
   "upkeep",
@@ -99,7 +100,8 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
       ? (["slow-request", "slow-reply"] as const)
       : (["slow-request", "slow-request", "slow-request", "crawl"] as const);
   const kind = isDelay ? random.pick(delays) : random.weighted(aim === "restore" ? breakdowns : climate.faults);
-  if (kind === "cancel" && action.kind === "transaction" && random.chance(0.5)) return drawCancel(random, isBurst);
+  if (kind === "cancel" && action.kind === "transaction" && !isBurst && random.chance(0.3))
+    return drawCancel(random, false);
   // A worker may come to its call long after its task began.
   const ms = Math.ceil(climate.gapMs * random.next() * (aim === "runs" ? 5 : 1));
   const skip = random.integer(fewest, kind === "crawl" ? Math.max(fewest, most >> 1) : most);

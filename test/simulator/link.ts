@@ -42,6 +42,8 @@ export class Link implements Store, Sender {
     readonly world: World,
     readonly name: string,
     private readonly process: VirtualProcess,
+    /** Called as a commit in one phase goes out. */
+    private readonly beforeStep: () => void,
   ) {}
 
   /** The faults of a task that starts now. */
@@ -96,7 +98,9 @@ export class Link implements Store, Sender {
       return request.replied.promise;
     }
     for (const step of operations) {
-      if (step.kind === "atomic" && step.swaps.length > 0) store.referee?.steps.sent(store, step, this);
+      if (step.kind !== "atomic" || step.swaps.length === 0) continue;
+      if (namespace === "percolator") this.beforeStep();
+      store.referee?.steps.sent(store, step, this);
     }
     const all = request.answers.map((_, index) => index);
     const isDown = this.world.time.nowMs < (this.downUntilMs.get(server) ?? 0);

@@ -1,11 +1,8 @@
-import { cellsOf, drawPlan, type Mix, type Plan, rowName, type Step } from "../checker/plan.js";
+import { cellsOf, drawPlan, type Mix, type Plan, type Step } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
+import { scanAll, someCells } from "./cells.js";
 import type { Audit, Climate } from "./climate.js";
 import { drawSleeper } from "./sleepers.js";
-
-function scanAll(mix: Mix): Step {
-  return { kind: "scan", start: rowName(mix, 0), end: rowName(mix, mix.rows), reverse: false };
-}
 
 export function drawTransaction(random: Random, climate: Climate, holdMs: () => number, isLead: boolean): Plan {
   const { mix, gapMs } = climate;
@@ -93,7 +90,7 @@ function drawRead(random: Random, mix: Mix): Step {
       limit: random.integer(1, 2),
       paged: random.chance(0.6),
     } as Step;
-  return random.chance(0.3) ? scanAll(mix) : { kind: "get", cells: someCells(random, mix, random.pick([1, 3])) };
+  return random.chance(0.4) ? scanAll(mix) : { kind: "get", cells: someCells(random, mix, random.pick([1, 3])) };
 }
 
 function drawCells(random: Random, { mix, hasHub, reading, burst, leadSpans }: Climate, isLead: boolean): string[] {
@@ -116,13 +113,6 @@ function drawPlainSteps(random: Random, { mix, hasHub }: Climate, cells: string[
     const bytes = random.chance(mix.long) ? mix.longBytes : undefined;
     return { kind, cell, bytes, locking: kind === "append" && random.chance(mix.locking) };
   });
-}
-
-/** In any order. */
-function someCells(random: Random, mix: Mix, most: number): string[] {
-  const cells = cellsOf(mix);
-  const taken = Array.from({ length: Math.min(most, cells.length) });
-  return taken.map(() => cells.splice(random.integer(0, cells.length - 1), 1)[0]);
 }
 
 /** A snapshot that reads some cells now and some later, and goes on after an error. */

@@ -17,8 +17,8 @@ export class Seat {
     private readonly workload: Workload,
   ) {}
 
-  async work(): Promise<void> {
-    for (let downMs: number | undefined = 0; downMs !== undefined; downMs = await this.live()) {
+  async work(afterMs: number): Promise<void> {
+    for (let downMs: number | undefined = afterMs; downMs !== undefined; downMs = await this.live()) {
       await this.world.time.sleep(downMs);
     }
   }

@@ -1,5 +1,6 @@
-import { cellsOf, rowName, type Step } from "../checker/plan.js";
+import { cellsOf, type Step } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
+import { scanAll, someCells } from "./cells.js";
 import type { Climate } from "./climate.js";
 
 /** A few steps of any kind, a long wait in which the whole process may stand still, and a few more. */
@@ -13,12 +14,12 @@ export function drawSleeper(random: Random, { mix, holding }: Climate, ms: numbe
   };
   const ways = {
     get: (): Step[] => [{ kind: "get", cells: [cell()] }],
-    scan: (): Step[] => [{ kind: "scan", start: rowName(mix, 0), end: rowName(mix, mix.rows), reverse: false }],
+    scan: (): Step[] => [scanAll(mix)],
     change: (): Step[] => [change()],
     flush: (): Step[] => [change(), { kind: "flush" }],
     lock: (): Step[] => [{ kind: "lock", cell: cell() }],
     locks: (): Step[] => [
-      { kind: "get", cells: [], meanwhile: [cell(), cell()].map((at) => ({ kind: "lock", cell: at })) },
+      { kind: "get", cells: [], meanwhile: someCells(random, mix, 2).map((at) => ({ kind: "lock", cell: at })) },
     ],
   };
   const some = (weights: Record<keyof typeof ways, number>, most: number) =>
@@ -26,7 +27,7 @@ export function drawSleeper(random: Random, { mix, holding }: Climate, ms: numbe
   const before = random.chance(holding)
     ? some({ get: 0, scan: 0, change: 0, flush: 3, lock: 3, locks: 1 }, 2)
     : some({ get: 4, scan: 2, change: 1, flush: 0, lock: 0, locks: 0 }, 2);
-  const after = some({ get: 2, scan: 1, change: 2, flush: 1, lock: 2, locks: 2 }, 2);
+  const after = some({ get: 2, scan: 1, change: 2, flush: 1, lock: 2, locks: 3 }, 2);
   return [
     ...before,
     { kind: "wait", ms, freezes: random.chance(0.4) },

@@ -36,7 +36,11 @@ export class Attempts {
     for (const footprint of footprints) {
       const { attempt } = footprint;
       if (attempt.isDerived) continue;
-      const fault = this.judgeOutcome(footprint) ?? this.judgeReads(footprint) ?? this.judgeAge(attempt);
+      const fault =
+        this.judgeOutcome(footprint) ??
+        this.judgeReads(footprint) ??
+        this.judgeAge(attempt) ??
+        this.judgeLocks(attempt);
       if (fault) this.book.foul(undefined, `${attempt.id} ${fault}`);
     }
   }
@@ -91,9 +95,9 @@ export class Attempts {
   }
 
   /** Once the safe point has passed its snapshot, it may neither find a cell absent, nor scan, nor move that snapshot. */
-  private judgeAge({ operations, opened, finished, past, mayJoin }: Attempt): string | undefined {
+  private judgeAge({ id, operations, opened, finished, past }: Attempt): string | undefined {
     const { counter, safePoint } = this.book;
-    if (mayJoin || safePoint.last === 0) return undefined;
+    if (isRerun(id) || safePoint.last === 0) return undefined;
     let highTs = counter.at(past ? finished : (opened ?? Infinity));
     let hasSnapshot = opened !== undefined;
     for (const operation of operations) {
@@ -111,10 +115,33 @@ export class Attempts {
     return undefined;
   }
 
+  /** A locking read gives the newest value. */
+  private judgeLocks({ id, operations }: Attempt): string | undefined {
+    for (const operation of isRerun(id) ? [] : operations) {
+      if (operation.kind !== "read" || !operation.locking || operation.asked === undefined) continue;
+      const { cell, list, asked, at = Infinity } = operation;
+      const versions = (this.versions.get(cell) ?? []).filter(({ change }) => change.kind !== "lock");
+      const committedAt = (version: Version) => (version.transaction.fate as { at: number }).at;
+      const newest = versions.find((version) => committedAt(version) < asked);
+      const possible = [
+        newest,
+        ...versions.filter((version) => asked < committedAt(version) && committedAt(version) < at),
+      ];
+      if (!possible.some((version) => this.lists.get(version)?.at(-1) === list?.at(-1)))
+        return `locked ${cell}, and read it as ${show(list)}`;
+    }
+    return undefined;
+  }
+
   private isShared(transaction: Transaction, id: string): boolean {
     for (const [other, each] of this.transactions) if (each === transaction && other !== id) return true;
     return false;
   }
+}
+
+/** It may read from its group, or from the locks that were taken ahead for it. */
+function isRerun(id: string): boolean {
+  return id.includes(".");
 }
 
 function writerOf(element: string): string {

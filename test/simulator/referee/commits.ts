@@ -68,7 +68,11 @@ function checkIndexes(book: Book, { control, changes }: Transaction, page: Page,
 }
 
 /** Says whether any watches the cell. */
-function checkObservers(book: Book, { control, isAsync }: Transaction, page: Page): boolean {
+function checkObservers(book: Book, { control, isAsync, changes }: Transaction, page: Page): boolean {
+  const deriver = control.observers.find(({ outputs }) => outputs?.includes(page.cell.table));
+  const isRun = () => [...changes.keys()].some(({ cell }) => observerOfAckTable(cell.table) !== undefined);
+  if (deriver && !deriver.clearing && !isRun() && !page.versions[0].value)
+    book.foul(page, `was cleared after ${deriver.name} had begun`);
   const acked = observerOfAckTable(page.cell.table);
   if (acked !== undefined && (isAsync || !isRegistered(control, acked)))
     book.foul(page, "was acknowledged with no check of its registration");

@@ -6,6 +6,7 @@ import type { Lock } from "../../../src/protocol/head.js";
 import type { Origin } from "../trip.js";
 import type { Book, Page } from "./book.js";
 import { isPlacedBy } from "./commits.js";
+import { checkBackfill } from "./notices.js";
 import { expectSign } from "./signs.js";
 
 /** The lines only rise, and each step that rests on a pass over the locks finds none that is older than its start. */
@@ -28,7 +29,9 @@ export function controlSwapped(book: Book, after: Control, { link }: Origin): vo
   const line = after.pruneBelow;
   if (line > before.pruneBelow)
     forbid("pruning began", (_, { startTs }, under) => {
-      return startTs < line && under.safePoint < line && !after.unresolved?.includes(startTs);
+      return (
+        before.pruneBelow <= startTs && startTs < line && under.safePoint < line && !after.unresolved?.includes(startTs)
+      );
     });
   if (after.catalogueId === before.catalogueId) return;
 
@@ -41,8 +44,9 @@ export function controlSwapped(book: Book, after: Control, { link }: Origin): vo
         return covers(index, cell) && change.kind !== "lock" && !under.indexes.some(({ id }) => id === index.id);
       });
   }
-  for (const { id, name, clearing } of before.observers) {
+  for (const { id, name, clearing, backfilled } of before.observers) {
     const now = registrationOf(after, id);
+    if (now?.backfilled && !backfilled) checkBackfill(book, now);
     if (!now) expectSign(book, link, book.world.now(), `the end of ${name}`);
     else if (clearing && !now.clearing)
       forbid("a new version of its observer began", ({ cell }, _, under) => {

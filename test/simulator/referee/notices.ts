@@ -1,7 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Ack, ackCell, decodeAck, noCommitTs } from "../../../src/encoding/ack.js";
 import { type Cell, cellAt } from "../../../src/encoding/cell.js";
-import { type Control, isRegistered, registrationOf, watches } from "../../../src/encoding/control-record.js";
+import {
+  type Control,
+  isRegistered,
+  type Registration,
+  registrationOf,
+  watches,
+} from "../../../src/encoding/control-record.js";
 import {
   ackTable,
   backfillKey,
@@ -36,6 +42,7 @@ export function noticeChanged(book: Book, key: Key, write: Put | Swap | undefine
   }
   const notice = { observerId: observer.id, cell, body, at: book.world.now() };
   book.notices.set(keyId(key), notice);
+  book.noticed.add(keyId(key));
   if (!body.weak) return;
   book.weakNotices.push(notice);
   if (book.named(body.weak.startTs).isAsync) book.foul(book.placed(cell), "was notified weakly by an async commit");
@@ -110,5 +117,16 @@ export function checkNoStrayRun(book: Book, observerId: string): void {
     const { cell, head, lockedUnder } = page;
     if (head.lock && cell.table === ackTable(observerId) && isRegistered(lockedUnder as Control, observerId))
       book.foul(page, "was still locked when its observer's removal returned");
+  }
+}
+
+/** It has been told of every value and lock that its writer could not have told it of. */
+export function checkBackfill(book: Book, observer: Registration): void {
+  for (const page of [...book.pages.values()]) {
+    const { cell, head, lockedUnder, versions } = page;
+    if (!watches(observer, cell) || page !== book.placed(cell)) continue;
+    const under = head.lock ? lockedUnder : holdsValue(head) && versions[0].transaction.control;
+    if (under && !isRegistered(under, observer.id) && !book.noticed.has(keyId(notificationKey(observer.id, cell))))
+      book.foul(page, `was left out of the backfill of ${observer.name}`);
   }
 }

@@ -35,6 +35,7 @@ export const collection = {
     // Or an owner does not hear of a lock that it placed, and places it again.
     if (random.chance(0.35))
       Object.assign(climate, {
+        settings: { ...climate.settings, ordered: false, declaredOrdered: false, optional: [] },
         aim: "secondaries",
         faults: { outage: 1 },
         leadSpans: 1,
@@ -54,6 +55,22 @@ export const collection = {
       staples: ["gc"],
     });
     climate.settings.hiddenLeases = true;
+  },
+
+  /** Cells are deleted and buried while a pass is under way. It comes after `burial`. */
+  meanwhile(climate) {
+    Object.assign(climate, { staples: ["gc", "churn"], roleFaults: { gc: 1, churn: 0 }, aims: { gc: ["sweeps"] } });
+    Object.assign(climate, {
+      lasting: 1,
+      filled: 1,
+      deleting: 0.9,
+      extras: 0,
+      leadFaults: 0.3,
+      onlookers: 0.2,
+      plots: 2,
+    });
+    climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
+    climate.mix.long = 0.8;
   },
 
   /** A transaction is slow and alive, so that its lease sets the line. */

@@ -39,10 +39,16 @@ export const features = {
     Object.assign(mix, { async: random.pick([0, 0, 0.2]), twoPhase: random.pick([0, 0.4, 0.6]) });
     // A transaction that has forgotten what exactly it read takes two.
     if (random.chance(0.85)) settings.tuning = { ...settings.tuning, keptReads: 50_000, keptHeads: 2048 };
-    climate.leadLocks = climate.reading > 0 ? random.pick([0, 1]) : 0;
     mix.styles.retried = random.pick([1, 5, 15]);
     if (random.chance(0.5)) Object.assign(climate.faults, { resent: 10, "crash-after": 5, late: 2, duplicate: 1 });
   },
+
+  /** Commits in one phase rest on cells that a commit in two phases has locked. It comes after `onePhase`. */
+  mixed(climate) {
+    Object.assign(climate, { leadLocks: 1, aim: "commitPoint", onlookers: 0, lulls: 0 });
+    Object.assign(climate.mix, { twoPhase: 0, async: 0, rows: 3 });
+  },
+
   /** Whatever was drawn. */
   medley() {},
 
@@ -65,7 +71,8 @@ export const features = {
   /** Nothing gets in a transaction's way, so that many can be tried. */
   solo(climate, random) {
     climate.mix.steps = everyStep;
-    Object.assign(climate.mix, { rows: random.pick([1, 2]), columns: 2, maxSteps: 4 });
+    Object.assign(climate.mix, { rows: random.pick([1, 2]), columns: 2, maxSteps: 4, long: random.pick([0, 0.7]) });
+    climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
     Object.assign(climate, { clients: "A", scenes: 2, extras: 30, faultRate: 0, hazards: 0, lulls: 0, laterLulls: 0 });
     Object.assign(climate, { filled: 1, waiting: 0, impatience: 0, gapMs: 200 });
     Object.assign(climate.settings, { lockTtlMs: 60_000, echoes: 0 });
@@ -75,11 +82,11 @@ export const features = {
 
   /** Live queries of whatever the other themes write. */
   watching(climate, random) {
-    climate.openers.push("watch");
+    climate.openers.push("watch", "watch");
     climate.actions.watch = 15;
-    climate.roleFaults.watch = 0.5;
+    climate.roleFaults.watch = 0.6;
     Object.assign(climate, { scenes: 2, onlookers: 0 });
-    Object.assign(climate.faults, { outage: 8, blackout: 8 });
+    climate.faults = { outage: 3, blackout: 3, "slow-request": 3, "crash-before": 1 };
     // Tasks then come between two looks for a sign of change.
     if (random.chance(0.6)) climate.gapMs = 300;
     climate.settings.lockTtlMs = Math.max(climate.settings.lockTtlMs, 900);
@@ -105,8 +112,11 @@ export const features = {
   /** An ordered home, whose timestamps may overtake the calls to another store, or fall behind them. */
   overtaking(climate) {
     Object.assign(climate.settings, { ordered: true, declaredOrdered: true, optional: [], place: { lists: "a" } });
+    // No renewal of a lease brings the client news from home.
+    climate.settings.lockTtlMs = 5000;
+    Object.assign(climate, { lasting: 0.9, reading: 0.6, laterLulls: 0, waiterFaults: 0 });
     Object.assign(climate.mix.styles, { manual: 1, retried: 5 });
-    Object.assign(climate, { aim: "order", onlookers: 1, lulls: 0, faults: { "slow-request": 1 } });
+    Object.assign(climate, { aim: "order", onlookers: 0.4, lulls: 0, faults: { "slow-request": 1 } });
   },
 
   /** Each scene has a table that is placed while others write it, and some clients keep their old maps. */
@@ -121,12 +131,14 @@ export const features = {
     Object.assign(climate, { scenes: 3, extras: 3, onlookers: 0, filled: 0, freshCells: true, laterLulls: 0.3 });
     Object.assign(climate, { clients: "ABC", roleFaults: { pair: 0.8, place: 0.4, readPairs: 0.1 } });
     if (random.chance(0.4)) return;
+    const isAsync = random.chance(0.6);
+    climate.mix.async = Number(isAsync);
     // The table is placed first, so that old maps and new ones meet each other's locks.
     Object.assign(climate, { openers: ["place"], staples: ["readPairs", "pair", "readPairs"], actions: { pair: 1 } });
     Object.assign(climate, { extras: 1, roleFaults: { pair: 0.9, place: 0, readPairs: 0 }, lulls: 0.8, scenes: 4 });
     Object.assign(climate, {
-      aims: { pair: ["commitPoint", "pastCommit"] },
-      faults: { "crash-before": 2, "slow-request": 1 },
+      aims: { pair: [isAsync ? "commitPoint" : "pastCommit"] },
+      faults: { "crash-before": 4, "slow-request": 1 },
     });
   },
 
@@ -143,6 +155,9 @@ export const features = {
   },
 
   operations(climate, random) {
+    // A new version has then yet to clear its output.
+    if (climate.settings.rebuilds)
+      Object.assign(climate, { openers: ["startWorker"], staples: ["removeLog"], openerFaults: {} });
     climate.staples.push("backup");
     if (climate.watchers.length === 0) Object.assign(climate, { onlooker: "inspect", onlookers: 0.7 });
     else if (!climate.watchers.includes("bells") && random.chance(0.4))

@@ -58,7 +58,7 @@ export const indexes = {
     Object.assign(climate, { openers: [...(isUnique ? ["writeRows"] : []), "buildIndexes"], onlookers: 0, lulls: 0 });
     Object.assign(climate, { staples: [isUnique ? "buildIndexes" : "writeRows"], leadFaults: 0.1, faultRate: 0.1 });
     Object.assign(climate, { openerFaults: { buildIndexes: 1, writeRows: 0 }, roleFaults: { writeRows: 0.8 } });
-    climate.aims = { buildIndexes: [isUnique ? "building" : "firstScan"], writeRows: ["commitPoint"] };
+    climate.aims = { buildIndexes: [isUnique ? "building" : "secondTimestamp"], writeRows: ["commitPoint"] };
     climate.faults = { "crash-before": 1 };
     Object.assign(climate.mix, { async: isUnique ? 0 : 1, serializable: 0 });
     climate.settings.indexes = [isUnique ? "byU" : "byA"];

@@ -17,11 +17,11 @@ export const observers = {
       ]);
     const has = (watcher: Watcher) => Number(climate.watchers.includes(watcher));
     Object.assign(climate, {
-      scenes: random.pick([1, 1, 2]),
+      scenes: has("bells") ? 3 : random.pick([1, 1, 2]),
       plots: has("chain") ? 1 : 3,
       extras: Math.min(climate.extras, 2),
-      filled: 0.3,
-      started: 0.4,
+      filled: has("bells") ? 0 : 0.3,
+      started: has("bells") ? 1 : 0.4,
     });
     Object.assign(climate, { onlooker: "settled", onlookers: has("chain") });
     Object.assign(actions, {
@@ -30,11 +30,11 @@ export const observers = {
       settled: 20,
       failures: random.pick([0, 10]),
     });
-    actions.ring = 300 * has("bells");
+    if (has("bells")) Object.assign(actions, { ring: 300, transaction: 0, audit: 0, glance: 0 });
     Object.assign(actions, { startWorker: 10, startIdler: 5 });
     if (climate.aim === "writes") climate.aim = "notices";
     climate.staples.unshift(has("chain") ? "settled" : random.pick(["startWorker", "startWorker", "settled"]));
-    if (has("bells")) climate.staples.unshift("ring", "ring", "readMarks");
+    if (has("bells")) climate.staples.unshift("ring", "readMarks", "ring");
 
     // An idle worker looks for work every few hundred milliseconds, which must be about the time between two tasks.
     const factor = 250 / climate.gapMs;
@@ -51,9 +51,9 @@ export const observers = {
   /** Weak notifications alone. */
   bells(climate, random) {
     if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1 };
-    climate.roleFaults.ring = random.pick([0.1, 0.8]);
-    if (random.chance(0.5)) climate.aims.ring = ["commitPoint"];
-    Object.assign(climate, { watchers: ["bells"], leadFaults: 0, extras: 0 });
+    climate.roleFaults.ring = random.pick([0.1, 0.5]);
+    if (random.chance(0.7)) climate.aims.ring = ["commitPoint"];
+    Object.assign(climate, { watchers: ["bells"], leadFaults: 0.8, extras: 0 });
   },
 
   /** The observers are registered while a collection is under way. */
@@ -85,7 +85,8 @@ export const observers = {
     climate.openers.unshift("startWorker");
     if (random.chance(0.5)) {
       climate.settings.timeoutMs = climate.gapMs / 2;
-      Object.assign(climate.faults, { outage: 8, blackout: 8, "cut-off": 4 });
+      Object.assign(climate, { faults: { outage: 1, blackout: 2, "cut-off": 1 }, lasting: 0.9, leadFaults: 0.1 });
+      climate.aims.startWorker = ["commitPoint", "commitPoint", "runs"];
     }
   },
 
@@ -104,7 +105,7 @@ export const observers = {
     const before = isPartial || random.chance(0.4) ? (["startWorker", "stopWorker"] as const) : [];
     climate.openers = ["stopWorker", work, ...before, ...(isPartial ? [] : ([work] as const)), "backup"];
     const collects = climate.staples.includes("gc") && climate.settings.retentionMs === Infinity;
-    climate.staples = ["startWorker", collects ? "gc" : "audit"];
+    climate.staples = [...(isWeak ? (["ring"] as const) : []), "startWorker", collects ? "gc" : "glance"];
     Object.assign(climate, { scenes: 2, plots: 1, extras: 0, leadFaults: 0, faultRate: 0.02, churn: 1, filled: 0.4 });
     Object.assign(climate, { waiting: 0.7, restores: 0.05, roleFaults: { backup: 0.7 }, lulls: 0, laterLulls: 0 });
     Object.assign(climate, {
@@ -116,14 +117,14 @@ export const observers = {
     // An export does not survive a pass that overlooks its lease.
     if (collects) climate.settings.hiddenLeases = false;
     if (!isWeak) climate.watchers = isPartial ? ["chain", "log"] : ["log"];
-    climate.actions = { startWorker: 0.01, audit: 1 };
+    climate.actions = { startWorker: 0.01, glance: 1 };
   },
 
   /** Handlers fail, and several workers share the cells. */
   failing(climate, random) {
     Object.assign(climate.settings, { handlerFailures: 0.6, handlerMs: 3 * climate.gapMs });
     Object.assign(climate, { started: 1, workers: "VW", freshCells: false, leadFaults: 0.2, extras: 4, onlookers: 0 });
-    Object.assign(climate, { scenes: 2, plots: random.pick([1, 2]) });
+    Object.assign(climate, { scenes: 2, plots: random.pick([1, 3]), filled: 0.8 });
     Object.assign(climate.actions, { startWorker: 30, failures: 10 });
   },
 
@@ -146,16 +147,22 @@ export const observers = {
       plots: 1,
     });
     Object.assign(climate.roleFaults, { startWorker: 0.75, removeLog: 0.2 });
-    Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0 });
+    Object.assign(climate.actions, { removeLog: 100, startWorker: 100, ring: 0, transaction: 100 });
     Object.assign(climate, { started: 0, filled: 0.8, openers: Array(random.pick([1, 2, 2])).fill("startWorker") });
     climate.staples.push("removeLog");
     climate.settings.rebuilds = random.pick([0, 0, 0.5]);
+    climate.settings.handlerMs = climate.gapMs * random.pick([0, 6]);
+    climate.lasting = 0.8;
+    if (climate.settings.handlerMs === 0 && random.chance(0.7)) climate.aims.startWorker = ["commitPoint"];
   },
 
   /** Its version is raised while a worker is held, and others start on the new one. It comes after `removal`. */
-  rebuilds(climate) {
-    Object.assign(climate, { openers: ["startWorker"], staples: ["removeLog", "startWorker", "startWorker", "audit"] });
-    Object.assign(climate, { aims: { startWorker: ["commitPoint", "firstScan"] }, roleFaults: { startWorker: 0.5 } });
+  rebuilds(climate, random) {
+    const isOldHeld = random.chance(0.55);
+    climate.openers = isOldHeld ? ["startWorker"] : ["removeLog", "startWorker"];
+    climate.staples = [...(isOldHeld ? (["removeLog"] as const) : []), "startWorker", "audit"];
+    climate.aims = { startWorker: [isOldHeld ? "commitPoint" : "firstScan"] };
+    Object.assign(climate, { openerFaults: { startWorker: 1 }, roleFaults: {}, started: Number(!isOldHeld) });
     climate.lasting = 0.85;
     Object.assign(climate, { extras: 0, scenes: 2, leadFaults: 0, faultRate: 0.02, filled: 1, workers: "UVW" });
     climate.faults = { "slow-request": 2, "pause-before": 1 };

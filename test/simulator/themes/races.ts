@@ -25,7 +25,7 @@ export const races = {
 
   /** A read is on its way while a locking read moves the snapshot. It comes after `sleepers`. */
   refreshes(climate) {
-    Object.assign(climate, { roaming: 0, holding: 0, lagging: 1, othersWaiting: 0, onlookers: 0, leadSpans: 0 });
+    Object.assign(climate, { roaming: 0.4, holding: 0, lagging: 1, othersWaiting: 0, onlookers: 0, leadSpans: 0 });
     Object.assign(climate, {
       actions: { churn: 1, transaction: 0.3 },
       churn: 1,
@@ -144,7 +144,7 @@ export const races = {
 
   /** Nothing fails, but what is held stays held while all the rest of its scene goes by. */
   stalls(climate) {
-    Object.assign(climate, { faults: { "slow-request": 1 }, lasting: 0.9, impatience: 0, lulls: 0.1 });
+    Object.assign(climate, { faults: { "slow-request": 1 }, lasting: 0.9, impatience: 0, lulls: 0.1, filled: 0.8 });
   },
 
   /** Async owners die once their locks are in place, and others do all that was left to do. */
@@ -152,11 +152,39 @@ export const races = {
     Object.assign(climate, { faults: { "crash-before": 1 }, aim: "hints", leadFaults: 1, waiting: 0 });
     Object.assign(climate.aims, { lend: ["hints"], writeRows: ["commitPoint"] });
     Object.assign(climate.mix, { async: 1, serializable: 0 });
+    // Heads then fill, and spill.
+    if (climate.actions.transaction && climate.watchers.length === 0)
+      Object.assign(climate, { freshCells: false, onlookers: 0, extras: 1 });
   },
 
-  /** Members are cancelled as they hand over their writes. It comes after `bursts`. */
+  /** An async owner dies once it may have acknowledged, and nobody comes by before the scene's own tasks do. */
+  untouched(climate) {
+    Object.assign(climate, { faults: { "crash-before": 1 }, aim: "commitPoint", aims: { writeRows: ["commitPoint"] } });
+    Object.assign(climate, {
+      extras: 0,
+      onlookers: 0,
+      openers: [],
+      faultRate: 0.05,
+      roleFaults: {},
+      restores: 0,
+      waiting: 0,
+    });
+    Object.assign(climate.mix, { async: 1, serializable: 0 });
+  },
+
+  /** Members are cancelled as they hand over their writes, or as their group commits. It comes after `bursts`. */
   cancels(climate) {
-    Object.assign(climate, { cancels: 0.4, leadFaults: 0, onlookers: 0, extras: 0, scenes: 8, lulls: 0, filled: 0 });
+    Object.assign(climate, {
+      cancels: 0.3,
+      leadFaults: 0.6,
+      faults: { cancel: 1 },
+      impatience: 0,
+      onlookers: 0,
+      extras: 0,
+      scenes: 8,
+      lulls: 0,
+      filled: 0,
+    });
   },
 
   /** A caller gives up on its commit, and someone asks what became of it. */
