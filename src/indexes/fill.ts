@@ -28,8 +28,9 @@ export async function fill(job: Job, index: StoredIndex, onRows: (rows: number) 
     const heads = page.filter(({ cell }) => covers(index, cell));
     await fillRows(job, index, heads);
     rows += rowsOf(page).filter((row) => row !== last).length;
-    last = page.at(-1)?.cell.row ?? last;
-    if (page.length > 0) await save(last);
+    // Nothing is written for a table with no rows: a restore builds its indexes inside a transaction that has read all.
+    if (rows > 0) last = page.at(-1)?.cell.row ?? last;
+    if (rows > 0 && page.length > 0) await save(last);
     onRows(rows);
   }
   if (last !== undefined) await save(undefined);

@@ -1,4 +1,4 @@
-import { type Database, observer } from "percolator-kv";
+import { type Database, observer, table } from "percolator-kv";
 import { expect } from "vitest";
 import { exportBackup, restoreBackup } from "../../src/admin/index.js";
 import { controlKey } from "../../src/encoding/keys.js";
@@ -63,4 +63,19 @@ scene("a restore whose outcome is unknown keeps its observers", async (stage) =>
   await db.settled();
 
   expect(await runsIn(db)).toEqual({ wang: 1, li: 1 });
+});
+
+scene("a restore builds an index over the heads that a failed one has left", async (stage) => {
+  const people = table<{ city: string }>("people", { indexes: { byCity: ["city"] } });
+  const [source, db] = [await stage.another().client(), await stage.client()];
+  await source.ensureIndexes(people);
+  await source.transaction((tx) => tx.set(people, "li", "city", "Oslo"));
+  const failed = await db.begin();
+  failed.set(people, "li", "city", "Oslo");
+  await failed.flush();
+  await failed.rollback();
+
+  await restoreBackup(db, await collect(exportBackup(source)));
+
+  expect((await db.find(people, "byCity", ["Oslo"]))?.row).toBe("li");
 });

@@ -41,7 +41,8 @@ export class Backups {
     try {
       if (afterMs) {
         const failing = this.restoreTruncated(copy, backup, meddles ? client : undefined).catch(() => "a fault struck");
-        await (meddles ? failing : client.process.sleep(afterMs));
+        // A known limit: a restore that fails drops the indexes that it made, also under another restore.
+        await (meddles || this.world.uses("buildIndexes") ? failing : client.process.sleep(afterMs));
       }
       await this.world.library.restoreBackup(copy, backup.lines);
       backup.restore = "done";

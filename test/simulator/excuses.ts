@@ -119,7 +119,10 @@ export class Excuses {
     const others = this.contenders.filter((other) => other !== own && other.fromMs <= own.toMs);
     // An echo is a rival that nobody knows of, and a recovered async commit may fail any read.
     if (world.settings.echoes && world.disturbed) return true;
-    if (plan.style === "snapshot" || plan.style === "past") return others.some((other) => other.plan.async);
+    const mayMeetRecovery = others.some((other) => other.plan.async);
+    if (plan.style === "snapshot" || plan.style === "past") return mayMeetRecovery;
+    // That read is still under way at the commit.
+    if (plan.strayRead && mayMeetRecovery) return true;
     const steps = stepsOf(plan);
     // A lock can be placed where a newer write or a fence has been buried, and only the commit finds that out.
     const buries = world.settings.tuning.deadCells !== undefined;

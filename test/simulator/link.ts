@@ -36,6 +36,8 @@ export class Link implements Store, Sender {
   private readonly downUntilMs = new Map<string, number>();
   private readonly others = new Map<string, Store>();
   private refusal = { server: "", untilMs: 0, isOfAll: false };
+  /** The commits in one phase that it has sent, perhaps more than once. */
+  private readonly steps = new Set<Operation>();
   private crawl = { untilMs: 0, stepMs: 0 };
 
   constructor(
@@ -98,7 +100,8 @@ export class Link implements Store, Sender {
       return request.replied.promise;
     }
     for (const step of operations) {
-      if (step.kind !== "atomic" || step.swaps.length === 0) continue;
+      if (step.kind !== "atomic" || step.swaps.length === 0 || this.steps.has(step)) continue;
+      this.steps.add(step);
       if (namespace === "percolator") this.beforeStep();
       store.referee?.steps.sent(store, step, this);
     }

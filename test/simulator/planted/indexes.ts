@@ -54,6 +54,11 @@ export const indexBugs: PlantedBug[] = [
     "if (from === undefined)",
     "if (false)",
   ]),
+  bug("a build notes its progress in a table with no rows, and so fails its restore", "test/hazards/restores.test.ts", [
+    "indexes/fill.ts",
+    "if (rows > 0) last = page.at(-1)?.cell.row ?? last;\n    if (rows > 0 && ",
+    "last = page.at(-1)?.cell.row ?? last;\n    if (",
+  ]),
   bug("a member of a group keeps no entries", scenes, ["schedule/member.ts", "if (all !== writes)", "if (false)"]),
   bug("a builder that met a duplicate drops an index that is ready", scenes, [
     "indexes/build.ts",
