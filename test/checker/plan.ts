@@ -250,7 +250,7 @@ function drawStep(random: Random, mix: Mix, weights: Partial<Mix["steps"]>): Ste
       // On one row, so that the calls meet.
       const near = { ...mix, rows: 1, locking: 0 };
       const first = drawStep(random, near, { get: 3, getRow: 1, deleteRow: 2, lock: 1, flush: weights.flush ? 2 : 0 });
-      const seeing = first.kind === "deleteRow" ? { get: 2, getRow: 1, deleteRow: 1 } : {};
+      const seeing = first.kind === "deleteRow" ? { get: 2, getRow: 1, deleteRow: 1, race: 7 } : {};
       const rest = drawSteps(random, { ...near, maxSteps: 2 }, { put: 3, delete: 1, race: 3, ...seeing });
       // By then the first call is on its way to the store.
       if (random.chance(0.4)) rest.unshift({ kind: "wait", ms: 0 });

@@ -120,6 +120,8 @@ export const aims = {
   laterTimestamps: [[/^(increment|count)/, 2, 1]],
   /** Notifications, reminders and history, which come between the locks and the commit point. */
   hints: [[/^other write put [nye]/, 0]],
+  acks: [[/^head read get ack/, 0]],
+  removals: [[/^other write remove n/, 0]],
   secondTimestamp: [[/^increment/, 1, 1]],
   secondaries: [[/^head lock.*secondary/, 0]],
   answers: [[headReads, 0]],

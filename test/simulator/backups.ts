@@ -32,13 +32,14 @@ export class Backups {
   async take(
     name: string,
     client: Client,
-    { restore, afterMs, meddles, pause }: Action & { kind: "backup" },
+    { restore, afterMs, meddles, pause, littered }: Action & { kind: "backup" },
   ): Promise<void> {
     const backup = await this.export(name, client, pause);
     if (!restore) return void (await this.world.library.verifyBackup(backup.lines));
     this.restored.push(backup);
     const copy = await client.connect(name);
     try {
+      if (littered) await this.litter(copy, backup);
       if (afterMs) {
         const failing = this.restoreTruncated(copy, backup, meddles ? client : undefined).catch(() => "a fault struck");
         // A known limit: a restore that fails drops the indexes that it made, also under another restore.
@@ -62,6 +63,17 @@ export class Backups {
   /** With no worker running, a copy owes its observers just what the store does. Gives the copy's log. */
   async copyAtRest(last: Client): Promise<Run[]> {
     return this.checkCopy(last, { ...(await this.export("at-rest", last)), restore: "failed" });
+  }
+
+  /** Leaves the empty heads of a transaction that was rolled back. */
+  private async litter(copy: Database, { lines }: Backup): Promise<void> {
+    const tx = await copy.begin();
+    try {
+      for (const { table, row, column } of cellsIn(lines)) tx.delete(this.world.library.table(table), row, column);
+      await tx.flush();
+    } finally {
+      await tx.rollback();
+    }
   }
 
   /** It must fail, and leave alone what a worker has come to rely on. */

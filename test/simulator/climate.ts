@@ -62,6 +62,8 @@ export interface Climate {
   /** Where the faults of a transaction strike, and where those of some other tasks do, if not in the usual places. */
   aim: AimName;
   aims: Partial<Record<Action["kind"], AimName[]>>;
+  /** Where those of the openers strike, if that differs again. */
+  openerAims: Partial<Record<Action["kind"], AimName[]>>;
   /** These tasks are not held at one call, but are slow at every one. */
   sluggish: Action["kind"][];
   hazards: number;
@@ -78,6 +80,10 @@ export interface Climate {
   /** The chances that the lead takes two phases, and that it writes every cell. */
   leadLocks: number;
   leadSpans: number;
+  /** The same for the other transactions. */
+  othersSpan: number;
+  /** The chance that an audit is held as it asks about a lock. */
+  questions: number;
   audits: Partial<Record<Audit, number>>;
   /** The chances that a hold lasts to the end of its scene, and that a member of a burst is cancelled as it returns. */
   lasting: number;
@@ -152,6 +158,7 @@ export function drawClimate(random: Random): Climate {
     openerFaults: {},
     aim: "anywhere",
     aims: {},
+    openerAims: {},
     sluggish: [],
     hazards: random.chance(0.3) ? 2 : 0,
     impatience: random.pick([0, 0, 0, 0.5]),
@@ -162,6 +169,8 @@ export function drawClimate(random: Random): Climate {
     lagging: 0.3,
     leadLocks: 0,
     leadSpans: 0,
+    othersSpan: 0,
+    questions: 0.35,
     audits: { one: 3, all: 2, twice: 2, late: 1, often: 1 },
     lasting: 0.55,
     cancels: 0,

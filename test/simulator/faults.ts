@@ -13,6 +13,8 @@ const looking: AimName[] = [
   "laterTimestamps",
   "secondTimestamp",
   "backlog",
+  "acks",
+  "removals",
   "notifications",
   "upkeep",
   "firstScan",
@@ -23,12 +25,12 @@ const looking: AimName[] = [
   "restore",
 ];
 
-function aimOf(random: Random, { aim, actions, watchers }: Climate, action: Action): AimName {
+function aimOf(random: Random, { aim, actions, watchers, questions }: Climate, action: Action): AimName {
   switch (action.kind) {
     case "transaction":
       if (action.plan.steps.some((step) => "lagMs" in step)) return "answers";
       if (action.plan.style !== "snapshot" && action.plan.style !== "past") return aim;
-      return random.chance(0.35) ? "questions" : "reads";
+      return random.chance(questions) ? "questions" : "reads";
     case "startWorker":
     case "startRecipe":
       return random.chance(actions.removeLog ? 0.5 : 0.1) ? "registry" : "runs";

@@ -36,8 +36,11 @@ export function drawTransaction(random: Random, climate: Climate, holdMs: () => 
   const timeoutMs = random.chance(climate.impatience) ? random.pick([0.2, 0.5, 2]) * gapMs : undefined;
   const strayWrite = writes && random.chance(0.02) ? someCells(random, mix, 1)[0] : undefined;
   const leak = writes && random.chance(mix.steps.savepoint / 60) ? someCells(random, mix, 1)[0] : undefined;
+  // One that waits is likely to meet a conflict in its function, and so to mishandle it.
+  const isCareless = plan.style === "retried" && steps.some(({ kind }) => kind === "wait") && random.chance(0.6);
   return {
     ...plan,
+    ...(isCareless && random.pick([{ wraps: true }, { stubborn: true }])),
     steps,
     timeoutMs,
     strayWrite,
@@ -93,8 +96,12 @@ function drawRead(random: Random, mix: Mix): Step {
   return random.chance(0.4) ? scanAll(mix) : { kind: "get", cells: someCells(random, mix, random.pick([1, 3])) };
 }
 
-function drawCells(random: Random, { mix, hasHub, reading, burst, leadSpans }: Climate, isLead: boolean): string[] {
-  if (isLead && random.chance(leadSpans)) return someCells(random, mix, 4);
+function drawCells(
+  random: Random,
+  { mix, hasHub, reading, burst, leadSpans, othersSpan }: Climate,
+  isLead: boolean,
+): string[] {
+  if (random.chance(isLead ? leadSpans : othersSpan)) return someCells(random, mix, 4);
   // A write to the hot cell would only make the group lose.
   if (burst > 1 && random.chance(0.7)) return [random.pick(cellsOf(mix).slice(1)) ?? cellsOf(mix)[0]];
   if (!hasHub) return someCells(random, mix, random.pick(isLead && !reading ? [1, 2, 2, 3, 3] : [1, 1, 2]));

@@ -155,8 +155,16 @@ export type Action =
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
    * A worker `meddles` by starting on that namespace during the try. The export's consumer may `pause` after some lines.
+   * A `littered` namespace has heads with nothing in them.
    */
-  | { kind: "backup"; restore: boolean; afterMs?: number; meddles?: boolean; pause?: { lines: number; ms: number } }
+  | {
+      kind: "backup";
+      restore: boolean;
+      afterMs?: number;
+      meddles?: boolean;
+      littered?: boolean;
+      pause?: { lines: number; ms: number };
+    }
   | { kind: "inspect"; what: (typeof inspections)[number]; cell: string };
 
 export interface Task {

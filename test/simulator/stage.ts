@@ -47,7 +47,8 @@ export class Stage {
         const asOpener = index < climate.openers.length ? climate.openerFaults[role] : undefined;
         const chance =
           index === lead ? climate.leadFaults : (asOpener ?? climate.roleFaults[role] ?? climate.faultRate);
-        this.addPart(own, atMs, client, role, index === lead, chance, () => this.drawRelease(starts, index));
+        const aimed = index < climate.openers.length ? { ...own, aims: { ...own.aims, ...own.openerAims } } : own;
+        this.addPart(aimed, atMs, client, role, index === lead, chance, () => this.drawRelease(starts, index));
       }
       if (random.chance(climate.onlookers)) this.addOnlookers(own, starts.slice(lead));
     }

@@ -44,6 +44,12 @@ export const collection = {
     else climate.staples.push(random.pick(["audit", "transaction"]));
   },
 
+  /** A whole scene goes by between the start of a pass and its sweeps. */
+  during(climate) {
+    Object.assign(climate, { openers: ["gc"], staples: ["audit"], roleFaults: { gc: 1 }, aims: { gc: ["firstScan"] } });
+    Object.assign(climate, { lasting: 1, filled: 0.3, lulls: 0.9, onlookers: 0, extras: 1, scenes: 2 });
+  },
+
   /** Two passes overlap, and locks are placed between them. */
   passes(climate) {
     Object.assign(climate, { openers: ["gc"], churn: 0.1, onlookers: 0, plots: 3, roleFaults: { gc: 1 } });

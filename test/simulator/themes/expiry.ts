@@ -16,6 +16,13 @@ export const expiry = {
     if (random.chance(0.25)) settings.skewMs = climate.gapMs * random.pick([3, 100]);
   },
 
+  /** Readers are held as they delete what is overdue, and cells are written again meanwhile. */
+  renewals(climate) {
+    Object.assign(climate, { aims: { readLoans: ["laterTimestamps"] }, roleFaults: { readLoans: 1 }, lasting: 0.9 });
+    Object.assign(climate, { leadFaults: 0.1, faultRate: 0.05, waiting: 0, staples: ["readLoans", "lend"], extras: 1 });
+    climate.actions = { lend: 1 };
+  },
+
   /** Their rows are in an index, whose record of a row a long transaction may keep locked. */
   indexed(climate, random) {
     Object.assign(climate.settings, { indexedLoans: true, lockTtlMs: 3000, skewMs: undefined });

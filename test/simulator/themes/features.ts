@@ -20,6 +20,13 @@ export const features = {
     if (random.chance(0.4)) climate.settings.tuning = { ...climate.settings.tuning, pageRecords: 1, keptReads: 1 };
   },
 
+  /** One validates while another has its locks and its timestamp. It comes after `skew`. */
+  crossing(climate) {
+    Object.assign(climate, { aims: { transaction: ["locks", "commitPoint"] }, faults: { "slow-request": 1 } });
+    Object.assign(climate, { faultRate: 0.9, filled: 0.2, onlookers: 0, lulls: 0, laterLulls: 0, impatience: 0 });
+    Object.assign(climate.mix, { rows: 3, twoPhase: 1, async: 0, serializable: 1 });
+  },
+
   /** Several commit at once, and validate against each other. It comes after `skew`. */
   duels(climate) {
     Object.assign(climate, { gapMs: 3 * climate.settings.latencyMs, extras: 4, lulls: 0, onlookers: 0 });
@@ -128,9 +135,9 @@ export const features = {
       staples: ["place", "pair", "readPairs", "readPairs"],
     });
     Object.assign(climate.faults, { "pause-after": 5, "crash-after": 3 });
-    Object.assign(climate, { scenes: 3, extras: 3, onlookers: 0, filled: 0, freshCells: true, laterLulls: 0.3 });
+    Object.assign(climate, { scenes: 4, extras: 2, onlookers: 0, filled: 0, freshCells: true, laterLulls: 0.3 });
     Object.assign(climate, { clients: "ABC", roleFaults: { pair: 0.8, place: 0.4, readPairs: 0.1 } });
-    if (random.chance(0.4)) return;
+    if (random.chance(0.45)) return;
     const isAsync = random.chance(0.6);
     climate.mix.async = Number(isAsync);
     // The table is placed first, so that old maps and new ones meet each other's locks.
@@ -146,7 +153,7 @@ export const features = {
   restores(climate) {
     Object.assign(climate, { staples: ["backup"], restores: 1, scenes: 2, plots: 1, extras: 0, leadFaults: 0 });
     Object.assign(climate, {
-      roleFaults: { backup: 0.6 },
+      roleFaults: { backup: 0.8 },
       aims: { backup: ["restore"] },
       filled: 1,
       watchers: ["log"],
@@ -164,6 +171,6 @@ export const features = {
       climate.watchers = [...new Set([...climate.watchers, "chain", "log"] as const)];
     Object.assign(climate, { scenes: Math.min(climate.scenes, 2), plots: 2 });
     climate.roleFaults.backup = 0.8;
-    if (climate.watchers.length > 0) climate.restores = 0.9;
+    if (climate.watchers.length > 0 || climate.actions.writeRows) climate.restores = 0.9;
   },
 } satisfies Record<string, Theme>;

@@ -177,6 +177,30 @@ export const observers = {
     climate.mix.async = 0;
   },
 
+  /** A second worker finds a notification that the first has served and not yet removed. It comes after `collection`. */
+  twins(climate, random) {
+    Object.assign(climate, { watchers: ["log"], started: 0, openers: ["startWorker"], workers: "VWU", scenes: 1 });
+    Object.assign(climate, {
+      staples: [
+        "startWorker",
+        ...random.pick([
+          ["glance", "gc"],
+          ["gc", "gc"],
+        ]),
+      ],
+      extras: 0,
+    });
+    Object.assign(climate, {
+      openerAims: { startWorker: ["removals"] },
+      aims: { startWorker: ["acks"] },
+      lasting: 0.4,
+    });
+    Object.assign(climate, { roleFaults: { startWorker: 1 }, leadFaults: 0, faultRate: 0.01, filled: 0, plots: 3 });
+    Object.assign(climate, { onlookers: 0, lulls: 1, laterLulls: 0, actions: { startWorker: 1, transaction: 1 } });
+    Object.assign(climate.mix.steps, { append: 0, put: 1, delete: 4 });
+    Object.assign(climate.settings, { hiddenLeases: false, retentionMs: Infinity, handlerMs: 0, handlerFailures: 0 });
+  },
+
   /** Work moves down a chain of slow handlers while `settled` looks for it. */
   pipeline(climate) {
     Object.assign(climate, { watchers: ["chain"], started: 1, plots: 1, scenes: 3, onlookers: 1, leadFaults: 0 });

@@ -1,4 +1,5 @@
 import { type Theme, vary } from "../climate.js";
+import { withCounter, withOnePhase } from "../scenario.js";
 
 /** Kinds of race between transactions. */
 export const races = {
@@ -21,6 +22,14 @@ export const races = {
     mix.styles.retried = random.pick([2, 12]);
     Object.assign(mix.steps, { get: 6, lock: random.pick([0, 4]) });
     Object.assign(climate, { waiting: 1, faultRate: random.pick([0.1, 0.1, 0.6]), extras: 2, hazards: 0 });
+  },
+
+  /** Sleepers have no name until they wake, and so no lock or lease under one. It comes after `collection`. */
+  nameless(climate, random) {
+    const optional = random.pick([withCounter, withOnePhase]);
+    Object.assign(climate.settings, { ordered: true, declaredOrdered: true, optional, hiddenLeases: true });
+    Object.assign(climate, { roaming: 0.3, holding: 0, othersWaiting: 0, onlookers: 0, churn: 0.5, lasting: 0.9 });
+    Object.assign(climate.mix, { styles: { retried: 1 }, async: 0, locking: 0 });
   },
 
   /** A read is on its way while a locking read moves the snapshot. It comes after `sleepers`. */
@@ -60,7 +69,7 @@ export const races = {
       scenes: 4,
       lasting: 0.9,
     });
-    Object.assign(climate, { leadSpans: 0, extras: 3 });
+    Object.assign(climate, { othersSpan: 0.8, extras: 3 });
     Object.assign(climate.mix, { async: 0, locking: 0, styles: { manual: 1 } });
   },
 
@@ -139,6 +148,7 @@ export const races = {
       laterLulls: 0,
     });
     climate.mix.styles = { ...climate.mix.styles, retried: 0 };
+    Object.assign(climate, { lasting: 0.85, questions: 0.8 });
     climate.settings.lockTtlMs = 3000;
   },
 
@@ -167,6 +177,7 @@ export const races = {
       faultRate: 0.05,
       roleFaults: {},
       restores: 0,
+      started: 0,
       waiting: 0,
     });
     Object.assign(climate.mix, { async: 1, serializable: 0 });
@@ -196,6 +207,7 @@ export const races = {
       lulls: 0.2,
       aim: "commitPoint",
       plots: 2,
+      leadSpans: 0.5,
     });
     // It gives up within a gap or two.
     climate.gapMs = 400;
