@@ -124,6 +124,11 @@ export const aims = {
   removals: [[/^other write remove n/, 0]],
   secondTimestamp: [[/^increment/, 1, 1]],
   secondaries: [[/^head lock.*secondary/, 0]],
+  /** Before its last lock, or before it gives up its first. */
+  halfLocked: [
+    [/^head (lock.*secondary|write)/, 0],
+    [/^head write/, 0],
+  ],
   answers: [[headReads, 0]],
   backlog: [
     [/^other/, 0],

@@ -77,6 +77,8 @@ export interface Climate {
   roaming: number;
   /** The chance that it waits for a read of its own instead, and locks a cell meanwhile. */
   lagging: number;
+  /** The chance that one who takes any steps wakes to take a lock. */
+  grasping: number;
   /** The chances that the lead takes two phases, and that it writes every cell. */
   leadLocks: number;
   leadSpans: number;
@@ -166,6 +168,7 @@ export function drawClimate(random: Random): Climate {
     othersWaiting: 0.5,
     holding: 0.15,
     roaming: 0.45,
+    grasping: 0,
     lagging: 0.3,
     leadLocks: 0,
     leadSpans: 0,

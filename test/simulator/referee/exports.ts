@@ -16,8 +16,8 @@ interface Line {
 }
 
 /**
- * A backup has the cells of its snapshot, and owes each observer just what the store did there. That snapshot was taken between these two ticks.
- * Where the answer depends on the very moment, either will do.
+ * A backup has the cells of its snapshot, and owes each observer just what the store did there. That snapshot was
+ * taken between these two ticks. Where the answer depends on the very moment, either will do.
  */
 export function checkExport(book: Book, lines: readonly Line[], began: number, opened: number): void {
   const [lowTs, highTs] = [began, opened].map((tick) => book.counter.at(tick));

@@ -111,6 +111,22 @@ export const collection = {
     climate.settings.tuning = { ...climate.settings.tuning, headWrites: 2 };
   },
 
+  /** A reader asks about a lock, and hears only once its transaction has been finished and collected. */
+  askers(climate) {
+    Object.assign(climate, { staples: ["audit", "audit", "churn", "gc"], audits: { one: 1 }, questions: 1, extras: 0 });
+    Object.assign(climate, {
+      roleFaults: { audit: 1, churn: 0, gc: 0 },
+      lasting: 1,
+      onlookers: 0,
+      churn: 1,
+      filled: 1,
+    });
+    Object.assign(climate, { faults: { "crash-before": 1 }, aim: "pastCommit", leadSpans: 1, leadLocks: 1, scenes: 2 });
+    Object.assign(climate.mix, { rows: 2, async: 0.2 });
+    Object.assign(climate, { lulls: 0, laterLulls: 0 });
+    Object.assign(climate.settings, { hiddenLeases: true, retentionMs: Infinity, lockTtlMs: 5000 });
+  },
+
   /** A collector meets damaged heads, which are mended afterwards. */
   damage(climate, random) {
     Object.assign(climate, {
