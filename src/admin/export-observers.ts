@@ -71,7 +71,7 @@ async function ofBareDelete(
   return [entry, ...(await ofBystanders(reader, observers, observer, now))];
 }
 
-/** A bare delete that the scan of the cells may have missed, since a later run let the collector take it. */
+/** A bare delete that the scan of the cells may have missed, since a later run let it be collected or buried. */
 async function ofCollectedDelete(
   reader: Reader,
   observers: readonly Registration[],
@@ -79,8 +79,10 @@ async function ofCollectedDelete(
   ack: StoredHead,
 ): Promise<BackupEntry[]> {
   if (!(await hasLaterAck(reader, ack, (later) => isOfDeleteIn(reader, later)))) return [];
-  const now = await versionOf(reader, cellAt(observer.table, ack.cell.row, ack.cell.column));
-  return now.commitTs === undefined ? ofBareDelete(reader, observers, observer, now) : [];
+  const cell = cellAt(observer.table, ack.cell.row, ack.cell.column);
+  // Only what is still in the head was sure to be found: the scan may have had no reason to look in the graves.
+  const now = await reader.version(await readHead(reader.session, cell));
+  return now.commitTs === undefined ? ofBareDelete(reader, observers, observer, await reader.confirmAbsent(now)) : [];
 }
 
 function isOfDeleteIn({ ts }: Reader, { value, commitTs }: Ack): boolean {

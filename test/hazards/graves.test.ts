@@ -302,6 +302,36 @@ for (const isWeak of [false, true]) {
   });
 }
 
+everyScene("a backup owes the run of a delete that is buried during the export", async (stage) => {
+  const [db, exporter] = [await stage.client(), await stage.actor()];
+  await register(db, [countRuns]);
+  await setBalances(db, { wang: 1 });
+  await remove(db, "wang");
+  const first = await stage.client({ ...burier, tuning: { deadCells: 1, burialDelayMs: 3000 } });
+  await balanceNow(first, "wang");
+  const backup = exportBackup(exporter.db);
+  const lines = [(await backup.next()).value, (await backup.next()).value];
+  await register(db, [countRuns]);
+  // It buries at a line that is not above the snapshot, so the export's scan has no reason to look in the graves.
+  await stage.sleep(4000);
+  await first.close();
+  expect(await stage.records("graves")).toHaveLength(1);
+  const asking = exporter.wire.intercept(reading("wang"));
+  const rest = collect(backup);
+  await asking.arrived;
+  await remove(db, "li");
+  await register(db, [countRuns]);
+  await buryBehind(stage, exporter, db);
+  await asking.release();
+  exporter.process.thaw();
+
+  const restored = await stage.another().client();
+  await restoreBackup(restored, [...lines, ...(await rest)]);
+  await register(restored, [countRuns]);
+
+  expect(await column(restored, "runs")).toEqual({ wang: 1 });
+});
+
 everyScene("an export holds a table that was buried after its snapshot", async (stage) => {
   const [db, exporter] = [await bank(stage), await stage.actor()];
   const listing = exporter.wire.intercept(

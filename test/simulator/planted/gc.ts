@@ -79,6 +79,11 @@ export const graveBugs: PlantedBug[] = [
     "await buriedSince(session, acked, reader.ts)",
     "acked.head",
   ]),
+  bug("graves: an export takes a delete that it finds there for one that its scan found", graves, [
+    "admin/export-observers.ts",
+    "await reader.version(await readHead(reader.session, cell));\n  return now",
+    "await versionOf(reader, cell);\n  return now",
+  ]),
   bug("graves: an export does not look there for the run of a weak notification", graves, [
     "io/graves.ts",
     "yield heads;",
