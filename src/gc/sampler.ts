@@ -1,6 +1,7 @@
 import type { Client } from "../io/client.js";
 import { storeTimeMs } from "../io/clock.js";
 import type { Session } from "../io/session.js";
+import type { Timestamp } from "../protocol/head.js";
 import { addSample, type Reading, type Sample } from "./samples.js";
 
 export interface Sampling {
@@ -26,9 +27,7 @@ export class Sampler {
 
   async sample<State extends Sampling>(session: Session, state: State): Promise<State> {
     const ts = await session.timestamp();
-    // A reading that lags would make history seem older than it is.
-    const now = this.client.hasClock ? { wallMs: await session.call({ kind: "time" }) } : await this.now(session);
-    return { ...this.withSample(state, { ...now, ts }), quiet: undefined };
+    return { ...(await this.withSample(session, state, ts)), quiet: undefined };
   }
 
   /** A store in which nothing happens gets no new timestamp to collect up to, and so no further pass. */
@@ -47,10 +46,12 @@ export class Sampler {
     if (ts !== seen.ts + lookAdds) return this.sample(session, state);
     const looked = lookAdds > 0 ? { ...state, quiet: { ...now, ts } } : state;
     const canAge = state.samples.some((sample) => sample.ts === newest.ts && sample.by === now.by);
-    return canAge ? looked : this.withSample(looked, { ...now, ts: newest.ts });
+    return canAge ? looked : this.withSample(session, looked, newest.ts);
   }
 
-  private withSample<State extends Sampling>(state: State, sample: Sample): State {
-    return { ...state, samples: addSample(state.samples, sample, this.client.control.latest.safePoint) };
+  /** The clock is read anew, since a reading from before `ts` was given out would make history seem older than it is. */
+  private async withSample<State extends Sampling>(session: Session, state: State, ts: Timestamp): Promise<State> {
+    const now = this.client.hasClock ? { wallMs: await session.call({ kind: "time" }) } : await this.now(session);
+    return { ...state, samples: addSample(state.samples, { ...now, ts }, this.client.control.latest.safePoint) };
   }
 }

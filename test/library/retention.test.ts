@@ -1,5 +1,6 @@
 import type { Database, Key } from "percolator-kv";
 import { expect } from "vitest";
+import { collectorKey } from "../../src/encoding/keys.js";
 import { after, balance, bank, bury, remove, write, writing } from "../hazards/bank.js";
 import { unlocking } from "../hazards/calls.js";
 import { deadAfterMs, everyScene, type Stage, scene } from "../hazards/stage.js";
@@ -52,6 +53,24 @@ for (const skews of [
     expect(await codeOf(past())).toBe("SNAPSHOT_TOO_OLD");
   });
 }
+
+everyScene("a collector that was held up does not take the history of that time for old", async (stage) => {
+  const options = { retentionMs: 15_000 };
+  const db = await bank(stage);
+  const slow = await stage.actor(options);
+  const loading = slow.wire.intercept((call) => call.kind === "get" && call.row === collectorKey.row);
+  await loading.arrived;
+  await stage.sleep(20_000);
+  const past = await pastOf(db);
+  const visitor = await stage.client(options);
+  await stage.sleep(100);
+  await visitor.close();
+
+  await loading.release();
+  await stage.sleep(10_000);
+
+  expect(await past()).toBe(100);
+});
 
 everyScene("a collector whose clock runs ahead heeds the leases of others", async (stage) => {
   const db = await bank(stage);

@@ -99,6 +99,11 @@ export const graveBugs: PlantedBug[] = [
     "control.oldLocksBelow !== 0",
     "false",
   ]),
+  bug("a collector dates a timestamp by a reading from before it was held up", retention, [
+    "gc/sampler.ts",
+    "this.withSample(session, looked, newest.ts)",
+    "{ ...looked, samples: [...looked.samples, { ...now, ts: newest.ts }] }",
+  ]),
   bug("a collector that is stuck goes on pacing writers", "test/placement/order.test.ts", [
     "io/pace.ts",
     "this.advancedMs >= maxWaitMs",

@@ -55,6 +55,8 @@ export function checkExport(book: Book, lines: readonly Line[], began: number, o
       const { startTs, primary } = body.weak;
       const isInDoubt = startTs < book.control.pruneBelow;
       may ||= removedAt > began && (isInDoubt || (typeof ts === "number" && ts <= highTs));
+      // A run that had read it before it was removed may still serve it a second time.
+      may ||= acks.some(({ writtenTs, weakTs }) => writtenTs > lowTs && weakTs === ts && ts <= highTs);
       if (typeof ts !== "number" || ts > lowTs || (!primary && at > began)) continue;
       must ||= !acks.some(({ writtenTs }) => ts < writtenTs && writtenTs <= highTs);
     }
