@@ -6,10 +6,10 @@ import { ackCell, encodeAck, noCommitTs, ownCommitTs } from "../encoding/ack.js"
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { isRegistered, type Registration, type Removal } from "../encoding/control-record.js";
 import { encodeValue } from "../encoding/value.js";
-import { type Definition, named } from "../entries/registry.js";
+import type { Definition } from "../entries/registry.js";
 import { ensureIndexes } from "../indexes/build.js";
 import { dropIndexes } from "../indexes/drop.js";
-import { readControl, updateControl } from "../io/control.js";
+import { updateControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import { register, withRemovals } from "../observers/registry.js";
 import { unregister } from "../observers/removal.js";
@@ -60,8 +60,7 @@ export async function restoreBackup(
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
     if (ownTs && !hasCode(error, "COMMIT_UNKNOWN")) {
       await unregister(session, ({ madeBy }) => madeBy === ownTs, "undone").catch(ignore);
-      const made = loader?.madeIndexes;
-      if (made?.size) await dropIndexes({ session }, ({ id }) => made.has(id)).catch(ignore);
+      if (loader?.hasIndexes) await dropIndexes({ session }, ({ madeBy }) => madeBy === ownTs).catch(ignore);
     }
     throw error;
   }
@@ -69,7 +68,7 @@ export async function restoreBackup(
 
 /** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */
 class Loader {
-  readonly madeIndexes = new Set<string | undefined>();
+  hasIndexes = false;
   private readonly observers = new Map<string, Registration>();
   private readonly removals: Removal[] = [];
   /** Outputs that a new version was still clearing. Their cells are left out, as if it had finished. */
@@ -131,10 +130,10 @@ class Loader {
 
   /** It comes before the cells, so there is nothing to fill. */
   private async addIndex({ table: owner, name, columns, unique }: Definition): Promise<void> {
-    const { session } = this.attempt;
-    const isNew = !named(await readControl(session), owner, name);
-    await ensureIndexes({ session }, definitionsOf(table(owner, { indexes: { [name]: { columns, unique } } })));
-    if (isNew) this.madeIndexes.add(named(await readControl(session), owner, name)?.id);
+    const { session, oldestTs: madeBy } = this.attempt;
+    const [checked] = definitionsOf(table(owner, { indexes: { [name]: { columns, unique } } }));
+    this.hasIndexes = true;
+    await ensureIndexes({ session }, [{ ...(checked as Definition), madeBy }]);
   }
 
   /** A weak notification counts once its transaction's primary has committed, so there must be a primary. */

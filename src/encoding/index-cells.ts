@@ -16,6 +16,8 @@ export interface StoredIndex {
   readonly state: "registered" | "filling" | "ready" | "computed";
   /** It is whole in every snapshot from this on. */
   readonly readyTs?: Timestamp | undefined;
+  /** The restore that made it and takes it back if it fails. Whoever else comes to rely on it erases this. */
+  readonly madeBy?: Timestamp | undefined;
 }
 
 /** Starts the names of indexes' tables. It is a control character, so no user's table has it. */

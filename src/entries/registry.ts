@@ -7,24 +7,32 @@ import { updateControl } from "../io/control.js";
 import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 
-/** An index, as a program declares it. */
-export type Definition = Pick<StoredIndex, "table" | "name" | "columns" | "unique">;
+/** An index, as a program or a restore declares it. */
+export type Definition = Pick<StoredIndex, "table" | "name" | "columns" | "unique" | "madeBy">;
 
 /** From then on, every writer keeps the index. It may be there already. */
 export async function register(
   session: Session,
-  { table, name, columns, unique }: Definition,
+  { table, name, columns, unique, madeBy }: Definition,
   state: "registered" | "computed",
 ): Promise<StoredIndex> {
-  const wanted = { table, name, columns, unique };
+  const wanted = { table, name, columns, unique, madeBy };
   const control = await updateControl(session, async (current) => {
-    if (matching(current, wanted, state === "computed")) return undefined;
+    const known = matching(current, wanted, state === "computed");
+    if (known && isOnLoan(known, wanted))
+      return { indexes: current.indexes.map((each) => (each === known ? { ...known, madeBy: undefined } : each)) };
+    if (known) return undefined;
     // New for each try: an earlier one may have been applied unheard, and its index dropped since.
     requirePlace(session, current, wanted);
     const id = idBeside(current.placements, table, (await session.timestamp()).toString(36));
     return { indexes: [...current.indexes, { id, ...wanted, state }] };
   });
   return named(control, table, name) as StoredIndex;
+}
+
+/** Whether another's restore would still take it back. */
+export function isOnLoan(index: StoredIndex, { madeBy }: Definition): boolean {
+  return index.madeBy !== undefined && index.madeBy !== madeBy;
 }
 
 export function named({ indexes }: Catalogue, table: string, name: string): StoredIndex | undefined {

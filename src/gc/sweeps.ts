@@ -1,5 +1,5 @@
 import { type Cell, cellNamed, cellOfKey, space, systemMark, tableEnd } from "../encoding/cell.js";
-import { isRegistered } from "../encoding/control-record.js";
+import { type Control, isRegistered } from "../encoding/control-record.js";
 import { decodeHead, legibleLock } from "../encoding/head-record.js";
 import { observerOfAckTable, observerOfKey, parsePartKey } from "../encoding/keys.js";
 import { currentControl } from "../io/control.js";
@@ -8,7 +8,7 @@ import { acceptHead, readHead, type StoredHead, swapHead } from "../io/heads.js"
 import { segmentsAbove } from "../io/history.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
-import { liesBelow } from "../protocol/bury.js";
+import { lastCommitTs, liesBelow } from "../protocol/bury.js";
 import { type Head, holdsValue, type Lock, newestTs, type Timestamp, type Write } from "../protocol/head.js";
 import { type PruneVerdict, prune } from "../protocol/prune.js";
 import { Resolver } from "../resolve/resolver.js";
@@ -56,7 +56,8 @@ const sweepHeads: Sweep = async (session, records, pass) => {
     if (isSpared(found.cell, pass)) return;
     const verdict = verdictOn(found.head, pass, await isSpentAck(session, control, found));
     if (verdict.kind === "write") await swapHead(session, found, verdict.head, new Wait(session));
-    if (verdict.kind !== "remove" || (await awaitsObserver(session, control, found))) return;
+    if (verdict.kind !== "remove" || shieldsUnresolved(found.head, control)) return;
+    if (await awaitsObserver(session, control, found)) return;
     const removed = await session.remove({ ...found.cell.key, revision: found.revision as string });
     if (removed) session.telemetry.count("collectedHeads");
   };
@@ -99,6 +100,11 @@ function isSpared(cell: Cell, { unresolved }: Sweeping): boolean {
   return Object.values(unresolved).some((id) => id === cell.id);
 }
 
+/** Were it gone, a late call could put back a lock of such a transaction, which would pass for one that damage held up. */
+function shieldsUnresolved(head: Head, { unresolved = [] }: Control): boolean {
+  return unresolved.some((name) => name < lastCommitTs(head));
+}
+
 /** A sweep that only removes. */
 function removing(
   counter: "collectedHeads" | "collectedHistory" | "collectedData" | undefined,
@@ -117,12 +123,15 @@ async function whichOf(records: Found[], test: (record: Found) => Promise<boolea
   return records.filter((_record, index) => verdicts[index]);
 }
 
-const sweepGraves = removing("collectedHeads", (session, records, pass) =>
-  whichOf(records, (record) => {
+const sweepGraves = removing("collectedHeads", async (session, records, pass) => {
+  const control = await currentControl(session);
+  const isGarbage = (cell: Cell, grave: Head): boolean =>
+    liesBelow(grave, pass.line) && !isSpared(cell, pass) && !shieldsUnresolved(grave, control);
+  return whichOf(records, (record) => {
     const cell = cellOfKey(record);
-    return unlessDamaged(session, () => liesBelow(decodeHead(record.value, cell), pass.line) && !isSpared(cell, pass));
-  }),
-);
+    return unlessDamaged(session, () => isGarbage(cell, decodeHead(record.value, cell)));
+  });
+});
 
 /** No snapshot at or above the line, and no transaction that is still undecided, looks in a segment that ends there. */
 const sweepHistory = removing("collectedHistory", async (_session, records, pass) =>

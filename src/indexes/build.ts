@@ -1,7 +1,7 @@
 import { hasCode } from "../base/errors.js";
 import { headRow } from "../encoding/cell.js";
 import { covers, type StoredIndex } from "../encoding/index-cells.js";
-import { type Definition, matching, register, stillRegistered } from "../entries/registry.js";
+import { type Definition, isOnLoan, matching, register, stillRegistered } from "../entries/registry.js";
 import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
 import { headPages } from "../io/heads.js";
@@ -27,7 +27,11 @@ export async function ensureIndexes(
   onProgress?: (progress: IndexProgress) => void,
 ): Promise<void> {
   const control = await readControl(job.session);
-  for (const definition of definitions.filter((each) => matching(control, each)?.state !== "ready")) {
+  const needsWork = (definition: Definition): boolean => {
+    const index = matching(control, definition);
+    return index?.state !== "ready" || isOnLoan(index, definition);
+  };
+  for (const definition of definitions.filter(needsWork)) {
     const index = await register(job.session, definition, "registered");
     await build(job, index, (rows) => onProgress?.({ table: index.table, index: index.name, rows }));
   }

@@ -79,3 +79,27 @@ scene("a restore builds an index over the heads that a failed one has left", asy
 
   expect((await db.find(people, "byCity", ["Oslo"]))?.row).toBe("li");
 });
+
+for (const isTakenUp of [false, true]) {
+  scene(
+    `a restore that fails ${isTakenUp ? "leaves an index that was asked for meanwhile" : "takes back its index"}`,
+    async (stage) => {
+      const people = table<{ city: string }>("people", { indexes: { byCity: ["city"] } });
+      const [source, restorer, db] = [await stage.another().client(), await stage.client(), await stage.client()];
+      await source.ensureIndexes(people);
+      await setBalances(source, { wang: 1 });
+      const lines = await collect(exportBackup(source));
+      async function* truncated() {
+        yield* lines.slice(0, -1);
+        if (isTakenUp) await db.ensureIndexes(people);
+      }
+
+      expect(await codeOf(restoreBackup(restorer, truncated()))).toBe("INVALID_ARGUMENT");
+
+      await db.transaction((tx) => tx.set(people, "li", "city", "Oslo"));
+      const finding = db.find(people, "byCity", ["Oslo"]);
+      if (isTakenUp) expect((await finding)?.row).toBe("li");
+      else expect(await codeOf(finding)).toBe("INVALID_ARGUMENT");
+    },
+  );
+}

@@ -117,21 +117,23 @@ for (const where of ["heads", "history", "data"] as const) {
 for (const [at, role] of ["secondary", "primary"].entries()) {
   scene(`a commit whose ${role} was damaged during collection is whole once that is mended`, async (stage) => {
     const [db, owner] = [await bank(stage), await stage.actor()];
+    await db.transaction((tx) => write(tx, { zhao: undefined }));
     void (await writing(owner.db, after)).commit();
     await owner.die("after", unlocking("wang"));
     await stage.sleep(deadAfterMs);
     await bury(db, "wang");
-    await db.transaction((tx) => write(tx, { zhao: undefined }));
+    await db.transaction((tx) => write(tx, { zheng: undefined }));
     await stage.rest();
     const mend = await damage(stage, (await stage.records("heads"))[at]);
 
     for (const _ of [1, 2]) await setBalances(db, { zhou: 1 }).then(() => db.gc(now));
 
-    expect(await hasHead(stage, "zhao")).toBe(false);
+    expect([await hasHead(stage, "zhao"), await hasHead(stage, "zheng")]).toEqual([false, true]);
     await mend();
     expect(await db.transaction((tx) => tx.get(accounts, "li", "balance"))).toBe(80);
     await db.gc(now);
     expect([(await stage.control()).unresolved, await stage.records("history")]).toEqual([undefined, []]);
+    expect(await hasHead(stage, "zheng")).toBe(false);
     expect(await balances(db)).toEqual({ wang: 10, li: 80, zhou: 1 });
   });
 }

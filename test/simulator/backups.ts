@@ -42,8 +42,7 @@ export class Backups {
       if (littered) await this.litter(copy, backup);
       if (afterMs) {
         const failing = this.restoreTruncated(copy, backup, meddles ? client : undefined).catch(() => "a fault struck");
-        // A known limit: a restore that fails drops the indexes that it made, also under another restore.
-        await (meddles || this.world.uses("buildIndexes") ? failing : client.process.sleep(afterMs));
+        await (meddles ? failing : client.process.sleep(afterMs));
       }
       await this.world.library.restoreBackup(copy, backup.lines);
       backup.restore = "done";

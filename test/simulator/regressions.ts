@@ -145,6 +145,19 @@ export const regressions = {
     [2200, "B", once(get(y))],
   ]),
 
+  "a lock is put back while damage holds up another of its transaction": script([
+    [
+      100,
+      "A",
+      once(append(x), append(y), append(z)),
+      fault("duplicate", locking(y), 1400),
+      fault("crash-before", unlocking(z)),
+    ],
+    [200, "B", once(get(y), remove(y))],
+    [1000, "G", { kind: "gc", keepMs: 0, meetsDamage: true }],
+    [2200, "B", once(get(y))],
+  ]),
+
   "a function wraps the conflict of a flush": script([
     fill,
     [100, "A", transaction({ style: "retried", wraps: true })(append(x), wait(40), flush)],

@@ -119,5 +119,10 @@ export const graveBugs: PlantedBug[] = [
     "name >= pruneBelow || ",
     "true || ",
   ]),
+  bug(
+    "a head goes while damage holds up a transaction that wrote it",
+    "a lock is put back while damage holds up another of its transaction",
+    ["gc/sweeps.ts", "unresolved.some((name) => name < lastCommitTs(head))", "false"],
+  ),
   bug("the long values of a damaged head are collected", retention, ["gc/sweeps.ts", "?? true;", "?? false;"]),
 ];

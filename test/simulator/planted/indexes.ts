@@ -54,6 +54,11 @@ export const indexBugs: PlantedBug[] = [
     "if (from === undefined)",
     "if (false)",
   ]),
+  bug("a failed restore drops an index that others have taken up", "test/hazards/restores.test.ts", [
+    "entries/registry.ts",
+    "index.madeBy !== undefined &&",
+    "false &&",
+  ]),
   bug("a build notes its progress in a table with no rows, and so fails its restore", "test/hazards/restores.test.ts", [
     "indexes/fill.ts",
     "if (rows > 0) last = page.at(-1)?.cell.row ?? last;\n    if (rows > 0 && ",

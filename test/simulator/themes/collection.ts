@@ -143,9 +143,6 @@ export const collection = {
     Object.assign(climate.settings, { retentionMs: Infinity, hiddenLeases: true });
     climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };
     climate.mix.long = 0.5;
-    // A known limit: while damage holds up one secondary, another that a late call puts back is rolled forward again.
-    if (!climate.settings.echoes) return;
-    climate.mix.rows = 2;
-    Object.assign(climate, { churn: 0.5, deleting: 1, filled: 0 });
+    if (climate.settings.echoes) Object.assign(climate, { churn: 0.5, deleting: 1, filled: 0 });
   },
 } satisfies Record<string, Theme>;
