@@ -118,6 +118,11 @@ export class Stage {
       const atMs = starts[index] + (0.4 + 0.6 * random.next()) * (starts[index + 1] - starts[index]);
       this.addPart(plot, atMs, client, plot.onlooker, false, 0.8, () => this.drawRelease(starts, index));
     }
+    // A read with no snapshot takes a path of its own, and mostly a single call.
+    if (plot.actions.glance && random.chance(0.2)) {
+      const atMs = starts[0] + 0.3 * (starts[1] - starts[0]);
+      this.addPart(plot, atMs, onlookers[0], "glance", false, 0, () => atMs);
+    }
   }
 
   /** It is held by this chance, unless it waits of its own accord. */
