@@ -37,3 +37,16 @@ atomicScene("an observer that is removed before the reply to its registration co
   expect(await starting).toBe("INVALID_ARGUMENT");
   expect(await db.observers()).toEqual([]);
 });
+
+atomicScene("the collector spares a catalogue that came after it read the control record", async (stage) => {
+  const [db, collector] = [await bank(stage), await stage.actor()];
+  const listing = collector.wire.intercept((call) => call.kind === "scanRow" && call.row === catalogueRow);
+  const pass = collector.db.gc({ keepMs: 0 });
+  await listing.arrived;
+  await db.startWorker([bystander("late")]);
+  await db.settled();
+  await listing.release();
+  await pass;
+
+  expect(await (await stage.client()).observers()).toMatchObject([{ name: "late" }]);
+});

@@ -334,3 +334,15 @@ everyScene(
     }
   },
 );
+
+everyScene("a renewed cell goes though a client died as it moved the reminder on", async (stage) => {
+  const first = await stage.actor();
+  await lent(first.db, ["a"]);
+  await lent(first.db, ["a"], 5000);
+  await first.die("before", doing("put", "reminders"));
+
+  await stage.client();
+  await stage.sleep(15_000);
+
+  expect(await stored(stage)).toEqual([]);
+});

@@ -362,3 +362,34 @@ test("an unordered store that was raised buries nothing until its old locks are 
 
     expect(await stage.records("graves")).toHaveLength(1);
   }));
+
+scene("a fence above the line keeps its dead head from burial", async (stage) => {
+  const db = await bank(stage);
+  await remove(await stage.client({ ...burier, tuning: { deadCells: 1, burialDelayMs: 6000 } }), "wang");
+  await stage.rest();
+  const owner = await stage.actor();
+  await balances(owner.db);
+  const prewrite = owner.wire.intercept(locking("wang"));
+  const commit = codeOf((await writing(owner.db, after)).commit());
+  await prewrite.arrived;
+  owner.process.freeze();
+  await stage.sleep(4000);
+  expect(await balanceNow(db, "li")).toBe(before.li);
+  await stage.sleep(3000);
+
+  await prewrite.release();
+  owner.process.thaw();
+
+  expect([await commit, await balances(db)]).toEqual(["CONFLICT", { li: before.li }]);
+});
+
+scene("a client that dies before it fills a grave loses no history", async (stage) => {
+  const db = await bank(stage);
+  const first = await db.snapshot();
+  await first.close();
+  const sexton = await stage.actor(burier);
+  await remove(sexton.db, "li");
+  await sexton.die("before", doing("swap", "graves"));
+
+  expect(await balancesIn(await db.snapshot({ at: first.ts }))).toEqual(before);
+});

@@ -301,3 +301,31 @@ atomicScene("an indexed insert takes no more round trips than any write, and an 
   expect(await trips(() => db.ensureIndexes(byCity, byBoth, byEmail))).toBe(1);
   expect(db.stats().onePhaseCommits).toBe(onePhaseCommits + 2);
 });
+
+everyScene("a writer that has not heard of a drop leaves no entries behind", async (stage) => {
+  const [db, writer] = [await stage.client(), await stage.client()];
+  await writer.ensureIndexes(byCity);
+  const tx = await writer.begin();
+  tx.set(plain, "a", "city", "Oslo");
+  await stage.rest();
+  await db.dropIndex(plain, "byCity");
+  await codeOf(tx.commit());
+  await stage.rest();
+  await db.gc({ keepMs: 0 });
+
+  expect((await stage.heads()).map(({ cell }) => cell.table).filter((name) => name !== "users")).toEqual([]);
+});
+
+scene("a drop spares the entries of an index that is built meanwhile", async (stage) => {
+  const [db, slow] = [await stage.client(), await stage.actor()];
+  await put(db, "a", { city: "Oslo", email: "a" });
+  await db.ensureIndexes(byEmail);
+  const listing = slow.wire.intercept(doing("scan", "heads"));
+  const dropping = slow.db.dropIndex(plain, "byEmail");
+  await listing.arrived;
+  await db.ensureIndexes(byCity);
+  await listing.release();
+  await dropping;
+
+  expect(await rowsIn(db, "byCity")).toEqual(["a"]);
+});

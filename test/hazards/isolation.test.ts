@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, bank, before, lockBalance, write, writing } from "./bank.js";
-import { doing, reading, unlocking } from "./calls.js";
+import { doing, locking, reading, unlocking } from "./calls.js";
 import { countRuns, register } from "./counting.js";
 import { lockTtlMs, scene } from "./stage.js";
 
@@ -100,4 +100,48 @@ scene("a serializable scan heeds an insert that has yet to reach its commit poin
 
   expect(await commit).toBe("CONFLICT");
   expect(await balances(other)).toEqual({ ...before, xu: 1 });
+});
+
+scene("an owner whose seal is applied twice commits above a reader who pushed it again", async (stage) => {
+  const [other, owner] = [await bank(stage), await stage.actor()];
+  const point = owner.wire.intercept(unlocking("wang"));
+  const commit = (await writing(owner.db, after)).commit();
+  await point.arrived;
+  await balance(await other.snapshot(), "wang");
+  const seal = owner.wire.intercept(locking("wang"));
+  await point.release();
+  await seal.land();
+  await seal.land();
+  const secondLook = owner.wire.intercept(reading("wang"));
+  await seal.release();
+  await secondLook.arrived;
+  const snapshot = await other.snapshot();
+  expect(await balance(snapshot, "wang")).toBe(before.wang);
+
+  await secondLook.release();
+  await commit;
+
+  expect(await balancesIn(snapshot)).toEqual(before);
+});
+
+scene("a write skew is refused while the younger transaction is at its commit point", async (stage) => {
+  const [db, rival] = [await bank(stage), await stage.actor()];
+  const [older, younger] = [await writing(db, { wang: 0 }), await writing(rival.db, { li: 0 })];
+  await Promise.all([balance(older, "li"), balance(younger, "wang")]);
+  const point = rival.wire.intercept(unlocking("li"));
+  const second = codeOf(younger.commit());
+  await point.arrived;
+  const first = await codeOf(older.commit());
+  await point.release();
+
+  expect([first, await second].sort()).toEqual(["CONFLICT", "ok"]);
+});
+
+scene("a read set that was widened still holds its last cell", async (stage) => {
+  const db = await stage.client({ tuning: { keptReads: 2 } });
+  const tx = await writing(db, { sum: 0 });
+  for (const row of "abc") await balance(tx, row);
+  await setBalances(db, { c: 1 });
+
+  expect(await codeOf(tx.commit())).toBe("CONFLICT");
 });

@@ -1,6 +1,6 @@
 import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
-import { codeOf, setBalances } from "../suite/site.js";
+import { codeOf, collect, setBalances, things } from "../suite/site.js";
 import { addTo, balanceNow, bank, lockBalance, write } from "./bank.js";
 import { committing, nth } from "./calls.js";
 import { atomicScene, everyScene } from "./stage.js";
@@ -56,4 +56,19 @@ atomicScene("a member is not left in doubt by the short timeout of another", asy
   await stage.sleep(2000);
   wire.connected = true;
   expect((await codes).slice(0, 3)).toEqual(["ok", "ok", "ok"]);
+});
+
+everyScene("members that scan one range from opposite ends each get their own end", async (stage) => {
+  const db = await stage.client();
+  await db.transaction((tx) => [..."abc"].map((row) => tx.set(things, row, "x", 1)));
+  const endOf = (reverse: boolean) =>
+    db.transaction(async (tx) => {
+      await addTo(tx, "hot", 1);
+      return (await collect(tx.scan(things, { reverse, limit: 1 })))[0].row;
+    });
+
+  const ends = await Promise.all(Array.from({ length: 8 }, (_, at) => endOf(at % 2 === 1)));
+
+  expect(db.stats().groupCommits).toBeGreaterThan(0);
+  expect(ends.join("")).toBe("acacacac");
 });

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { controlKey } from "../../src/encoding/keys.js";
 import { accounts, codeOf, setBalances } from "../suite/site.js";
 import { after, balanceNow, bank, lockBalance, remove, write, writing } from "./bank.js";
-import { doing, type Match, nth, unlocking } from "./calls.js";
+import { doing, locking, type Match, nth, unlocking } from "./calls.js";
 import { add, chain, column, countRuns, ones, register } from "./counting.js";
 import { deadAfterMs, scene } from "./stage.js";
 
@@ -164,4 +164,35 @@ scene("a worker with all its slots taken goes on working after another joins", a
 
   expect(await codeOf(db.settled())).toBe("ok");
   expect(await column(db, "runs")).toEqual(ones(20));
+});
+
+scene(
+  "an async writer that dies with its locks in place commits nothing without its weak notification",
+  async (stage) => {
+    const db = await bank(stage);
+    await db.startWorker([countRuns]);
+    await db.settled();
+    const owner = await stage.actor({ commit: "async" });
+    const tx = await writing(owner.db, { wang: 70 });
+    tx.notify(accounts, "li", "balance");
+    void codeOf(tx.commit());
+    await owner.die("after", locking("wang"));
+    await stage.sleep(deadAfterMs);
+
+    const runs = (await balanceNow(db, "wang")) === 70 ? 2 : 1;
+    await db.settled();
+    expect(await column(db, "runs")).toEqual({ wang: runs, li: runs });
+  },
+);
+
+scene("a backfill whose worker dies at a notification is taken up at that page", async (stage) => {
+  const [db, worker] = [await bank(stage), await stage.actor({ tuning: { pageRecords: 1 } })];
+  void codeOf(worker.db.startWorker([countRuns]));
+  await worker.die("before", writingNotification);
+  await stage.sleep(deadAfterMs);
+
+  await db.startWorker([countRuns]);
+  await db.settled();
+
+  expect(await column(db, "runs")).toEqual({ wang: 1, li: 1 });
 });

@@ -81,3 +81,18 @@ scene("a message that is delivered again keeps its idempotency key", async (stag
 
   expect(keys).toEqual([keys[0], keys[0]]);
 });
+
+scene("a message whose worker dies during its delivery is delivered by the next", async (stage) => {
+  const [db, worker] = [await stage.client(), await stage.actor()];
+  const events = outbox<string>("events");
+  await db.transaction((tx) => events.enqueue(tx, "order", "paid"));
+  await events.startWorker(worker.db, () => new Promise(() => {}));
+  await stage.sleep(500);
+  worker.process.kill();
+
+  const delivered: string[] = [];
+  await events.startWorker(db, ({ message }) => delivered.push(message));
+  await db.settled();
+
+  expect(delivered).toEqual(["paid"]);
+});

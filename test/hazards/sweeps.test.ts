@@ -71,3 +71,13 @@ scene("the collector removes the copies that a removed observer kept", async (st
   const tables = new Set((await stage.heads()).map(({ cell }) => cell.table));
   expect([...tables]).toEqual(["accounts", "sums"]);
 });
+
+scene("the collector spares a live lock on a cell that has no value yet", async (stage) => {
+  const db = await bank(stage);
+  const tx = await writing(db, { wang: 70, zhao: 30 });
+  await tx.flush();
+  await db.gc({ keepMs: 0 });
+  await tx.commit();
+
+  expect(await balances(db)).toEqual({ wang: 70, li: 50, zhao: 30 });
+});

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { getControl } from "../../src/io/known-control.js";
 import { accounts, balancesIn, codeOf, collect, setBalances } from "../suite/site.js";
 import { after, balance, bank, before, write, writing } from "./bank.js";
-import { unlocking } from "./calls.js";
+import { locking, unlocking } from "./calls.js";
 import { everyScene, scene } from "./stage.js";
 
 function follow<T>(db: Database, fn: (reads: Reads) => Promise<T>, options?: WaitOptions) {
@@ -216,4 +216,28 @@ scene("a watch that reads nothing through its argument is reported, once", async
   expect(stage.errors.splice(0).map(({ message }) => message)).toEqual([
     expect.stringContaining("read nothing through its argument"),
   ]);
+});
+
+scene("a watch sees an async commit that another client has recovered", async (stage) => {
+  const db = await bank(stage);
+  const follower = follow(await stage.client(), balancesIn);
+  await stage.sleep(1000);
+  const owner = await stage.actor({ commit: "async" });
+  void codeOf(setBalances(owner.db, { wang: 70 }));
+  await owner.die("after", locking("wang"));
+  await stage.sleep(1000);
+
+  expect(await db.get(accounts, "wang", "balance")).toBe(70);
+  await stage.sleep(30_000);
+  expect(follower.results).toEqual([before, { ...before, wang: 70 }]);
+});
+
+scene("a watch sees an insert that deleted cells have pushed onto a later page", async (stage) => {
+  const db = await bank(stage);
+  const follower = follow(await stage.client({ tuning: { pageRecords: 3 } }), balancesIn);
+  await stage.sleep(1000);
+  await db.transaction((tx) => write(tx, { xu: undefined, zhao: 1 }));
+  await stage.sleep(1000);
+
+  expect(follower.results).toEqual([before, { ...before, zhao: 1 }]);
 });

@@ -244,3 +244,24 @@ scene("a table moves only once nothing of it is left, and can be named to stay",
   expect(await refusal(several.db.transaction((tx) => tx.get(things, "a", "b")))).toMatchObject(naming("things"));
   expect(await both(several.db)).toEqual([70, 30]);
 });
+
+everyScene("a placer whose announcement was withdrawn does not activate the next one", async (home) => {
+  const writer = await home.client();
+  const first = starting(home, { orders: home.another() });
+  const activation = first.wireTo(home).intercept(controlSwap(2));
+  await activation.arrived;
+  const second = starting(home, { orders: home.another() });
+  const announcement = second.wireTo(home).intercept(controlSwap(1));
+  await announcement.arrived;
+  await writer.transaction((tx) => buy(tx, 30));
+  const withdrawal = second.wireTo(home).intercept(controlSwap(2));
+  await announcement.release();
+  await withdrawal.arrived;
+
+  await activation.release();
+  await refusal(first.opening);
+  await withdrawal.release();
+  await refusal(second.opening);
+
+  expect(await both(await home.client())).toEqual([70, 30]);
+});
