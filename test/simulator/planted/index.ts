@@ -12,6 +12,7 @@ import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
 import { placementBugs } from "./placement.js";
 import { recipeBugs } from "./recipes.js";
+import { unforeseenBugs } from "./unforeseen.js";
 import { workerBugs } from "./workers.js";
 
 export const plantedBugs = [
@@ -30,4 +31,5 @@ export const plantedBugs = [
   ...placementBugs,
   ...indexBugs,
   ...fullBugs,
+  ...unforeseenBugs,
 ];
