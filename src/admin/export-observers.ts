@@ -5,7 +5,8 @@ import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
 import { buriedSince, readGrave } from "../io/graves.js";
 import { readHead, type StoredHead } from "../io/heads.js";
-import { changedSince } from "../protocol/head.js";
+import type { Session } from "../io/session.js";
+import { changedSince, type Timestamp, writeAt } from "../protocol/head.js";
 import { viewPages } from "../read/pages.js";
 import type { Reader, Version } from "../read/reader.js";
 import type { View, ViewPage } from "../read/view.js";
@@ -112,15 +113,24 @@ async function deleteState(reader: Reader, { id }: Registration, now: Version): 
   const bytes = await reader.value(acked);
   const ack = bytes && decodeAck(bytes, acked.commitTs);
   if (ack?.value) return "pending";
-  if (now.commitTs === undefined) {
+  const isMoot = now.commitTs === undefined || (await predatesNotification(session, id, now.cell, now.commitTs));
+  // A grave may hold an earlier delete, while the head with the snapshot's own has been collected.
+  if (isMoot || !now.head.writes.some(({ commitTs }) => commitTs <= reader.ts)) {
     const wasOwed = (later: Ack): boolean => isOfDeleteIn(reader, later) && later.commitTs !== ack?.commitTs;
     for (const read of [readHead, readGrave])
       if (await hasLaterAck(reader, await read(session, acked.cell), wasOwed)) return "bare";
-    return "done";
   }
-  if (ack?.commitTs === now.commitTs) return "done";
+  if (isMoot || ack?.commitTs === now.commitTs) return "done";
   if (notification || acked.head.lock || changedSince(acked.head, reader.ts)) return "bare";
   return changedSince(await buriedSince(session, acked, reader.ts), reader.ts) ? "bare" : "done";
+}
+
+/** A delete from before the observer notified nobody, so a notification is that of whoever has written the cell since. */
+async function predatesNotification(session: Session, id: string, cell: Cell, commitTs: Timestamp): Promise<boolean> {
+  // An id starts with the timestamp of its registration.
+  if (commitTs > Number.parseInt(id, 36)) return false;
+  const { head } = await readHead(session, cell);
+  return head.lock !== undefined || writeAt(head.writes, Infinity)?.commitTs !== commitTs;
 }
 
 async function versionOf(reader: Reader, cell: Cell): Promise<Version> {

@@ -11,6 +11,7 @@ import { ensureIndexes } from "../indexes/build.js";
 import { dropIndexes } from "../indexes/drop.js";
 import { updateControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
+import type { Session } from "../io/session.js";
 import { register, withRemovals } from "../observers/registry.js";
 import { unregister } from "../observers/removal.js";
 import { runTransaction } from "../schedule/retry.js";
@@ -50,11 +51,13 @@ export async function restoreBackup(
   await awaitNoLocks(session);
   let loader: Loader | undefined;
   try {
-    return await runTransaction(db.client, settings, async (attempt) => {
+    const counts = await runTransaction(db.client, settings, async (attempt) => {
       await refuseData(attempt);
       loader = new Loader(attempt);
       return loader.load(source, options);
     });
+    await loader?.handOver(session).catch(ignore);
+    return counts;
   } catch (error) {
     const ownTs = loader?.attempt.oldestTs;
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
@@ -94,6 +97,16 @@ class Loader {
     const removed = [...this.observers.values()].find(({ id }) => !isRegistered(control, id));
     if (!removed) return counts;
     throw new PercolatorError("CONFLICT", `Observer ${quote(removed.name)} was removed during the restore.`);
+  }
+
+  /** Once it has committed. Otherwise the next `ensureIndexes` would have to write. */
+  async handOver(session: Session): Promise<void> {
+    const isOwn = ({ madeBy }: Definition): boolean => madeBy === this.attempt.oldestTs;
+    await updateControl(session, ({ indexes }) =>
+      indexes.some(isOwn)
+        ? { indexes: indexes.map((each) => (isOwn(each) ? { ...each, madeBy: undefined } : each)) }
+        : undefined,
+    );
   }
 
   private async add(entry: BackupEntry, format: number): Promise<void> {

@@ -85,11 +85,17 @@ class Reservations {
   ): Promise<Revision | undefined> {
     if (this.isHeldByOlder(firstTs)) return undefined;
     const reservation = { ...("cell" in what ? { cellHash: hashOf(what.cell) } : what), firstTs, forMs };
-    const revision = await session.call({ kind: "put", ...reservationKey, value: encodeJson(reservation) });
-    session.telemetry.count("reservations");
-    this.learn(reservation, revision);
-    this.own = revision;
-    return revision;
+    const putting = session
+      .call({ kind: "put", ...reservationKey, value: encodeJson(reservation) })
+      .then((revision) => {
+        session.telemetry.count("reservations");
+        this.learn(reservation, revision);
+        this.own = revision;
+        return revision;
+      });
+    // Closing waits for it, and can then withdraw it.
+    void this.client.background(putting.catch(ignore));
+    return putting;
   }
 
   /** As `reserve`, and then waits for other clients to hear of it, and for the commits that were under way to land. */

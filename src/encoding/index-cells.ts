@@ -16,7 +16,7 @@ export interface StoredIndex {
   readonly state: "registered" | "filling" | "ready" | "computed";
   /** It is whole in every snapshot from this on. */
   readonly readyTs?: Timestamp | undefined;
-  /** The restore that made it and takes it back if it fails. Whoever else comes to rely on it erases this. */
+  /** The restore that made it and takes it back if it fails. Anyone else's `ensureIndexes` erases this. */
   readonly madeBy?: Timestamp | undefined;
 }
 

@@ -46,7 +46,9 @@ const sweepLocks: Sweep = (session, records, pass) => {
     const lock = isClear ? undefined : legibleLock(record.value);
     if (lock && lock.startTs < pass.line) pass.unresolved[lock.startTs] = cellNamed(lock.primary ?? cell).id;
   };
-  return Promise.all(suspects(records, pass, (head) => head.lock !== undefined).map(clear));
+  // Accepting a head with a timestamp that we have not seen checks that the counter has not gone back.
+  const isSuspect = (head: Head): boolean => head.lock !== undefined || newestTs(head) > session.client.oracle.highest;
+  return Promise.all(suspects(records, pass, isSuspect).map(clear));
 };
 
 /** A head that changes meanwhile is left to the next pass. */
@@ -102,7 +104,7 @@ function isSpared(cell: Cell, { unresolved }: Sweeping): boolean {
 
 /** Were it gone, a late call could put back a lock of such a transaction, which would pass for one that damage held up. */
 function shieldsUnresolved(head: Head, { unresolved = [] }: Control): boolean {
-  return unresolved.some((name) => name < lastCommitTs(head));
+  return unresolved.some((name) => name < lastCommitTs(head) || name <= head.fence);
 }
 
 /** A sweep that only removes. */

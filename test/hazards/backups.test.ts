@@ -1,11 +1,11 @@
 import { type Database, observer, table } from "percolator-kv";
 import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { expect } from "vitest";
-import { accounts, balances, collect } from "../suite/site.js";
+import { accounts, balances, collect, setBalances } from "../suite/site.js";
 import { after, bank, before, remove, write } from "./bank.js";
 import { unlocking } from "./calls.js";
-import { column, countRuns, register } from "./counting.js";
-import { type Stage, scene } from "./stage.js";
+import { beginExport, column, countRuns, register, runsAfterRestoring } from "./counting.js";
+import { everyScene, type Stage, scene } from "./stage.js";
 
 async function restoredFrom(stage: Stage, db: Database) {
   const restored = await stage.another().client();
@@ -87,3 +87,19 @@ scene(
     expect(await column(restored, "runs")).toEqual({ wang: 2, li: 1 });
   },
 );
+
+for (const isWritten of [false, true]) {
+  everyScene(`a backup owes no run for a delete from before the observer (written: ${isWritten})`, async (stage) => {
+    const db = await stage.client();
+    await setBalances(db, { wang: 1 });
+    await remove(db, "wang");
+    await stage.rest();
+    await register(db, [countRuns]);
+    expect(await column(db, "runs")).toEqual({});
+
+    const finish = await beginExport(await stage.client());
+    if (isWritten) await setBalances(db, { wang: 2 });
+
+    expect(await runsAfterRestoring(stage, await finish())).toEqual({});
+  });
+}

@@ -1,5 +1,7 @@
 import { type Database, observer, type Transaction, table } from "percolator-kv";
+import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { accounts, collect } from "../suite/site.js";
+import type { Stage } from "./stage.js";
 
 export const sums = table<Record<string, number>>("sums");
 
@@ -33,4 +35,18 @@ export async function register(db: Database, observers: Parameters<Database["sta
 /** Balances of 1 in `count` rows. */
 export function ones(count: number) {
   return Object.fromEntries(Array.from({ length: count }, (_, index) => [`row ${index}`, 1]));
+}
+
+/** Takes the snapshot, and gives a way to get the whole backup. */
+export async function beginExport(db: Database) {
+  const backup = exportBackup(db);
+  const lines = [(await backup.next()).value, (await backup.next()).value];
+  return async () => [...lines, ...(await collect(backup))];
+}
+
+export async function runsAfterRestoring(stage: Stage, lines: string[]) {
+  const restored = await stage.another().client();
+  await restoreBackup(restored, lines);
+  await register(restored, [countRuns]);
+  return column(restored, "runs");
 }

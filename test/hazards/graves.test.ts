@@ -9,7 +9,7 @@ import { recordReader } from "../../src/encoding/record.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
 import { committing, doing, locking, reading, unlocking } from "./calls.js";
-import { column, countRuns, register } from "./counting.js";
+import { beginExport, column, countRuns, register, runsAfterRestoring } from "./counting.js";
 import { type Actor, atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
 
 const burier = { retentionMs: undefined, tuning: { deadCells: 1 } };
@@ -423,3 +423,36 @@ scene("a client that dies before it fills a grave loses no history", async (stag
 
   expect(await balancesIn(await db.snapshot({ at: first.ts }))).toEqual(before);
 });
+
+for (const hasOldGrave of [false, true]) {
+  everyScene(
+    `a backup owes a delete that is collected during the export (old grave: ${hasOldGrave})`,
+    async (stage) => {
+      const [db, exporter, collector] = [await stage.client(), await stage.actor(), await stage.actor()];
+      await register(db, [countRuns]);
+      await setBalances(db, { wang: 1 });
+      await remove(db, "wang");
+      await register(db, [countRuns]);
+      if (hasOldGrave) await buryDead(stage);
+      await setBalances(db, { wang: 2 });
+      await remove(db, "wang");
+      const late = await stage.client(burier);
+      await stage.sleep(2000);
+
+      const finish = await beginExport(exporter.db);
+      await register(db, [countRuns]);
+      expect(await column(db, "runs")).toEqual({ wang: 2 });
+      // The pass takes the head with the second delete, and has yet to come to the grave with the first.
+      void collector.db.gc({ keepMs: 0 }).catch(() => {});
+      await collector.die("before", doing("scan", "graves"));
+      expect((await stage.heads()).filter(({ cell }) => cell.table === accounts.name)).toEqual([]);
+      exporter.process.freeze();
+      await stage.sleep(deadAfterMs);
+      await late.transaction((tx) => tx.delete(things, "other", "text"));
+      await stage.sleep(4000);
+      exporter.process.thaw();
+
+      expect(await runsAfterRestoring(stage, await finish())).toEqual({ wang: 2 });
+    },
+  );
+}

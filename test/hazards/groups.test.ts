@@ -1,6 +1,8 @@
 import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
 
+import { reservationKey } from "../../src/encoding/keys.js";
+import { codeOf } from "../suite/site.js";
 import { addTo, balance, balanceNow, bank, write } from "./bank.js";
 
 import { atomicScene } from "./stage.js";
@@ -62,3 +64,27 @@ atomicScene("a client that closes while its group has a reservation holds nobody
   expect(await stage.msTaken(() => contest)).toBeLessThan(100);
   expect(await ending).toBe("CLOSED");
 });
+
+for (const isUnheard of [false, true]) {
+  atomicScene(`a client that closes as it reserves holds nobody back (unheard: ${isUnheard})`, async (stage) => {
+    await bank(stage);
+    const slow = await stage.actor({ roundTripMs: 40, timeoutMs: 2000 });
+    const rival = await stage.client({ roundTripMs: 5 });
+    let isDone = false;
+    const contest = (async () => {
+      while (!isDone) await rival.transaction((tx) => addTo(tx, "wang", 1));
+    })();
+    const reserving = slow.wire.intercept((call) => call.kind === "put" && call.row === reservationKey.row);
+    const ending = codeOf(slow.db.transaction((tx) => addTo(tx, "wang", 1)));
+    // Its answer is then on the way, and as quick as any.
+    await reserving.release();
+    while (!isUnheard && slow.db.stats().reservations === 0) await stage.sleep(1);
+
+    await slow.db.close();
+
+    await stage.sleep(50);
+    isDone = true;
+    expect(await stage.msTaken(() => contest)).toBeLessThan(100);
+    expect(await ending).toBe("CLOSED");
+  });
+}

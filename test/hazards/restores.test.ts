@@ -103,3 +103,18 @@ for (const isTakenUp of [false, true]) {
     },
   );
 }
+
+for (const isRestored of [false, true]) {
+  scene(`asking for an index that is ready writes nothing (restored: ${isRestored})`, async (stage) => {
+    const people = table<{ city: string }>("people", { indexes: { byCity: ["city"] } });
+    const [source, db] = [await stage.another().client(), await stage.client()];
+    await source.ensureIndexes(people);
+    await source.transaction((tx) => tx.set(people, "li", "city", "Oslo"));
+    if (isRestored) await restoreBackup(db, await collect(exportBackup(source)));
+    else await db.ensureIndexes(people);
+    const reader = await stage.actor();
+    reader.wire.refuses = ({ kind }) => kind === "put" || kind === "swap";
+
+    await reader.db.ensureIndexes(people);
+  });
+}

@@ -2,7 +2,7 @@ import type { Database, Key } from "percolator-kv";
 import { expect } from "vitest";
 import { collectorKey } from "../../src/encoding/keys.js";
 import { after, balance, bank, bury, remove, write, writing } from "../hazards/bank.js";
-import { unlocking } from "../hazards/calls.js";
+import { locking, unlocking } from "../hazards/calls.js";
 import { deadAfterMs, everyScene, type Stage, scene } from "../hazards/stage.js";
 import { accounts, balances, codeOf, setBalances, things } from "../suite/site.js";
 
@@ -137,3 +137,42 @@ for (const [at, role] of ["secondary", "primary"].entries()) {
     expect(await balances(db)).toEqual({ wang: 10, li: 80, zhou: 1 });
   });
 }
+
+for (const isLineHeld of [false, true]) {
+  scene(`an aborted async commit that damage held up stays dead (line held: ${isLineHeld})`, async (stage) => {
+    const [db, owner] = [await stage.client(), await stage.actor({ commit: "async" })];
+    const cancel = new AbortController();
+    const tx = await writing(owner.db, after, { signal: cancel.signal });
+    const [primary, secondary] = ["wang", "li"].map((row) => owner.wire.intercept(locking(row)));
+    const commit = codeOf(tx.commit());
+    await Promise.all([primary.release(), secondary.arrived]);
+    cancel.abort();
+    expect(await commit).toBe("ABORTED");
+    await stage.sleep(deadAfterMs);
+    await secondary.land();
+    expect(await stage.lockedRows()).toEqual(["li"]);
+
+    const snapshot = await db.snapshot();
+    const mend = await damage(stage, (await stage.records("heads"))[0]);
+    await db.gc(now);
+    expect((await stage.control()).unresolved).toEqual([tx.startTs]);
+    await mend();
+    if (!isLineHeld) await snapshot.close();
+    // At the same line it leaves `unresolved` as it is.
+    await db.gc(now);
+    await snapshot.close();
+    await Promise.all([primary.land(), secondary.land()]);
+
+    expect(await balances(db)).toEqual({});
+  });
+}
+
+scene("a collector that meets a timestamp from its future stops", async (stage) => {
+  const db = await bank(stage);
+  await bury(db, "wang");
+  await db.close();
+
+  stage.lostTimestamps = 18;
+
+  expect(await codeOf((await stage.client()).gc(now))).toBe("CORRUPT");
+});

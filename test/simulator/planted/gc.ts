@@ -122,7 +122,22 @@ export const graveBugs: PlantedBug[] = [
   bug(
     "a head goes while damage holds up a transaction that wrote it",
     "a lock is put back while damage holds up another of its transaction",
-    ["gc/sweeps.ts", "unresolved.some((name) => name < lastCommitTs(head))", "false"],
+    ["gc/sweeps.ts", "name < lastCommitTs(head) || ", ""],
   ),
+  bug("a fence goes while damage holds up its transaction", "test/library/retention.test.ts", [
+    "gc/sweeps.ts",
+    " || name <= head.fence",
+    "",
+  ]),
+  bug("graves: an export takes an earlier delete for that of its snapshot", "test/hazards/graves.test.ts", [
+    "admin/export-observers.ts",
+    " || !now.head.writes.some(({ commitTs }) => commitTs <= reader.ts)",
+    "",
+  ]),
+  bug("an export owes a run for a delete from before the observer", "test/hazards/backups.test.ts", [
+    "admin/export-observers.ts",
+    "commitTs > Number.parseInt(id, 36)",
+    "true",
+  ]),
   bug("the long values of a damaged head are collected", retention, ["gc/sweeps.ts", "?? true;", "?? false;"]),
 ];

@@ -101,8 +101,8 @@ export class Book {
   readonly commitTimes = new Set<number>();
   /** Those in the store, by the id of their key. */
   readonly notices = new Map<string, Notice>();
-  /** The ids of all that there have been. */
-  readonly noticed = new Set<string>();
+  /** When each of all that there have been was first written, by its id. */
+  readonly noticed = new Map<string, number>();
   readonly weakNotices: Notice[] = [];
   /** The times of each cell's reminders, by its id. */
   readonly reminders = new Map<string, Set<number>>();

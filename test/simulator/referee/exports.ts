@@ -1,7 +1,9 @@
 import { type Registration, watches } from "../../../src/encoding/control-record.js";
+import { notificationKey } from "../../../src/encoding/keys.js";
 import { isLibraryTable } from "../../../src/encoding/placement.js";
 import { type CellName, isPut, writeAt } from "../../../src/protocol/head.js";
-import type { Book, Page } from "./book.js";
+import { keyId } from "../../../src/store/key-range.js";
+import type { Book, Page, Version } from "./book.js";
 import { acksOf, owedFrom } from "./notices.js";
 
 interface Line {
@@ -25,9 +27,17 @@ export function checkExport(book: Book, lines: readonly Line[], began: number, o
   const lineFor = (kind: string, { name }: Registration, { cell }: Page) =>
     lines.find((it) => it.kind === kind && it.observer === name && it.row === cell.row && it.column === cell.column);
 
+  /** The delete is older than the observer, whose first notification of the cell came from the next write. */
+  const wasNeverOwed = ({ id }: Registration, page: Page, { commitTs }: Version): boolean => {
+    const next = page.versions.findLast((each) => each.commitTs > commitTs && each.change.kind !== "lock");
+    const noticedAt = book.noticed.get(keyId(notificationKey(id, page.cell))) ?? Infinity;
+    const isAcked = acksOf(book, id, page.cell).some((ack) => ack.commitTs === commitTs);
+    return commitTs < Number.parseInt(id, 36) && !isAcked && (next?.transaction.lockedAt ?? Infinity) <= noticedAt;
+  };
+
   const judgeAck = (observer: Registration, page: Page): string | undefined => {
     const acks = acksOf(book, observer.id, page.cell).filter(({ writtenTs }) => writtenTs <= highTs);
-    const version = writeAt(page.versions, highTs) as Page["versions"][number] | undefined;
+    const version = writeAt(page.versions, highTs) as Version | undefined;
     if (!version || Math.max(version.commitTs, acks[0]?.writtenTs ?? 0) > lowTs) return undefined;
     const state = lineFor("ack", observer, page)?.state;
     const isDone = acks[0]?.commitTs === version.commitTs;
@@ -40,7 +50,8 @@ export function checkExport(book: Book, lines: readonly Line[], began: number, o
       wanted = isRepeated ? "processed" : undefined;
     } else {
       const wasNotified = version.transaction.control.observers.some(({ id }) => id === observer.id);
-      if (!wasNotified || acks.some(({ commitTs }) => commitTs === version.commitTs)) return undefined;
+      if (!wasNotified) return state === "deleted" && wasNeverOwed(observer, page, version) ? "as owed" : undefined;
+      if (acks.some(({ commitTs }) => commitTs === version.commitTs)) return undefined;
       wanted = "deleted";
     }
     return state === wanted ? undefined : `as ${state}, not ${wanted}`;

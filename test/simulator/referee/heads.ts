@@ -46,8 +46,15 @@ export function headRemoved(book: Book, page: Page): void {
     book.foul(page, "was removed while it was alive");
   if (lastCommitTs(head) > line || head.fence >= line) book.foul(page, "was removed above the line");
   if (head.fence >= pruneBelow && head.fence > grave.fence) book.foul(page, "lost its fence");
+  if (lastCommitTs(grave) < lastCommitTs(head) || grave.fence < head.fence) checkUnshielded(book, page, head);
   checkKept(book, page);
   checkRemovable(book, page, observerOfAckTable(cell.table));
+}
+
+/** What a transaction has left of its outcome stays while damage holds it up. */
+function checkUnshielded(book: Book, page: Page, { writes, fence }: Head): void {
+  if (book.control.unresolved?.some((name) => name === fence || writes.some(({ startTs }) => startTs === name)))
+    book.foul(page, "was removed while its transaction was unresolved");
 }
 
 function stateOf({ lock, writes, fence }: Head): string {

@@ -42,7 +42,7 @@ export function noticeChanged(book: Book, key: Key, write: Put | Swap | undefine
   }
   const notice = { observerId: observer.id, cell, body, at: book.world.now() };
   book.notices.set(keyId(key), notice);
-  book.noticed.add(keyId(key));
+  if (!book.noticed.has(keyId(key))) book.noticed.set(keyId(key), notice.at);
   if (!body.weak) return;
   book.weakNotices.push(notice);
   if (book.named(body.weak.startTs).isAsync) book.foul(book.placed(cell), "was notified weakly by an async commit");
