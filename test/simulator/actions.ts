@@ -111,6 +111,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
           ? { lines: random.pick([2, 2, 3, 4]), ms: Math.max(holdMs(), holdMs()) }
           : undefined,
         littered: random.chance(watchers.length > 0 ? 0.1 : 0.5),
+        intrudes: watchers.length === 0 && random.chance(0.3),
         afterMs: random.chance(0.4) ? climate.gapMs / 2 : undefined,
         meddles: watchers.length > 0 && random.chance(0.7),
       };

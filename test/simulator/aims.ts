@@ -26,6 +26,11 @@ export const aims = {
     [ownWork, 10],
     [anyCall, 16],
   ],
+  anyCall: [
+    [anyCall, 4],
+    [anyCall, 10],
+    [anyCall, 25],
+  ],
   writes,
   onePhase: [
     [onePhase, 0],
@@ -107,6 +112,7 @@ export const aims = {
   ],
   /** Where a pass, a build or a clearing has announced itself, and has yet to look. */
   firstScan: [[/^head read scan/, 0]],
+  laterScans: [[/^head read scan/, 3, 1]],
   sweeps: [
     [/^head read scan/, 2],
     [/^meta swap mcontrol/, 1, 1],

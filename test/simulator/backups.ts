@@ -32,10 +32,11 @@ export class Backups {
   async take(
     name: string,
     client: Client,
-    { restore, afterMs, meddles, pause, littered }: Action & { kind: "backup" },
+    { restore, afterMs, meddles, pause, littered, intrudes }: Action & { kind: "backup" },
   ): Promise<void> {
     const backup = await this.export(name, client, pause);
     if (!restore) return void (await this.world.library.verifyBackup(backup.lines));
+    if (intrudes) return this.restoreBesideWriter(await client.connect(name), backup);
     this.restored.push(backup);
     const copy = await client.connect(name);
     try {
@@ -75,6 +76,20 @@ export class Backups {
     }
   }
 
+  /** A target that gains data meanwhile is refused. */
+  private async restoreBesideWriter(copy: Database, { name, lines }: Backup): Promise<void> {
+    const { world } = this;
+    async function* source() {
+      yield* lines.slice(0, -1);
+      await copy.transaction((tx) => tx.set(world.library.table("intruders"), "row", "column", true));
+      yield* lines.slice(-1);
+    }
+    // With no cells it commits nothing, and may as well have come first.
+    const accepted = () => cellsIn(lines).length > 0 && world.violate("backup", `${name} was restored beside data`);
+    await world.library.restoreBackup(copy, source()).then(accepted, () => "it must fail");
+    await copy.close();
+  }
+
   /** It must fail, and leave alone what a worker has come to rely on. */
   private async restoreTruncated(copy: Database, { name, lines }: Backup, meddler: Client | undefined): Promise<void> {
     const { world, observers } = this;
@@ -90,18 +105,22 @@ export class Backups {
     if ((await copy.observers()).length < registered) world.violate("backup", `${name} removed a worker's observer`);
   }
 
-  private async export(name: string, { db, process }: Client, pause?: { lines: number; ms: number }): Promise<Backup> {
+  private async export(
+    name: string,
+    { db, process, link }: Client,
+    pause?: { lines: number; ms: number },
+  ): Promise<Backup> {
     const { world } = this;
     const holds = [...world.history.values()].filter(({ outcome }) => outcome === "committed").map(({ id }) => id);
     const began = world.now();
     const lines: string[] = [];
+    const book = world.referee?.book;
     let finished = began;
     for await (const line of world.library.exportBackup(db)) {
-      // The first line comes before the snapshot.
-      if (lines.push(line) === 2) finished = world.now();
+      // The first line comes before the snapshot, which is a reading of the counter.
+      if (lines.push(line) === 2) finished = Math.max(began, book?.countedAt.get(link) ?? world.now());
       if (lines.length === pause?.lines) await process.sleep(pause.ms);
     }
-    const book = world.referee?.book;
     if (book)
       checkExport(
         book,

@@ -67,6 +67,8 @@ export interface Climate {
   /** These tasks are not held at one call, but are slow at every one. */
   sluggish: Action["kind"][];
   hazards: number;
+  /** With these, the hazards strike many kinds of call of every client, one call at a time. */
+  hazardFaults?: Climate["faults"];
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
   waiting: number;

@@ -18,6 +18,7 @@ const looking: AimName[] = [
   "notifications",
   "upkeep",
   "firstScan",
+  "laterScans",
   "sweeps",
   "scans",
   "building",
@@ -125,12 +126,18 @@ export function drawCancel(random: Random, atRerun: boolean): Fault {
 }
 
 export function drawHazard(random: Random, climate: Climate): Hazard {
-  const { faults, gapMs } = climate;
+  const { faults, hazardFaults, gapMs } = climate;
   const clients = [climate.clients, climate.workers, leads, onlookers].join("");
   const ms = Math.ceil(gapMs * random.pick([0.5, 2, 5]));
+  const salt = random.integer(0, 2 ** 30);
+  if (hazardFaults) {
+    const fault = { kind: random.weighted(hazardFaults), ms, skip: 0, partial: true };
+    const where = random.pick([{ share: 0.15 }, { share: 0.8, site: /^other write/ }]);
+    return { fault, salt, ...where, inContext: false, clients, chance: 0.7, strikes: 8 };
+  }
   return {
     fault: { kind: random.weighted(faults), ms, skip: 0, partial: random.chance(0.75) },
-    salt: random.integer(0, 2 ** 30),
+    salt,
     share: random.pick([0.08, 0.15, 0.3]),
     inContext: random.chance(0.5),
     clients: random.chance(0.5) ? clients : [...clients].filter(() => random.chance(0.5)).join(""),

@@ -155,7 +155,7 @@ export type Action =
   /**
    * An export, which may be restored into a namespace of its own, perhaps `afterMs` after a try with a truncated file.
    * A worker `meddles` by starting on that namespace during the try. The export's consumer may `pause` after some lines.
-   * A `littered` namespace has heads with nothing in them.
+   * A `littered` namespace has heads with nothing in them. A writer `intrudes` on a try with the whole file.
    */
   | {
       kind: "backup";
@@ -163,6 +163,7 @@ export type Action =
       afterMs?: number;
       meddles?: boolean;
       littered?: boolean;
+      intrudes?: boolean;
       pause?: { lines: number; ms: number };
     }
   | { kind: "inspect"; what: (typeof inspections)[number]; cell: string };
@@ -246,8 +247,9 @@ export interface Fault {
 export interface Hazard {
   fault: Fault;
   salt: number;
-  /** Of all kinds of call. */
+  /** Of all kinds of call, or of those that read like `site`. */
   share: number;
+  site?: RegExp;
   /** Whether the kind of the client's previous call counts too. */
   inContext: boolean;
   /** The first letters of the clients that it strikes. */

@@ -40,6 +40,7 @@ export class Weather {
 }
 
 function takeStrike(hazard: Hazard, left: Map<string, number>, site: string, random: Random): boolean {
+  if (hazard.site?.test(site) === false) return false;
   const strikes = left.get(site) ?? (new Random(hazard.salt, crc32(site)).chance(hazard.share) ? hazard.strikes : 0);
   const isStruck = strikes > 0 && random.chance(hazard.chance);
   left.set(site, isStruck ? strikes - 1 : strikes);

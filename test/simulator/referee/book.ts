@@ -97,6 +97,8 @@ export class Book {
   readonly takers: (Link | undefined)[] = [undefined];
   /** When each client last moved the counter. */
   readonly movedAt = new Map<Link | undefined, number>();
+  /** When each last heard what it stood at. */
+  readonly countedAt = new Map<Link, number>();
   readonly looks = new Map<Link | undefined, Look[]>();
   readonly commitTimes = new Set<number>();
   /** Those in the store, by the id of their key. */

@@ -1,5 +1,5 @@
 import { isRegistered, watches } from "../../../src/encoding/control-record.js";
-import { covers, keysCell } from "../../../src/encoding/index-cells.js";
+import { covers, indexOfTable, keysCell } from "../../../src/encoding/index-cells.js";
 import { notificationKey, observerOfAckTable } from "../../../src/encoding/keys.js";
 import { homeStore, type Placement, storeOfTable } from "../../../src/encoding/placement.js";
 import type { Commit } from "../../../src/protocol/head.js";
@@ -40,6 +40,9 @@ export function commitPoint(book: Book, transaction: Transaction, commit: Commit
     if (recovered && page.hasOldLock) book.foul(page, "was recovered with a lock that format 1 can read");
     checkPlace(book, transaction, page);
     checkIndexes(book, transaction, page, recovered);
+    const indexId = indexOfTable(page.cell.table);
+    if (value && !recovered && indexId !== undefined && !control.indexes.some(({ id }) => id === indexId))
+      book.foul(page, "was written after its index had been dropped");
     if (checkObservers(book, transaction, page)) isObserved = true;
   }
   // The notifications came after the timestamp, unless all was one step.

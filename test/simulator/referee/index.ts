@@ -43,7 +43,8 @@ export class Referee {
 
   /** The client is sent this answer. */
   heard(link: Link, call: Operation, answer: Answer): void {
-    const { looks, world } = this.book;
+    const { looks, countedAt, world } = this.book;
+    if (typeof answer === "number" && call.kind !== "time") countedAt.set(link, world.now());
     if (readsHeads(call) && !looks.get(link)?.push({ at: world.now(), call, answer }))
       looks.set(link, [{ at: world.now(), call, answer }]);
   }

@@ -79,6 +79,24 @@ export const collection = {
     climate.mix.long = 0.8;
   },
 
+  /** Dead owners are fenced on deleted cells while those wait for their burial. It comes after `burial`. */
+  trespass(climate) {
+    Object.assign(climate, { openers: ["churn"], staples: ["audit"], deleting: 1, filled: 1, extras: 1, lulls: 1 });
+    Object.assign(climate, { faults: { "crash-before": 1 }, aim: "commitPoint", audits: { all: 1 }, onlookers: 0 });
+    climate.settings.lockTtlMs = 2 * climate.gapMs;
+    climate.settings.tuning = { ...climate.settings.tuning, burialDelayMs: 7 * climate.gapMs };
+  },
+
+  /** A whole table is deleted and buried while an export is under way. It comes after `burial`. */
+  exodus(climate) {
+    Object.assign(climate, { openers: ["backup"], openerFaults: { backup: 1 }, aims: { backup: ["laterScans"] } });
+    Object.assign(climate, { scenes: 1, plots: 1, filled: 1, deleting: 1, lasting: 1, restores: 0, waiting: 0 });
+    Object.assign(climate, { staples: ["churn", "churn", "glance"], extras: 0, onlookers: 0, leadFaults: 0 });
+    Object.assign(climate.mix, { rows: 2 });
+    Object.assign(climate.settings, { hiddenLeases: true, lockTtlMs: 400 });
+    climate.laterLulls = 0.8;
+  },
+
   /** A transaction is slow and alive, so that its lease sets the line. */
   leased(climate, random) {
     Object.assign(climate, {

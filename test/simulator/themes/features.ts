@@ -94,6 +94,11 @@ export const features = {
     climate.roleFaults.watch = 0.6;
     Object.assign(climate, { scenes: 2, onlookers: 0 });
     climate.faults = { outage: 3, blackout: 3, "slow-request": 3, "crash-before": 1 };
+    if (random.chance(0.4)) {
+      Object.assign(climate.mix, { rows: 4, steps: { ...climate.mix.steps, delete: 4 } });
+      climate.settings.tuning = { ...climate.settings.tuning, pageRecords: random.integer(1, 2) };
+      climate.filled = 0.2;
+    }
     // Tasks then come between two looks for a sign of change.
     if (random.chance(0.6)) climate.gapMs = 300;
     climate.settings.lockTtlMs = Math.max(climate.settings.lockTtlMs, 900);

@@ -64,6 +64,13 @@ export const indexes = {
     climate.settings.indexes = [isUnique ? "byU" : "byA"];
   },
 
+  /** It is the drop that is held, while the index is built again. */
+  droppers(climate) {
+    Object.assign(climate, { openers: ["writeRows", "buildIndexes", "drop"], staples: ["buildIndexes"], extras: 0 });
+    Object.assign(climate, { actions: { writeRows: 1 }, openerFaults: { drop: 1 }, faultRate: 0.05, leadFaults: 0.2 });
+    Object.assign(climate, { aims: { drop: ["firstScan", "upkeep"] }, lasting: 0.9, onlookers: 0, waiting: 0 });
+  },
+
   /** Indexes are dropped under their readers and writers. */
   drops(climate) {
     Object.assign(climate, { openers: ["buildIndexes", "writeRows", "readPages"], staples: ["drop", "readPages"] });

@@ -100,6 +100,13 @@ export const observers = {
     climate.actions = { startWorker: 0.01, glance: 1 };
   },
 
+  /** The cells have a past before the observers are registered. It comes after `exports`. */
+  heirs(climate) {
+    Object.assign(climate, { started: 0, scenes: 1, plots: 3, partial: 0, deleting: 0.6, lasting: 0.9 });
+    Object.assign(climate, { openers: ["churn", "startWorker", "stopWorker", "backup"], staples: ["churn", "glance"] });
+    climate.actions = { glance: 1 };
+  },
+
   /** An observer is removed and registered again. */
   removal(climate, random) {
     Object.assign(climate, {

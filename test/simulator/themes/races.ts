@@ -1,4 +1,5 @@
-import { type Theme, vary } from "../climate.js";
+import { type Role, type Theme, vary } from "../climate.js";
+import { withCounter } from "../scenario.js";
 
 /** Kinds of race between transactions. */
 export const races = {
@@ -49,6 +50,23 @@ export const races = {
     Object.assign(climate, { aim: random.pick([climate.aim, "anywhere"]), onlookers: 0.2 });
     climate.actions.outcome = 50;
     climate.settings.brief = random.chance(0.7);
+  },
+
+  /** Single calls are lost out of their batches, wherever they are made, so that whatever does not wait for them overtakes them. */
+  losses(climate) {
+    Object.assign(climate, { hazards: 2, hazardFaults: { "lost-request": 1 }, faultRate: 0.05, leadFaults: 0.3 });
+    Object.assign(climate.settings, { ordered: false, declaredOrdered: false, optional: withCounter });
+  },
+
+  /** Any task of the other themes is held at any one of its calls, while the rest of the scene goes by. It comes last. */
+  overlaps(climate, random) {
+    const drawn = Object.entries(climate.actions).flatMap(([role, weight]) => (weight > 0 ? (role as Role) : []));
+    const roles = [...new Set([...drawn, ...climate.staples, ...climate.openers])];
+    const held = random.pick(roles.filter((role) => !["audit", "churn", "glance", "transaction"].includes(role)));
+    climate.openers = [...climate.openers.filter((role) => role !== held), held];
+    Object.assign(climate, { openerFaults: { [held]: 1 }, openerAims: { [held]: ["anyCall"] }, roleFaults: {} });
+    Object.assign(climate, { faults: { "slow-request": 3, "slow-reply": 1 }, faultRate: 0.02, leadFaults: 0.2 });
+    Object.assign(climate, { lasting: 0.9, lulls: 0, laterLulls: 0, onlookers: 0 });
   },
 
   /** Clocks are far apart, and owners die. */
