@@ -61,13 +61,18 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
   const change = (tx: Transaction, row: string, write: () => void): Promise<void> =>
     tx.savepoint(async () => {
       write();
+      const draft = Reads.sourceOf(tx) as Draft;
+      const cell = cellAt(base.name, row, column);
+      const own = draft.buffer.get(cell);
       // Read back, since a validator may have changed the value.
       const after = (await tx.get(base, row, column)) as Value | undefined;
       const stored: StoredIndex[] = [];
       for (const index of indexes) stored.push(await registered(tx, index));
-      const cell = cellAt(base.name, row, column);
       const plans = indexes.map((index, at) => planEntries(tx, index, stored[at] as StoredIndex, cell, after));
       for (const apply of await Promise.all(plans)) apply();
+      // A plain write that came meanwhile must follow the lists of keys, or it would pass for the recipe's own.
+      const last = draft.buffer.get(cell);
+      if (last && last !== own) draft.writeAll([last], last.expiry);
     });
   /** The entries of a row that was deleted without the recipe stay until the commit. */
   const isDeleted = (reads: Reads, row: string): boolean => {

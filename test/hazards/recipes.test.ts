@@ -1,4 +1,4 @@
-import { table } from "percolator-kv";
+import { type Transaction, table } from "percolator-kv";
 import { counter, type Delivery, DuplicateKeyError, indexedColumn, outbox } from "percolator-kv/recipes";
 import { expect } from "vitest";
 import { lockTtlMs, scene } from "./stage.js";
@@ -95,4 +95,18 @@ scene("a message whose worker dies during its delivery is delivered by the next"
   await db.settled();
 
   expect(delivered).toEqual(["paid"]);
+});
+
+scene("a plain write that overtakes the recipe's counts as the later one", async (stage) => {
+  const db = await stage.client();
+  const users = table<{ email: string }>("users");
+  const emails = indexedColumn(users, "email", { address: { key: (email) => email, unique: true } });
+  const overtaken = (write: (tx: Transaction) => unknown) =>
+    db.transaction((tx) => Promise.all([emails.set(tx, "wang", "wang@example.com"), write(tx)]));
+
+  await overtaken((tx) => tx.deleteRow(users, "wang"));
+  await overtaken((tx) => tx.delete(users, "wang", "email"));
+  await expect(overtaken((tx) => tx.set(users, "wang", "email", "w@example.com"))).rejects.toThrow("indexedColumn");
+
+  expect(await db.transaction((tx) => emails.find(tx, "address", "wang@example.com"))).toBeUndefined();
 });

@@ -50,7 +50,7 @@ export function drawLoanAction(
     if (isLead) return { kind, rows: [random.pick(rows)], way: "note", waitMs: sweptWithinMs + 8 * gapMs, manner };
     return { kind, rows, ttlMs: gapMs * random.pick([2, 6]), way, waitMs, manner };
   }
-  const ttlMs = random.chance(0.15) ? undefined : gapMs * random.pick([0.3, 0.3, 0.7, 1.5, 3, 6]);
+  const ttlMs = random.chance(0.15) ? undefined : gapMs * random.pick([0.3, 0.3, 0.7, 1.5, 3, 6, 20]);
   return { kind, rows: random.pick([["p"], ["p"], ["q"], rows]), ttlMs, way, waitMs, manner };
 }
 

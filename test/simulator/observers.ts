@@ -161,8 +161,12 @@ export class Observers {
           const facts = JSON.stringify({ value, previous, source, copied });
           world.violate("observer", `${name} ran for ${row}/${column} with ${facts}`);
         }
-        if (value === undefined) tx.delete(to, row, column);
-        else tx.set(to, row, column, value);
+        const { writesBack } = world.settings;
+        for (const table of from === mirror && writesBack ? [from, to] : [to]) {
+          if (value === undefined) tx.delete(table, row, column);
+          else tx.set(table, row, column, value);
+        }
+        if (from === mirror && writesBack === "flushing") await tx.flush();
         if (to === relay) tx.notify(digest, "all", "due");
       });
     return [

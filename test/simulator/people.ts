@@ -22,8 +22,10 @@ export class People {
   change(client: Client, { changes, manner }: Action & { kind: "index" }, signal?: AbortSignal): Promise<void> {
     const { world, column } = this;
     return runInManner(world, client, manner, signal, async (tx) => {
+      // A delete need not go through the recipe.
+      const remove = (row: string) => (manner.twoPhase ? tx.deleteRow(this.rows, row) : column.delete(tx, row));
       const results = await Promise.allSettled(
-        changes.map(({ row, person }) => (person ? column.set(tx, row, person) : column.delete(tx, row))),
+        changes.map(({ row, person }) => (person ? column.set(tx, row, person) : remove(row))),
       );
       for (const result of results) {
         if (result.status === "rejected" && !(result.reason instanceof world.library.DuplicateKeyError))

@@ -48,6 +48,8 @@ export interface Settings {
   /** The chance that a handler throws, and the longest that it takes. */
   handlerFailures?: number;
   handlerMs?: number;
+  /** The second handler of the chain also writes the value that it was given back to its cell. */
+  writesBack?: "plainly" | "flushing";
   /** The log has an output, and by this chance its version is raised in place of a removal. */
   rebuilds?: number;
   /** Those that the tables of members declare. By default, all. */

@@ -27,4 +27,9 @@ export const recipeBugs: PlantedBug[] = [
     "...next, signal }",
     "...next, idempotencyKey: randomUUID(), signal }",
   ]),
+  bug("a delete that overtakes an indexed write leaves its keys claimed", "test/hazards/recipes.test.ts", [
+    "recipes/indexed-column.ts",
+    "last && last !== own",
+    "false",
+  ]),
 ];

@@ -43,6 +43,7 @@ export const observers = {
     settings.lockTtlMs = Math.max(climate.gapMs * random.pick([2, 4]), 50 * settings.latencyMs);
     settings.handlerFailures = random.pick([0, 0, 0, 0.6]);
     settings.handlerMs = climate.gapMs * random.pick([0, 2, 2 * has("chain")]);
+    settings.writesBack = random.pick([undefined, undefined, "plainly", "flushing"]);
     settings.finalBackup = random.chance(0.1);
     settings.commit = random.pick([undefined, undefined, undefined, "async", "two-phase"]);
     if (random.chance(0.15)) Object.assign(climate.mix, { rows: 1, columns: 2 });

@@ -118,6 +118,7 @@ export const programme = {
   "ambush observers backlog restores": 1,
   "ambush observers backlog exports": 1.4,
   "ambush observers backlog exports heirs": 0.6,
+  "ambush observers removal operations": 0.5,
   "ambush observers removal rebuilds operations": 0.5,
   "ambush bells observers backlog exports": 1.3,
   "ambush collection observers backlog exports": 1,
@@ -167,7 +168,7 @@ export const programme = {
   "recipes overlaps": 0.5,
   "ambush placing overlaps": 0.7,
 
-  "expiry operations": 0.3,
+  "expiry operations": 0.6,
   "indexes operations": 1.3,
   "expiry several": 0.3,
   "indexes several": 0.2,
