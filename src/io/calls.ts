@@ -14,9 +14,12 @@ export interface Limit {
 /** Passes on the first end of a call: its answer, its limit, or the cancellation of all in `guards`. */
 export class Guard<T> implements Listener<T> {
   cancelTimer: (() => void) | undefined;
+  /** It guards a call to the store, which goes on when the guard ends. */
+  isCall = false;
+  onLateEnd: (() => void) | undefined;
 
   constructor(
-    private readonly guards: Set<Listener<never>>,
+    private readonly guards: Set<Guard<never>>,
     private readonly listener: Listener<T>,
   ) {
     guards.add(this);
@@ -32,6 +35,7 @@ export class Guard<T> implements Listener<T> {
 
   private end(): boolean {
     this.cancelTimer?.();
+    this.onLateEnd?.();
     return this.guards.delete(this);
   }
 }

@@ -40,6 +40,8 @@ export class Session {
   readonly rivalMs: number;
   /** It has called a store other than the home, and the home's order says nothing of those calls. */
   hasLeftHome = false;
+  /** Resolves once the calls that its cancellation cut off have ended. */
+  cutOff: Promise<unknown> | undefined;
   private swaps: SentSwaps | undefined;
   private owner: Doomable | undefined;
   private readonly timers: "foreground" | "background";
@@ -47,7 +49,7 @@ export class Session {
   private readonly callLimit: Limit | undefined;
   private readonly stopWatching: (() => void) | undefined;
   private reason: (() => unknown) | undefined;
-  private guards: Set<Listener<never>> | undefined;
+  private guards: Set<Guard<never>> | undefined;
 
   constructor(
     readonly client: Client,
@@ -87,7 +89,11 @@ export class Session {
     if (this.reason) return;
     this.reason = reason;
     this.stopWatching?.();
-    if (this.guards) for (const guard of this.guards) guard.reject(reason());
+    if (!this.guards) return;
+    for (const guard of this.guards) {
+      guard.reject(reason());
+      if (guard.isCall) this.cutOff = Promise.all([this.cutOff, new Promise<void>((end) => (guard.onLateEnd = end))]);
+    }
   }
 
   get isCancelled(): boolean {
@@ -175,7 +181,8 @@ export class Session {
   /** A call is cut off only by a signal or a limit of our own. */
   tryOnce<T>(send: Send<T>, listener: Listener<T>): void {
     if (this.reason) listener.reject(this.reason());
-    else send(this.stopWatching || this.callLimit ? this.guarding(listener, this.callLimit) : listener);
+    else if (!this.stopWatching && !this.callLimit) send(listener);
+    else send(Object.assign(this.guarding(listener, this.callLimit), { isCall: true }));
   }
 
   private send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {

@@ -276,6 +276,12 @@ export class Attempt extends Draft implements Holder {
     this.end(reason);
     if (!this.locks.primary) return undefined;
     const releasing = client.background(this.afterSteps().then(() => this.locks.release(backgroundSession(client))));
+    // A prewrite that was still on its way may land after the release has looked at its cell.
+    const { cutOff } = this.session;
+    if (cutOff)
+      void client.background(
+        Promise.all([releasing, cutOff]).then(() => this.locks.release(backgroundSession(client))),
+      );
     this.ending = releasing;
     return releasing;
   }

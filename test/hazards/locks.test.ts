@@ -91,3 +91,20 @@ scene("commit records of an unchanged primary hide its last put from nobody (tik
   expect(await stage.records("history")).toEqual([]);
   expect(await balanceNow(other, "wang")).toBe(7);
 });
+
+scene("a lock that lands after its transaction was cancelled is released", async (stage) => {
+  await bank(stage);
+  const owner = await stage.actor();
+  const cancel = new AbortController();
+  const tx = await writing(owner.db, after, { signal: cancel.signal });
+  const prewrite = owner.wire.intercept(locking("li"));
+  const commit = codeOf(tx.commit());
+  await prewrite.arrived;
+  cancel.abort();
+  await stage.sleep(lockTtlMs / 10);
+
+  await prewrite.release();
+  await stage.sleep(lockTtlMs / 10);
+
+  expect([await commit, await stage.lockedRows()]).toEqual(["ABORTED", []]);
+});
