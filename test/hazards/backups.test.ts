@@ -1,10 +1,10 @@
 import { type Database, observer, table } from "percolator-kv";
 import { exportBackup, restoreBackup } from "percolator-kv/admin";
-import { expect } from "vitest";
-import { accounts, balances, collect, setBalances } from "../suite/site.js";
+import { expect, vi } from "vitest";
+import { accounts, balances, collect, setBalances, things } from "../suite/site.js";
 import { after, bank, before, remove, write } from "./bank.js";
-import { unlocking } from "./calls.js";
-import { beginExport, column, countRuns, register, runsAfterRestoring } from "./counting.js";
+import { doing, unlocking } from "./calls.js";
+import { beginExport, column, countRuns, register, runsAfterRestoring, sums } from "./counting.js";
 import { everyScene, type Stage, scene } from "./stage.js";
 
 async function restoredFrom(stage: Stage, db: Database) {
@@ -103,3 +103,39 @@ for (const isWritten of [false, true]) {
     expect(await runsAfterRestoring(stage, await finish())).toEqual({});
   });
 }
+
+scene("a backup does not pair an observer's new version with the outputs of its old one", async (stage) => {
+  const counting = (version: number) =>
+    observer(countRuns.name, accounts, "balance", countRuns.handler, { version, outputs: [sums] });
+  const db = await bank(stage);
+  await register(db, [counting(1)]);
+  const exporter = await stage.client();
+  const open = exporter.snapshot.bind(exporter);
+  // The exporter stalls once it has its first snapshot.
+  vi.spyOn(exporter, "snapshot").mockImplementationOnce(async () => {
+    const snapshot = await open();
+    await register(db, [counting(2)]);
+    return snapshot;
+  });
+
+  const restored = await restoredFrom(stage, exporter);
+  await register(restored, [counting(2)]);
+
+  expect(await column(restored, "runs")).toEqual({ wang: 1, li: 1 });
+});
+
+scene("the outputs that a restore leaves out count as deleted for their own observers", async (stage) => {
+  const [db, doomed] = [await bank(stage), await stage.actor()];
+  const first = observer(countRuns.name, accounts, "balance", countRuns.handler, { outputs: [sums] });
+  const second = observer(countRuns.name, accounts, "balance", () => {}, { version: 2, outputs: [sums] });
+  const mirror = observer("mirror", sums, "runs", (tx, { row, value = 0 }) => tx.set(things, "mirror", row, value));
+  await register(db, [first, mirror]);
+  void doomed.db.startWorker([second]);
+  await doomed.die("before", doing("scan", "heads"));
+  expect(await column(db, "runs")).toEqual({ wang: 1, li: 1 });
+
+  const restored = await restoredFrom(stage, db);
+  await register(restored, [second, mirror]);
+
+  expect(await restored.getRow(things, "mirror")).toEqual({ wang: 0, li: 0 });
+});

@@ -1,4 +1,5 @@
-import { observer } from "percolator-kv";
+import { observer, table } from "percolator-kv";
+import { listIndexes } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { catalogueRow, controlKey } from "../../src/encoding/keys.js";
 import { codeOf, setBalances, things } from "../suite/site.js";
@@ -49,4 +50,11 @@ atomicScene("the collector spares a catalogue that came after it read the contro
   await pass;
 
   expect(await (await stage.client()).observers()).toMatchObject([{ name: "late" }]);
+});
+
+atomicScene("an idle client lists an index that another has just built", async (stage) => {
+  const [builder, idler] = [await stage.client(), await stage.client()];
+  await builder.ensureIndexes(table<{ user: string }>("orders", { indexes: { byUser: { columns: ["user"] } } }));
+
+  expect(await listIndexes(idler)).toMatchObject([{ name: "byUser", state: "ready" }]);
 });

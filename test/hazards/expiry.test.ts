@@ -346,3 +346,18 @@ everyScene("a renewed cell goes though a client died as it moved the reminder on
 
   expect(await stored(stage)).toEqual([]);
 });
+
+everyScene("a flushed cell goes though the store refused its reminder for a while", async (stage) => {
+  const writer = await stage.actor();
+  const tx = await writer.db.begin();
+  lend(tx, "a", 2000);
+  writer.wire.refuses = doing("put", "reminders");
+  stage.time.after(500, () => {
+    writer.wire.refuses = () => false;
+  });
+  await tx.flush();
+  await tx.commit();
+  await stage.sleep(10_000);
+
+  expect(await stored(stage)).toEqual([]);
+});

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { accounts, balances, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
 import { doing, locking, nth, reading, unlocking } from "./calls.js";
-import { deadAfterMs, scene } from "./stage.js";
+import { atomicScene, deadAfterMs, scene } from "./stage.js";
 
 const now = { keepMs: 0 };
 const long = "x".repeat(5000);
@@ -237,3 +237,22 @@ for (const [commit, late, survivors] of [
     expect(await stage.lockedRows()).toEqual([]);
   });
 }
+
+atomicScene("a collector that heard the store's time late does not take new history for old", async (stage) => {
+  const options = { retentionMs: 6000 };
+  const db = await bank(stage);
+  const slow = await stage.actor(options);
+  const time = slow.wire.intercept((call) => call.kind === "time");
+  await time.land();
+  await stage.sleep(8000);
+  const first = await db.snapshot();
+  await first.close();
+  await setBalances(db, { wang: 1 });
+  await time.release();
+  await stage.sleep(500);
+
+  await (await stage.client(options)).gc();
+
+  await using past = await db.snapshot({ at: first.ts });
+  expect(await balance(past, "wang")).toBe(100);
+});

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { balances, codeOf, setBalances } from "../suite/site.js";
+import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, bank, before, lockBalance, write, writing } from "./bank.js";
 import { reading } from "./calls.js";
 import { deadAfterMs, lockTtlMs, scene } from "./stage.js";
@@ -69,3 +69,16 @@ for (const changed of ["read 0", "read 50", "read 99", undefined]) {
     },
   );
 }
+
+scene("a scan does not lose sight of flushed writes that were rolled back", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const tx = await writing(owner.db, after);
+  await tx.flush();
+  // With its heartbeat held, the scan is the first to find out.
+  await owner.wire.intercept(reading("wang")).arrived;
+  await stage.sleep(lockTtlMs);
+  expect(await balances(other)).toEqual(before);
+
+  await expect(balancesIn(tx)).rejects.toMatchObject({ code: "CONFLICT" });
+});

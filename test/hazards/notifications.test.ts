@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { controlKey } from "../../src/encoding/keys.js";
 import { accounts, codeOf, setBalances } from "../suite/site.js";
 import { after, balanceNow, bank, lockBalance, remove, write, writing } from "./bank.js";
-import { doing, locking, type Match, nth, unlocking } from "./calls.js";
+import { doing, fencing, locking, type Match, nth, unlocking } from "./calls.js";
 import { add, chain, column, countRuns, ones, register } from "./counting.js";
 import { deadAfterMs, scene } from "./stage.js";
 
@@ -195,4 +195,24 @@ scene("a backfill whose worker dies at a notification is taken up at that page",
   await db.settled();
 
   expect(await column(db, "runs")).toEqual({ wang: 1, li: 1 });
+});
+
+scene("no run commits after its observer's removal has returned, however slow its fence is", async (stage) => {
+  const [remover, host] = [await stage.actor(), await stage.actor()];
+  await register(remover.db, [countRuns]);
+  await setBalances(remover.db, { wang: 1 });
+  await stage.rest();
+  const commitPoint = host.wire.intercept(unlocking("wang"));
+  await host.db.startWorker([countRuns]);
+  await commitPoint.arrived;
+
+  remover.wire.refuses = fencing("wang");
+  stage.time.after(1000, () => {
+    remover.wire.refuses = () => false;
+  });
+  await remover.db.removeObserver(countRuns.name);
+  await commitPoint.release();
+  await stage.rest();
+
+  expect(await column(host.db, "runs")).toEqual({});
 });

@@ -241,3 +241,16 @@ scene("a watch sees an insert that deleted cells have pushed onto a later page",
 
   expect(follower.results).toEqual([before, { ...before, zhao: 1 }]);
 });
+
+everyScene("a watch gives no result that its function made of a failed scan", async (stage) => {
+  await bank(stage);
+  const { db, wire } = await stage.actor();
+  const orNothing = async (reads: Reads) => {
+    await balance(reads, "li");
+    wire.connected = false;
+    const found = await balancesIn(reads).catch(() => "unknown");
+    wire.connected = true;
+    return found;
+  };
+  await expect(db.watch(orNothing, { timeoutMs: 100 }).next()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
+});
