@@ -86,6 +86,8 @@ export const aims = {
     [/^meta (swap|get) mcontrol/, 3],
     [ownWork, 2],
   ],
+  controlReads: [[/^meta get mcontrol/, 3]],
+  heartbeats: [[/^head lock.*primary/, 1, 1]],
   locks: [[/^head lock/, 0]],
   order: [
     [/^(increment|count)/, 0],

@@ -114,11 +114,15 @@ export class Client {
       this.name,
       `${name} starts: ${JSON.stringify(action.kind === "transaction" ? action.plan : action, terse)}`,
     );
+    const startedMs = this.world.time.nowMs;
     return this.act(name, action, abort?.signal, hooks).then(
       () => this.checkSteps(0),
       (error) => {
         const isExcused = this.link.cut || (this.gone && (error as { code?: string }).code === "CLOSED");
-        if (!isExcused && !isExpected(error)) this.world.fail(error);
+        const { time, calmAtMs, settings } = this.world;
+        // No fault explains a failure that comes so long after the last, and after the locks that it left have expired.
+        const isOverdue = time.nowMs - Math.max(startedMs, calmAtMs) > 2000 + 2 * settings.lockTtlMs;
+        if (!isExcused && ((isOverdue && error.code === "TIMEOUT") || !isExpected(error))) this.world.fail(error);
       },
     );
   }

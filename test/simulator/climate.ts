@@ -69,6 +69,7 @@ export interface Climate {
   hazards: number;
   /** With these, the hazards strike many kinds of call of every client, one call at a time. */
   hazardFaults?: Climate["faults"];
+  hazardSites?: RegExp;
   /** The chances that a transaction has a short timeout, that it waits for other tasks, and that churn comes before a staple `gc`. */
   impatience: number;
   waiting: number;
@@ -81,6 +82,8 @@ export interface Climate {
   lagging: number;
   /** The chance that one who takes any steps wakes to take a lock. */
   grasping: number;
+  /** The chance that its whole process stands still while it waits. */
+  freezing: number;
   /** The chances that the lead takes two phases, and that it writes every cell. */
   leadLocks: number;
   leadSpans: number;
@@ -171,6 +174,7 @@ export function drawClimate(random: Random): Climate {
     holding: 0.15,
     roaming: 0.45,
     grasping: 0,
+    freezing: 0.4,
     lagging: 0.3,
     leadLocks: 0,
     leadSpans: 0,

@@ -111,7 +111,7 @@ export function drawFault(random: Random, climate: Climate, action: Action, unti
   return {
     kind,
     ms,
-    untilMs,
+    untilMs: aim === "heartbeats" ? untilMs + climate.gapMs : untilMs,
     site,
     rereads: random.chance(0.25),
     atRerun: isBurst && action.kind === "transaction",
@@ -126,14 +126,14 @@ export function drawCancel(random: Random, atRerun: boolean): Fault {
 }
 
 export function drawHazard(random: Random, climate: Climate): Hazard {
-  const { faults, hazardFaults, gapMs } = climate;
+  const { faults, hazardFaults, hazardSites, gapMs } = climate;
   const clients = [climate.clients, climate.workers, leads, onlookers].join("");
   const ms = Math.ceil(gapMs * random.pick([0.5, 2, 5]));
   const salt = random.integer(0, 2 ** 30);
   if (hazardFaults) {
     const fault = { kind: random.weighted(hazardFaults), ms, skip: 0, partial: true };
-    const where = random.pick([{ share: 0.15 }, { share: 0.8, site: /^other write/ }]);
-    return { fault, salt, ...where, inContext: false, clients, chance: 0.7, strikes: 8 };
+    const site = hazardSites ?? random.pick([undefined, /^other write/]);
+    return { fault, salt, site, share: site ? 0.8 : 0.15, inContext: false, clients, chance: 0.7, strikes: 8 };
   }
   return {
     fault: { kind: random.weighted(faults), ms, skip: 0, partial: random.chance(0.75) },

@@ -7,7 +7,7 @@ export type RowChange = { row: string; columns?: Record<string, unknown>; flush:
 export type IndexedAction<Manner> = { table: string } & (
   | { kind: "writeRows"; changes: RowChange[]; reads: boolean; waitMs: number; manner: Manner }
   | { kind: "buildIndexes" }
-  | { kind: "readPages"; old: boolean; waitMs: number }
+  | { kind: "readPages"; old: boolean; lists: boolean; waitMs: number }
   | { kind: "drop"; index: string | undefined }
 );
 
@@ -22,7 +22,7 @@ export function drawIndexedAction<Manner>(
 ): IndexedAction<Manner> {
   const table = `members${scene}`;
   if (kind === "buildIndexes") return { kind, table };
-  if (kind === "readPages") return { kind, table, old: random.chance(0.5), waitMs };
+  if (kind === "readPages") return { kind, table, old: random.chance(0.5), lists: random.chance(0.2), waitMs };
   if (kind === "drop") return { kind, table, index: random.pick([...indexes, ...indexes, undefined]) };
   if (isPlain) {
     // The columns of one key in one row or, for a unique key, in either of two rows or both.

@@ -3,6 +3,7 @@ import { hasDuplicate, hitsOf, indexes } from "../suite/index-model.js";
 import type { Listing } from "../suite/index-programs.js";
 import type { Client } from "./client.js";
 import type { IndexedAction, RowChange } from "./indexed-actions.js";
+import { checkListing } from "./inspections.js";
 import { type Fate, runInManner } from "./runs.js";
 import type { Manner, Settings } from "./scenario.js";
 import { collect } from "./tables.js";
@@ -41,6 +42,7 @@ export class IndexedRows {
         this.dropped.add(table.name);
         return action.index ? db.dropIndex(table, action.index, { signal }) : db.dropTable(table, { signal });
       case "readPages": {
+        if (action.lists) await checkListing(this.world, db, "indexes");
         if (!action.old) return db.transaction((tx) => this.compare(tx, table));
         const snapshot = await db.snapshot();
         return client.process

@@ -1,5 +1,6 @@
 import type { CellCursor } from "../../src/admin/index.js";
 import type { Database } from "../../src/index.js";
+import { holdsValue } from "../../src/protocol/head.js";
 import type { Action } from "./scenario.js";
 import { collect } from "./tables.js";
 import type { World } from "./world.js";
@@ -27,7 +28,13 @@ export async function inspect(
     case "resolve":
       return void (await library.resolveLocks(db));
     case "tables": {
+      const isLive = () => [...(world.referee?.book.pages.values() ?? [])].filter(({ head }) => holdsValue(head));
+      const heads = new Set(isLive().map(({ head }) => head));
       const tables = await library.listTables(db);
+      const missed = isLive().find(
+        ({ head, cell }) => heads.has(head) && cell.table === "lists" && !tables.includes("lists"),
+      );
+      demand(!missed, "a table with a value is not listed");
       return void demand(isAscending(tables) && tables.every((table) => /^[a-z]/.test(table)), `tables ${tables}`);
     }
     case "cells": {
@@ -51,6 +58,15 @@ export async function inspect(
       return void demand(isAscending(times.toReversed()), `${cell} has versions at ${times}`);
     }
   }
+}
+
+/** A list of what is in the catalogue is that of the store, whatever its client has last heard. */
+export async function checkListing(world: World, db: Database, kind: "indexes" | "observers"): Promise<void> {
+  const before = world.referee?.book.control;
+  const listed = await (kind === "indexes" ? world.library.listIndexes(db) : db.observers());
+  if (!before || before.catalogueId !== world.referee?.book.control.catalogueId) return;
+  const [shown, stored] = [listed, before[kind]].map((all) => String(all.map(({ name }) => name).sort()));
+  if (shown !== stored) world.violate("admin", `the ${kind} were listed as [${shown}], and are [${stored}]`);
 }
 
 function isAscending<T>(items: readonly T[]): boolean {

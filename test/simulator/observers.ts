@@ -1,5 +1,6 @@
 import type { Database, Observer, WaitOptions, Worker, WorkerOptions } from "../../src/index.js";
 import { Bells } from "./bells.js";
+import { checkListing } from "./inspections.js";
 import { Log } from "./log.js";
 import type { Action, Watcher } from "./scenario.js";
 import { collect, readTexts, type Texts, textsOf } from "./tables.js";
@@ -98,6 +99,7 @@ export class Observers {
   /** Only a handler's own errors set a change aside, and only for the value that the cell still has at `since`. */
   async checkFailures(db: Database, retry: boolean, since = 0): Promise<void> {
     const { world } = this;
+    await checkListing(world, db, "observers");
     const [failures, statuses] = await Promise.all([collect(db.failures()), db.observers()]);
     for (const { observer, table, row, column, attempts, error } of failures) {
       const cell = `${row}/${column}`;

@@ -18,14 +18,15 @@ export interface ServiceAction {
 }
 
 export function drawService(random: Random): ServiceAction {
-  const spell = (): Spell => ({
-    kind: random.weighted({ outage: 4, poison: 1, limit: 1 }),
-    cells: random.integer(3, 4),
+  const spell = (kind = random.weighted({ outage: 4, poison: 1, limit: 1 })): Spell => ({
+    kind,
+    // Fewer cannot be told from poisonous ones.
+    cells: kind === "poison" ? random.pick([1, 1, 3, 4]) : random.integer(3, 4),
   });
   const [writesBack, hangs] = [random.chance(0.4), random.chance(0.2)];
   return {
     kind: "service",
-    spells: random.chance(0.6) ? [{ ...spell(), kind: "poison" }, spell()] : [spell(), spell()],
+    spells: random.chance(0.6) ? [spell("poison"), spell()] : [spell(), spell()],
     concurrency: random.pick([1, 32]),
     writesBack,
     hangs,
@@ -62,7 +63,7 @@ export async function callService(world: World, { db, process }: Client, action:
     await write(kind === "poison" ? "bad" : "good", cells);
     if (kind === "outage") await process.sleep(outageMsPerCell * cells);
     isDown = false;
-    for (let round = 0; kind === "poison" && round < 5; round++) {
+    for (let round = 0; kind === "poison" && cells > 1 && round < 5; round++) {
       await process.sleep(2500);
       await write("good", 1);
     }

@@ -4,7 +4,7 @@ import { scanAll, someCells } from "./cells.js";
 import type { Climate } from "./climate.js";
 
 /** A few steps of any kind, a long wait in which the whole process may stand still, and a few more. */
-export function drawSleeper(random: Random, { mix, holding, grasping }: Climate, ms: number): Step[] {
+export function drawSleeper(random: Random, { mix, holding, grasping, freezing }: Climate, ms: number): Step[] {
   const cell = () => random.pick(cellsOf(mix));
   const change = (at = cell()): Step => {
     const kind = random.pick(["append", "put", "put", "delete"]);
@@ -29,10 +29,10 @@ export function drawSleeper(random: Random, { mix, holding, grasping }: Climate,
     : some({ get: 4, scan: 2, change: 1, flush: 0, lock: 0, locks: 0 }, 2);
   const after = random.chance(grasping)
     ? some({ get: 0, scan: 0, change: 0, flush: 1, lock: 1, locks: 0 }, 1)
-    : some({ get: 2, scan: 1, change: 2, flush: 1, lock: 2, locks: 3 }, 2);
+    : some({ get: 2, scan: 2, change: 2, flush: 1, lock: 2, locks: 3 }, 2);
   return [
     ...before,
-    { kind: "wait", ms, freezes: random.chance(0.4) },
+    { kind: "wait", ms, freezes: random.chance(freezing) },
     ...after,
     ...(random.chance(0.7) ? [change()] : []),
   ];

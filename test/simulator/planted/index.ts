@@ -12,6 +12,7 @@ import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
 import { placementBugs } from "./placement.js";
 import { recipeBugs } from "./recipes.js";
+import { sampledBugs } from "./sampled.js";
 import { unforeseenBugs } from "./unforeseen.js";
 import { workerBugs } from "./workers.js";
 
@@ -32,4 +33,5 @@ export const plantedBugs = [
   ...indexBugs,
   ...fullBugs,
   ...unforeseenBugs,
+  ...sampledBugs,
 ];

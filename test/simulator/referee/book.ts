@@ -108,6 +108,8 @@ export class Book {
   readonly weakNotices: Notice[] = [];
   /** The times of each cell's reminders, by its id. */
   readonly reminders = new Map<string, Set<number>>();
+  /** When each version of an observer was last registered, by its name and version. */
+  readonly registeredAt = new Map<string, number>();
   beaconAt = 0;
   readonly pages = new Map<string, Page>();
   private readonly transactions = new Map<number, Transaction>();

@@ -26,7 +26,8 @@ export function commitPoint(book: Book, transaction: Transaction, commit: Commit
   if (commitTs <= transaction.floorTs) foul("which was taken before its last lock or seal");
   if (book.takers[commitTs] !== link || book.commitTimes.has(commitTs)) foul("which is not its client's to use");
   if (link !== book.takers[name] && !recovered) foul("with no mark of its recovery");
-  if (name < (recovered ? control.pruneBelow : control.safePoint)) foul("below the collector's line");
+  const isHeldUp = recovered && control.unresolved?.includes(name);
+  if (name < (recovered ? control.pruneBelow : control.safePoint) && !isHeldUp) foul("below the collector's line");
   if (control.wantsBeacon && control === book.control && book.beaconAt < transaction.lockedAt) foul("with no beacon");
   book.commitTimes.add(commitTs);
 

@@ -55,6 +55,7 @@ export function controlSwapped(book: Book, after: Control, { link }: Origin): vo
       });
   }
   for (const observer of after.observers.filter(({ id }) => !registrationOf(before, id))) {
+    book.registeredAt.set(`${observer.name} ${versionOf(observer)}`, book.world.now());
     const removal = before.removedObservers.find(({ name }) => name === observer.name);
     if (removal && versionOf(observer) <= removal.version && observer.madeBy === undefined)
       book.foul(undefined, `${observer.name} came back at the version that was removed`);

@@ -13,6 +13,7 @@ interface Line {
   row?: string;
   column?: string;
   state?: string;
+  version?: number;
   table?: string;
   deadlineMs?: number;
 }
@@ -75,6 +76,10 @@ export function checkExport(book: Book, lines: readonly Line[], began: number, o
     return must ? "without its weak notification" : undefined;
   };
 
+  for (const { kind, name, version = 1 } of lines) {
+    if (kind === "observer" && (book.registeredAt.get(`${name} ${version}`) ?? 0) > opened)
+      book.foul(undefined, `${name} was exported with a snapshot from before it was registered`);
+  }
   for (const page of book.pages.values()) {
     const { cell, versions } = page;
     const version = writeAt(versions, highTs);

@@ -1,4 +1,5 @@
 import type { Theme } from "../climate.js";
+import { withCounter } from "../scenario.js";
 
 /** Collection and burial. The others go after one of the first two. */
 export const collection = {
@@ -42,6 +43,28 @@ export const collection = {
         mix: { ...climate.mix, async: 1 },
       });
     else climate.staples.push(random.pick(["audit", "transaction"]));
+  },
+
+  /** Clients collect by themselves, and are slow to hear the time and each other's news. */
+  ageing(climate, random) {
+    const { settings } = climate;
+    Object.assign(climate, {
+      gapMs: 200,
+      staples: ["churn"],
+      scenes: 4,
+      plots: 1,
+      extras: 1,
+      onlookers: 0,
+      lulls: 0.2,
+    });
+    Object.assign(climate, {
+      hazards: 1,
+      hazardFaults: { "slow-reply": 1 },
+      hazardSites: /^(time|meta get mcollector)/,
+    });
+    Object.assign(climate, { faultRate: 0, clients: "AB" });
+    Object.assign(settings, { retentionMs: 1000, lockTtlMs: 900, hiddenLeases: false, skewMs: undefined });
+    settings.optional = random.pick([[], withCounter, withCounter]);
   },
 
   /** A whole scene goes by between the start of a pass and its sweeps. */

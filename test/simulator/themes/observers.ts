@@ -108,6 +108,24 @@ export const observers = {
     climate.actions = { glance: 1 };
   },
 
+  /** The catalogue changes while an export reads it. */
+  census(climate) {
+    Object.assign(climate, { openers: ["backup"], staples: ["startWorker"], started: 0, scenes: 1, restores: 0.2 });
+    Object.assign(climate, {
+      openerFaults: { backup: 1 },
+      aims: { backup: ["controlReads"] },
+      lasting: 0.9,
+      filled: 1,
+    });
+    Object.assign(climate, {
+      faults: { "slow-request": 1 },
+      faultRate: 0.02,
+      leadFaults: 0.1,
+      onlookers: 0,
+      extras: 0,
+    });
+  },
+
   /** An observer is removed and registered again. */
   removal(climate, random) {
     Object.assign(climate, {

@@ -57,6 +57,15 @@ export const waiting = {
     mix.async = random.pick([0, 0, 0.5]);
   },
 
+  /** A holder stands still until others have rolled it back, and then goes on. It comes after `holders`. */
+  absentees(climate, random) {
+    Object.assign(climate, { roaming: 1, freezing: 1, othersWaiting: 0, waiterFaults: 0, faultRate: 0.02, extras: 1 });
+    Object.assign(climate, { lulls: 1, lasting: 1, staples: ["churn"], churn: 1, deleting: 0.3, impatience: 0 });
+    // Or only its heartbeat does, which then cannot be the first to find out.
+    if (random.chance(0.6))
+      Object.assign(climate, { freezing: 0, waiterFaults: 1, aim: "heartbeats", faults: { "slow-request": 1 } });
+  },
+
   /** Others die as they give way to a holder, and what they leave is rolled back. It comes after `holders`. */
   queues(climate) {
     Object.assign(climate, { roaming: 0, othersWaiting: 0, waiterFaults: 0, faultRate: 0.7, aim: "commitPoint" });
