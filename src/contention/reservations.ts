@@ -20,6 +20,12 @@ interface Reservation {
   readonly forMs: number;
 }
 
+/** A reservation of this client. Its transaction knows it by its first revision. */
+interface Own {
+  readonly first: Revision;
+  latest: Revision;
+}
+
 /**
  * The oldest transaction that keeps losing to others reserves what it needs, and younger writers then hold back. There
  * is one reservation for the whole store, written blindly: a slow client could never land a swap on a busy record.
@@ -28,7 +34,7 @@ class Reservations {
   /** It lapses by how long this client has known of it, so no wall clock matters. */
   private known: (Reservation & { readonly revision: Revision; readonly lapsesMs: number }) | undefined;
   /** The last that this client wrote, until it is withdrawn. */
-  private own: Revision | undefined;
+  private own: Own | undefined;
   private readAtMs = -Infinity;
   private hasWritten = false;
 
@@ -84,13 +90,15 @@ class Reservations {
     forMs: number,
   ): Promise<Revision | undefined> {
     if (this.isHeldByOlder(firstTs)) return undefined;
-    const reservation = { ...("cell" in what ? { cellHash: hashOf(what.cell) } : what), firstTs, forMs };
+    const cells = "cell" in what ? { cellHash: hashOf(what.cell) } : what;
+    const reservation = { ...cells, firstTs, forMs: Math.min(forMs, this.client.lockTtlMs) };
     const putting = session
       .call({ kind: "put", ...reservationKey, value: encodeJson(reservation) })
       .then((revision) => {
         session.telemetry.count("reservations");
         this.learn(reservation, revision);
-        this.own = revision;
+        this.own = { first: revision, latest: revision };
+        this.keepUp(this.own, reservation, session.runtime.elapsedMs() + forMs);
         return revision;
       });
     // Closing waits for it, and can then withdraw it.
@@ -115,13 +123,30 @@ class Reservations {
 
   /** Closing does not wait for the transaction that would withdraw it. */
   withdrawOwn(): void {
-    if (this.own) this.withdraw(this.own);
+    if (this.own) this.withdraw(this.own.first);
   }
 
-  withdraw(revision: Revision): void {
-    if (this.own === revision) this.own = undefined;
+  withdraw(first: Revision): void {
+    const revision = this.own?.first === first ? this.own.latest : first;
+    if (this.own?.first === first) this.own = undefined;
     if (this.known?.revision === revision) this.known = { ...this.known, lapsesMs: -Infinity };
     void this.client.background(this.client.batcher.ask({ kind: "remove", ...reservationKey, expected: revision }));
+  }
+
+  /** A long one is renewed as a lock is, so that a client that dies holds the others back no longer than its locks do. */
+  private keepUp(own: Own, reservation: Reservation, untilMs: number): void {
+    const { runtime, batcher } = this.client;
+    if (runtime.elapsedMs() + reservation.forMs >= untilMs) return;
+    const renew = async (): Promise<void> => {
+      const value = encodeJson(reservation);
+      const revision = await batcher.ask({ kind: "swap", ...reservationKey, expected: own.latest, value });
+      if (!revision) return;
+      if (this.own !== own) return this.withdraw(revision);
+      own.latest = revision;
+      this.learn(reservation, revision);
+      this.keepUp(own, reservation, untilMs);
+    };
+    runtime.timer(reservation.forMs / 3, "background", () => this.own === own && this.client.background(renew()));
   }
 
   private async waitWhile(session: Session, isReserved: () => boolean): Promise<void> {

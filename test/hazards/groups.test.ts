@@ -2,10 +2,10 @@ import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
 
 import { reservationKey } from "../../src/encoding/keys.js";
-import { codeOf } from "../suite/site.js";
+import { balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { addTo, balance, balanceNow, bank, write } from "./bank.js";
 
-import { atomicScene } from "./stage.js";
+import { atomicScene, lockTtlMs } from "./stage.js";
 
 async function deposit(tx: Transaction) {
   write(tx, { wang: ((await balance(tx, "wang")) as number) + 1 });
@@ -87,4 +87,38 @@ for (const isUnheard of [false, true]) {
     expect(await stage.msTaken(() => contest)).toBeLessThan(100);
     expect(await ending).toBe("CLOSED");
   });
+}
+
+for (const dies of [false, true]) {
+  atomicScene(
+    `a slow transaction's reservation lasts ${dies ? "no longer than its locks would" : "while it runs"}`,
+    async (stage) => {
+      const rival = await bank(stage);
+      const slow = await stage.actor();
+      let [runs, isDone] = [0, false];
+      const contest = (async () => {
+        for (let at = 0; !isDone; await stage.sleep(150)) await setBalances(rival, { [`new ${at++}`]: 1 });
+      })();
+      const working = slow.db.transaction(
+        async (tx) => {
+          runs++;
+          await balancesIn(tx);
+          await stage.sleep(2 * lockTtlMs);
+          write(tx, { li: 0 });
+        },
+        { timeoutMs: 120_000 },
+      );
+      void working.catch(() => {});
+      while (slow.db.stats().reservations === 0) await stage.sleep(100);
+      const runsBefore = runs;
+      await stage.sleep(500);
+
+      if (dies) slow.process.freeze();
+      else await working;
+
+      isDone = true;
+      expect(await stage.msTaken(() => contest)).toBeLessThan(dies ? lockTtlMs + 200 : 300);
+      expect(runs).toBeLessThanOrEqual(runsBefore + 1);
+    },
+  );
 }
