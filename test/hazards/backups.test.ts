@@ -139,3 +139,25 @@ scene("the outputs that a restore leaves out count as deleted for their own obse
 
   expect(await restored.getRow(things, "mirror")).toEqual({ wang: 0, li: 0 });
 });
+
+scene("a backup keeps the types of the members of a set", async (stage) => {
+  const db = await stage.client();
+  const members = new Set([new Date(0), Number.POSITIVE_INFINITY]);
+  await db.transaction((tx) => tx.set(things, "set", "members", members));
+
+  const restored = await restoredFrom(stage, db);
+
+  expect(await restored.get(things, "set", "members")).toEqual(members);
+});
+
+scene("a backup owes no run for a processed delete whose cell is written during the export", async (stage) => {
+  const db = await bank(stage);
+  await register(db, [countRuns]);
+  await remove(db, "wang");
+  await register(db, [countRuns]);
+
+  const finish = await beginExport(await stage.client());
+  await setBalances(db, { wang: 2 });
+
+  expect(await runsAfterRestoring(stage, await finish())).toEqual({ wang: 2, li: 1 });
+});

@@ -1,3 +1,4 @@
+import { listTables } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { accounts, balances, collect, setBalances, things } from "../suite/site.js";
 import { after, bank, remove, write, writing } from "./bank.js";
@@ -70,4 +71,13 @@ scene("a scan goes on past a page that holds only deleted cells", async (stage) 
   await remove(db, "c", "d");
 
   expect(await balances(db)).toEqual({ a: 1, b: 2, e: 5 });
+});
+
+scene("a table is listed though its first page holds only deleted cells", async (stage) => {
+  const db = await stage.client({ tuning: { pageRecords: 2 } });
+  await setBalances(db, { a: 1, b: 1, c: 1 });
+  await remove(db, "a", "b");
+  await stage.rest();
+
+  expect(await listTables(db)).toEqual(["accounts"]);
 });

@@ -81,3 +81,15 @@ scene("the collector spares a live lock on a cell that has no value yet", async 
 
   expect(await balances(db)).toEqual({ wang: 70, li: 50, zhao: 30 });
 });
+
+scene("a secondary is rolled forward though its transaction began just at the line of pruning", async (stage) => {
+  const [db, owner] = [await bank(stage), await stage.actor()];
+  const tx = await writing(owner.db, after);
+  await owner.db.gc(now);
+  expect((await stage.control()).pruneBelow).toBe(tx.startTs);
+  const death = owner.die("before", unlocking("li"));
+  await tx.commit();
+  await death;
+
+  expect(await balances(db)).toEqual(after);
+});

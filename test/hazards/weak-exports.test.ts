@@ -106,3 +106,15 @@ scene("a backup holds a weak notification that is served just as the export look
 
   expect(await column(await restoring, "runs")).toEqual({ wang: 1 });
 });
+
+scene("a backup holds a weak notification that was served after its snapshot, behind a newer run", async (stage) => {
+  const db = await stage.client();
+  await register(db, [countRuns]);
+  await ring(db, "wang");
+  const finish = await beginExport(stage);
+  await register(db, [countRuns]);
+  await setBalances(db, { wang: 1 });
+  await register(db, [countRuns]);
+
+  expect(await column(await finish(), "runs")).toEqual({ wang: 1 });
+});
