@@ -15,6 +15,7 @@ const pollMs = 333;
 export const beacon: Put = { kind: "put", ...beaconKey, value: encodeRecord(new Uint8Array(1)) };
 
 class Changes {
+  lastSign: unknown;
   private readonly listeners = new Set<{ readonly hear: () => void }>();
   private session: Session | undefined;
 
@@ -34,12 +35,12 @@ class Changes {
 
   private async poll(session: Session): Promise<void> {
     const { client } = this;
-    let last: unknown;
+    this.lastSign = undefined;
     while (!session.isCancelled && !client.closing) {
       try {
         const sign = client.oracle.names ? await session.now() : await readBeacon(session);
-        if (sign !== last) for (const { hear } of this.listeners) hear();
-        last = sign;
+        if (sign !== this.lastSign) for (const { hear } of this.listeners) hear();
+        this.lastSign = sign;
       } catch (error) {
         client.report(error);
       }
@@ -79,6 +80,11 @@ const changesOf = perClient((client) => new Changes(client));
  */
 export function listenForChanges(client: Client, hear: () => void): () => void {
   return changesOf(client).listen(hear);
+}
+
+/** Has the listeners called at the next look, whatever the sign is then. */
+export function expectChange(client: Client): void {
+  changesOf(client).lastSign = undefined;
 }
 
 /** Comes between each timestamp that a commit takes and its commit point. */

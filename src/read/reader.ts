@@ -13,6 +13,7 @@ import { loadLongValue } from "../io/long-values.js";
 import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
+import { lastCommitTs } from "../protocol/bury.js";
 import {
   type Change,
   deadlineOf,
@@ -73,6 +74,8 @@ interface Seen {
 
 /** Reads heads at one timestamp. Every head that it is given must have been read after that timestamp was taken. */
 export class Reader {
+  /** It has met a write above its timestamp. */
+  isOvertaken = false;
   private resolver: Resolver | undefined;
 
   /** `role` is `past` for an explicit timestamp, which need not hold everything that was acknowledged before it. */
@@ -152,6 +155,7 @@ export class Reader {
 
   private choose(stored: StoredHead, hasFlushed: boolean): Version | Promise<Version> {
     const { cell, head } = stored;
+    if (lastCommitTs(head) > this.ts) this.isOvertaken = true;
     const own = hasFlushed && this.owner && lockOf(head, this.owner.startTs);
     if (own && own.change.kind !== "lock") return new Version(stored, own);
     if (this.role === "fresh" && mayMissAcknowledged(head, this.ts)) {

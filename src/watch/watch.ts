@@ -1,6 +1,6 @@
 import { ignore, invalid } from "../base/errors.js";
 import { onAbort } from "../io/abort.js";
-import { listenForChanges } from "../io/changes.js";
+import { expectChange, listenForChanges } from "../io/changes.js";
 import { type Client, perClient } from "../io/client.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Attempt } from "../transaction/attempt.js";
@@ -61,7 +61,12 @@ export class Watch<T> implements AsyncIterableIterator<T> {
       for (let seen: Seen | undefined; !signal.aborted; ) {
         // Before the snapshot, so that a sign which comes during the run is not lost.
         this.mayHaveChanged = false;
-        const run = await runTransaction(client, settings, (attempt) => this.runIfChanged(attempt, seen));
+        const run = await runTransaction(client, settings, async (attempt) => {
+          const ran = await this.runIfChanged(attempt, seen);
+          // Its writer may have read the control record before a beacon was asked for, and then gives no sign.
+          if (attempt.view.reader?.isOvertaken) expectChange(client);
+          return ran;
+        });
         seen = run?.seen ?? seen;
         // Once only, since nothing can make the function run again.
         if (run?.seen.isEmpty) client.report(invalid(readNothing));

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { getControl } from "../../src/io/known-control.js";
 import { accounts, balancesIn, codeOf, collect, setBalances } from "../suite/site.js";
 import { after, balance, bank, before, write, writing } from "./bank.js";
-import { locking, unlocking } from "./calls.js";
+import { locking, reading, unlocking } from "./calls.js";
 import { everyScene, scene } from "./stage.js";
 
 function follow<T>(db: Database, fn: (reads: Reads) => Promise<T>, options?: WaitOptions) {
@@ -253,4 +253,26 @@ everyScene("a watch gives no result that its function made of a failed scan", as
     return found;
   };
   await expect(db.watch(orNothing, { timeoutMs: 100 }).next()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
+});
+
+scene("a watch sees a commit that heard of no listener, and overtook its first run", async (stage) => {
+  await bank(stage);
+  const [writer, watcher] = [await stage.actor(), await stage.actor()];
+  const tx = await writing(writer.db, { wang: 70 });
+  const stamp = writer.wire.intercept((call) => call.kind === "increment");
+  const commit = tx.commit();
+  await stamp.arrived;
+  await stage.sleep(100);
+  follow(watcher.db, (reads) => balance(reads, "li"));
+  await stage.sleep(1000);
+  const read = watcher.wire.intercept(reading("wang"));
+  const follower = follow(watcher.db, (reads) => balance(reads, "wang"));
+  await read.arrived;
+
+  await stamp.release();
+  await commit;
+  await read.release();
+  await stage.sleep(1000);
+
+  expect(follower.results.at(-1)).toBe(70);
 });

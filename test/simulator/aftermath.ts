@@ -1,23 +1,26 @@
 import { space } from "../../src/encoding/cell.js";
 import type { Page } from "../../src/store/contract.js";
 import { readEverything, type Step } from "../checker/plan.js";
-import { Client } from "./client.js";
+import { Client, patientMs } from "./client.js";
 import { describeAnswer } from "./describe.js";
 import { inspect } from "./inspections.js";
 import type { Run } from "./log.js";
 import type { Recipe } from "./scenario.js";
+import { survey } from "./survey.js";
 import { collect } from "./tables.js";
 import type { Workload } from "./workload.js";
 import type { World } from "./world.js";
 
 /** Once the faults have stopped: every transaction commits, every change is processed, and nothing is left behind. */
 export async function demandLiveness(world: World, survivors: Client[], workload: Workload): Promise<void> {
+  if (world.settings.retentionMs < 1e6 && survivors[0] && !world.skewed) await demandCollection(world, survivors[0]);
   const last = await new Client(world, "Z", workload).open();
   if (isCalm(world)) {
     const locks = await collect(world.library.listLocks(last.db));
     if (locks.length > 0) world.violate("leftover", `with no fault, ${JSON.stringify(locks)} stayed`);
   }
 
+  if (world.settings.checked) await survey(world, last);
   await Promise.all(world.unknown.map((attempt) => last.recorder.settle(attempt)));
   // A reader finishes what it meets, so in some runs the observers have to do without one.
   const readsFirst = world.scenario.seed % 4 < 2;
@@ -57,6 +60,18 @@ function isCalm(world: World): boolean {
     world.settings.timeoutMs ||
     world.uses("startWorker", "startRecipe", "lend", "service")
   );
+}
+
+/** Nobody has to ask for it. A new client would change the retention, so this comes first. */
+async function demandCollection(world: World, client: Client): Promise<void> {
+  const { time, referee, settings, library } = world;
+  for (let round = 0; referee && round < 2; round++) {
+    await client.db.transaction((tx) => tx.delete(library.table("ticks"), "", ""), { timeoutMs: patientMs });
+    const { last } = referee.book.counter;
+    const untilMs = time.nowMs + 5000 + 6 * settings.retentionMs + 12 * settings.lockTtlMs;
+    while (referee.book.control.pruneBelow < last && time.nowMs < untilMs) await time.sleep(settings.retentionMs / 2);
+    if (time.nowMs >= untilMs) return world.violate("leftover", `nobody collected up to ${last}`);
+  }
 }
 
 /** Workers and watches that have nothing to do take no timestamps, or they would keep waking each other. */

@@ -6,7 +6,9 @@ import { Random } from "../checker/random.js";
 import { type Hooks, isExpected, Recorder } from "../checker/recorder.js";
 import { describeSeen } from "./describe.js";
 import { inspect } from "./inspections.js";
+import { keepKeepsakes } from "./keepsakes.js";
 import { Link, type Victim } from "./link.js";
+import { losePatience } from "./patience.js";
 import type { Action, Recipe, Task } from "./scenario.js";
 import { callService } from "./service.js";
 import { VirtualProcess } from "./virtual-time.js";
@@ -63,7 +65,7 @@ export class Client {
       place: Object.fromEntries(Object.entries(stores).map(([table, store]) => [table, this.link.to(store)])),
       tuning,
       lockTtlMs,
-      onError: () => {},
+      onError: (error) => this.workload.excuses.hearOf(this, error),
       ...limits,
     });
   }
@@ -158,16 +160,20 @@ export class Client {
         if (action.twice) await transact(`${name}-0`, action.plan);
         return transact(name, action.plan);
       case "gc":
-        this.link.damage = action.meetsDamage ? this.link.random.integer(1, 2 ** 30) : 0;
-        return excuses.collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal })).finally(() => {
-          this.link.damage = 0;
-        });
+        this.link.spoil(action.meetsDamage ? this.link.random.integer(1, 2 ** 30) : 0);
+        return excuses
+          .collecting(action.keepMs, db.gc({ keepMs: action.keepMs, signal }))
+          .finally(() => this.link.spoil(0));
       case "glance":
         return recorder.glance(name, action.cell);
       case "watch":
         return void this.workload.watches.watch(this, action);
       case "service":
         return callService(world, this, action);
+      case "keepsakes":
+        return keepKeepsakes(world, this, name);
+      case "patience":
+        return losePatience(world, this, name);
       case "startIdler":
         return db.startWorker([]);
       case "lend":

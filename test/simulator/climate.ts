@@ -224,6 +224,7 @@ function drawMix(random: Random, gapMs: number): Mix {
 function drawSettings(random: Random, latencyMs: number, gapMs: number): Settings {
   const ordered = random.chance(0.58);
   const brief = random.chance(0.9);
+  const checked = random.chance(0.15);
   const lockTtlMs = Math.max(gapMs * random.pick([2, 8, 8]), 50 * latencyMs);
   return {
     ordered,
@@ -248,8 +249,8 @@ function drawSettings(random: Random, latencyMs: number, gapMs: number): Setting
     lag: random.pick([1, 4, 4, 4]),
     loops: 4,
     brief,
-    lastTuning: !brief && random.chance(0.6) ? { pageRecords: random.integer(1, 3) } : undefined,
-    checked: random.chance(0.15),
+    lastTuning: (!brief || checked) && random.chance(0.6) ? { pageRecords: random.integer(1, 3) } : undefined,
+    checked,
     skewMs: random.chance(0.03) ? lockTtlMs * random.pick([0.5, 5]) : undefined,
   };
 }

@@ -8,8 +8,8 @@ import type { Answer, Key, Operation, Page, StoredRecord } from "../../src/store
 
 /** A third of the heads read as damaged. It is as if they were, and were mended before anybody else looked. */
 export function damaged(salt: number, call: Operation, answer: Answer): Answer {
-  const damage = <Found extends StoredRecord>({ row, column }: Key, record: Found): Found => {
-    if (row[0] !== space.heads || crc32(row + column, salt) % 3 > 0) return record;
+  const damage = <Found extends StoredRecord>(key: Key, record: Found): Found => {
+    if (!isDamaged(salt, key)) return record;
     const value = Uint8Array.from(record.value);
     value[legibleLock(value) ? value.length - 1 : 1] ^= 1;
     return { ...record, value };
@@ -18,6 +18,10 @@ export function damaged(salt: number, call: Operation, answer: Answer): Answer {
   if (call.kind !== "scan" && call.kind !== "scanRow") return answer;
   const { records, more } = answer as Page;
   return { records: records.map((record) => damage(record, record)), more };
+}
+
+export function isDamaged(salt: number, { row, column }: Key): boolean {
+  return row[0] === space.heads && crc32(row + column, salt) % 3 === 0;
 }
 
 /** The store has been raised from format 1, and a client that `isOld` still locks in that format. */

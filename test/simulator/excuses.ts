@@ -1,6 +1,6 @@
 import type { Attempt } from "../checker/history.js";
 import { allSteps, type Plan, type Step, stepsOf, takesLock } from "../checker/plan.js";
-import { isConflict } from "../checker/recorder.js";
+import { isConflict, isExpected } from "../checker/recorder.js";
 import type { Client } from "./client.js";
 import type { World } from "./world.js";
 
@@ -35,6 +35,18 @@ export class Excuses {
     this.collections.push(collection);
     await pass;
     collection.toMs = this.world.time.nowMs;
+  }
+
+  /** An error in the background needs a reason too. */
+  hearOf({ link, gone, name }: Client, error: Error): void {
+    const { world } = this;
+    const { code } = error as { code?: string };
+    if (gone || code === "OBSERVER_FAILED" || (code === "CORRUPT" && link.hasMetDamage)) return;
+    // An old map is refused there too.
+    if (code === "INVALID_ARGUMENT" && world.settings.placing) return;
+    const isShort = world.settings.timeoutMs !== undefined || world.uses("watch", "service");
+    if (!isExpected(error) || !(world.disturbed || isShort))
+      world.violate("error", `${name} met in the background: ${error.stack}`);
   }
 
   async watch(

@@ -30,6 +30,8 @@ export class Link implements Store, Sender {
   calmAtMs = -Infinity;
   /** Picks the heads that it reads as damaged. At 0, none. */
   damage = 0;
+  hasMetDamage = false;
+  private hangUntilMs = 0;
   private weather: { hazards: Weather; victim: Victim } | undefined;
   private armed: Armed[] = [];
   /** By the name of the store. The home has none. */
@@ -124,7 +126,8 @@ export class Link implements Store, Sender {
   outboundMs(): number {
     const { untilMs, stepMs } = this.crawl;
     const leftMs = untilMs - this.world.time.nowMs;
-    return this.tripMs() + (leftMs > 0 ? Math.min(leftMs, this.random.next() ** 2 * stepMs) : 0);
+    const hangMs = Math.max(0, this.hangUntilMs - this.world.time.nowMs);
+    return this.tripMs() + hangMs + (leftMs > 0 ? Math.min(leftMs, this.random.next() ** 2 * stepMs) : 0);
   }
 
   /** A store may refuse a batch whole. */
@@ -134,6 +137,17 @@ export class Link implements Store, Sender {
     if (!operations.some((operation) => (refusal.isOfAll ? !isRead(operation) : needsRoom(operation)))) return false;
     answers.fill(new world.library.WriteRefused("The store is full."));
     return true;
+  }
+
+  spoil(salt: number): void {
+    this.damage = salt;
+    this.hasMetDamage ||= salt > 0;
+  }
+
+  /** No call reaches the store meanwhile, and none fails. */
+  hang(ms: number): void {
+    this.noteFault({ kind: "crawl", ms, skip: 0 });
+    this.hangUntilMs = this.world.time.nowMs + ms;
   }
 
   /** The process stands still between two of its own steps. */

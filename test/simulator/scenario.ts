@@ -70,7 +70,7 @@ export interface Settings {
   indexedLoans?: boolean;
   /** A client opens first and does nothing, and the others close once the faults have stopped. */
   bystander?: boolean;
-  /** It ends with the operator's `check`. */
+  /** It ends with the operator's calls. */
   checked?: boolean;
   /** Only what callers can see counts, and not a rule that is broken without harm. */
   unrefereed?: boolean;
@@ -125,6 +125,10 @@ export type Action =
   | { kind: "outcome" }
   /** Once all are registered, a worker may run `only` one. */
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean; only?: Watcher }
+  /** Values of every type go through a database of its own, and through its backup. */
+  | { kind: "keepsakes" }
+  /** Some call meets a store that hangs. */
+  | { kind: "patience" }
   /** A worker that runs no observer. */
   | { kind: "startIdler" }
   | { kind: "removeLog" }

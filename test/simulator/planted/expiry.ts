@@ -84,4 +84,9 @@ export const expiryBugs: PlantedBug[] = [
     "seen = run?.seen ?? seen;",
     "seen = run?.seen ?? seen;\nthis.mayHaveChanged = false;",
   ]),
+  bug("a watch waits for a sign from a commit that overtook its run", "test/hazards/watches.test.ts", [
+    "watch/watch.ts",
+    "attempt.view.reader?.isOvertaken",
+    "false",
+  ]),
 ];

@@ -110,6 +110,8 @@ export class Book {
   readonly reminders = new Map<string, Set<number>>();
   /** When each version of an observer was last registered, by its name and version. */
   readonly registeredAt = new Map<string, number>();
+  /** How many there have been to the records of cells, and to the control record. */
+  writes = 0;
   beaconAt = 0;
   readonly pages = new Map<string, Page>();
   private readonly transactions = new Map<number, Transaction>();

@@ -60,6 +60,7 @@ export class Referee {
   private changed(store: SimulatedStore, key: Key, write: Put | Swap | undefined, origin: Origin): void {
     const { book } = this;
     const [kind] = key.row;
+    if (kind !== space.meta || key.row === keys.controlKey.row) book.writes++;
     if (kind === space.heads) this.headChanged(book.pageOf(cellOfKey(key), store.isHome), write, origin);
     else if (kind === space.graves) this.graveChanged(book.pageOf(cellOfKey(key), store.isHome), write);
     else if (kind === space.history || kind === space.data) this.partChanged(store, key, write);

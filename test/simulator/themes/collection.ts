@@ -64,6 +64,7 @@ export const collection = {
     });
     Object.assign(climate, { faultRate: 0, clients: "AB" });
     Object.assign(settings, { retentionMs: 1000, lockTtlMs: 900, hiddenLeases: false, skewMs: undefined });
+    if (random.chance(0.5)) settings.tuning = { ...settings.tuning, pageRecords: 2, collectionPages: 1 };
     settings.optional = random.pick([[], withCounter, withCounter]);
   },
 
@@ -126,8 +127,10 @@ export const collection = {
       plots: 1,
       scenes: 4,
       faults: { "slow-request": 1 },
-      aim: random.pick(["locks", "writes"]),
+      aim: random.pick(["locks", "writes", "pastCommit"]),
+      leadSpans: 0.5,
     });
+    climate.staples.push("audit");
     Object.assign(climate, { onlookers: 0, churn: 0.3, lulls: 0, extras: 0, lasting: 0.9 });
     Object.assign(climate.settings, { hiddenLeases: false, retentionMs: Infinity, lockTtlMs: 600 });
     climate.settings.tuning = { ...climate.settings.tuning, inlineBytes: 64 };

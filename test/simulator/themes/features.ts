@@ -87,6 +87,20 @@ export const features = {
     climate.actions.audit = 0;
   },
 
+  /** No race, but values and names of every kind. */
+  keepsakes(climate) {
+    Object.assign(climate, { actions: { keepsakes: 1 }, scenes: 2, extras: 0, filled: 0, onlookers: 0, lulls: 0 });
+    Object.assign(climate, { faultRate: 0, hazards: 0 });
+    climate.settings.brief = true;
+  },
+
+  /** Callers leave a store that hangs. */
+  patience(climate, random) {
+    features.keepsakes(climate);
+    Object.assign(climate, { actions: { patience: 1 }, scenes: 3, gapMs: 8000 });
+    Object.assign(climate.settings, { lockTtlMs: random.pick([3000, 30_000]), lag: 1 });
+  },
+
   /** Live queries of whatever the other themes write. */
   watching(climate, random) {
     climate.openers.push("watch", "watch");

@@ -87,6 +87,7 @@ export const observers = {
     climate.openers = ["stopWorker", work, ...before, ...(isPartial ? [] : ([work] as const)), "backup"];
     const collects = climate.staples.includes("gc") && climate.settings.retentionMs === Infinity;
     climate.staples = [...(isWeak ? (["ring"] as const) : []), "startWorker", collects ? "gc" : "glance"];
+    if (random.chance(0.4)) climate.staples.splice(-1, 0, work, "glance");
     Object.assign(climate, { scenes: 2, plots: 1, extras: 0, leadFaults: 0, faultRate: 0.02, churn: 1, filled: 0.4 });
     Object.assign(climate, { waiting: 0.7, restores: 0.05, roleFaults: { backup: 0.7 }, lulls: 0, laterLulls: 0 });
     Object.assign(climate, {
