@@ -59,7 +59,7 @@ export const collection = {
     });
     Object.assign(climate, {
       hazards: 1,
-      hazardFaults: { "slow-reply": 1 },
+      hazardFaults: { "slow-reply": 1, "slow-request": 1 },
       hazardSites: /^(time|meta get mcollector)/,
     });
     Object.assign(climate, { faultRate: 0, clients: "AB" });
