@@ -256,3 +256,28 @@ atomicScene("a collector that heard the store's time late does not take new hist
   await using past = await db.snapshot({ at: first.ts });
   expect(await balance(past, "wang")).toBe(100);
 });
+
+scene(
+  "an async commit whose locks land behind the collector's sweep is not acknowledged and then lost",
+  async (stage) => {
+    const [other, owner, collector] = [await bank(stage), await stage.actor(), await stage.actor()];
+    const tx = await owner.db.begin({ commit: "async" });
+    write(tx, after);
+    await stage.rest();
+    owner.process.freeze();
+    await stage.sleep(deadAfterMs);
+    await setBalances(other, { zhao: 1 });
+    const sweep = collector.wire.intercept(doing("scan", "heads"));
+    const pass = collector.db.gc(now);
+    await sweep.land();
+
+    owner.process.thaw();
+    owner.wire.refuses = unlocking("wang");
+    const code = await codeOf(tx.commit());
+    owner.process.kill();
+    await sweep.release();
+    await pass;
+
+    expect(await balances(other)).toEqual({ ...(code === "ok" ? after : before), zhao: 1 });
+  },
+);

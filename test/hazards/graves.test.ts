@@ -456,3 +456,19 @@ for (const hasOldGrave of [false, true]) {
     },
   );
 }
+
+scene("a client that was held up does not move the line of burial back", async (stage) => {
+  const [db, late] = [await bank(stage), await stage.actor(burier)];
+  await remove(late.db, "li");
+  await stage.rest();
+  late.process.freeze();
+  await setBalances(db, { wang: 70 });
+  const past = await db.snapshot();
+  await past.close();
+  await buryBehind(stage, late, db, "wang");
+
+  late.process.thaw();
+  await stage.sleep(4000);
+
+  expect(await balance(await db.snapshot({ at: past.ts }), "wang")).toBe(70);
+});

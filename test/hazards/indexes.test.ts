@@ -329,3 +329,21 @@ scene("a drop spares the entries of an index that is built meanwhile", async (st
 
   expect(await rowsIn(db, "byCity")).toEqual(["a"]);
 });
+
+scene("rows that have swapped their unique keys can still give them up", async (stage) => {
+  const seats = table<{ seat: string }>("seats", { indexes: { bySeat: { columns: ["seat"], unique: true } } });
+  const db = await stage.client();
+  await db.ensureIndexes(seats);
+  const seat = (rows: Record<string, string>) =>
+    db.transaction((tx) => {
+      for (const [row, value] of Object.entries(rows)) tx.set(seats, row, "seat", value);
+    });
+  await seat({ li: "1", wang: "2" });
+  await seat({ li: "2", wang: "1" });
+
+  await seat({ li: "3" });
+
+  expect(await db.find(seats, "bySeat", ["2"])).toBeUndefined();
+  await seat({ zhao: "2" });
+  expect((await db.find(seats, "bySeat", ["2"]))?.row).toBe("zhao");
+});

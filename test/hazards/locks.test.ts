@@ -108,3 +108,17 @@ scene("a lock that lands after its transaction was cancelled is released", async
 
   expect([await commit, await stage.lockedRows()]).toEqual(["ABORTED", []]);
 });
+
+scene("a rollback after a commit that failed does not throw", async (stage) => {
+  const [other, owner] = [await bank(stage), await stage.actor({ timeoutMs: 1000 })];
+  const tx = await writing(owner.db, after);
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  const committing = codeOf(tx.commit());
+  await commitPoint.land();
+  owner.wire.connected = false;
+  await commitPoint.fail();
+  expect(await committing).toBe("COMMIT_UNKNOWN");
+
+  expect(await codeOf(tx.rollback())).toBe("ok");
+  expect(await balances(other)).toEqual(after);
+});

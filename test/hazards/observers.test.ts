@@ -284,3 +284,22 @@ scene("a new observer hears of a delete whose put it was shown by a weak notific
 
   expect(await other.transaction((tx) => tx.getRow(things, "copy"))).toEqual({ li: 50 });
 });
+
+scene("after an outage, the cell that was tried last does not hold up the others by failing on", async (stage) => {
+  const db = await stage.client();
+  const [rows, served] = [{ a: 1, b: 1, c: 1, d: 1 }, new Set<string>()];
+  let [isDown, lastRow] = [true, ""];
+  await setBalances(db, rows);
+  const call = observer("call", accounts, "balance", (_tx, { row }) => {
+    if (isDown) lastRow = row;
+    if (row === lastRow) throw new Error("503");
+    served.add(row);
+  });
+  await db.startWorker([call]);
+  await stage.sleep(20_000);
+
+  isDown = false;
+  await stage.sleep(60_000);
+
+  expect([...served].sort()).toEqual(Object.keys(rows).filter((row) => row !== lastRow));
+});

@@ -7,7 +7,7 @@ import { locking, reading, unlocking } from "../hazards/calls.js";
 import { ones } from "../hazards/counting.js";
 import { atomicScene, deadAfterMs, everyScene, scene } from "../hazards/stage.js";
 import { accounts, codeOf, setBalances, things } from "../suite/site.js";
-import { amount, both, buy, orders, placed } from "./stores.js";
+import { amount, both, buy, orders, placed, starting } from "./stores.js";
 
 everyScene("a transaction is whole on both stores, wherever its client dies", async (home) => {
   const away = home.another();
@@ -208,4 +208,19 @@ scene("a placed store that is full refuses a write for good, and is still read",
   await expect(link.db.transaction((tx) => buy(tx, 1), { timeoutMs: 2000 })).rejects.toBeInstanceOf(WriteRefused);
 
   expect(await both(link.db)).toEqual([70, 30]);
+});
+
+everyScene("a client that loses the race to mark a store leaves the winner's mark on it", async (home) => {
+  const away = home.another();
+  const loser = starting(home, { orders: away });
+  const mark = loser.wireTo(away).intercept(({ kind }) => kind === "swap");
+  await mark.arrived;
+  const { db } = await placed(home, { orders: away });
+  await db.transaction((tx) => buy(tx, 30));
+
+  await mark.release();
+  const other = await loser.opening;
+
+  expect(await both(db)).toEqual([70, 30]);
+  expect(await both(other)).toEqual([70, 30]);
 });
