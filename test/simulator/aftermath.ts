@@ -1,4 +1,6 @@
-import { space } from "../../src/encoding/cell.js";
+import { cellAt, space } from "../../src/encoding/cell.js";
+import { ackTable } from "../../src/encoding/keys.js";
+import { newestTs } from "../../src/protocol/head.js";
 import type { Page } from "../../src/store/contract.js";
 import { readEverything, type Step } from "../checker/plan.js";
 import { Client, patientMs } from "./client.js";
@@ -39,6 +41,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   await workload.indexed.check(last.db);
   await last.mustCommit("read-all", readEverything);
   await workload.watches.check(last.db);
+  if (world.uses("gc") && workload.observers.watchers.length > 0) await demandNoSpentAcks(world, last);
   if (world.uses("watch", "startWorker") && world.scenario.seed % 5 === 0) await demandRest(world);
   await workload.backups.check(last);
   if (world.settings.checked) await inspect(world, "end", last.db, { kind: "inspect", what: "check", cell: "" });
@@ -60,6 +63,20 @@ function isCalm(world: World): boolean {
     world.settings.timeoutMs ||
     world.uses("startWorker", "startRecipe", "lend", "service")
   );
+}
+
+/** An observer keeps nothing for a cell that is gone. */
+async function demandNoSpentAcks(world: World, { db }: Client): Promise<void> {
+  const book = world.referee?.book;
+  if (!book) return;
+  await db.gc({ keepMs: 0 });
+  for (const { id, name, table } of book.control.observers) {
+    for (const { cell, head } of [...book.pages.values()]) {
+      if (cell.table !== ackTable(id) || head.oldest === 0 || newestTs(head) >= book.control.pruneBelow) continue;
+      if (book.placed(cellAt(table, cell.row, cell.column)).head.writes.length === 0)
+        world.violate("leftover", `${name} kept its ack of ${cell.row}`);
+    }
+  }
 }
 
 /** Nobody has to ask for it. A new client would change the retention, so this comes first. */

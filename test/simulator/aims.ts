@@ -99,6 +99,7 @@ export const aims = {
     [ownWork, 10],
   ],
   restore: [
+    [/^head write/, 0],
     [headWrites, 2],
     [headWrites, 12],
     [/^meta swap mcontrol/, 1],

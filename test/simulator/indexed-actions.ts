@@ -32,6 +32,16 @@ export function drawIndexedAction<Manner>(
     const columns = index === "byBA" && !isLead && random.chance(0.25) ? { a: 3, b: 4 } : one;
     const rows = index !== "byU" ? ["x"] : random.chance(isLead ? 0.1 : 0.6) ? ["x", "y"] : [random.pick(["x", "y"])];
     const flush = random.chance(0.1);
+    if (index === "byU" && random.chance(0.35)) {
+      // Each takes the key that the other may have.
+      const changes = random
+        .pick([
+          ["x", "y"],
+          ["y", "x"],
+        ])
+        .map((row, at) => ({ row, columns: { u: at + 1 }, flush: false }));
+      return { kind, table, changes, reads: flush, waitMs, manner };
+    }
     return { kind, table, changes: rows.map((row) => ({ row, columns, flush })), reads: flush, waitMs, manner };
   }
   const value = () => random.pick([1, 2, 3, 4, [1, 5], undefined, undefined]);

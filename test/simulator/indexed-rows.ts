@@ -140,6 +140,9 @@ export class IndexedRows {
         index,
         limit: this.world.random.pick([1, 2, 2]),
         reverse: this.world.random.chance(0.5),
+        ...(this.world.random.chance(0.25) && {
+          [this.world.random.pick(["prefix", "start", "end"])]: index ? [this.world.random.integer(1, 3)] : "y",
+        }),
       } as Listing;
       const hits = await allPages(reads, table, listing as ListOptions).catch((error) => {
         if (!/is not built/.test(String(error)) || (wasBuilt && !this.dropped.has(table.name))) throw error;

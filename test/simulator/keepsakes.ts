@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Database, Table } from "../../src/index.js";
 import type { Random } from "../checker/random.js";
 import type { Client } from "./client.js";
+import { makeMistakes } from "./mistakes.js";
 import { collect } from "./tables.js";
 import type { World } from "./world.js";
 
@@ -71,5 +72,6 @@ export async function keepKeepsakes(world: World, client: Client, name: string):
   if (cells !== wanted.flatMap(([, columns]) => Object.keys(columns)).length)
     world.violate("backup", `${name} was restored as ${cells} cells`);
   await judge("in the copy", copy);
+  await makeMistakes(world, db);
   await Promise.all([db.close(), copy.close()]);
 }

@@ -125,7 +125,7 @@ export type Action =
   | { kind: "outcome" }
   /** Once all are registered, a worker may run `only` one. */
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean; only?: Watcher }
-  /** Values of every type go through a database of its own, and through its backup. */
+  /** Values of every type go through a database of its own, and through its backup. Then it makes some mistakes there. */
   | { kind: "keepsakes" }
   /** Some call meets a store that hangs. */
   | { kind: "patience" }

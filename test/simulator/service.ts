@@ -5,7 +5,7 @@ import { collect } from "./tables.js";
 import type { World } from "./world.js";
 
 /** In an outage every call fails, a poisonous cell always does, and a limit lets a few calls a second through. */
-type Spell = { kind: "outage" | "poison" | "limit"; cells: number };
+type Spell = { kind: "outage" | "poison" | "limit"; cells: number; hasPoison?: boolean };
 
 export interface ServiceAction {
   kind: "service";
@@ -22,6 +22,7 @@ export function drawService(random: Random): ServiceAction {
     kind,
     // Fewer cannot be told from poisonous ones.
     cells: kind === "poison" ? random.pick([1, 1, 3, 4]) : random.integer(3, 4),
+    hasPoison: kind === "outage" && random.chance(0.4),
   });
   const [writesBack, hangs] = [random.chance(0.4), random.chance(0.2)];
   return {
@@ -58,12 +59,19 @@ export async function callService(world: World, { db, process }: Client, action:
   };
   const options = { concurrency: action.concurrency, timeoutMs: action.hangs ? 30 : undefined };
   const worker = await db.startWorker([library.observer("service", orders, "n", handler, options)]);
-  for (const { kind, cells } of action.spells) {
+  for (const { kind, cells, hasPoison } of action.spells) {
     [isDown, pauseMs] = [kind === "outage", kind === "limit" ? 200 : 0];
     await write(kind === "poison" ? "bad" : "good", cells);
+    if (hasPoison) await write("bad", 3);
     if (kind === "outage") await process.sleep(outageMsPerCell * cells);
     isDown = false;
-    for (let round = 0; kind === "poison" && cells > 1 && round < 5; round++) {
+    if (hasPoison) {
+      await process.sleep(30_000);
+      const done = await db.transaction((tx) => collect(tx.scan(served)));
+      if (done.length < written.good) world.violate("observer", "poisonous cells kept the others waiting");
+    }
+    // Several poisonous cells look like an outage, until healthy ones have come between their tries.
+    for (let rounds = hasPoison ? 12 : kind === "poison" && cells > 1 ? 5 : 0; rounds > 0; rounds--) {
       await process.sleep(2500);
       await write("good", 1);
     }

@@ -14,6 +14,7 @@ import { placementBugs } from "./placement.js";
 import { recipeBugs } from "./recipes.js";
 import { resampledBugs } from "./resampled.js";
 import { sampledBugs } from "./sampled.js";
+import { thirdBugs } from "./third.js";
 import { unforeseenBugs } from "./unforeseen.js";
 import { workerBugs } from "./workers.js";
 
@@ -36,4 +37,5 @@ export const plantedBugs = [
   ...unforeseenBugs,
   ...sampledBugs,
   ...resampledBugs,
+  ...thirdBugs,
 ];
