@@ -41,11 +41,13 @@ const outageMsPerCell = 15_000;
 export async function callService(world: World, { db, process }: Client, action: ServiceAction): Promise<void> {
   const { library, time } = world;
   const [orders, served]: Table<{ n: number }>[] = [library.table("orders"), library.table("orders served")];
+  // Long enough for a healthy run's read.
+  const timeoutMs = Math.ceil(30 + 20 * world.settings.latencyMs);
   const written = { good: 0, bad: 0 };
   let [isDown, pauseMs, freeAtMs] = [false, 0, 0];
   const handler: Parameters<typeof library.observer<{ n: number }>>[3] = async (tx, { row, value }) => {
     if (isDown || row.startsWith("bad") || time.nowMs < freeAtMs) {
-      if (action.hangs) await process.sleep(40);
+      if (action.hangs) await process.sleep(timeoutMs + 10);
       else throw new Error("the service fails on purpose");
     } else freeAtMs = time.nowMs + pauseMs;
     if (action.writesBack) tx.set(orders, row, "n", value as number);
@@ -57,7 +59,7 @@ export async function callService(world: World, { db, process }: Client, action:
       for (const row of rows) tx.set(orders, row, "n", 0);
     });
   };
-  const options = { concurrency: action.concurrency, timeoutMs: action.hangs ? 30 : undefined };
+  const options = { concurrency: action.concurrency, timeoutMs: action.hangs ? timeoutMs : undefined };
   const worker = await db.startWorker([library.observer("service", orders, "n", handler, options)]);
   for (const { kind, cells, hasPoison } of action.spells) {
     [isDown, pauseMs] = [kind === "outage", kind === "limit" ? 200 : 0];
