@@ -12,9 +12,7 @@ import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
 import { placementBugs } from "./placement.js";
 import { recipeBugs } from "./recipes.js";
-import { resampledBugs } from "./resampled.js";
 import { sampledBugs } from "./sampled.js";
-import { thirdBugs } from "./third.js";
 import { unforeseenBugs } from "./unforeseen.js";
 import { workerBugs } from "./workers.js";
 
@@ -36,6 +34,4 @@ export const plantedBugs = [
   ...fullBugs,
   ...unforeseenBugs,
   ...sampledBugs,
-  ...resampledBugs,
-  ...thirdBugs,
 ];

@@ -1,4 +1,5 @@
 import { bug, type PlantedBug } from "./bug.js";
+
 /** Slips at lines that were drawn at random, chosen with no knowledge of the random search. */
 export const sampledBugs: PlantedBug[] = [
   bug("expiry: a client sweeps only once", "test/hazards/expiry.test.ts", [
@@ -105,4 +106,208 @@ export const sampledBugs: PlantedBug[] = [
     "await remind(writer, round);",
     "remind(writer, round);",
   ]),
+  bug(
+    "an export looks at only one of the acks that were written since its snapshot",
+    "test/hazards/weak-exports.test.ts",
+    [
+      "admin/later-acks.ts",
+      "if (bytes && isMeant(decodeAck(bytes, write.commitTs))) return true;",
+      "if (bytes) return isMeant(decodeAck(bytes, write.commitTs));",
+    ],
+  ),
+  bug("a backup loses the types of the members of a set", "test/hazards/backups.test.ts", [
+    "admin/value-json.ts",
+    "Array.from(value, valueToJson)",
+    "Array.from(value)",
+  ]),
+  bug("a table whose first page holds only deleted cells is not listed", "test/hazards/scans.test.ts", [
+    "admin/tables.ts",
+    "yield* heads;\n    scan = edge && scanAfter(scan, edge);",
+    "yield* heads;\n    scan = undefined;",
+  ]),
+  bug("a client keeps its old catalogue over the one that it has just read", "test/hazards/catalogue.test.ts", [
+    "io/control.ts",
+    "{ ...control, ...catalogue }",
+    "{ ...catalogue, ...control }",
+  ]),
+  bug("a writer never asks about a lock that stays in its way", "test/hazards/recovery.test.ts", [
+    "contention/contest.ts",
+    "if (metTs === rival.startTs) {",
+    "if (metTs !== rival.startTs) {",
+  ]),
+  bug("a flush that follows an unfinished read waits for itself", "test/library/call-order.test.ts", [
+    "transaction/calls.ts",
+    "    if (ending) this.latch = new Latch();\n",
+    "",
+  ]),
+  bug("a watch misses a change to only some of the cells of a range", "test/hazards/watches.test.ts", [
+    "watch/seen.ts",
+    "cells.some(({ version })",
+    "cells.every(({ version })",
+  ]),
+  bug("a group tells its members of a commit that it has not waited for", "test/hazards/members.test.ts", [
+    "schedule/group.ts",
+    "await attempt.commit();",
+    "attempt.commit();",
+  ]),
+  bug("a drop writes the cells back instead of deleting them", "test/library/indexes.test.ts", [
+    "indexes/drop.ts",
+    "attempt.view.page(scan, false)",
+    "attempt.view.page(scan, true)",
+  ]),
+  bug(
+    "a collector keeps a pass of several steps after its end, and never begins another",
+    "test/library/collection-costs.test.ts",
+    ["gc/collector.ts", "{ ...sampled, ...next }", "{ ...claim.state, ...next }"],
+  ),
+  bug("expiry: a read of one cell ignores its deadline", "test/hazards/expiry.test.ts", [
+    "read/view.ts",
+    "    if (version.deadlineMs < Infinity && this.moment === moment) await this.horizon.check([version]);\n",
+    "",
+  ]),
+  bug("expiry: a lock that holds up one row's delete fails the whole sweep", "test/hazards/expiry-indexes.test.ts", [
+    "expiry/expire.ts",
+    '    if (hasCode(error, "TIMEOUT")) return "held";\n',
+    "",
+  ]),
+  bug("a read does not wait for its long value", "test/hazards/long-values.test.ts", [
+    "read/view.ts",
+    "    if (value instanceof Promise) value = await value;\n",
+    "",
+  ]),
+  bug("an export owes a run for a processed delete whose cell is written again", "test/hazards/backups.test.ts", [
+    "admin/export-observers.ts",
+    "if (isMoot || ack?.commitTs === now.commitTs) return",
+    "if (isMoot) return",
+  ]),
+  bug("reads are validated only if they include both cells and ranges", "test/hazards/isolation.test.ts", [
+    "read/read-set.ts",
+    "cells.length === 0 && ranges.length === 0",
+    "cells.length === 0 || ranges.length === 0",
+  ]),
+  bug("a group of one member is never run", "test/hazards/groups.test.ts", [
+    "schedule/groups.ts",
+    "else if (seats.length > 0)",
+    "else if (seats.length > 1)",
+  ]),
+  bug("a commit in two phases does not wait for its checks and notifications", "test/hazards/isolation.test.ts", [
+    "commit/two-phase.ts",
+    "await checkAndNotify(work, stamp);",
+    "checkAndNotify(work, stamp);",
+  ]),
+  bug(
+    "a call that hangs is cut off only if it has both a signal and a short timeout",
+    "test/library/patience.test.ts",
+    ["io/session.ts", "!this.stopWatching && !this.callLimit", "!this.stopWatching || !this.callLimit"],
+  ),
+  bug(
+    "a committed lock is dropped if its transaction began just at the line of pruning",
+    "test/hazards/sweeps.test.ts",
+    ["resolve/finish.ts", "outcome.commitTs > pruneBelow", "lock.startTs > pruneBelow"],
+  ),
+  bug("a lease is not renewed, so a long transaction loses its snapshot", "test/library/retention.test.ts", [
+    "io/lease.ts",
+    "if (this.writing !== writing) return;",
+    "if (this.writing === writing) return;",
+  ]),
+  bug("a burial that was held up moves the line back", "test/hazards/graves.test.ts", [
+    "gc/burials.ts",
+    "buryBelow < line ?",
+    "buryBelow !== line ?",
+  ]),
+  bug("a scan misses its transaction's flushed writes", "test/hazards/own-writes.test.ts", [
+    "read/reader.ts",
+    "this.version(stored, hasFlushed)",
+    "this.version(stored)",
+  ]),
+  bug("stores: a client opens before its stores are verified and routed", "test/placement/map.test.ts", [
+    "placement/place.ts",
+    "await route(session, places, control);",
+    "route(session, places, control);",
+  ]),
+  bug("a step does not wait for its name", "test/hazards/one-phase.test.ts", [
+    "commit/one-phase.ts",
+    "await identity.forWriting(least);",
+    "identity.forWriting(least);",
+  ]),
+  bug("the safe point is checked against the line of pruning", "test/hazards/gc.test.ts", [
+    "io/control.ts",
+    "if (ts >= control.safePoint) return control;",
+    "if (ts >= control.pruneBelow) return control;",
+  ]),
+  bug("a reader passes a lock whatever its status", "test/hazards/async.test.ts", [
+    "read/reader.ts",
+    'if (status?.kind === "passable" && lockOf(',
+    "if (status && lockOf(",
+  ]),
+  bug("an observer that backs off probes the same failing cell for ever", "test/hazards/observers.test.ts", [
+    "observers/probe.ts",
+    "triedMs < oldest.triedMs",
+    "triedMs > oldest.triedMs",
+  ]),
+  bug(
+    "an indexed column takes its keys from a value that it has not waited for",
+    "test/recipes/indexed-column.test.ts",
+    ["recipes/indexed-column.ts", "(await tx.get(base, row, column))", "tx.get(base, row, column)"],
+  ),
+  bug("expiry: db.get does not wait for the check of a deadline", "test/hazards/expiry.test.ts", [
+    "read/present.ts",
+    "await horizon.check([version]);",
+    "horizon.check([version]);",
+  ]),
+  bug("a restore waits only once for the locks of one that was killed", "test/admin/backup.test.ts", [
+    "admin/restore-target.ts",
+    "while (!(await resolver.clear(found, lock)))",
+    "if (!(await resolver.clear(found, lock)))",
+  ]),
+  bug("a transaction keeps no read set", "test/hazards/isolation.test.ts", [
+    "read/view.ts",
+    'if (kind.kind === "transaction") this.reads',
+    'if (kind.kind !== "transaction") this.reads',
+  ]),
+  bug("a check skips a segment of history, and reports it missing", "test/admin/check.test.ts", [
+    "admin/check-cell.ts",
+    "parsePartKey(record).ts >= fromTs",
+    "parsePartKey(record).ts > fromTs",
+  ]),
+  bug("a lone failure passes for an outage, so its cell is not set aside", "test/library/observer-outages.test.ts", [
+    "observers/pace.ts",
+    "if (!this.isBackingOff) return false;",
+    "if (this.isBackingOff) return false;",
+  ]),
+  bug("the ack of a collected delete is never collected", "test/hazards/observers.test.ts", [
+    "gc/dead-heads.ts",
+    "|| decodeAck(change.value).value)",
+    "|| !decodeAck(change.value).value)",
+  ]),
+  bug("stores: a placer announces again and again, and never opens", "test/placement/order.test.ts", [
+    "placement/place.ts",
+    "isCurrent(current) && !isOurs(current)",
+    "isCurrent(current) || !isOurs(current)",
+  ]),
+  bug("expiry: a client that was once busy stops listening for the first deadline", "test/hazards/expiry.test.ts", [
+    "expiry/sweeper.ts",
+    "return this.awaitNews(control.seenAtMs);",
+    "return;",
+  ]),
+  bug("rows that swap unique keys lose their lists of keys", "test/hazards/indexes.test.ts", [
+    "entries/reconcile.ts",
+    "    for (const { row } of changes) others.delete(row);\n",
+    "",
+  ]),
+  bug("a rollback throws the error of the commit before it", "test/hazards/locks.test.ts", [
+    "transaction/attempt.ts",
+    "if (this.ending) await this.released(this.ending);",
+    "if (this.ending) await this.ending;",
+  ]),
+  bug(
+    "an observer forgets each failure at once, so an outage sets its cells aside",
+    "test/library/observer-outages.test.ts",
+    ["observers/pace.ts", "this.tried.size > rememberedCells", "this.tried.size < rememberedCells"],
+  ),
+  bug(
+    "stores: the loser of a race to mark a store copies its own mark over the winner's",
+    "test/placement/order.test.ts",
+    ["placement/candidate.ts", "markWrites(identity, this.database).copies", "markWrites(drawn, this.database).copies"],
+  ),
 ];
