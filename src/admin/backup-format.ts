@@ -31,6 +31,7 @@ export type BackupEntry =
       readonly deadlineMs?: number | undefined;
     } & Place)
   | ({ readonly kind: "index" } & Definition)
+  | ({ readonly kind: "computed index" } & Definition)
   | ({ readonly kind: "observer" } & Pick<
       Registration,
       "name" | "table" | "column" | "version" | "outputs" | "clearing"
@@ -50,11 +51,13 @@ const isDeadline = (field: unknown): boolean =>
   field === undefined || (Number.isSafeInteger(field) && (field as number) >= 0);
 const isState = (field: unknown): boolean => field === "processed" || field === "changed" || field === "deleted";
 const isVersion = (field: unknown): boolean => Number.isSafeInteger(field) && (field as number) >= 1;
+const isOneColumn = (field: unknown): boolean => Array.isArray(field) && field.length === 1 && isText(field[0]);
 const mayBeTables = (field: unknown): boolean => field === undefined || (Array.isArray(field) && field.every(isText));
 const shapes = new Map(
   Object.entries({
     cell: { table: isText, row: isText, column: isText, value: isGiven, deadlineMs: isDeadline },
     index: { table: isText, name: isText, columns: Array.isArray, unique: isGiven },
+    "computed index": { table: isText, name: isText, columns: isOneColumn, unique: isGiven },
     observer: {
       name: isText,
       table: isText,

@@ -40,8 +40,11 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     const view = new View(session, { kind: "snapshot", at: snapshot.ts });
     await view.ready;
     // Only their definitions: a restore keeps the entries as any writer does. The rows may break one that is not built.
-    for (const index of (await readControl(session)).indexes.filter((each) => isWholeAt(each, snapshot.ts)))
-      yield { kind: "index", table: index.table, name: index.name, columns: index.columns, unique: index.unique };
+    for (const index of (await readControl(session)).indexes) {
+      const { table, name, columns, unique } = index;
+      if (isWholeAt(index, snapshot.ts)) yield { kind: "index", table, name, columns, unique };
+      if (index.state === "computed") yield { kind: "computed index", table, name, columns, unique };
+    }
     for await (const table of tablesAt(session, snapshot.ts)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
     // Last, since a commit in the snapshot is sure to have written its notifications only once we have met its locks.

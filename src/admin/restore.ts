@@ -6,7 +6,7 @@ import { ackCell, encodeAck, noCommitTs, ownCommitTs } from "../encoding/ack.js"
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { isRegistered, type Registration, type Removal } from "../encoding/control-record.js";
 import { encodeValue } from "../encoding/value.js";
-import type { Definition } from "../entries/registry.js";
+import { type Definition, register as registerIndex } from "../entries/registry.js";
 import { ensureIndexes } from "../indexes/build.js";
 import { dropIndexes } from "../indexes/drop.js";
 import { updateControl } from "../io/control.js";
@@ -14,6 +14,7 @@ import { notify } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
 import { register, withRemovals } from "../observers/registry.js";
 import { unregister } from "../observers/removal.js";
+import type { Timestamp } from "../protocol/head.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { checkOptions, defaultSettings } from "../transaction/options.js";
@@ -63,10 +64,19 @@ export async function restoreBackup(
     // After an unknown outcome the acks may be there, and without their observers all would be processed again.
     if (ownTs && !hasCode(error, "COMMIT_UNKNOWN")) {
       await unregister(session, ({ madeBy }) => madeBy === ownTs, "undone").catch(ignore);
-      if (loader?.hasIndexes) await dropIndexes({ session }, ({ madeBy }) => madeBy === ownTs).catch(ignore);
+      if (loader?.hasIndexes) await takeBackIndexes(session, ownTs).catch(ignore);
     }
     throw error;
   }
+}
+
+/** A computed index is only unregistered: we have committed nothing to its table, and a recipe may be about to. */
+async function takeBackIndexes(session: Session, ownTs: Timestamp): Promise<void> {
+  await updateControl(session, ({ indexes }) => {
+    const kept = indexes.filter(({ state, madeBy }) => state !== "computed" || madeBy !== ownTs);
+    return kept.length < indexes.length ? { indexes: kept } : undefined;
+  });
+  await dropIndexes({ session }, ({ state, madeBy }) => state !== "computed" && madeBy === ownTs);
 }
 
 /** Turns entries into the writes of one transaction. Its commit notifies the observers of every cell. */
@@ -79,7 +89,9 @@ class Loader {
   private weak: { observer: Registration; cell: Cell }[] = [];
   private bufferedBytes = 0;
 
-  constructor(readonly attempt: Attempt) {}
+  constructor(readonly attempt: Attempt) {
+    attempt.upkeep.bringsComputedEntries = true;
+  }
 
   async load(source: TextSource, { onProgress }: BackupOptions): Promise<BackupCounts> {
     const { buffer, session } = this.attempt;
@@ -119,6 +131,7 @@ class Loader {
     }
     if (entry.kind === "removed observer") return void this.removals.push(entry);
     if (entry.kind === "index") return this.addIndex(entry);
+    if (entry.kind === "computed index") return this.addComputedIndex(entry);
     if (entry.kind === "cell") {
       if (this.cleared.has(entry.table)) return;
       const cell = this.cellOf(entry.table, entry);
@@ -147,6 +160,14 @@ class Loader {
     const [checked] = definitionsOf(table(owner, { indexes: { [name]: { columns, unique } } }));
     this.hasIndexes = true;
     await ensureIndexes({ session }, [{ ...(checked as Definition), madeBy }]);
+  }
+
+  /** Its entries are among the cells. It is registered so that plain writes heed it from the start. */
+  private async addComputedIndex(definition: Definition): Promise<void> {
+    const { session, oldestTs: madeBy } = this.attempt;
+    checkName("table", `${definition.table}.${definition.name}`);
+    this.hasIndexes = true;
+    await registerIndex(session, { ...definition, madeBy }, "computed");
   }
 
   /** A weak notification counts once its transaction's primary has committed, so there must be a primary. */

@@ -17,6 +17,8 @@ const maxWaitingRows = 10_000;
 
 /** Keeps the indexes for one run of a transaction. Entries are worked out only as its writes go to the store. */
 export class Upkeep {
+  /** A restore writes the entries of computed indexes as its backup has them. */
+  bringsComputedEntries = false;
   /** The indexes that all its writes so far have been held against. Not set until some have gone out. */
   private known: readonly StoredIndex[] | undefined;
   /** By id, those that it has read or written. */
@@ -108,6 +110,7 @@ export class Upkeep {
       if (purpose === "commit") for (const row of this.waitingRows(index)) rows.add(row);
       if (rows.size === 0) return [];
       this.use(index);
+      if (index.state === "computed" && this.bringsComputedEntries) return [];
       if (index.state === "computed") return releaseComputed(step, index, indexes, rows);
       return this.declared({ source: step.source, maxKeyBytes, expect }, index, rows, purpose);
     };

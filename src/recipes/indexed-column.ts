@@ -1,7 +1,7 @@
 import { type Cell, cellAt } from "../encoding/cell.js";
 import { keysCell, type StoredIndex } from "../encoding/index-cells.js";
 import { searchKeys } from "../entries/computed.js";
-import { matching, register } from "../entries/registry.js";
+import { isOnLoan, matching, register } from "../entries/registry.js";
 import { type CellSource, readValue, withOwn, writeOf } from "../entries/row-keys.js";
 import type { ColumnOf, ScanOptions, Table, Transaction } from "../index.js";
 import { DuplicateKeyError, PercolatorError, table } from "../index.js";
@@ -56,7 +56,8 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
   const registered = async (tx: Transaction, { name, unique = false }: Index<Value>): Promise<StoredIndex> => {
     const { session } = Reads.sourceOf(tx);
     const definition = { table: base.name, name: `${column}.${name}`, columns: [column], unique };
-    return matching(session.client.control.latest, definition, true) ?? register(session, definition, "computed");
+    const known = matching(session.client.control.latest, definition, true);
+    return known && !isOnLoan(known, definition) ? known : register(session, definition, "computed");
   };
   const change = (tx: Transaction, row: string, write: () => void): Promise<void> =>
     tx.savepoint(async () => {

@@ -1,4 +1,5 @@
 import { table } from "percolator-kv";
+import { exportBackup, listIndexes, restoreBackup } from "percolator-kv/admin";
 import { DuplicateKeyError, indexedColumn } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -153,4 +154,38 @@ test("an old value of another shape gives up its keys", async () => {
   const db = await withOldRow(null);
   await db.transaction((tx) => profiles.set(tx, "old", { tags: [] }));
   expect(await db.transaction((tx) => all(profiles.scan(tx, "email")))).toEqual([{ key: "new@x", row: "new" }]);
+});
+
+async function backupOfOneProfile() {
+  const db = await openForTest();
+  await db.transaction((tx) => profiles.set(tx, "a", { email: "a@x", tags: ["red"] }));
+  return all(exportBackup(db));
+}
+
+test("in a restored copy, a plain delete frees the keys and a plain set is refused", async () => {
+  const copy = await openForTest();
+  await restoreBackup(copy, await backupOfOneProfile());
+  await expect(copy.transaction((tx) => tx.set(users, "a", "profile", { tags: [] }))).rejects.toThrow("indexedColumn");
+  await copy.transaction((tx) => tx.deleteRow(users, "a"));
+  expect(await copy.transaction((tx) => all(profiles.scan(tx, "tag")))).toEqual([]);
+  expect(await copy.transaction((tx) => profiles.find(tx, "email", "a@x"))).toBeUndefined();
+});
+
+test("a store whose rows were all deleted takes a backup of them", async () => {
+  const copy = await openForTest();
+  await copy.transaction((tx) => profiles.set(tx, "b", { email: "b@x", tags: [] }));
+  await copy.transaction((tx) => profiles.delete(tx, "b"));
+  await restoreBackup(copy, await backupOfOneProfile());
+  expect(await copy.transaction((tx) => all(profiles.scan(tx, "email")))).toEqual([{ key: "a@x", row: "a" }]);
+});
+
+test.each([false, true])("a restore that fails takes back the guards, unless the recipe wrote: %s", async (writes) => {
+  const [lines, copy] = [await backupOfOneProfile(), await openForTest()];
+  async function* cutShort() {
+    yield* lines.slice(0, -1);
+    if (writes) await copy.transaction((tx) => profiles.set(tx, "b", { email: "b@x", tags: [] }));
+  }
+  await expect(restoreBackup(copy, cutShort())).rejects.toThrow("truncated");
+  expect(await listIndexes(copy)).toHaveLength(writes ? 2 : 0);
+  expect(await copy.transaction((tx) => profiles.find(tx, "email", "b@x"))).toBe(writes ? "b" : undefined);
 });

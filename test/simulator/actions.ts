@@ -2,6 +2,7 @@ import { cellsOf } from "../checker/plan.js";
 import type { Random } from "../checker/random.js";
 import type { Climate, Role } from "./climate.js";
 import { drawIndexedAction } from "./indexed-actions.js";
+import { visitWeights } from "./islands/index.js";
 import { drawLoanAction } from "./loans.js";
 import { drawAudit, drawChurn, drawTransaction } from "./plans.js";
 import { type Action, inspections } from "./scenario.js";
@@ -55,6 +56,8 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
       return drawWatch(random, { table: "lists", rows: cellsOf(mix).map((cell) => cell.split("/")[0]), column: "a" });
     case "service":
       return drawService(random);
+    case "island":
+      return { kind, visit: random.weighted(visitWeights) };
     case "failures":
       return { kind, retry: random.chance(0.5) };
     case "ring":

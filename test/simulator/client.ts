@@ -6,7 +6,7 @@ import { Random } from "../checker/random.js";
 import { type Hooks, isExpected, Recorder } from "../checker/recorder.js";
 import { describeSeen } from "./describe.js";
 import { inspect } from "./inspections.js";
-import { keepKeepsakes } from "./keepsakes.js";
+import { visitIsland } from "./islands/index.js";
 import { Link, type Victim } from "./link.js";
 import { losePatience } from "./patience.js";
 import type { Action, Recipe, Task } from "./scenario.js";
@@ -170,8 +170,8 @@ export class Client {
         return void this.workload.watches.watch(this, action);
       case "service":
         return callService(world, this, action);
-      case "keepsakes":
-        return keepKeepsakes(world, this, name);
+      case "island":
+        return visitIsland(world, name, action.visit);
       case "patience":
         return losePatience(world, this, name);
       case "startIdler":

@@ -2,6 +2,7 @@ import type { Tuning } from "../../src/io/tuning.js";
 import type { StoreTraits } from "../../src/store/contract.js";
 import { type Plan, stepsOf } from "../checker/plan.js";
 import type { IndexedAction } from "./indexed-actions.js";
+import type { Visit } from "./islands/index.js";
 import type { ServiceAction } from "./service.js";
 import type { WatchAction } from "./watches.js";
 
@@ -125,8 +126,7 @@ export type Action =
   | { kind: "outcome" }
   /** Once all are registered, a worker may run `only` one. */
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean; only?: Watcher }
-  /** Values of every type go through a database of its own, and through its backup. Then it makes some mistakes there. */
-  | { kind: "keepsakes" }
+  | { kind: "island"; visit: Visit }
   /** Some call meets a store that hangs. */
   | { kind: "patience" }
   /** A worker that runs no observer. */

@@ -14,9 +14,11 @@ const maxEchoes = 2;
 
 /** One namespace: the memory store without its promises and copies, and with the faults that no one client causes. */
 export class SimulatedStore {
+  /** How far its clock has been set forward. */
+  aheadMs = 0;
   private readonly records = new Records(
     (value) => value,
-    () => Math.floor(epochMs + this.world.time.nowMs),
+    () => Math.floor(epochMs + this.world.time.nowMs + this.aheadMs),
   );
   /** For each key, the calls that would make its record again if they came once more. */
   private readonly makers = new Map<string, Sent<Put | Swap>[]>();

@@ -10,7 +10,7 @@ import { SimulatedStore } from "./store.js";
 import { VirtualTime } from "./virtual-time.js";
 
 export interface Violation {
-  /** An anomaly's kind, or `rule`, `stuck`, `needless`, `retry`, `leftover`, `observer`, `recipe`, `backup`, `admin` or `error`. */
+  /** An anomaly's kind, or `rule`, `stuck`, `needless`, `retry`, `leftover`, `observer`, `recipe`, `backup`, `admin`, `model` or `error`. */
   kind: string;
   message: string;
 }
@@ -79,6 +79,11 @@ export class World {
     else store = new SimulatedStore(this, true, this.settings.unrefereed ? undefined : new Referee(this));
     this.stores.set(namespace, store);
     return store;
+  }
+
+  unrefereedStore(namespace: string): SimulatedStore {
+    this.stores.set(namespace, new SimulatedStore(this, true, undefined));
+    return this.storeOf(namespace);
   }
 
   /** Of the database that most tasks use. */

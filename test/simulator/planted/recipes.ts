@@ -32,4 +32,9 @@ export const recipeBugs: PlantedBug[] = [
     "last && last !== own",
     "false",
   ]),
+  bug("a backup leaves out that a column has computed indexes", "test/recipes/indexed-column.test.ts", [
+    "admin/export.ts",
+    'index.state === "computed"',
+    "false",
+  ]),
 ];

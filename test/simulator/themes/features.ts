@@ -87,16 +87,16 @@ export const features = {
     climate.actions.audit = 0;
   },
 
-  /** No race, but values and names of every kind. */
-  keepsakes(climate) {
-    Object.assign(climate, { actions: { keepsakes: 1 }, scenes: 2, extras: 0, filled: 0, onlookers: 0, lulls: 0 });
+  /** No race, but models of all that one client can do, and damage. */
+  islands(climate) {
+    Object.assign(climate, { actions: { island: 1 }, scenes: 2, extras: 0, filled: 0, onlookers: 0, lulls: 0 });
     Object.assign(climate, { faultRate: 0, hazards: 0 });
-    climate.settings.brief = true;
+    Object.assign(climate.settings, { brief: true, echoes: 0, hiddenLeases: false });
   },
 
   /** Callers leave a store that hangs. */
   patience(climate, random) {
-    features.keepsakes(climate);
+    features.islands(climate);
     Object.assign(climate, { actions: { patience: 1 }, scenes: 3, gapMs: 8000 });
     Object.assign(climate.settings, { lockTtlMs: random.pick([3000, 30_000]), lag: 1 });
   },

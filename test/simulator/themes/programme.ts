@@ -22,7 +22,7 @@ export const programme = {
   "sleepers skew": 1,
   "sleepers grasping": 0.6,
   medley: 0.7,
-  keepsakes: 0.7,
+  islands: 3,
   patience: 0.6,
   crowds: 0.7,
   intricacy: 1.2,

@@ -1,10 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Database, Table } from "../../src/index.js";
-import type { Random } from "../checker/random.js";
-import type { Client } from "./client.js";
-import { makeMistakes } from "./mistakes.js";
-import { collect } from "./tables.js";
-import type { World } from "./world.js";
+import type { Database, Table } from "../../../src/index.js";
+import type { Random } from "../../checker/random.js";
+import { collect } from "../tables.js";
+import { Island } from "./island.js";
 
 const texts = ["", "a", "a b", "ab", "é", "\n", "\u2028", '"', "日本", "😀", "\uffff", "$set", "__proto__"];
 
@@ -24,11 +22,12 @@ function drawValue(random: Random, depth = 0): unknown {
 }
 
 /** Values of every type, under odd names, come back as they were: from reads, from pages and from a backup. */
-export async function keepKeepsakes(world: World, client: Client, name: string): Promise<void> {
+export async function keepKeepsakes(island: Island, name: string): Promise<void> {
+  const { world } = island;
   const { library, random } = world;
   const table: Table = library.table(random.pick(["keepsakes", "ké ep"]));
   const rows = new Map<string, Record<string, unknown>>();
-  const db = await client.connect(name);
+  const db = await island.open();
   for (let round = 0; round < 3; round++) {
     const changes = Array.from(
       { length: 4 },
@@ -54,7 +53,7 @@ export async function keepKeepsakes(world: World, client: Client, name: string):
   await judge("in the store", db);
 
   const lines = await collect(library.exportBackup(db));
-  const copy = await client.connect(`${name}.copy`);
+  const copy = await new Island(world, `${name}.copy`).open();
   const accepted = () => world.violate("backup", `${name} was restored with a line missing`);
   const spoilt = lines.toSpliced(random.integer(0, lines.length - 1), 1);
   await library.restoreBackup(copy, spoilt).then(accepted, () => "it must fail");
@@ -72,6 +71,5 @@ export async function keepKeepsakes(world: World, client: Client, name: string):
   if (cells !== wanted.flatMap(([, columns]) => Object.keys(columns)).length)
     world.violate("backup", `${name} was restored as ${cells} cells`);
   await judge("in the copy", copy);
-  await makeMistakes(world, db);
-  await Promise.all([db.close(), copy.close()]);
+  await copy.close();
 }

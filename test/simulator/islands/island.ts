@@ -1,0 +1,64 @@
+import type { Database, OpenOptions } from "../../../src/index.js";
+import type { Page } from "../../../src/store/contract.js";
+import { Link } from "../link.js";
+import type { SimulatedStore } from "../store.js";
+import { VirtualProcess } from "../virtual-time.js";
+import type { World } from "../world.js";
+
+/** A database of its own, which meets no fault of the network and no rival. No referee watches it. */
+export class Island {
+  readonly store: SimulatedStore;
+  /** What `onError` has heard. */
+  readonly heard: (Error & { code?: string })[] = [];
+  private readonly process: VirtualProcess;
+  private readonly opened: Database[] = [];
+
+  constructor(
+    readonly world: World,
+    private readonly name: string,
+  ) {
+    this.store = world.unrefereedStore(name);
+    this.process = new VirtualProcess(world.time, world.random.integer(0, 2 ** 30));
+  }
+
+  async open(options: OpenOptions = {}): Promise<Database> {
+    const { world, name, process } = this;
+    const db = await world.library.open(new Link(world, name, process, () => {}), {
+      runtime: process,
+      namespace: name,
+      tuning: world.settings.tuning,
+      retentionMs: Infinity,
+      onError: (error) => void this.heard.push(error),
+      ...options,
+    });
+    this.opened.push(db);
+    return db;
+  }
+
+  /** Sets all its clocks forward. */
+  pass(ms: number): number {
+    this.process.skewMs += ms;
+    this.store.aheadMs += ms;
+    return ms;
+  }
+
+  records(): Page["records"] {
+    const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
+    return (this.store.apply({ kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false }) as Page)
+      .records;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.opened.map((db) => db.close()));
+  }
+}
+
+/** "ok" if it does not throw. */
+export async function codeOf(work: () => unknown): Promise<string> {
+  try {
+    await work();
+    return "ok";
+  } catch (error) {
+    return (error as { code?: string }).code ?? Promise.reject(error);
+  }
+}

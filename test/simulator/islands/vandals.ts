@@ -1,0 +1,125 @@
+import assert from "node:assert/strict";
+import { cellOfKey, space } from "../../../src/encoding/cell.js";
+import { controlKey } from "../../../src/encoding/keys.js";
+import type { Database, Table } from "../../../src/index.js";
+import type { Page } from "../../../src/store/contract.js";
+import { keyId } from "../../../src/store/key-range.js";
+import { codeOf, type Island } from "./island.js";
+
+type Stored = Page["records"][number];
+
+const rows = ["a", "b", "c"];
+const tuning = { headWrites: 2, inlineBytes: 24, chunkBytes: 64, pageRecords: 4 };
+
+/** Gives what each snapshot holds, and the records as they were before the last write. */
+async function fill(island: Island, db: Database, table: Table) {
+  const { random } = island.world;
+  const states: { at: number; values: Record<string, string> }[] = [];
+  let older: Stored[] = [];
+  for (let round = 0; round < 6; round++) {
+    const changes = rows.flatMap((row) =>
+      round === 0 || row === "a" || random.chance(0.5) ? [[row, `${round}`.padEnd(random.pick([1, 99]), row)]] : [],
+    );
+    if (round === 5) {
+      await island.world.time.sleep(50 * island.world.settings.latencyMs);
+      older = island.records();
+    }
+    await db.transaction((tx) => {
+      for (const [row, value] of changes) tx.set(table, row, "v", value);
+    });
+    const snapshot = await db.snapshot();
+    states.push({ at: snapshot.ts, values: { ...states.at(-1)?.values, ...Object.fromEntries(changes) } });
+    await snapshot.close();
+  }
+  await island.world.time.sleep(50 * island.world.settings.latencyMs);
+  return { states, older };
+}
+
+/** One record is garbled or lost. Every read is right or says `CORRUPT`, `check` finds it, and collection goes on. */
+export async function damageRecord(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const writer = await island.open({ tuning });
+  const { states } = await fill(island, writer, table);
+  await writer.close();
+  const kind = random.pick([space.heads, space.history, space.data]);
+  const victims = island.records().filter(({ row }) => row[0] === kind);
+  if (victims.length === 0) return;
+  const victim = random.pick(victims);
+  const { row, column, value, revision } = victim;
+  // A head that is lost with no trace is a cell that never was.
+  const isLost = random.chance(0.5) && (kind !== space.heads || row.endsWith("a"));
+  const garbled = Uint8Array.from(value);
+  garbled[random.integer(0, value.length - 1)] ^= 1 << random.integer(0, 7);
+  island.store.apply(
+    isLost ? { kind: "remove", row, column, expected: revision } : { kind: "put", row, column, value: garbled },
+  );
+
+  const db = await island.open({ tuning });
+  assert((await library.check(db)).faults > 0, `check overlooked the damage to ${keyId(victim)}`);
+  const damaged = cellOfKey(victim).row;
+  for (const { at, values } of states) {
+    const snapshot = await db.snapshot({ at });
+    for (const each of rows) {
+      if (each === damaged && isLost && kind === space.heads) continue;
+      const code = await codeOf(async () => assert.equal(await snapshot.get(table, each, "v"), values[each]));
+      assert(code === "ok" || (code === "CORRUPT" && each === damaged), `a read of ${each} ended in ${code}`);
+    }
+    await snapshot.close();
+  }
+  const pages = await Promise.all(rows.map((prefix) => library.inspectCells(db, "t", { prefix })));
+  const cells = pages.flatMap((page) => page.cells);
+  const shown = cells.flatMap((cell) => (cell.content.kind === "damaged" ? cell.row : []));
+  assert.deepEqual(shown, kind === space.heads && !isLost ? [damaged] : []);
+  await db.gc({ keepMs: 0 });
+  const left = island.records().filter((record) => record.row[0] === space.history);
+  assert(left.every((record) => cellOfKey(record).row === damaged));
+  assert(island.heard.every(({ code }) => code === "CORRUPT"));
+  assert(shown.length === 0 || island.heard.length > 0, "collection passed over damage in silence");
+}
+
+/** One cell is put back to an older copy of itself, so that an index and its table disagree. `check` finds it. */
+export async function damageIndex(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t", { indexes: { byV: { columns: ["v"], unique: random.chance(0.5) } } });
+  const db = await island.open();
+  await db.ensureIndexes(table);
+  const write = async (value: number | undefined) => {
+    await db.transaction((tx) => (value ? tx.set(table, "a", "v", value) : tx.deleteRow(table, "a")));
+    await island.world.time.sleep(50 * island.world.settings.latencyMs);
+    return new Map(island.records().flatMap((each) => (each.row[0] === space.heads ? [[keyId(each), each]] : [])));
+  };
+  const [older, newer] = [await write(1), await write(2)];
+  const changed = [...newer.values()].filter((record) => older.get(keyId(record))?.revision !== record.revision);
+  const { row, column, revision } = random.pick(changed);
+  const value = older.get(keyId({ row, column }))?.value;
+  island.store.apply(value ? { kind: "put", row, column, value } : { kind: "remove", row, column, expected: revision });
+  assert((await library.check(await island.open())).faults > 0, `check overlooked an older ${row}`);
+}
+
+/** The store is emptied, or put back to an older copy, under an idle client. That client commits nothing more. */
+export async function resetStore(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.open({ tuning });
+  const { older } = await fill(island, db, table);
+  const loss = random.pick(["everything", "counter", "control"]);
+  if (loss === "control") {
+    await (await db.startWorker([library.observer("o", table, "w", () => {})])).close();
+    const { value } = older.find((record) => keyId(record) === keyId(controlKey)) as Stored;
+    island.store.apply({ kind: "put", ...controlKey, value });
+  } else {
+    const counter = island.store.apply({ kind: "count" }) as number;
+    island.store.apply({ kind: "increment", amount: -counter });
+  }
+  if (loss === "everything") {
+    for (const { row, column, revision } of island.records())
+      island.store.apply({ kind: "remove", row, column, expected: revision });
+  }
+  // Another may have begun to use an emptied store, and a new client learns of a lost counter from the first cell.
+  if (loss === "everything" && random.chance(0.5)) await fill(island, await island.open({ tuning }), table);
+  const client = loss === "counter" && random.chance(0.5) ? await island.open({ tuning }) : db;
+  const write = () => client.transaction(async (tx) => tx.set(table, "a", "v", `${await tx.get(table, "a", "v")}!`));
+  assert.equal(await codeOf(write), "CORRUPT");
+  assert.equal(await codeOf(() => client.get(table, "none", "v")), "CORRUPT");
+}
