@@ -250,3 +250,14 @@ scene("a get of an unlocked cell never misses an acknowledged commit that was re
 
   expect(await codeOf(balance(snapshot, "wang"))).toBe("CONFLICT");
 });
+
+scene("an async commit whose owner died with a lock missing is rolled back", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  void (await writing(owner.db, after, { commit: "async" })).commit();
+  await owner.die("before", locking("li"));
+  expect(await stage.lockedRows()).toEqual(["wang"]);
+  await stage.sleep(lockTtlMs + 10);
+
+  expect(await balances(other)).toEqual(before);
+});

@@ -120,3 +120,33 @@ scene(
     expect(await balances(other)).toEqual({ wang: 100, li: 1 });
   },
 );
+
+scene("a transaction that is cancelled just after its commit point stays whole", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const cancel = new AbortController();
+  const tx = await writing(owner.db, after, { signal: cancel.signal });
+  const commitPoint = owner.wire.intercept(unlocking("wang"));
+  const commit = codeOf(tx.commit());
+  await commitPoint.land();
+  cancel.abort();
+  await stage.rest();
+  await commitPoint.release();
+
+  expect([await commit, await balances(other)]).toEqual(["ok", after]);
+});
+
+scene("a transaction that conflicts in every run gives up at its timeout", async (stage) => {
+  const other = await bank(stage);
+  const db = await stage.client();
+  let runs = 0;
+  const losing = async (tx: Transaction) => {
+    await balance(tx, `row ${++runs}`);
+    if (runs < 20) await setBalances(other, { [`row ${runs}`]: 1 });
+    await stage.sleep(300);
+    write(tx, { [`row ${runs}`]: 2 });
+  };
+
+  expect(await codeOf(db.transaction(losing, { timeoutMs: 1000 }))).toBe("TIMEOUT");
+  expect(runs).toBeLessThan(5);
+});

@@ -7,7 +7,7 @@ import { getControl } from "../../src/io/known-control.js";
 import { holdsValue } from "../../src/protocol/head.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { balance, lockBalance } from "./bank.js";
-import { committing, doing, locking, reading, unlocking } from "./calls.js";
+import { committing, doing, locking, nth, reading, unlocking } from "./calls.js";
 import { atomicScene, everyScene, lockTtlMs, type Stage, scene } from "./stage.js";
 
 /** Over before any client has swept. */
@@ -360,4 +360,18 @@ everyScene("a flushed cell goes though the store refused its reminder for a whil
   await stage.sleep(10_000);
 
   expect(await stored(stage)).toEqual([]);
+});
+
+everyScene("a reader that is cancelled does not wait for the delete of an overdue cell", async (stage) => {
+  const [writer, reader] = [await stage.client(), await stage.actor()];
+  await lent(writer, ["a"]);
+  await stage.sleep(briefMs + 1);
+  const cancel = new AbortController();
+  // The function reads the cell, then a look for locks does, and then the delete.
+  const deleting = reader.wire.intercept(nth(3, reading("a")));
+  const read = codeOf(reader.db.transaction((tx) => balance(tx, "a"), { signal: cancel.signal }));
+  await deleting.arrived;
+  cancel.abort();
+  expect(await stage.msTaken(() => read)).toBeLessThan(100);
+  expect(await read).toBe("ABORTED");
 });

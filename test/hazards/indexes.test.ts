@@ -347,3 +347,15 @@ scene("rows that have swapped their unique keys can still give them up", async (
   await seat({ zhao: "2" });
   expect((await db.find(seats, "bySeat", ["2"]))?.row).toBe("zhao");
 });
+
+scene("a row that is rewritten with its unique key is still named as the holder", async (stage) => {
+  const db = await stage.client();
+  await db.ensureIndexes(byEmail);
+  await put(db, "old", { email: "x" });
+
+  const claim = db.transaction((tx) => {
+    for (const row of ["new", "old"]) tx.set(plain, row, "email", "x");
+  });
+
+  await expect(claim).rejects.toMatchObject({ key: "x", holder: "old" });
+});

@@ -82,3 +82,12 @@ scene("a scan does not lose sight of flushed writes that were rolled back", asyn
 
   await expect(balancesIn(tx)).rejects.toMatchObject({ code: "CONFLICT" });
 });
+
+scene("a large transaction has no locks left once its commit returns", async (stage) => {
+  const owner = await stage.actor({ tuning: { keptHeads: 16 } });
+  const tx = await writing(owner.db, Object.fromEntries(Array.from({ length: 100 }, (_, at) => [`row ${at}`, 1])));
+  await tx.flush();
+  await tx.commit();
+  owner.process.kill();
+  expect(await stage.lockedRows()).toEqual([]);
+});

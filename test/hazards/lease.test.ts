@@ -2,7 +2,7 @@ import { table } from "percolator-kv";
 import { expect } from "vitest";
 import { clientsRow } from "../../src/encoding/keys.js";
 import { decodeJson } from "../../src/encoding/record.js";
-import { atomicScene, everyScene, lockTtlMs, type Stage } from "./stage.js";
+import { atomicScene, deadAfterMs, everyScene, lockTtlMs, type Stage, scene } from "./stage.js";
 
 const t = table<{ n: number }>("t");
 const renewalMs = lockTtlMs / 3;
@@ -39,4 +39,20 @@ atomicScene("a client that only makes short reads writes no lease", async (stage
     }
   });
   expect(sent.filter(({ kind }) => kind === "put")).toEqual([]);
+});
+
+scene("the lease of a dead client lapses, though its clock ran an hour ahead", async (stage) => {
+  const [db, ahead] = [await stage.client(), await stage.actor({ skewMs: 3_600_000 })];
+  await db.transaction((tx) => tx.set(t, "r", "n", 1));
+  await (await ahead.db.begin()).get(t, "r", "n");
+  await stage.sleep(renewalMs + 50);
+  ahead.process.kill();
+  await db.transaction((tx) => tx.delete(t, "r", "n"));
+  await db.gc({ keepMs: 0 });
+  expect(await stage.heads()).toHaveLength(1);
+
+  await stage.sleep(deadAfterMs);
+  await db.gc({ keepMs: 0 });
+
+  expect(await stage.heads()).toEqual([]);
 });

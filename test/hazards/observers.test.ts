@@ -303,3 +303,10 @@ scene("after an outage, the cell that was tried last does not hold up the others
 
   expect([...served].sort()).toEqual(Object.keys(rows).filter((row) => row !== lastRow));
 });
+
+scene("an idle client lists an observer that another has just registered", async (stage) => {
+  const idle = await stage.client();
+  await register(await stage.client(), [countRuns]);
+
+  expect(await idle.observers()).toMatchObject([{ name: "count-runs", backfilled: true }]);
+});

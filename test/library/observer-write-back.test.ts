@@ -65,3 +65,17 @@ for (const [isolation, expected] of [
     },
   );
 }
+
+everyScene("a handler of every column sees what it changed in another column of the row", async (stage) => {
+  const db = await stage.client();
+  const rename = observer("rename", users, everyColumn, (tx, { row, column, value }) => {
+    if (column === "email") tx.set(users, row, "name", "b");
+    tx.set(table("seen"), row, column, value);
+  });
+  await db.startWorker([rename]);
+  for (const column of ["name", "email"] as const) {
+    await db.transaction((tx) => tx.set(users, "u", column, "a"));
+    await db.settled();
+  }
+  expect(await db.transaction((tx) => tx.getRow(table("seen"), "u"))).toEqual({ email: "a", name: "b" });
+});

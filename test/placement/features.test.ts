@@ -115,3 +115,13 @@ everyScene("overdue cells on a store that hangs hold up neither expiry at home n
   expect(await codeOf(amount(snapshot))).toBe("CONFLICT");
   expect(await amount(db)).toBeUndefined();
 });
+
+everyScene("a snapshot waits for every page of overdue cells on another store", async (home) => {
+  const { db } = await placed(home, { orders: home.another() }, { tuning: { pageRecords: 2 } });
+  await db.transaction((tx) => [..."abcdef"].map((row) => tx.set(orders, row, "amount", 30, { ttlMs: 100 })));
+  await home.sleep(101);
+
+  const snapshot = await db.snapshot();
+
+  expect(await snapshot.get(orders, "f", "amount")).toBeUndefined();
+});

@@ -265,3 +265,17 @@ everyScene("a placer whose announcement was withdrawn does not activate the next
 
   expect(await both(await home.client())).toEqual([70, 30]);
 });
+
+scene("a table is not moved though its only value lies beyond a page of empty heads", async (home) => {
+  const db = await home.client();
+  const undone = await db.begin();
+  for (const row of "abcd") undone.set(orders, row, "amount", 1);
+  await undone.flush();
+  await undone.rollback();
+  await db.transaction((tx) => buy(tx, 30));
+  await home.rest();
+
+  const placing = placed(home, { orders: home.another() }, { tuning: { pageRecords: 2 } });
+
+  expect(await refusal(placing)).toMatchObject(naming("orders"));
+});
