@@ -310,4 +310,108 @@ export const sampledBugs: PlantedBug[] = [
     "test/placement/order.test.ts",
     ["placement/candidate.ts", "markWrites(identity, this.database).copies", "markWrites(drawn, this.database).copies"],
   ),
+  bug(
+    "expiry: a reader's signal is not heeded while its delete reads the overdue cells",
+    "test/hazards/expiry.test.ts",
+    [
+      "expiry/expire.ts",
+      "await outer.guard(Promise.all(cells.map((cell) => attempt.view.read(cell, false))));",
+      "await Promise.all(cells.map((cell) => attempt.view.read(cell, false)));",
+    ],
+  ),
+  bug("a large commit returns before its locks are finished", "test/hazards/large.test.ts", [
+    "transaction/attempt.ts",
+    "if (isLarge) await finishing;",
+    "if (isLarge) void finishing;",
+  ]),
+  bug("a backup counts its entries but does not write them", "test/hazards/backups.test.ts", [
+    "admin/backup-format.ts",
+    "of entries) yield lineOf(entry);",
+    "of entries) lineOf(entry);",
+  ]),
+  bug("a batch that is not full is never sent", "test/hazards/one-phase.test.ts", [
+    "io/batcher.ts",
+    "if (this.full.length === 0) this.seal();",
+    "if (this.full.length > 0) this.seal();",
+  ]),
+  bug("the tables of indexes are listed and exported as the user's", "test/library/indexes.test.ts", [
+    "admin/tables.ts",
+    " && indexOfTable(table) === undefined",
+    "",
+  ]),
+  bug("a transaction that is doomed during its commit releases its locks", "test/hazards/core.test.ts", [
+    "transaction/attempt.ts",
+    'if (this.state === "open") this.release(() => error, error);',
+    'if (this.state !== "ended") this.release(() => error, error);',
+  ]),
+  bug("stores: what was read is checked against the map only if nothing is placed", "test/placement/map.test.ts", [
+    "read/read-set.ts",
+    "if (!hasPlacements(control)) return;",
+    "if (hasPlacements(control)) return;",
+  ]),
+  bug("expiry: a placed store that answers counts as silent after one page", "test/placement/features.test.ts", [
+    "expiry/sweep.ts",
+    "if (!holds) silent.add(store);",
+    "silent.add(store);",
+  ]),
+  bug("a member that had to leave its group joins the next one", "test/hazards/groups.test.ts", [
+    "schedule/member.ts",
+    "    if (member.conflict) runs.stayAlone();\n",
+    "",
+  ]),
+  bug("stores: placing looks for data only in the first page of a table", "test/placement/map.test.ts", [
+    "placement/vacancy.ts",
+    "if (!more || !last) break;",
+    "if (more || !last) break;",
+  ]),
+  bug("a prewrite replaces another's lock", "test/hazards/locks.test.ts", [
+    "protocol/prewrite.ts",
+    '  if (head.lock) return { kind: "locked", lock: head.lock };\n',
+    "",
+  ]),
+  bug("observers are listed as the client last saw them", "test/hazards/observers.test.ts", [
+    "observers/progress.ts",
+    "Promise.all([registrations(session), workersTroubles(session)])",
+    "Promise.all([session.client.control.latest.observers, workersTroubles(session)])",
+  ]),
+  bug(
+    "a get of what a savepoint wrote goes unnoticed, so what was made of it commits",
+    "test/library/savepoints.test.ts",
+    ["transaction/buffer.ts", "if (write) return this.read(write);", "if (write) return write;"],
+  ),
+  bug("a row that keeps its unique key counts as having given it up", "test/hazards/indexes.test.ts", [
+    "entries/reconcile.ts",
+    "if (!wanted.has(key)) owners.delete(key);",
+    "owners.delete(key);",
+  ]),
+  bug("a transaction that keeps conflicting runs on past its timeout", "test/hazards/core.test.ts", [
+    "schedule/retry.ts",
+    "if (leftMs <= 0)",
+    "if (leftMs === 0)",
+  ]),
+  bug(
+    "a handler's change to another column of its row is acknowledged unseen",
+    "test/library/observer-write-back.test.ts",
+    ["observers/write-back.ts", " && isSame(write.value, known?.value))", ")"],
+  ),
+  bug("an expired async commit is completed though a lock is missing", "test/hazards/async.test.ts", [
+    "protocol/status.ts",
+    'force: "fence-missing-cell" }',
+    'force: "recover" }',
+  ]),
+  bug("only the first of those who share a call is answered", "test/hazards/members.test.ts", [
+    "io/batch.ts",
+    "    }\n    audience.listeners.push(listener);",
+    "      audience.listeners.push(listener);\n    }",
+  ]),
+  bug("the lease of a dead client whose clock ran ahead is never redated", "test/hazards/lease.test.ts", [
+    "io/presence.ts",
+    "if (presence.wallMs - now <= presence.lifeMs)",
+    "if (now - presence.wallMs <= presence.lifeMs)",
+  ]),
+  bug("a writer that holds back for a reservation spins, and blocks its process", "test/library/starvation.test.ts", [
+    "contention/reservations.ts",
+    "await session.sleep(limits.nextInLineMs);",
+    "session.sleep(limits.nextInLineMs);",
+  ]),
 ];
