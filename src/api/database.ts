@@ -130,7 +130,7 @@ export class Database implements AsyncDisposable {
     try {
       const announcement = this.client.lease.announcement();
       const { ts } = await attempt.view.ready;
-      if (announcement) await announcement;
+      if (announcement) await session.guard(announcement);
       return new ManualTransaction(attempt, ts);
     } catch (error) {
       await attempt.rollback();

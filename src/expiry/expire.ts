@@ -74,7 +74,8 @@ async function tryToDelete(outer: Session, cells: readonly Cell[], nowMs: number
       if (version.deadlineMs <= nowMs) attempt.write(version.cell, undefined);
       else renewed.push(version.cell);
     }
-    await attempt.commit();
+    // Its outcome is nothing to a reader that has given up.
+    await outer.guard(attempt.commit());
     for (let count = renewed.length; count < cells.length; count++) client.telemetry.count("expiredCells");
     return renewed;
   } catch (error) {

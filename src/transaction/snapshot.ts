@@ -64,7 +64,7 @@ export async function openSnapshot(
   try {
     const announcement = client.lease.announcement();
     const { ts } = await view.ready;
-    if (announcement) await announcement;
+    if (announcement) await session.guard(announcement);
     if (at !== undefined) await checkSafePoint(session, at, () => "open this snapshot");
     const snapshot = new Snapshot(session, view, calls, ts, close);
     client.runtime.whenForgotten?.(snapshot, holder);

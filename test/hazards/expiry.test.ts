@@ -375,3 +375,16 @@ everyScene("a reader that is cancelled does not wait for the delete of an overdu
   expect(await stage.msTaken(() => read)).toBeLessThan(100);
   expect(await read).toBe("ABORTED");
 });
+
+scene("a reader that is cancelled does not wait for an overdue cell's delete to commit", async (stage) => {
+  const [writer, reader] = [await stage.client(), await stage.actor()];
+  await lent(writer, ["a"]);
+  await stage.sleep(briefMs + 1);
+  const cancel = new AbortController();
+  const deleting = reader.wire.intercept(locking("a"));
+  const read = codeOf(reader.db.transaction((tx) => balance(tx, "a"), { signal: cancel.signal }));
+  await deleting.arrived;
+  cancel.abort();
+  expect(await stage.msTaken(() => read)).toBeLessThan(700);
+  expect(await read).toBe("ABORTED");
+});

@@ -8,7 +8,6 @@ import { describeSeen } from "./describe.js";
 import { inspect } from "./inspections.js";
 import { visitIsland } from "./islands/index.js";
 import { Link, type Victim } from "./link.js";
-import { losePatience } from "./patience.js";
 import type { Action, Recipe, Task } from "./scenario.js";
 import { callService } from "./service.js";
 import { VirtualProcess } from "./virtual-time.js";
@@ -172,8 +171,6 @@ export class Client {
         return callService(world, this, action);
       case "island":
         return visitIsland(world, name, action.visit);
-      case "patience":
-        return losePatience(world, this, name);
       case "startIdler":
         return db.startWorker([]);
       case "lend":

@@ -32,6 +32,7 @@ export class Link implements Store, Sender {
   damage = 0;
   hasMetDamage = false;
   private hangUntilMs = 0;
+  private nextHang: { ms: number; skip: number; onStart: () => void } | undefined;
   private weather: { hazards: Weather; victim: Victim } | undefined;
   private armed: Armed[] = [];
   /** By the name of the store. The home has none. */
@@ -86,6 +87,10 @@ export class Link implements Store, Sender {
       ? calls.map((call) => raised(call, leads.includes(this.name)))
       : calls;
     if (this.cut) return Promise.reject(new this.world.library.PercolatorError("CLOSED", "The process is dead."));
+    if (this.nextHang && this.nextHang.skip-- === 0) {
+      this.hangUntilMs = this.world.time.nowMs + this.nextHang.ms;
+      this.nextHang.onStart();
+    }
     const store = this.world.storeOf(namespace);
     const request: Request = {
       link: this,
@@ -144,10 +149,9 @@ export class Link implements Store, Sender {
     this.hasMetDamage ||= salt > 0;
   }
 
-  /** No call reaches the store meanwhile, and none fails. */
-  hang(ms: number): void {
-    this.noteFault({ kind: "crawl", ms, skip: 0 });
-    this.hangUntilMs = this.world.time.nowMs + ms;
+  /** After `skip` more batches, no call reaches the store for a while, and none fails. */
+  hang(ms: number, skip: number, onStart: () => void): void {
+    this.nextHang = { ms, skip, onStart };
   }
 
   /** The process stands still between two of its own steps. */

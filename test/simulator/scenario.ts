@@ -127,8 +127,6 @@ export type Action =
   /** Once all are registered, a worker may run `only` one. */
   | { kind: "startWorker"; concurrency: number; watchers: Watcher[]; serializable?: boolean; only?: Watcher }
   | { kind: "island"; visit: Visit }
-  /** Some call meets a store that hangs. */
-  | { kind: "patience" }
   /** A worker that runs no observer. */
   | { kind: "startIdler" }
   | { kind: "removeLog" }

@@ -26,10 +26,13 @@ export class VirtualTime {
   nowMs = 0;
   private readonly heap: Event[] = [];
   private scheduled = 0;
+  /** Events that were asked for since the last one began. */
+  private asked = 0;
   private isQuiet = false;
 
   /** Events of one moment run in the order they were scheduled. Returns a way to cancel. */
   after(delayMs: number, callback: () => void, owner?: Owner): () => void {
+    if (++this.asked > maxAskedAtOnce) throw new Stuck("setting timers without ever waiting for one");
     const event = new Event(this.nowMs + Math.max(0, delayMs), callback, owner, true);
     this.insert(event);
     return () => this.remove(event);
@@ -74,6 +77,8 @@ export class VirtualTime {
             if (!event) throw new Stuck(`still not done after ${limitMs} virtual ms`);
             eventsThisMoment = event.atMs > this.nowMs ? 0 : eventsThisMoment + 1;
             if (eventsThisMoment > 1e6) throw new Stuck("spinning while no time passes");
+            if (this.asked > maxAskedAtOnce) throw new Stuck("setting timers without ever waiting for one");
+            this.asked = 0;
             this.nowMs = event.atMs;
             this.isQuiet = !event.settlesPromises;
             const onEvent = event.owner?.onEvent;
@@ -136,6 +141,8 @@ export class VirtualTime {
 }
 
 const resolved = Promise.resolve();
+
+const maxAskedAtOnce = 100_000;
 
 function isBefore(a: Event, b: Event): boolean {
   return a.atMs < b.atMs || (a.atMs === b.atMs && a.order < b.order);

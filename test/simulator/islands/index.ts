@@ -1,9 +1,14 @@
 import type { World } from "../world.js";
+import { claimKeys } from "./claims.js";
 import { keepDirectory } from "./directory.js";
+import { writeToOwnRow } from "./echoes.js";
+import { commitGiant, runThrong } from "./giants.js";
 import { Island } from "./island.js";
 import { keepKeepsakes } from "./keepsakes.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
+import { placeTable } from "./moves.js";
+import { loseEveryRun, losePatience } from "./patience.js";
 import { damageIndex, damageRecord, resetStore } from "./vandals.js";
 
 const visits = {
@@ -16,6 +21,13 @@ const visits = {
   record: damageRecord,
   index: damageIndex,
   reset: resetStore,
+  patience: losePatience,
+  loser: loseEveryRun,
+  claims: claimKeys,
+  echo: writeToOwnRow,
+  giant: commitGiant,
+  throng: runThrong,
+  move: placeTable,
 };
 
 export type Visit = keyof typeof visits;
@@ -30,6 +42,13 @@ export const visitWeights: Record<Visit, number> = {
   record: 3,
   index: 1,
   reset: 1,
+  patience: 6,
+  loser: 1,
+  claims: 2,
+  echo: 2,
+  giant: 2,
+  throng: 0.4,
+  move: 3,
 };
 
 /** Work that needs no race, but a model of its own. */

@@ -1,5 +1,7 @@
+import { type Cell, cellOfKey, space } from "../../../src/encoding/cell.js";
+import { decodeHead } from "../../../src/encoding/head-record.js";
 import type { Database, OpenOptions } from "../../../src/index.js";
-import type { Page } from "../../../src/store/contract.js";
+import type { Page, Store } from "../../../src/store/contract.js";
 import { Link } from "../link.js";
 import type { SimulatedStore } from "../store.js";
 import { VirtualProcess } from "../virtual-time.js";
@@ -10,6 +12,9 @@ export class Island {
   readonly store: SimulatedStore;
   /** What `onError` has heard. */
   readonly heard: (Error & { code?: string })[] = [];
+  /** One for each client. */
+  readonly links: Link[] = [];
+  private readonly stores: SimulatedStore[];
   private readonly process: VirtualProcess;
   private readonly opened: Database[] = [];
 
@@ -18,12 +23,14 @@ export class Island {
     private readonly name: string,
   ) {
     this.store = world.unrefereedStore(name);
+    this.stores = [this.store];
     this.process = new VirtualProcess(world.time, world.random.integer(0, 2 ** 30));
   }
 
   async open(options: OpenOptions = {}): Promise<Database> {
     const { world, name, process } = this;
-    const db = await world.library.open(new Link(world, name, process, () => {}), {
+    this.links.push(new Link(world, name, process, () => {}));
+    const db = await world.library.open(this.links.at(-1) as Link, {
       runtime: process,
       namespace: name,
       tuning: world.settings.tuning,
@@ -35,10 +42,16 @@ export class Island {
     return db;
   }
 
+  /** A store to place tables on. */
+  another(name: string): Store {
+    this.stores.push(this.world.storeOf(`${this.name} ${name}`));
+    return this.links[0].to(name);
+  }
+
   /** Sets all its clocks forward. */
   pass(ms: number): number {
     this.process.skewMs += ms;
-    this.store.aheadMs += ms;
+    for (const store of this.stores) store.aheadMs += ms;
     return ms;
   }
 
@@ -46,6 +59,11 @@ export class Island {
     const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
     return (this.store.apply({ kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false }) as Page)
       .records;
+  }
+
+  lockedCells(): Cell[] {
+    const heads = this.records().filter(({ row }) => row[0] === space.heads);
+    return heads.flatMap((record) => (decodeHead(record.value, cellOfKey(record)).lock ? cellOfKey(record) : []));
   }
 
   async close(): Promise<void> {
@@ -59,6 +77,8 @@ export async function codeOf(work: () => unknown): Promise<string> {
     await work();
     return "ok";
   } catch (error) {
-    return (error as { code?: string }).code ?? Promise.reject(error);
+    return (error as Error).name === "AssertionError"
+      ? Promise.reject(error)
+      : String((error as { code?: string }).code);
   }
 }

@@ -89,4 +89,9 @@ export const expiryBugs: PlantedBug[] = [
     "attempt.view.reader?.isOvertaken",
     "false",
   ]),
+  bug("expiry: a reader's signal is not heeded while its delete commits", "test/hazards/expiry.test.ts", [
+    "expiry/expire.ts",
+    "await outer.guard(attempt.commit());",
+    "await attempt.commit();",
+  ]),
 ];

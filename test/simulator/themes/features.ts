@@ -94,13 +94,6 @@ export const features = {
     Object.assign(climate.settings, { brief: true, echoes: 0, hiddenLeases: false });
   },
 
-  /** Callers leave a store that hangs. */
-  patience(climate, random) {
-    features.islands(climate);
-    Object.assign(climate, { actions: { patience: 1 }, scenes: 3, gapMs: 8000 });
-    Object.assign(climate.settings, { lockTtlMs: random.pick([3000, 30_000]), lag: 1 });
-  },
-
   /** Live queries of whatever the other themes write. */
   watching(climate, random) {
     climate.openers.push("watch", "watch");

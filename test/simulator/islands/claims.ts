@@ -1,0 +1,38 @@
+import assert from "node:assert/strict";
+import type { Table } from "../../../src/index.js";
+import type { Island } from "./island.js";
+
+/** Rows claim, keep, swap and give up unique keys. A refusal names the key, and a row that has a right to it. */
+export async function claimKeys(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t", { indexes: { by: { columns: ["u"], unique: true } } });
+  const db = await island.open();
+  await db.ensureIndexes(table);
+  let keys = new Map<string, string | undefined>();
+  for (let round = 0; round < 10; round++) {
+    const changes = Array.from(
+      { length: random.integer(1, 3) },
+      () => [random.pick([..."xyz"]), random.pick([..."pqr", undefined])] as const,
+    );
+    const [before, after] = [keys, new Map([...keys, ...changes])];
+    const holders = (key: unknown) => [...after.keys()].filter((row) => key && after.get(row) === key);
+    const writing = db.transaction(async (tx) => {
+      for (const [row, key] of changes) {
+        if (key) tx.set(table, row, "u", key);
+        else tx.delete(table, row, "u");
+        if (random.chance(0.1)) await tx.flush();
+      }
+    });
+    if ([..."pqr"].some((key) => holders(key).length > 1)) {
+      await assert.rejects(writing, ({ key, holder }) => {
+        // A row that was written twice may have let its key go in between.
+        const keeper = holders(key).find(
+          (row) => before.get(row) === key && changes.every((it) => it[0] !== row || it[1] === key),
+        );
+        return holders(key).length > 1 && (keeper ? holder === keeper : holders(key).includes(holder));
+      });
+    } else keys = await writing.then(() => after);
+    for (const key of "pqr")
+      assert.equal((await db.find(table, "by", [key]))?.row, [...keys].find((held) => held[1] === key)?.[0]);
+  }
+}

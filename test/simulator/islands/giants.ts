@@ -1,0 +1,46 @@
+import assert from "node:assert/strict";
+import type { Table } from "../../../src/index.js";
+import { collect } from "../tables.js";
+import type { Island } from "./island.js";
+
+/** A transaction of many cells or long values commits whole, and a program may end as soon as a large one has. */
+export async function commitGiant(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const tuning = { keptHeads: 8, groupCells: random.pick([3, 500]), pageBytes: random.pick([2 ** 13, 2 ** 22]) };
+  const db = await island.open({ tuning });
+  const [count, bytes] = random.pick([
+    [30, 1],
+    [30, 1],
+    [10, 5000],
+    [3, 5000],
+    [3, 150_000],
+  ]);
+  const values = Array.from({ length: count }, (_, at) => `${at}`.padEnd(bytes, "."));
+  const flushes = random.chance(0.5);
+  await db.transaction(async (tx) => {
+    for (const [at, value] of values.entries()) {
+      tx.set(table, library.key(at), "", value);
+      if (flushes && at === count >> 1) await tx.flush();
+    }
+  });
+  if (flushes || count > tuning.keptHeads) assert.deepEqual(island.lockedCells(), []);
+  const reader = await island.open({ tuning });
+  const found = await reader.transaction((tx) => collect(tx.scan(table)));
+  assert(String(found.map(({ value }) => value)) === String(values), "a large transaction was not read as written");
+}
+
+/** So many loops that their batches take turns. Each reads what it last wrote. */
+export async function runThrong(island: Island): Promise<void> {
+  const table: Table = island.world.library.table("t");
+  const db = await island.open({ tuning: {} });
+  const loop = async (_: unknown, at: number) => {
+    for (let round = 0; round < 4; round++) {
+      await db.transaction(async (tx) => {
+        assert.equal((await tx.get(table, `${at}`, "")) ?? 0, round);
+        tx.set(table, `${at}`, "", round + 1);
+      });
+    }
+  };
+  await Promise.all(Array.from({ length: 40 }, loop));
+}
