@@ -1,12 +1,9 @@
 import type { Database, Reads, Table } from "../../src/index.js";
+import { collect } from "../suite/collect.js";
 
 export type Texts = Table<Record<string, string>>;
 
-export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
-  const all: T[] = [];
-  for await (const item of items) all.push(item);
-  return all;
-}
+export { collect };
 
 /** A table's values by "row/column", without the padding that makes some long. */
 export async function textsOf(reads: Reads, table: Texts): Promise<Record<string, string>> {

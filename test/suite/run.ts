@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Database, Reads, Table, Transaction } from "../../src/index.js";
-import { collect } from "../simulator/tables.js";
+import { collect } from "./collect.js";
 import { Model } from "./model.js";
 import { firstOf } from "./passing-time.js";
 import type { Program, Step } from "./programs.js";

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { type Database, type OpenOptions, open, type Reads, type Store, table } from "percolator-kv";
 import { faultyStore } from "percolator-kv/testing";
 import { onTestFinished } from "vitest";
+import { collect } from "./collect.js";
 
 /** Makes an empty namespace on the store under test. */
 export type NewSite = () => Site;
@@ -41,11 +42,7 @@ export async function balancesIn(reader: Reads) {
   return Object.fromEntries((await collect(reader.scan(accounts))).map(({ row, value }) => [row, value]));
 }
 
-export async function collect<T>(items: AsyncIterable<T>) {
-  const all: T[] = [];
-  for await (const item of items) all.push(item);
-  return all;
-}
+export { collect };
 
 export function codeOf(work: Promise<unknown>): Promise<string> {
   return work.then(
