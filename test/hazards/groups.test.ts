@@ -1,11 +1,11 @@
-import type { Transaction } from "percolator-kv";
+import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
 
 import { reservationKey } from "../../src/encoding/keys.js";
 import { balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { addTo, balance, balanceNow, bank, write } from "./bank.js";
 
-import { atomicScene, lockTtlMs } from "./stage.js";
+import { atomicScene, lockTtlMs, type Stage } from "./stage.js";
 
 async function deposit(tx: Transaction) {
   write(tx, { wang: ((await balance(tx, "wang")) as number) + 1 });
@@ -122,3 +122,35 @@ for (const dies of [false, true]) {
     },
   );
 }
+
+/** Scans the accounts and writes one, with two lock TTLs between. Gives its outcome and the number of its runs. */
+async function slowAudit(stage: Stage, slow: Database, insertEveryMs: number) {
+  const rival = await bank(stage);
+  let [runs, isDone] = [0, false];
+  const contest = (async () => {
+    for (let at = 0; !isDone; await stage.sleep(insertEveryMs)) await setBalances(rival, { [`new ${at++}`]: 1 });
+  })();
+  const audit = async (tx: Transaction) => {
+    runs++;
+    await balancesIn(tx);
+    await stage.sleep(2 * lockTtlMs);
+    write(tx, { li: 0 });
+  };
+  const outcome = await codeOf(slow.transaction(audit, { timeoutMs: 120_000 }));
+  isDone = true;
+  await contest;
+  return { outcome, runs };
+}
+
+atomicScene("a slow transaction's reservation holds back a writer that comes less often than a TTL", async (stage) => {
+  expect(await slowAudit(stage, await stage.client(), lockTtlMs + 500)).toMatchObject({ outcome: "ok" });
+});
+
+atomicScene("a slow transaction's reservation outlives a renewal that is lost", async (stage) => {
+  const other = stage.another();
+  const undisturbed = await slowAudit(other, await other.client(), 150);
+  const slow = await stage.actor();
+  void slow.wire.intercept((call) => call.kind === "swap" && call.row === reservationKey.row).fail();
+
+  expect(await slowAudit(stage, slow.db, 150)).toEqual(undisturbed);
+});

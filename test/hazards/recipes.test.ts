@@ -1,6 +1,10 @@
-import { type Transaction, table } from "percolator-kv";
+import { observer, type Transaction, table } from "percolator-kv";
+import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { counter, type Delivery, DuplicateKeyError, indexedColumn, outbox } from "percolator-kv/recipes";
 import { expect } from "vitest";
+import { accounts, codeOf, collect, setBalances } from "../suite/site.js";
+import { doing } from "./calls.js";
+import { beginExport, countRuns, register } from "./counting.js";
 import { lockTtlMs, scene } from "./stage.js";
 
 scene("messages that one transaction enqueues at once are all delivered, in order", async (stage) => {
@@ -109,4 +113,54 @@ scene("a plain write that overtakes the recipe's counts as the later one", async
   await expect(overtaken((tx) => tx.set(users, "wang", "email", "w@example.com"))).rejects.toThrow("indexedColumn");
 
   expect(await db.transaction((tx) => emails.find(tx, "address", "wang@example.com"))).toBeUndefined();
+});
+
+scene("a backup that leaves out an output which is being cleared leaves out its computed keys", async (stage) => {
+  const [db, doomed] = [await stage.client(), await stage.actor()];
+  const tiers = table<{ tier: string }>("tiers");
+  const byTier = indexedColumn(tiers, "tier", { name: { key: (tier) => tier } });
+  const ranking = (version: number, tier: string) =>
+    observer("rank", accounts, "balance", (tx, { row }) => byTier.set(tx, row, tier), { version, outputs: [tiers] });
+  await setBalances(db, { wang: 100 });
+  await register(db, [ranking(1, "gold")]);
+  void doomed.db.startWorker([ranking(2, "silver")]);
+  await doomed.die("before", doing("scan", "heads"));
+
+  const copy = await stage.another().client();
+  await restoreBackup(copy, await collect(exportBackup(db)));
+
+  for (const each of [db, copy]) {
+    await register(each, [ranking(2, "silver")]);
+    expect(await each.transaction((tx) => collect(byTier.scan(tx, "name")))).toEqual([{ key: "silver", row: "wang" }]);
+  }
+});
+
+scene("a backup holds no computed keys without their guard, though the index is dropped meanwhile", async (stage) => {
+  const db = await stage.client();
+  const users = table<{ email: string }>("users");
+  const emails = indexedColumn(users, "email", { address: { key: (email) => email, unique: true } });
+  await register(db, [countRuns]);
+  await db.transaction((tx) => emails.set(tx, "wang", "wang@example.com"));
+  const finish = await beginExport(await stage.client());
+  await db.dropIndex(users, "email.address");
+
+  const copy = await stage.another().client();
+  // The export may also refuse, as it does for an observer that is removed.
+  expect(["ok", "CONFLICT"]).toContain(await codeOf(finish().then((lines) => restoreBackup(copy, lines))));
+  await copy.transaction((tx) => tx.deleteRow(users, "wang"));
+
+  expect(await copy.transaction((tx) => emails.find(tx, "address", "wang@example.com"))).toBeUndefined();
+});
+
+scene("a plain delete counts as later than a write of the recipe that still waits for its turn", async (stage) => {
+  const db = await stage.client();
+  const users = table<{ email: string }>("users");
+  const emails = indexedColumn(users, "email", { address: { key: (email) => email, unique: true } });
+
+  await db.transaction((tx) => {
+    const writes = ["li", "wang"].map((row) => emails.set(tx, row, `${row}@example.com`));
+    return Promise.all([...writes, tx.deleteRow(users, "li"), tx.deleteRow(users, "wang")]);
+  });
+
+  expect(await db.transaction((tx) => collect(tx.scan(users)))).toEqual([]);
 });
