@@ -2,7 +2,7 @@ import type { Database } from "../api/database.js";
 import { PercolatorError } from "../base/errors.js";
 import { headRow, quote, space } from "../encoding/cell.js";
 import { type Catalogue, isRegistered } from "../encoding/control-record.js";
-import { isWholeAt } from "../encoding/index-cells.js";
+import { isWholeAt, type StoredIndex } from "../encoding/index-cells.js";
 import { decodeValue } from "../encoding/value.js";
 import { checkSafePoint, readControl } from "../io/control.js";
 import { headPages } from "../io/heads.js";
@@ -43,8 +43,9 @@ async function* entriesOf(db: Database, session: Session): AsyncGenerator<Backup
     for (const index of (await readControl(session)).indexes) {
       const { table, name, columns, unique } = index;
       if (isWholeAt(index, snapshot.ts)) yield { kind: "index", table, name, columns, unique };
-      if (index.state === "computed") yield { kind: "computed index", table, name, columns, unique };
     }
+    for (const { table, name, columns, unique } of computedIndexes(catalogue))
+      yield { kind: "computed index", table, name, columns, unique };
     for await (const table of tablesAt(session, snapshot.ts)) yield* cellEntries(session, view, table);
     yield* ackEntries(view, observers);
     // Last, since a commit in the snapshot is sure to have written its notifications only once we have met its locks.
@@ -75,13 +76,16 @@ async function completeAsyncCommits(session: Session): Promise<void> {
   }
 }
 
-/** The catalogue is outside every snapshot, so its observers must be the same just before and just after. */
+/** The catalogue is outside every snapshot, so what a backup takes from it must be the same just before and just after. */
 async function snapshotWithCatalogue(
   db: Database,
   session: Session,
 ): Promise<{ snapshot: Snapshot; catalogue: Catalogue }> {
-  const stateOf = ({ observers }: Catalogue): string =>
-    JSON.stringify(observers.map(({ id, clearing }) => [id, clearing]));
+  const stateOf = (catalogue: Catalogue): string =>
+    JSON.stringify([
+      catalogue.observers.map(({ id, clearing }) => [id, clearing]),
+      computedIndexes(catalogue).map(({ id }) => id),
+    ]);
   for (const wait = new Wait(session); ; wait.lostRace(() => "the observers to stop changing")) {
     const before = await readControl(session);
     const snapshot = await db.snapshot();
@@ -94,6 +98,10 @@ async function snapshotWithCatalogue(
     }
     if (catalogue) return { snapshot, catalogue };
   }
+}
+
+function computedIndexes({ indexes }: Catalogue): StoredIndex[] {
+  return indexes.filter(({ state }) => state === "computed");
 }
 
 /** Every head of a table may have been buried since `ts`. */

@@ -165,7 +165,8 @@ class Loader {
   /** Its entries are among the cells. It is registered so that plain writes heed it from the start. */
   private async addComputedIndex(definition: Definition): Promise<void> {
     const { session, oldestTs: madeBy } = this.attempt;
-    checkName("table", `${definition.table}.${definition.name}`);
+    const entries = checkName("table", `${definition.table}.${definition.name}`);
+    if (this.cleared.has(definition.table)) this.cleared.add(entries);
     this.hasIndexes = true;
     await registerIndex(session, { ...definition, madeBy }, "computed");
   }

@@ -52,7 +52,8 @@ class Reservations {
   holdBack(session: Session, writes: readonly { cell: Cell }[], firstTs = Infinity): Promise<void> | undefined {
     this.hasWritten = true;
     this.refresh();
-    const isReserved = (): boolean => this.isHeldByOlder(firstTs) && writes.some(({ cell }) => this.covers(cell));
+    const isReserved = (): boolean =>
+      (this.isHeldByOlder(firstTs) || this.mayBeRenewed(firstTs)) && writes.some(({ cell }) => this.covers(cell));
     return isReserved() ? session.telemetry.time("wait", this.waitWhile(session, isReserved)) : undefined;
   }
 
@@ -139,14 +140,23 @@ class Reservations {
     if (runtime.elapsedMs() + reservation.forMs >= untilMs) return;
     const renew = async (): Promise<void> => {
       const value = encodeJson(reservation);
-      const revision = await batcher.ask({ kind: "swap", ...reservationKey, expected: own.latest, value });
+      const revision =
+        (await batcher.ask({ kind: "swap", ...reservationKey, expected: own.latest, value })) ??
+        (await this.revisionIfOwn(value));
       if (!revision) return;
       if (this.own !== own) return this.withdraw(revision);
       own.latest = revision;
       this.learn(reservation, revision);
       this.keepUp(own, reservation, untilMs);
     };
-    runtime.timer(reservation.forMs / 3, "background", () => this.own === own && this.client.background(renew()));
+    const tryToRenew = (): Promise<void> => renew().catch(() => this.keepUp(own, reservation, untilMs));
+    runtime.timer(reservation.forMs / 3, "background", () => this.own === own && this.client.background(tryToRenew()));
+  }
+
+  /** An earlier renewal may have been applied unheard. */
+  private async revisionIfOwn(value: Uint8Array): Promise<Revision | undefined> {
+    const record = await this.client.batcher.ask({ kind: "get", ...reservationKey });
+    return record && Buffer.compare(record.value, value) === 0 ? record.revision : undefined;
   }
 
   private async waitWhile(session: Session, isReserved: () => boolean): Promise<void> {
@@ -166,6 +176,12 @@ class Reservations {
   private isHeldByOlder(firstTs: Timestamp): boolean {
     const { known } = this;
     return known !== undefined && known.firstTs < firstTs && this.client.runtime.elapsedMs() < known.lapsesMs;
+  }
+
+  /** Our copy of an older one has lapsed, and the read that tells whether it was renewed is under way. */
+  private mayBeRenewed(firstTs: Timestamp): boolean {
+    const { known } = this;
+    return known !== undefined && known.firstTs < firstTs && known.lapsesMs > -Infinity && this.readAtMs === Infinity;
   }
 
   private learn(reservation: Reservation | undefined, revision: Revision = ""): void {

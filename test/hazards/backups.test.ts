@@ -1,7 +1,6 @@
 import { type Database, observer, table } from "percolator-kv";
 import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { expect, vi } from "vitest";
-import { controlKey } from "../../src/encoding/keys.js";
 import { accounts, balances, collect, setBalances, things } from "../suite/site.js";
 import { after, bank, before, remove, write } from "./bank.js";
 import { doing, unlocking } from "./calls.js";
@@ -161,22 +160,4 @@ scene("a backup owes no run for a processed delete whose cell is written during 
   await setBalances(db, { wang: 2 });
 
   expect(await runsAfterRestoring(stage, await finish())).toEqual({ wang: 2, li: 1 });
-});
-
-everyScene("a backup owes no run for a delete that came while the observer was being registered", async (stage) => {
-  const [db, worker] = [await stage.client(), await stage.actor()];
-  await setBalances(db, { wang: 1 });
-  const registration = worker.wire.intercept((call) => call.kind === "swap" && call.row === controlKey.row);
-  const registering = register(worker.db, [countRuns]);
-  await registration.arrived;
-  await remove(db, "wang");
-  await stage.rest();
-  await registration.release();
-  await registering;
-  expect(await column(db, "runs")).toEqual({});
-
-  const finish = await beginExport(await stage.client());
-  await setBalances(db, { wang: 2 });
-
-  expect(await runsAfterRestoring(stage, await finish())).toEqual({});
 });

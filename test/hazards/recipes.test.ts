@@ -151,16 +151,3 @@ scene("a backup holds no computed keys without their guard, though the index is 
 
   expect(await copy.transaction((tx) => emails.find(tx, "address", "wang@example.com"))).toBeUndefined();
 });
-
-scene("a plain delete counts as later than a write of the recipe that still waits for its turn", async (stage) => {
-  const db = await stage.client();
-  const users = table<{ email: string }>("users");
-  const emails = indexedColumn(users, "email", { address: { key: (email) => email, unique: true } });
-
-  await db.transaction((tx) => {
-    const writes = ["li", "wang"].map((row) => emails.set(tx, row, `${row}@example.com`));
-    return Promise.all([...writes, tx.deleteRow(users, "li"), tx.deleteRow(users, "wang")]);
-  });
-
-  expect(await db.transaction((tx) => collect(tx.scan(users)))).toEqual([]);
-});

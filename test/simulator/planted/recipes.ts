@@ -34,7 +34,7 @@ export const recipeBugs: PlantedBug[] = [
   ]),
   bug("a backup leaves out that a column has computed indexes", "test/recipes/indexed-column.test.ts", [
     "admin/export.ts",
-    'index.state === "computed"',
-    "false",
+    "of computedIndexes(catalogue))",
+    "of [])",
   ]),
 ];
