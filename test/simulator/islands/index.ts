@@ -1,6 +1,8 @@
 import type { World } from "../world.js";
 import { claimKeys } from "./claims.js";
+import { oweRuns } from "./debts.js";
 import { keepDirectory } from "./directory.js";
+import { outliveStore, watchHeldWriter } from "./duets.js";
 import { writeToOwnRow } from "./echoes.js";
 import { commitGiant, runThrong } from "./giants.js";
 import { Island } from "./island.js";
@@ -28,6 +30,9 @@ const visits = {
   giant: commitGiant,
   throng: runThrong,
   move: placeTable,
+  debts: oweRuns,
+  watch: watchHeldWriter,
+  outage: outliveStore,
 };
 
 export type Visit = keyof typeof visits;
@@ -49,6 +54,9 @@ export const visitWeights: Record<Visit, number> = {
   giant: 2,
   throng: 0.4,
   move: 3,
+  debts: 4,
+  watch: 8,
+  outage: 1,
 };
 
 /** Work that needs no race, but a model of its own. */

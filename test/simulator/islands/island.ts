@@ -7,7 +7,7 @@ import type { SimulatedStore } from "../store.js";
 import { VirtualProcess } from "../virtual-time.js";
 import type { World } from "../world.js";
 
-/** A database of its own, which meets no fault of the network and no rival. No referee watches it. */
+/** A database of its own, which meets only the faults and rivals that its visitor gives it. No referee watches it. */
 export class Island {
   readonly store: SimulatedStore;
   /** What `onError` has heard. */
@@ -46,6 +46,11 @@ export class Island {
   another(name: string): Store {
     this.stores.push(this.world.storeOf(`${this.name} ${name}`));
     return this.links[0].to(name);
+  }
+
+  /** Delays one call of a client, and lets the rest of its batch go on. */
+  hold(client: number, ms: number, skip: number): void {
+    this.links[client].arm([{ kind: "slow-request", ms, skip, site: /./, partial: true }], { leave() {}, cancel() {} });
   }
 
   /** Sets all its clocks forward. */

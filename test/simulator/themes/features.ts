@@ -89,7 +89,7 @@ export const features = {
 
   /** No race, but models of all that one client can do, and damage. */
   islands(climate) {
-    Object.assign(climate, { actions: { island: 1 }, scenes: 2, extras: 0, filled: 0, onlookers: 0, lulls: 0 });
+    Object.assign(climate, { actions: { island: 1 }, scenes: 8, extras: 0, filled: 0, onlookers: 0, lulls: 0 });
     Object.assign(climate, { faultRate: 0, hazards: 0 });
     Object.assign(climate.settings, { brief: true, echoes: 0, hiddenLeases: false });
   },
