@@ -472,3 +472,22 @@ scene("a client that was held up does not move the line of burial back", async (
 
   expect(await balance(await db.snapshot({ at: past.ts }), "wang")).toBe(70);
 });
+
+scene(
+  "a read does not lose sight of flushed writes when their primary is put back over its buried fence",
+  async (stage) => {
+    const [db, owner] = [await stage.client(), await stage.actor()];
+    const prewrite = owner.wire.intercept(locking("wang"));
+    const tx = await writing(owner.db, after);
+    await Promise.all([tx.flush(), prewrite.release()]);
+    owner.process.freeze();
+    await stage.sleep(deadAfterMs);
+    await setBalances(db, { wang: 1, li: 1 });
+    await buryBehind(stage, owner, db, "wang");
+    await prewrite.land();
+
+    owner.process.thaw();
+
+    expect(await balance(tx, "li").catch(({ code }) => code)).toBe("CONFLICT");
+  },
+);

@@ -359,3 +359,13 @@ scene("a row that is rewritten with its unique key is still named as the holder"
 
   await expect(claim).rejects.toMatchObject({ key: "x", holder: "old" });
 });
+
+scene("a build that meets a key which is too long holds no writer to its index", async (stage) => {
+  const db = await stage.client();
+  const city = "x".repeat(100_000);
+  await put(db, "a", { city });
+
+  expect(await codeOf(db.ensureIndexes(byCity))).toBe("LIMIT_EXCEEDED");
+
+  expect(await codeOf(put(db, "b", { city }))).toBe("ok");
+});

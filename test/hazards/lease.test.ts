@@ -56,3 +56,19 @@ scene("the lease of a dead client lapses, though its clock ran an hour ahead", a
 
   expect(await stage.heads()).toEqual([]);
 });
+
+everyScene("a first run that lasts keeps its snapshot through a collection", async (stage) => {
+  const [db, slow] = [await stage.client(), await stage.client()];
+  await db.transaction((tx) => tx.set(t, "r", "n", 1));
+  const seen: unknown[] = [];
+
+  await slow.transaction(async (tx) => {
+    seen.push(await tx.get(t, "other", "n"));
+    await db.transaction((rival) => rival.set(t, "r", "n", 2));
+    await stage.sleep(renewalMs);
+    await db.gc({ keepMs: 0 });
+    seen.push(await tx.get(t, "r", "n"));
+  });
+
+  expect(seen).toEqual([undefined, 1]);
+});

@@ -122,3 +122,43 @@ scene("a rollback after a commit that failed does not throw", async (stage) => {
   expect(await codeOf(tx.rollback())).toBe("ok");
   expect(await balances(other)).toEqual(after);
 });
+
+scene("a live transaction keeps its locks for many TTLs", async (stage) => {
+  const db = await bank(stage);
+  const tx = await writing(await stage.client(), after);
+  await tx.flush();
+  await stage.sleep(4 * lockTtlMs);
+  await balances(db);
+
+  await tx.commit();
+
+  expect(await balances(db)).toEqual(after);
+});
+
+scene("a read that is made while the snapshot moves sees the new one", async (outer) => {
+  for (let delayMs = 0; delayMs < 8; delayMs += 0.5) {
+    const stage = outer.another();
+    const db = await bank(stage);
+    const tx = await (await stage.client()).begin();
+    await balance(tx, "zhao");
+    await setBalances(db, after);
+    await stage.rest();
+
+    const seen = Promise.all([lockBalance(tx, "wang"), stage.sleep(delayMs).then(() => balance(tx, "li"))]);
+
+    expect([[70, 80], "CONFLICT"]).toContainEqual(await seen.catch(({ code }) => code));
+  }
+});
+
+scene("nobody completes a commit in two phases whose owner died before checking its reads", async (stage) => {
+  const [db, owner] = [await bank(stage), await stage.actor()];
+  const tx = await writing(owner.db, after);
+  await balance(tx, "zhao");
+  await setBalances(db, { zhao: 1 });
+
+  void tx.commit();
+  await owner.die("after", locking("li"));
+  await stage.sleep(2 * lockTtlMs);
+
+  expect(await balances(db)).toEqual({ wang: 100, li: 50, zhao: 1 });
+});
