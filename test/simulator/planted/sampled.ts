@@ -414,4 +414,104 @@ export const sampledBugs: PlantedBug[] = [
     "await session.sleep(limits.nextInLineMs);",
     "session.sleep(limits.nextInLineMs);",
   ]),
+  bug("a read trusts a flushed primary that was put back over its buried fence", "test/hazards/graves.test.ts", [
+    "commit/locks.ts",
+    "if (startTs < buryBelow && (await mayBePutBack(",
+    "if (startTs > buryBelow && (await mayBePutBack(",
+  ]),
+  bug("a build that meets a key too long leaves half an index in force", "test/hazards/indexes.test.ts", [
+    "indexes/build.ts",
+    'hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")',
+    'hasCode(error, "INVALID_ARGUMENT")',
+  ]),
+  bug("a snapshot gives as its timestamp the last that its client had seen", "test/hazards/backups.test.ts", [
+    "transaction/snapshot.ts",
+    "const { ts } = await view.ready;",
+    "await view.ready;\n    const ts = floorTs;",
+  ]),
+  bug("a heartbeat beats only once", "test/hazards/locks.test.ts", [
+    "commit/heartbeat.ts",
+    "if (this.cancelTimer) this.schedule();",
+    "if (!this.cancelTimer) this.schedule();",
+  ]),
+  bug("every waiting savepoint starts a timer, so a long queue times out", "test/library/savepoints.test.ts", [
+    "transaction/siblings.ts",
+    "if (this.waiting.add(turn).size === 1) this.watch();",
+    "if (this.waiting.add(turn).size >= 1) this.watch();",
+  ]),
+  bug("a writer takes its own lock for the one in its way", "test/library/waiting.test.ts", [
+    "commit/prewrite.ts",
+    "obstacle = verdict.lock;",
+    "obstacle = lock;",
+  ]),
+  bug("a get misses its transaction's own delete", "test/library/call-order.test.ts", [
+    "transaction/reads.ts",
+    "if (own) return Promise.resolve(",
+    "if (own?.value) return Promise.resolve(",
+  ]),
+  bug("a backfill reads its first page for ever", "test/hazards/observers.test.ts", [
+    "observers/backfill.ts",
+    "await readSoundHeads(session, scan);",
+    "await readSoundHeads(session, table);",
+  ]),
+  bug("a first run that lasts gets no lease", "test/hazards/lease.test.ts", [
+    "io/lease.ts",
+    "this.oldestTs(lasting) < this.announced",
+    "this.oldestTs(lasting) > this.announced",
+  ]),
+  bug("an export closes its snapshot as soon as it has it", "test/admin/backup.test.ts", [
+    "admin/export.ts",
+    "const snapshot = await db.snapshot();",
+    "await using snapshot = await db.snapshot();",
+  ]),
+  bug("a read during a refresh uses the old snapshot", "test/hazards/locks.test.ts", [
+    "read/view.ts",
+    "this.moment === moment && this.isReady ? (this.reader as Reader)",
+    "this.moment === moment && this.reader ? (this.reader as Reader)",
+  ]),
+  bug("a restore looks among the graves for the locks of one that was killed", "test/admin/backup.test.ts", [
+    "admin/restore-target.ts",
+    "headPages(session, space.heads)",
+    "headPages(session, space.graves)",
+  ]),
+  bug("a commit in two phases places the locks of an async one", "test/hazards/locks.test.ts", [
+    "commit/two-phase.ts",
+    'work.mutations, "two-phase")',
+    'work.mutations, "async")',
+  ]),
+  bug("an outcome is judged to be collected by the transaction's name", "test/hazards/doubt.test.ts", [
+    "resolve/transaction-name.ts",
+    "name.afterTs >= (await",
+    "name.startTs >= (await",
+  ]),
+  bug("locks on the user's tables are listed as those of a dropped index", "test/admin/inspect.test.ts", [
+    "admin/locks.ts",
+    "if (indexId !== undefined) {",
+    "if (indexId === undefined) {",
+  ]),
+  bug(
+    "a build erases a note of progress that it never made, and so fails its restore",
+    "test/hazards/restores.test.ts",
+    ["indexes/fill.ts", "if (last !== undefined) await save(undefined);", "await save(undefined);"],
+  ),
+  bug("expiry: a first deadline commits before it is announced", "test/hazards/expiry.test.ts", [
+    "io/deadlines.ts",
+    "await updateControl(session, ({ hasDeadlines })",
+    "void updateControl(session, ({ hasDeadlines })",
+  ]),
+  bug("a nested transaction is not refused once the outer function has awaited", "test/library/mistakes.test.ts", [
+    "transaction/nesting.ts",
+    "return await enclosures.run(enclosure, fn);",
+    "return enclosures.run(enclosure, fn);",
+  ]),
+  bug("a page of an index includes the entry that it looked ahead at", "test/library/indexes.test.ts", [
+    "transaction/list-index.ts",
+    "used.map((entry) => hitAt(",
+    "entries.map((entry) => hitAt(",
+  ]),
+  bug("a failed restore drops indexes that it did not make", "test/hazards/restores.test.ts", [
+    "admin/restore.ts",
+    '({ state, madeBy }) => state !== "computed" && madeBy === ownTs',
+    '({ state }) => state !== "computed"',
+  ]),
 ];
