@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { decodeValue } from "../../src/encoding/value.js";
 import type { Database } from "../../src/index.js";
-import { isPut, writeAt } from "../../src/protocol/head.js";
+import { type CellName, isPut, type Lock, writeAt } from "../../src/protocol/head.js";
 import type { Client } from "./client.js";
 import { isDamaged } from "./disguises.js";
 import type { Book, Page } from "./referee/book.js";
@@ -25,10 +25,10 @@ export async function survey(world: World, { db, link }: Client): Promise<void> 
 
   await compare(
     "listLocks",
-    async () => (await collect(library.listLocks(db))).map((it) => `${it.row} ${it.startTs} ${it.primary?.row}`).sort(),
+    async () => (await collect(library.listLocks(db))).map((it) => shownLock(it, it)).sort(),
     () =>
       pages()
-        .flatMap(({ cell, head: { lock } }) => (lock ? `${cell.row} ${lock.startTs} ${lock.primary?.row}` : []))
+        .flatMap(({ cell, head: { lock } }) => (lock ? shownLock(cell, lock) : []))
         .sort(),
   );
   const isInUse = ({ head }: Page) => [head.lock, writeAt(head.writes, Infinity)].some((it) => it && isPut(it.change));
@@ -63,6 +63,11 @@ export async function survey(world: World, { db, link }: Client): Promise<void> 
   const hasDamage = () => pages().some(({ cell, head }) => head.oldest !== 0 && isDamaged(salt, cell.key));
   if (hasDamage()) await compare("check", async () => (await library.check(db)).faults > 0, hasDamage);
   link.spoil(0);
+}
+
+/** The library's own tables are shown under other names. */
+function shownLock({ table, row }: CellName, { startTs, primary }: Pick<Lock, "startTs" | "primary">): string {
+  return [table === "lists", row, startTs, primary?.row].join(" ");
 }
 
 async function inspectAll({ library, random }: World, db: Database, table: string): Promise<string[]> {

@@ -5,8 +5,10 @@ import { keepDirectory } from "./directory.js";
 import { outliveStore, watchHeldWriter } from "./duets.js";
 import { writeToOwnRow } from "./echoes.js";
 import { commitGiant, runThrong } from "./giants.js";
+import { finishForTheDead } from "./heirs.js";
 import { Island } from "./island.js";
 import { keepKeepsakes } from "./keepsakes.js";
+import { outlastCollection, readBesideLock } from "./lasting.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
 import { placeTable } from "./moves.js";
@@ -30,6 +32,9 @@ const visits = {
   giant: commitGiant,
   throng: runThrong,
   move: placeTable,
+  lasting: outlastCollection,
+  lock: readBesideLock,
+  heirs: finishForTheDead,
   debts: oweRuns,
   watch: watchHeldWriter,
   outage: outliveStore,
@@ -40,7 +45,7 @@ export type Visit = keyof typeof visits;
 export const visitWeights: Record<Visit, number> = {
   keepsakes: 3,
   mistakes: 2,
-  declarations: 1,
+  declarations: 1.5,
   map: 4,
   rows: 4,
   directory: 3,
@@ -54,6 +59,9 @@ export const visitWeights: Record<Visit, number> = {
   giant: 2,
   throng: 0.4,
   move: 3,
+  lasting: 4,
+  lock: 2,
+  heirs: 3,
   debts: 4,
   watch: 8,
   outage: 1,

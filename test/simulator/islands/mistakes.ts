@@ -71,4 +71,13 @@ export async function misdeclare(island: Island): Promise<void> {
     assert.equal(await codeOf(mistake), "INVALID_ARGUMENT", String(mistake));
   assert.deepEqual(await catalogue(), before);
   assert.deepEqual((await db.list(table)).rows, []);
+
+  // Rows that break a new index leave nothing of it.
+  const value = random.pick([{ no: "key" }, "long ".repeat(300), "twice"]);
+  const write = (row: string) => db.transaction((tx) => tx.set(table, row, "b", value));
+  for (const row of "xy") await write(row);
+  const strict: Table = library.table("t", { indexes: { strict: { columns: ["b"], unique: true } } });
+  assert.match(await codeOf(() => other.ensureIndexes(strict)), /^(INVALID_ARGUMENT|LIMIT_EXCEEDED)$/);
+  assert.deepEqual(await catalogue(), before);
+  await write("z");
 }

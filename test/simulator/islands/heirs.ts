@@ -1,0 +1,63 @@
+import assert from "node:assert/strict";
+import type { Database, Table } from "../../../src/index.js";
+import { collect } from "../tables.js";
+import { Island } from "./island.js";
+
+const options = { lockTtlMs: 600, tuning: { pageRecords: 2, groupCells: 2 } };
+
+/** Its client is cut off for good at any of its calls. */
+async function dieDuring(island: Island, work: (db: Database) => Promise<unknown>, calls: number): Promise<void> {
+  const db = await island.open(options);
+  const link = island.links[island.links.length - 1];
+  const death = new Promise<void>((resolve) => {
+    link.hang(0, island.world.random.integer(0, calls), () => {
+      link.cut = true;
+      resolve();
+    });
+  });
+  await Promise.race([work(db).catch((error) => link.cut || Promise.reject(error)), death]);
+  link.cut = true;
+}
+
+/** A rebuild of an observer's outputs dies, and then a restore of that state does. Whoever comes next finishes each. */
+export async function finishForTheDead(island: Island, name: string): Promise<void> {
+  const { library, random } = island.world;
+  const [output, mirror]: Table[] = [library.table("output"), library.table("mirror")];
+  const input: Table = library.table("input", { indexes: random.chance(0.3) ? { by: ["n"] } : {} });
+  const mirroring = library.observer("mirror", output, "n", (tx, { row, value }) =>
+    value === undefined ? tx.delete(mirror, row, "n") : tx.set(mirror, row, "n", value),
+  );
+  const making = (version: number) =>
+    library.observer("make", input, "n", (tx, { row }) => tx.set(output, row + version, "n", version), {
+      version,
+      outputs: [output],
+    });
+  const work = async (db: Database, version: number) => {
+    const worker = await db.startWorker([making(version), mirroring]);
+    await db.settled();
+    await worker.close();
+    for (const table of [output, mirror])
+      assert.deepEqual(
+        (await db.list(table)).rows.map(({ row }) => row),
+        [`a${version}`, `b${version}`],
+      );
+  };
+  const db = await island.open(options);
+  await db.ensureIndexes(input);
+  await db.transaction((tx) => [..."ab"].map((row) => tx.set(input, row, "n", 0)));
+  await work(db, 1);
+  await dieDuring(
+    island,
+    (doomed) => doomed.startWorker([making(2)]).then(() => doomed.settled({ observers: ["make"] })),
+    16,
+  );
+  const lines = await collect(library.exportBackup(db));
+  await work(db, 2);
+
+  const other = new Island(island.world, `${name}.copy`);
+  const copy = await other.open(options);
+  await dieDuring(other, (doomed) => library.restoreBackup(doomed, lines), 24);
+  await library.restoreBackup(copy, lines).catch((error) => assert.match(error.message, /not empty/));
+  await work(copy, 2);
+  await other.close();
+}

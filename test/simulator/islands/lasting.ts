@@ -1,0 +1,68 @@
+import assert from "node:assert/strict";
+import type { Reads, Table } from "../../../src/index.js";
+import { collect } from "../tables.js";
+import { codeOf, type Island } from "./island.js";
+
+/** Work of each kind outlasts its timeout and its lock TTL while a rival writes and collects, and still ends well. */
+export async function outlastCollection(island: Island): Promise<void> {
+  const { library, random, time, settings } = island.world;
+  const table: Table = library.table("t");
+  const options = { lockTtlMs: 600, timeoutMs: 400 + 40 * settings.latencyMs };
+  const [db, rival] = [await island.open(options), await island.open()];
+  const write = (value: number) => rival.transaction((tx) => [..."ab"].map((row) => tx.set(table, row, "", value)));
+  const churn = async () => {
+    await write(2);
+    await time.sleep(random.pick([300, 2000]));
+    await rival.gc({ keepMs: 0 });
+  };
+  let runs = 0;
+  const read = async (reads: Reads) => {
+    assert.equal(++runs, 1, "a reader with a lease had to start again");
+    assert.equal(await reads.get(table, "a", ""), 1);
+    await churn();
+    assert.equal(await reads.get(table, "b", ""), 1);
+  };
+  await write(1);
+  await time.sleep(20 * settings.latencyMs);
+  await random.pick<() => Promise<unknown>>([
+    () => db.transaction(read),
+    () => db.begin().then((tx) => read(tx).then(() => tx.commit())),
+    () => db.snapshot().then((snapshot) => read(snapshot).then(() => snapshot.close())),
+    async () => {
+      const backup = library.exportBackup(db);
+      for (let lines = 0; lines < 2; lines++) await backup.next();
+      await churn();
+      assert.match((await collect(backup))[0], /"row":"b".*"value":1/);
+    },
+    () =>
+      db.transaction((tx) => {
+        const step = (at: number) => time.sleep(options.timeoutMs / 3).then(() => tx.set(table, `${at}`, "", at));
+        return Promise.all([0, 1, 2, 3, 4, 5].map((at) => tx.savepoint(() => step(at))));
+      }),
+  ])();
+}
+
+/** Reads that start at any moment of a locking read, which moves the snapshot, all see one state. */
+export async function readBesideLock(island: Island): Promise<void> {
+  const { library, random, time, settings } = island.world;
+  const table: Table = library.table("t");
+  const [db, rival] = [await island.open(), await island.open()];
+  for (let value = 0; value < 4; value++) {
+    const tx = await db.begin({ isolation: random.pick(["snapshot", "serializable"]) });
+    await tx.get(table, "other", "");
+    await rival.transaction((other) => [..."ab"].map((row) => other.set(table, row, "", value)));
+    await time.sleep(20 * settings.latencyMs);
+    const read = random.pick([
+      () => tx.get(table, "b", ""),
+      async () => (await tx.getRow(table, "b"))?.[""],
+      async () => (await collect(tx.scan(table, { start: "b" })))[0]?.value,
+    ]);
+    const both = [tx.getForUpdate(table, "a", ""), time.sleep(random.next() * 10 * settings.latencyMs).then(read)];
+    assert.match(
+      await codeOf(async () => assert.deepEqual(await Promise.all(both), [value, value])),
+      /^(ok|CONFLICT)$/,
+    );
+    await Promise.allSettled(both);
+    await tx.rollback();
+  }
+}
