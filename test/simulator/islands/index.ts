@@ -2,7 +2,6 @@ import type { World } from "../world.js";
 import { claimKeys } from "./claims.js";
 import { oweRuns } from "./debts.js";
 import { keepDirectory } from "./directory.js";
-import { outliveStore, watchHeldWriter } from "./duets.js";
 import { writeToOwnRow } from "./echoes.js";
 import { commitGiant, runThrong } from "./giants.js";
 import { finishForTheDead } from "./heirs.js";
@@ -11,63 +10,71 @@ import { keepKeepsakes } from "./keepsakes.js";
 import { outlastCollection, readBesideLock } from "./lasting.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
-import { placeTable } from "./moves.js";
+import { outliveStore, placeTable } from "./moves.js";
 import { loseEveryRun, losePatience } from "./patience.js";
+import { endHungHandlers, setAside } from "./shifts.js";
 import { damageIndex, damageRecord, resetStore } from "./vandals.js";
+import { pullWatch, watchHeldWriter } from "./watching.js";
 
 const visits = {
-  keepsakes: keepKeepsakes,
-  mistakes: makeMistakes,
-  declarations: misdeclare,
-  map: followMap,
-  rows: followRows,
-  directory: keepDirectory,
-  record: damageRecord,
-  index: damageIndex,
-  reset: resetStore,
-  patience: losePatience,
-  loser: loseEveryRun,
-  claims: claimKeys,
-  echo: writeToOwnRow,
-  giant: commitGiant,
-  throng: runThrong,
-  move: placeTable,
-  lasting: outlastCollection,
-  lock: readBesideLock,
-  heirs: finishForTheDead,
-  debts: oweRuns,
-  watch: watchHeldWriter,
-  outage: outliveStore,
+  claimKeys,
+  commitGiant,
+  damageIndex,
+  damageRecord,
+  endHungHandlers,
+  finishForTheDead,
+  followMap,
+  followRows,
+  keepDirectory,
+  keepKeepsakes,
+  loseEveryRun,
+  losePatience,
+  makeMistakes,
+  misdeclare,
+  outlastCollection,
+  outliveStore,
+  oweRuns,
+  placeTable,
+  pullWatch,
+  readBesideLock,
+  resetStore,
+  runThrong,
+  setAside,
+  watchHeldWriter,
+  writeToOwnRow,
 };
 
 export type Visit = keyof typeof visits;
 
 export const visitWeights: Record<Visit, number> = {
-  keepsakes: 3,
-  mistakes: 2,
-  declarations: 1.5,
-  map: 4,
-  rows: 4,
-  directory: 3,
-  record: 3,
-  index: 1,
-  reset: 1,
-  patience: 6,
-  loser: 1,
-  claims: 2,
-  echo: 2,
-  giant: 2,
-  throng: 0.4,
-  move: 3,
-  lasting: 4,
-  lock: 2,
-  heirs: 3,
-  debts: 4,
-  watch: 8,
-  outage: 1,
+  claimKeys: 2,
+  commitGiant: 2,
+  damageIndex: 1,
+  damageRecord: 3,
+  endHungHandlers: 2,
+  finishForTheDead: 3,
+  followMap: 4,
+  followRows: 4,
+  keepDirectory: 3,
+  keepKeepsakes: 3,
+  loseEveryRun: 1,
+  losePatience: 6,
+  makeMistakes: 2,
+  misdeclare: 1.5,
+  outlastCollection: 4,
+  outliveStore: 1,
+  oweRuns: 4,
+  placeTable: 3,
+  pullWatch: 2,
+  readBesideLock: 2,
+  resetStore: 1,
+  runThrong: 0.4,
+  setAside: 2,
+  watchHeldWriter: 8,
+  writeToOwnRow: 2,
 };
 
-/** Work that needs no race, but a model of its own. */
+/** Work on a database of its own, judged by a model of its own. */
 export async function visitIsland(world: World, name: string, visit: Visit): Promise<void> {
   const island = new Island(world, name);
   await visits[visit](island, name).catch((error) => world.violate("model", `${name}: ${error.stack}`));

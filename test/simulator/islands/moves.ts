@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Table } from "../../../src/index.js";
+import type { Store, Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island } from "./island.js";
 
@@ -34,4 +34,26 @@ export async function placeTable(island: Island): Promise<void> {
   const snapshot = await placed.snapshot();
   assert.equal((await collect(snapshot.scan(table))).length, isOverdue ? 0 : rows.length);
   await snapshot.close();
+}
+
+/** A placed store grows slow, and then hangs. Those who write at home soon go at their own pace again. */
+export async function outliveStore(island: Island): Promise<void> {
+  const { library, random, time, settings } = island.world;
+  const table: Table = library.table("t");
+  await island.open();
+  const away = island.another("a");
+  let delayMs = 0;
+  const run: Store["run"] = (...call) => time.sleep(delayMs).then(() => away.run(...call));
+  const db = await island.open({ place: { away: { ...away, run } }, retentionMs: 1000, tuning: { pageRecords: 2 } });
+  const commitMs = async () => {
+    const startedMs = time.nowMs;
+    await db.transaction((tx) => [..."abcdefgh"].map((row) => tx.set(table, row, "", startedMs)));
+    return time.nowMs - startedMs;
+  };
+  delayMs = random.pick([100, 200]);
+  for (let count = random.integer(6, 12); count > 0; count--) await commitMs().then(() => time.sleep(300));
+  delayMs = 9000;
+  await time.sleep(1500);
+  for (let count = 0; count < 3; count++) assert((await commitMs()) < 100 + 50 * settings.latencyMs, "home is held up");
+  delayMs = 0;
 }

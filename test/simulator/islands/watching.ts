@@ -1,0 +1,67 @@
+import assert from "node:assert/strict";
+import type { Database, Table } from "../../../src/index.js";
+import type { Island } from "./island.js";
+
+/** A writer is held at one of its calls while watches start, and the last of those at one of its own. None misses the write. */
+export async function watchHeldWriter(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const [writer, watcher] = [await island.open(), await island.open()];
+  const tx = await writer.begin({ commit: random.pick(["auto", "two-phase", "async"]) });
+  tx.set(table, "a", "", 1);
+  island.hold(0, 900, random.integer(0, 4));
+  const committing = tx.commit();
+  const follow = async (row: string, last: { value?: unknown }) => {
+    for await (const value of watcher.watch((reads) => reads.get(table, row, ""))) last.value = value;
+  };
+  const last: { value?: unknown } = {};
+  await time.sleep(100);
+  const following = random.chance(0.7) ? [follow("b", {})] : [];
+  await time.sleep(random.pick([400, 700]));
+  island.links[1].hang(900, random.integer(0, 1), () => {});
+  following.push(follow("a", last));
+  await committing;
+  await time.sleep(2000);
+  assert.equal(last.value, 1);
+  await watcher.close();
+  await Promise.allSettled(following);
+}
+
+/** A watch runs for each change to what it read, only when asked for a result, and ends in each way that it should. */
+export async function pullWatch(island: Island): Promise<void> {
+  const { library, random, time, settings } = island.world;
+  const table: Table = library.table("t");
+  const [db, other] = [await island.open(), await island.open()];
+  const write = (client: Database, row: string, value: number) =>
+    client.transaction((tx) => tx.set(table, row, "", value));
+  const cancel = new AbortController();
+  const failure = new Error("planned");
+  let runs = 0;
+  const watch = db.watch(
+    async (reads) => {
+      runs++;
+      const value = await reads.get(table, "a", "");
+      return value === -1 ? Promise.reject(failure) : value;
+    },
+    { signal: cancel.signal },
+  );
+  await watch.next();
+  for (const value of [1, 2]) await write(other, "a", value);
+  await time.sleep(500);
+  assert.deepEqual([runs, (await watch.next()).value], [1, 2]);
+
+  let next = watch.next();
+  await write(other, "b", 0);
+  await time.sleep(500);
+  assert.equal(runs, 2);
+  await write(random.pick([db, other]), "a", 2);
+  const writtenMs = time.nowMs;
+  assert.equal((await next).value, 2);
+  assert(time.nowMs - writtenMs < 350 + 100 * settings.latencyMs, "a change came late");
+
+  next = watch.next();
+  await time.sleep(random.pick([0, 500]));
+  const end = random.pick([() => cancel.abort(), () => db.close(), undefined]);
+  if (!end) return void (await Promise.all([write(other, "a", -1), assert.rejects(next, failure)]));
+  assert.equal((await Promise.all([next, end()]))[0].done, true);
+}
