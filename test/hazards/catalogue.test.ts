@@ -58,3 +58,22 @@ atomicScene("an idle client lists an index that another has just built", async (
 
   expect(await listIndexes(idler)).toMatchObject([{ name: "byUser", state: "ready" }]);
 });
+
+atomicScene("a removal that keeps losing the race for the control record ends at its timeout", async (stage) => {
+  const [rival, { db, wire }] = [await stage.client(), await stage.actor({ timeoutMs: 1000 })];
+  await (await rival.startWorker([countRuns])).close();
+  const swaps = Array.from({ length: 30 }, () =>
+    wire.intercept((call) => call.kind === "swap" && call.row === controlKey.row),
+  );
+  const removal = codeOf(db.removeObserver(countRuns.name));
+
+  for (const [at, swap] of swaps.entries()) {
+    if (await Promise.race([removal, swap.arrived])) break;
+    await (await rival.startWorker([bystander(`other ${at}`)])).close();
+    await stage.sleep(100);
+    await swap.release();
+  }
+  wire.disarm();
+
+  expect(await removal).toBe("TIMEOUT");
+});

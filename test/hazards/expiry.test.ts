@@ -388,3 +388,16 @@ scene("a reader that is cancelled does not wait for an overdue cell's delete to 
   expect(await stage.msTaken(() => read)).toBeLessThan(700);
   expect(await read).toBe("ABORTED");
 });
+
+everyScene("snapshots that share a sweep all outlast an outage that ends it", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await lent(db, ["a"]);
+  await stage.sleep(briefMs + 10);
+
+  wire.refuses = (call) => call.kind === "scan";
+  const outcomes = Promise.all([codeOf(db.snapshot()), codeOf(db.snapshot())]);
+  await stage.sleep(4 * lockTtlMs);
+  wire.refuses = () => false;
+
+  expect(await outcomes).toEqual(["ok", "ok"]);
+});

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { balances, codeOf, setBalances } from "../suite/site.js";
-import { after, balance, balanceNow, bank, before, bury } from "./bank.js";
-import { reading } from "./calls.js";
+import { after, balance, balanceNow, bank, before, bury, writing } from "./bank.js";
+import { locking, reading } from "./calls.js";
 import { scene } from "./stage.js";
 
 scene("a counter that goes back stops old clients and new ones (tikv/pd#4885)", async (stage) => {
@@ -53,4 +53,20 @@ scene("a read that travelled with a timestamp that was given up on is made again
   // On an unordered store the timestamp comes first and alone, so the snapshot stays.
   expect(await seen).toEqual(stage.ordered ? after : before);
   expect(reader.wire.batches.flat().filter(reading("wang"))).toHaveLength(2);
+});
+
+scene("a commit whose lock is late stays above a snapshot that was taken meanwhile", async (stage) => {
+  const [db, owner] = [await bank(stage), await stage.actor()];
+  const tx = await writing(owner.db, { wang: 70 });
+  const prewrite = owner.wire.intercept(locking("wang"));
+  const commit = tx.commit();
+  await prewrite.arrived;
+  await using snapshot = await db.snapshot();
+  expect(await balance(snapshot, "wang")).toBe(100);
+
+  await prewrite.release();
+  await commit;
+
+  await using again = await db.snapshot({ at: snapshot.ts });
+  expect(await balance(again, "wang")).toBe(100);
 });

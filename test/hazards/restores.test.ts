@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { exportBackup, restoreBackup } from "../../src/admin/index.js";
 import { controlKey } from "../../src/encoding/keys.js";
 import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
-import { bank } from "./bank.js";
+import { bank, remove } from "./bank.js";
 import { nth, unlocking } from "./calls.js";
 import { scene } from "./stage.js";
 
@@ -118,3 +118,16 @@ for (const isRestored of [false, true]) {
     await reader.db.ensureIndexes(people);
   });
 }
+
+scene("a target that holds only the acks of a removed observer counts as empty", async (stage) => {
+  const lines = await processedBackup(stage);
+  const db = await bank(stage);
+  const worker = await db.startWorker([observer("idle", accounts, "balance", () => {})]);
+  await db.settled();
+  await worker.close();
+  await db.removeObserver("idle");
+  await remove(db, "wang", "li");
+
+  expect(await codeOf(restoreBackup(db, lines))).toBe("ok");
+  expect(await runsIn(db)).toEqual({ wang: 1, li: 1 });
+});

@@ -81,3 +81,16 @@ scene("a table is listed though its first page holds only deleted cells", async 
 
   expect(await listTables(db)).toEqual(["accounts"]);
 });
+
+scene("a scan leaves out a row that its transaction deleted, though it is wider than the buffer", async (stage) => {
+  const row = Object.fromEntries(Array.from({ length: 60 }, (_, at) => [`c${at}`, at]));
+  await (await stage.client()).transaction((tx) => tx.setRow(things, "wide", row));
+  const db = await stage.client({ tuning: { keptHeads: 10, groupCells: 8, pageRecords: 16, bufferBytes: 20_000 } });
+
+  const cells = await db.transaction(async (tx) => {
+    await tx.deleteRow(things, "wide");
+    return collect(tx.scan(things));
+  });
+
+  expect(cells).toEqual([]);
+});

@@ -1,8 +1,8 @@
 import { table } from "percolator-kv";
 import { expect } from "vitest";
 import { codeOf, setBalances } from "../suite/site.js";
-import { balanceNow, bank, lockBalance, write } from "./bank.js";
-import { everyScene, scene } from "./stage.js";
+import { addTo, balanceNow, bank, lockBalance, write } from "./bank.js";
+import { atomicScene, everyScene, scene } from "./stage.js";
 
 const files = table<{ bytes: Uint8Array }>("files");
 const mib = 2 ** 20;
@@ -68,4 +68,23 @@ scene("values that queue for a link that has gone all fail within the timeout", 
   expect(await save("a")).toBe("ok");
   await setBalances(db, { li: 1 });
   expect(await balanceNow(other, "li")).toBe(1);
+});
+
+atomicScene("a distant client's stream of calls gets through at a cell that near ones keep changing", async (stage) => {
+  const distant = await stage.client({ roundTripMs: 200, timeoutMs: 10_000 });
+  let isDone = false;
+  const loop = async () => {
+    for (const db = await stage.client(); !isDone; await stage.sleep(10))
+      await db.transaction((tx) => addTo(tx, "wang", 1));
+  };
+  const loops = Promise.all([loop(), loop()]);
+
+  const calls: Promise<string>[] = [];
+  for (; calls.length < 150; await stage.sleep(100))
+    calls.push(codeOf(distant.transaction((tx) => addTo(tx, "wang", 1))));
+  const outcomes = await Promise.all(calls);
+  isDone = true;
+  await loops;
+
+  expect(new Set(outcomes)).toEqual(new Set(["ok"]));
 });
