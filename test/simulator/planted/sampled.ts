@@ -514,4 +514,104 @@ export const sampledBugs: PlantedBug[] = [
     '({ state, madeBy }) => state !== "computed" && madeBy === ownTs',
     '({ state }) => state !== "computed"',
   ]),
+  bug("a build never advances its index", "test/hazards/indexes.test.ts", [
+    "entries/registry.ts",
+    "if (now) return now;",
+    "if (now) return index;",
+  ]),
+  bug(
+    "expiry: on a store with no clock, a reader judges deadlines by the steady clock",
+    "test/hazards/expiry.test.ts",
+    ["io/deadline-clock.ts", "return runtime.wallMs();", "return runtime.elapsedMs();"],
+  ),
+  bug("lost races are not counted, so one who keeps losing never times out", "test/hazards/catalogue.test.ts", [
+    "io/wait.ts",
+    "++this.races > freeRaces",
+    "this.races > freeRaces",
+  ]),
+  bug("an unchanged primary's commit record is read as the cell's value", "test/hazards/locks.test.ts", [
+    "protocol/head.ts",
+    'write.commitTs <= ts && write.change.kind !== "lock"',
+    "write.commitTs <= ts",
+  ]),
+  bug("expiry: the delete of a row that a lock holds up is tried for ever", "test/hazards/expiry-indexes.test.ts", [
+    "expiry/expire.ts",
+    "if (rows.size > 1)",
+    "if (rows.size > 0)",
+  ]),
+  bug("expiry: a reader does not wait for the time by which it judges deadlines", "test/hazards/expiry.test.ts", [
+    "read/horizon.ts",
+    "const timeMs = await this.timeMs;",
+    "const timeMs = this.timeMs as number;",
+  ]),
+  bug("a restore takes what a removed observer or index has left for data", "test/hazards/restores.test.ts", [
+    "admin/restore-target.ts",
+    "    if (!counts(attempt.session, cell)) continue;\n",
+    "",
+  ]),
+  bug("stores: a transaction that spans stores joins a group", "test/placement/order.test.ts", [
+    "schedule/runs.ts",
+    "    if (this.spansStores) this.stayAlone();\n",
+    "",
+  ]),
+  bug("no worker prepares a new observer", "test/hazards/observers.test.ts", [
+    "observers/feed.ts",
+    "this.share.index > 0",
+    "this.share.index >= 0",
+  ]),
+  bug("a group that keeps gaining members reserves nothing, and starves", "test/hazards/slow-link.test.ts", [
+    "contention/policy.ts",
+    "members.every(isSpared)",
+    "members.some(isSpared)",
+  ]),
+  bug("expiry: those who share a sweep do not hear why it failed", "test/hazards/expiry.test.ts", [
+    "expiry/sweeper.ts",
+    "if (this.next) return this.next;",
+    "if (this.next) return this.last as Promise<Swept>;",
+  ]),
+  bug("a prewrite does not wait for its heads", "test/hazards/core.test.ts", [
+    "commit/prewrite.ts",
+    "const heads = await Promise.all(\n    wanted.map(",
+    "const heads = Promise.all(\n    wanted.map(",
+  ]),
+  bug("a scan shows the stored cells of a wide row that its transaction deleted", "test/hazards/scans.test.ts", [
+    "transaction/scan.ts",
+    "ownFirst ? buffer.read(own).value : !buffer.hidesStored(found.cell)",
+    "!ownFirst || buffer.read(own).value",
+  ]),
+  bug("graves: a head is buried though it lies above the line", "test/hazards/graves.test.ts", [
+    "gc/dead-heads.ts",
+    "  if (!liesBelow(head, line)) return;\n",
+    "",
+  ]),
+  bug("a rerun does not wait for its reservation, and never withdraws it", "test/library/starvation.test.ts", [
+    "schedule/runs.ts",
+    "(await reservationsOf(client).reserveRanges(session, this.needs.cover(), this.firstTs, forMs))",
+    "reservationsOf(client).reserveRanges(session, this.needs.cover(), this.firstTs, forMs)",
+  ]),
+  bug("a snapshot that finds its write in the head is given the newest", "test/hazards/core.test.ts", [
+    "protocol/visible.ts",
+    'if (write) return { kind: "write", write };',
+    'if (write) return { kind: "write", write: head.writes[0] as Write };',
+  ]),
+  bug("graves: a long value that only a grave's history names is collected", "test/hazards/graves.test.ts", [
+    "gc/sweeps.ts",
+    " || grave.spilled > 0",
+    "",
+  ]),
+  bug("a sweep does not wait for its verdicts, and removes nothing", "test/hazards/graves.test.ts", [
+    "gc/sweeps.ts",
+    "const verdicts = await Promise.all(records.map(test));",
+    "const verdicts = Promise.all(records.map(test));",
+  ]),
+  bug("pruning removes a head that holds a value", "test/hazards/gc.test.ts", [
+    "protocol/prune.ts",
+    "!live && !head.lock",
+    "!head.lock",
+  ]),
+  bug("a batch's swaps travel among its reads, after its timestamps", "test/hazards/oracle.test.ts", [
+    "io/batch.ts",
+    'kind === "swap" || kind === "put"',
+    'kind === "put"',
+  ]),
 ];
