@@ -27,7 +27,7 @@ export async function readControl(session: Session): Promise<Control> {
   return control.isWhole ? control.latest : withCatalogue(session);
 }
 
-async function withCatalogue(session: Session): Promise<Control> {
+async function withCatalogue(session: Session, wait = new Wait(session)): Promise<Control> {
   const { client } = session;
   const { control: known } = client;
   const control = known.latest;
@@ -42,10 +42,11 @@ async function withCatalogue(session: Session): Promise<Control> {
     return whole;
   }
   // It has been replaced since.
+  wait.lostRace(() => "the catalogue, which others keep changing");
   const { version } = known;
   known.accept(await session.share(getControl), version);
   if (known.latest.catalogueId === id) throw corrupt("The store's catalogue is gone");
-  return known.isWhole ? known.latest : withCatalogue(session);
+  return known.isWhole ? known.latest : withCatalogue(session, wait);
 }
 
 /** Applies `change` until it has nothing left to do, which also covers a swap whose answer was lost. */

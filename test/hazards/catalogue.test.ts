@@ -77,3 +77,17 @@ atomicScene("a removal that keeps losing the race for the control record ends at
 
   expect(await removal).toBe("TIMEOUT");
 });
+
+atomicScene("a client that keeps finding the catalogue replaced gives up at its timeout", async (stage) => {
+  const [rival, slow] = [await stage.client(), await stage.client({ roundTripMs: 100, timeoutMs: 1000 })];
+  let isDone = false;
+  const changing = (async () => {
+    for (let at = 0; !isDone && at < 100; await stage.sleep(30))
+      await (await rival.startWorker([bystander(`other ${at++}`)])).close();
+  })();
+  await stage.sleep(100);
+
+  expect(await codeOf(slow.observers())).toBe("TIMEOUT");
+  isDone = true;
+  await changing;
+});

@@ -37,12 +37,15 @@ export async function oweRuns(island: Island, name: string): Promise<void> {
   const quiet = { lockTtlMs, tuning: { deadCells: Infinity } };
   const [db, exporter] = [await island.open(quiet), await island.open(quiet)];
   const debts = new Debts();
+  const notified = new Set<string>();
   let count = 0;
 
   const process = async (where: Database, wanted: string[]) => {
     const round = `${count++} `;
     const logging = library.observer("log", table, "n", async (tx, { row, value, previous }) => {
       const before = await tx.get(log, round + row, "n");
+      // A weak notification may cause a second run, with no news.
+      if (before && value === previous && notified.has(row)) return;
       tx.set(log, round + row, "n", `${before ?? ""}${row}: ${previous} → ${value}`);
     });
     const worker = await where.startWorker([logging]);
@@ -66,6 +69,7 @@ export async function oweRuns(island: Island, name: string): Promise<void> {
     async notify(at = row()) {
       await db.transaction((tx) => tx.notify(table, at, "n"));
       debts.change(at);
+      notified.add(at);
     },
     async process() {
       await process(db, debts.runs());

@@ -17,6 +17,7 @@ async function dieDuring(island: Island, work: (db: Database) => Promise<unknown
   });
   await Promise.race([work(db).catch((error) => link.cut || Promise.reject(error)), death]);
   link.cut = true;
+  await island.world.time.sleep(20 * island.world.settings.latencyMs);
 }
 
 /** A rebuild of an observer's outputs dies, and then a restore of that state does. Whoever comes next finishes each. */
@@ -56,6 +57,15 @@ export async function finishForTheDead(island: Island, name: string): Promise<vo
 
   const other = new Island(island.world, `${name}.copy`);
   const copy = await other.open(options);
+  if (random.chance(0.3)) {
+    // What a removed observer leaves is no data.
+    const worker = await copy.startWorker([library.observer("gone", mirror, "n", () => {})]);
+    await copy.transaction((tx) => tx.set(mirror, "a", "n", 0));
+    await copy.settled();
+    await worker.close();
+    await copy.removeObserver("gone");
+    await copy.dropTable(mirror);
+  }
   await dieDuring(other, (doomed) => library.restoreBackup(doomed, lines), 24);
   await library.restoreBackup(copy, lines).catch((error) => assert.match(error.message, /not empty/));
   await work(copy, 2);

@@ -10,8 +10,8 @@ import { keepKeepsakes } from "./keepsakes.js";
 import { outlastCollection, readBesideLock } from "./lasting.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
-import { outliveStore, placeTable } from "./moves.js";
-import { loseEveryRun, losePatience } from "./patience.js";
+import { outliveStore, placeTable, shareHotCell } from "./moves.js";
+import { loseEveryRace, loseEveryRun, losePatience, outlastOutage } from "./patience.js";
 import { endHungHandlers, setAside } from "./shifts.js";
 import { damageIndex, damageRecord, resetStore } from "./vandals.js";
 import { pullWatch, watchHeldWriter } from "./watching.js";
@@ -27,11 +27,13 @@ const visits = {
   followRows,
   keepDirectory,
   keepKeepsakes,
+  loseEveryRace,
   loseEveryRun,
   losePatience,
   makeMistakes,
   misdeclare,
   outlastCollection,
+  outlastOutage,
   outliveStore,
   oweRuns,
   placeTable,
@@ -40,6 +42,7 @@ const visits = {
   resetStore,
   runThrong,
   setAside,
+  shareHotCell,
   watchHeldWriter,
   writeToOwnRow,
 };
@@ -57,11 +60,13 @@ export const visitWeights: Record<Visit, number> = {
   followRows: 4,
   keepDirectory: 3,
   keepKeepsakes: 3,
+  loseEveryRace: 1,
   loseEveryRun: 1,
   losePatience: 6,
   makeMistakes: 2,
   misdeclare: 1.5,
   outlastCollection: 4,
+  outlastOutage: 5,
   outliveStore: 1,
   oweRuns: 4,
   placeTable: 3,
@@ -70,6 +75,7 @@ export const visitWeights: Record<Visit, number> = {
   resetStore: 1,
   runThrong: 0.4,
   setAside: 2,
+  shareHotCell: 1,
   watchHeldWriter: 8,
   writeToOwnRow: 2,
 };

@@ -1,7 +1,7 @@
 import { type Cell, cellOfKey, space } from "../../../src/encoding/cell.js";
 import { decodeHead } from "../../../src/encoding/head-record.js";
 import type { Database, OpenOptions } from "../../../src/index.js";
-import type { Page, Store } from "../../../src/store/contract.js";
+import type { Operation, Page, Store } from "../../../src/store/contract.js";
 import { Link } from "../link.js";
 import type { SimulatedStore } from "../store.js";
 import { VirtualProcess } from "../virtual-time.js";
@@ -27,17 +27,24 @@ export class Island {
     this.process = new VirtualProcess(world.time, world.random.integer(0, 2 ** 30));
   }
 
-  async open(options: OpenOptions = {}): Promise<Database> {
+  /** `before` runs ahead of each of its batches, and may delay or fail it. */
+  async open(options: OpenOptions = {}, before?: (batch: readonly Operation[]) => Promise<unknown>): Promise<Database> {
     const { world, name, process } = this;
-    this.links.push(new Link(world, name, process, () => {}));
-    const db = await world.library.open(this.links.at(-1) as Link, {
-      runtime: process,
-      namespace: name,
-      tuning: world.settings.tuning,
-      retentionMs: Infinity,
-      onError: (error) => void this.heard.push(error),
-      ...options,
-    });
+    const link = new Link(world, name, process, () => {});
+    this.links.push(link);
+    const run: Store["run"] = (namespace, batch) =>
+      Promise.resolve(before?.(batch)).then(() => link.run(namespace, batch));
+    const db = await world.library.open(
+      { connect: () => link.connect(), close: link.close, run },
+      {
+        runtime: process,
+        namespace: name,
+        tuning: world.settings.tuning,
+        retentionMs: Infinity,
+        onError: (error) => void this.heard.push(error),
+        ...options,
+      },
+    );
     this.opened.push(db);
     return db;
   }

@@ -57,3 +57,31 @@ export async function outliveStore(island: Island): Promise<void> {
   for (let count = 0; count < 3; count++) assert((await commitMs()) < 100 + 50 * settings.latencyMs, "home is held up");
   delayMs = 0;
 }
+
+/** A transaction that needs a store which hangs holds up a hot cell's other writers only by its lock. */
+export async function shareHotCell(island: Island): Promise<void> {
+  const { library, random, time, settings } = island.world;
+  const [table, far]: Table<{ n: number }>[] = [library.table("t"), library.table("away")];
+  await island.open();
+  const away = island.another("a");
+  let delayMs = 0;
+  const run: Store["run"] = (...call) => time.sleep(delayMs).then(() => away.run(...call));
+  const db = await island.open({ place: { away: { ...away, run } }, commit: "auto" });
+  const add = (isFar: boolean) =>
+    db.transaction(async (tx) => {
+      tx.set(table, "hot", "n", ((await tx.get(table, "hot", "n")) ?? 0) + 1);
+      if (isFar) tx.set(far, "a", "n", 0);
+    });
+  const loop = async () => {
+    for (let count = 0; count < 4; count++) await add(false);
+  };
+  const hot = Promise.all([loop(), loop(), loop(), loop()]);
+  await time.sleep(random.next() * 20 * settings.latencyMs);
+  delayMs = 5000;
+  const spanning = add(true);
+  const isDone = await Promise.race([hot, time.sleep(4000)]);
+  delayMs = 0;
+  assert(isDone || island.lockedCells().length > 0, "a hot cell is held up, though it has no lock");
+  await Promise.all([hot, spanning]);
+  assert.equal(await db.get(table, "hot", "n"), 17);
+}

@@ -82,3 +82,42 @@ export async function loseEveryRun(island: Island): Promise<void> {
     Array(runs).fill("rival"),
   );
 }
+
+/** Calls that meet an outage together, of all calls or of one kind, all outlast it. */
+export async function outlastOutage(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const kind = random.pick(["scan", "get", "increment", undefined]);
+  let untilMs = 0;
+  const db = await island.open({}, async (batch) => {
+    if (time.nowMs < untilMs && batch.some((call) => !kind || call.kind === kind)) throw new Error("injected fault");
+  });
+  await db.transaction((tx) => tx.set(table, "a", "", 0, { ttlMs: random.pick([undefined, 60_000, 60_000]) }));
+  await time.sleep(20 * island.world.settings.latencyMs);
+  island.pass(120_000);
+  untilMs = time.nowMs + random.pick([300, 5000, 15_000]);
+  const names = [random.pick(Object.keys(calls)), random.pick(Object.keys(calls))].filter((name) => name !== "gc");
+  // A reader that cannot start again may find the overdue cell locked by a delete that the outage has cut off.
+  const isExcused = (error: Error) => /could not yet be deleted/.test(error.message) || Promise.reject(error);
+  await Promise.all([...names, ...names].map((name) => calls[name](db, table, {}).catch(isExcused)));
+}
+
+/** A slow client that keeps finding the catalogue changed gives up at its timeout. */
+export async function loseEveryRace(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const rival = await island.open();
+  const register = async (name: string) =>
+    (await rival.startWorker([library.observer(name, table, "", () => {})])).close();
+  await register("first");
+  const onlySwaps = random.chance(0.5);
+  let changes = Infinity;
+  const db = await island.open({ timeoutMs: 500 }, async (batch) => {
+    if (onlySwaps && !batch.some(({ kind }) => kind === "swap")) return;
+    if (changes++ < 30) await Promise.all([register(`${changes}`), time.sleep(100)]);
+  });
+  changes = 0;
+  const code = await codeOf(() => db.removeObserver("first"));
+  assert(changes < 30, `a removal ended in ${code} only once its rival had stopped`);
+  changes = Infinity;
+}

@@ -136,4 +136,9 @@ export const observerBugs: PlantedBug[] = [
     "next && encodeAck(next)",
     "next?.value && encodeAck(next)",
   ]),
+  bug("a catalogue that keeps being replaced is asked for without end", "test/hazards/catalogue.test.ts", [
+    "io/control.ts",
+    "withCatalogue(session, wait)",
+    "withCatalogue(session)",
+  ]),
 ];
