@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Reads, Table, Transaction } from "../../../src/index.js";
+import type { Database, Reads, Table, Transaction } from "../../../src/index.js";
 import type { Person } from "../scenario.js";
 import { collect } from "../tables.js";
 import { codeOf, Island } from "./island.js";
@@ -47,15 +47,23 @@ export async function keepDirectory(island: Island, name: string): Promise<void>
     if (!isTaken) people.set(row, person);
   };
 
+  const writePlainly = (db: Database) => db.transaction((tx) => tx.set(table, "1", "person", { email: "z", tags: [] }));
+
   let db = await island.open();
   let people: People = new Map([["0", { email: undefined, tags: [] }]]);
   await db.transaction((tx) => column.set(tx, "0", people.get("0") as Person));
   const copy = new Island(island.world, `${name}.copy`);
   for (let round = 0; round < 6; round++) {
     if (round === 3) {
-      const lines = await collect(library.exportBackup(db));
+      // Its snapshot counts, whatever is dropped later.
+      await (await db.startWorker([library.observer("idle", table, "none" as "person", () => {})])).close();
+      const backup = library.exportBackup(db);
+      const lines = [(await backup.next()).value, (await backup.next()).value];
+      if (random.chance(0.5)) await db.dropTable(table);
+      lines.push(...(await collect(backup)));
       db = await copy.open();
       await library.restoreBackup(db, lines);
+      assert.equal(await codeOf(() => writePlainly(db)), "INVALID_ARGUMENT");
     }
     people = await db.transaction(async (tx) => {
       const draft = new Map(people);
@@ -70,10 +78,9 @@ export async function keepDirectory(island: Island, name: string): Promise<void>
   }
 
   const other = await copy.open();
-  const writePlainly = () => other.transaction((tx) => tx.set(table, "1", "person", { email: "z", tags: [] }));
-  assert.equal(await codeOf(writePlainly), "INVALID_ARGUMENT");
+  assert.equal(await codeOf(() => writePlainly(other)), "INVALID_ARGUMENT");
   for (const index of Object.keys(keysOf)) assert(await db.dropIndex(table, `person.${index}`));
-  await writePlainly();
+  await writePlainly(other);
   await db.transaction((tx) => agree(tx, new Map()));
   await copy.close();
 }

@@ -25,18 +25,27 @@ export async function finishForTheDead(island: Island, name: string): Promise<vo
   const { library, random } = island.world;
   const [output, mirror]: Table[] = [library.table("output"), library.table("mirror")];
   const input: Table = library.table("input", { indexes: random.chance(0.3) ? { by: ["n"] } : {} });
+  const indexed = random.chance(0.4) ? library.indexedColumn(output, "n", { by: { key: String } }) : undefined;
   const mirroring = library.observer("mirror", output, "n", (tx, { row, value }) =>
     value === undefined ? tx.delete(mirror, row, "n") : tx.set(mirror, row, "n", value),
   );
   const making = (version: number) =>
-    library.observer("make", input, "n", (tx, { row }) => tx.set(output, row + version, "n", version), {
-      version,
-      outputs: [output],
-    });
+    library.observer(
+      "make",
+      input,
+      "n",
+      (tx, { row }) =>
+        indexed ? indexed.set(tx, row + version, version) : tx.set(output, row + version, "n", version),
+      {
+        version,
+        outputs: [output],
+      },
+    );
   const work = async (db: Database, version: number) => {
     const worker = await db.startWorker([making(version), mirroring]);
     await db.settled();
     await worker.close();
+    if (indexed) assert.equal((await db.transaction((tx) => collect(indexed.scan(tx, "by")))).length, 2);
     for (const table of [output, mirror])
       assert.deepEqual(
         (await db.list(table)).rows.map(({ row }) => row),

@@ -7,7 +7,7 @@ import { commitGiant, runThrong } from "./giants.js";
 import { finishForTheDead } from "./heirs.js";
 import { Island } from "./island.js";
 import { keepKeepsakes } from "./keepsakes.js";
-import { outlastCollection, readBesideLock } from "./lasting.js";
+import { outlastCollection, outlastInserts, readBesideLock } from "./lasting.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
 import { outliveStore, placeTable, shareHotCell } from "./moves.js";
@@ -33,6 +33,7 @@ const visits = {
   makeMistakes,
   misdeclare,
   outlastCollection,
+  outlastInserts,
   outlastOutage,
   outliveStore,
   oweRuns,
@@ -66,6 +67,7 @@ export const visitWeights: Record<Visit, number> = {
   makeMistakes: 2,
   misdeclare: 1.5,
   outlastCollection: 4,
+  outlastInserts: 1.5,
   outlastOutage: 5,
   outliveStore: 1,
   oweRuns: 4,

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Reads, Table } from "../../../src/index.js";
+import type { Reads, Table, Transaction } from "../../../src/index.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island } from "./island.js";
 
@@ -65,4 +65,29 @@ export async function readBesideLock(island: Island): Promise<void> {
     await Promise.allSettled(both);
     await tx.rollback();
   }
+}
+
+/** A slow transaction that scans commits in the end, however often a rival inserts. */
+export async function outlastInserts(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const options = { lockTtlMs: 600, tuning: {} };
+  const rival = await island.open(options);
+  const db = await island.open(options);
+  const [everyMs, runMs] = [random.pick([150, 400, 700]), random.pick([700, 1300])];
+  let [runs, isDone] = [0, false];
+  const inserting = (async () => {
+    for (let at = 0; !isDone; await time.sleep(everyMs))
+      await rival.transaction((tx) => tx.set(table, `${at++}`, "", 0));
+  })();
+  const audit = async (tx: Transaction) => {
+    assert(++runs <= 20, "a slow transaction starves");
+    await collect(tx.scan(table));
+    await time.sleep(runMs);
+    tx.set(table, "sum", "", 0);
+  };
+  await db.transaction(audit).finally(() => {
+    isDone = true;
+  });
+  await inserting;
 }

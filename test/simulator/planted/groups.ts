@@ -87,4 +87,9 @@ export const groupBugs: PlantedBug[] = [
     'hasCode(thrown, "COMMIT_UNKNOWN")',
     "false",
   ]),
+  bug("a writer that comes seldom misses the renewal of a reservation", "test/hazards/groups.test.ts", [
+    "contention/reservations.ts",
+    " || this.mayBeRenewed(firstTs)",
+    "",
+  ]),
 ];

@@ -37,4 +37,14 @@ export const recipeBugs: PlantedBug[] = [
     "of computedIndexes(catalogue))",
     "of [])",
   ]),
+  bug("a backup has the computed indexes of a later moment", "test/hazards/recipes.test.ts", [
+    "admin/export.ts",
+    "of computedIndexes(catalogue))",
+    "of computedIndexes(await readControl(session)))",
+  ]),
+  bug("a restore keeps the computed keys of an output that it leaves out", "test/hazards/recipes.test.ts", [
+    "admin/restore.ts",
+    "this.cleared.has(definition.table)",
+    "false",
+  ]),
 ];
