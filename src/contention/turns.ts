@@ -31,6 +31,7 @@ class Queue {
 export class Turn {
   /** Resolves when it has all its cells to itself. */
   readonly granted = new Deferred<void>();
+  isGranted = false;
 
   constructor(
     private readonly all: Map<string, Queue>,
@@ -72,6 +73,7 @@ export class Turn {
       queue.drop(this);
       queue.holder = this;
     }
+    this.isGranted = true;
     this.granted.resolve();
     return true;
   }

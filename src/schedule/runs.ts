@@ -62,7 +62,7 @@ export class Runs {
   }
 
   get joinsGroup(): boolean {
-    return this.losses !== undefined && this.mayJoin && joinsGroup(this.losses);
+    return this.losses !== undefined && this.mayJoin && !this.reservation && joinsGroup(this.losses);
   }
 
   get start(): Start {
@@ -73,7 +73,7 @@ export class Runs {
     return {
       kind,
       firstTs: this.firstTs,
-      hasTurn: this.turn !== undefined,
+      hasTurn: this.turn !== undefined || this.reservation !== undefined,
       horizon: mustNotMeet ? clearOverdue : undefined,
     };
   }
@@ -168,6 +168,8 @@ export class Runs {
     if (losses.count > 1 || losses.cells === 0) await session.sleep(backoffMs(runtime, losses.count, 2, 32));
     if (losses.cells > 0) {
       this.turn ??= turnsOf(client).take(this.cells);
+      // Whoever has the turn may be holding back for our reservation.
+      if (!this.turn.isGranted) this.withdraw();
       await this.turn.awaited(session);
       this.firstTurnAtMs = Math.min(this.firstTurnAtMs, runtime.elapsedMs());
       if (this.spansStores)
@@ -185,7 +187,12 @@ export class Runs {
 
   leave(): void {
     this.leaveTurn();
+    this.withdraw();
+  }
+
+  private withdraw(): void {
     if (this.reservation) reservationsOf(this.client).withdraw(this.reservation);
+    this.reservation = undefined;
   }
 
   private leaveTurn(): void {

@@ -36,7 +36,7 @@ export interface Start {
   readonly kind: "light" | "firm" | "last";
   /** Of the transaction's first attempt, if this is a rerun. */
   readonly firstTs?: Timestamp | undefined;
-  /** The transaction has its turn at some cells, and must not wait for another. */
+  /** The transaction has its turn at some cells, or a reservation, and so must not wait for a turn. */
   readonly hasTurn?: boolean;
   readonly horizon?: HorizonSource;
 }

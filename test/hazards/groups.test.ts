@@ -5,7 +5,7 @@ import { reservationKey } from "../../src/encoding/keys.js";
 import { balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { addTo, balance, balanceNow, bank, write } from "./bank.js";
 
-import { atomicScene, lockTtlMs, type Stage } from "./stage.js";
+import { atomicScene, everyScene, lockTtlMs, type Stage } from "./stage.js";
 
 async function deposit(tx: Transaction) {
   write(tx, { wang: ((await balance(tx, "wang")) as number) + 1 });
@@ -153,4 +153,23 @@ atomicScene("a slow transaction's reservation outlives a renewal that is lost", 
   void slow.wire.intercept((call) => call.kind === "swap" && call.row === reservationKey.row).fail();
 
   expect(await slowAudit(stage, slow.db, 150)).toEqual(undisturbed);
+});
+
+everyScene("a rerun does not queue behind a writer that holds back for its reservation", async (stage) => {
+  const db = await bank(stage);
+  const slow = db.transaction(async (tx) => {
+    await balance(tx, "wang");
+    write(tx, { li: 0 });
+    await tx.flush();
+    await stage.sleep(1000);
+    write(tx, { wang: 0 });
+  });
+  // A new client has yet to hear of the reservation, and so spoils the second run too.
+  for (const waitMs of [500, 1000]) {
+    await stage.sleep(waitMs);
+    await setBalances(await stage.client(), { wang: waitMs });
+  }
+  const quick = db.transaction((tx) => addTo(tx, "wang", 1));
+
+  expect(await stage.msTaken(() => Promise.all([slow, quick]))).toBeLessThan(2500);
 });

@@ -122,7 +122,8 @@ export class Client {
         const isExcused = this.link.cut || (this.gone && (error as { code?: string }).code === "CLOSED");
         const { time, calmAtMs, settings } = this.world;
         // No fault explains a failure that comes so long after the last, and after the locks that it left have expired.
-        const isOverdue = time.nowMs - Math.max(startedMs, calmAtMs) > 2000 + 2 * settings.lockTtlMs;
+        const isOverdue =
+          time.nowMs - Math.max(startedMs, calmAtMs, this.workload.loans.lastHoldEndMs) > 2000 + 2 * settings.lockTtlMs;
         if (!isExcused && ((isOverdue && error.code === "TIMEOUT") || !isExpected(error))) this.world.fail(error);
       },
     );

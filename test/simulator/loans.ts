@@ -116,6 +116,11 @@ export class Loans {
     }
   }
 
+  /** Whoever waits for a row until then may rightly time out. */
+  get lastHoldEndMs(): number {
+    return Math.max(...Object.values(this.heldUntilMs));
+  }
+
   private get clocksAgree(): boolean {
     return !this.world.skewed || Boolean(this.world.settings.optional?.includes("time"));
   }

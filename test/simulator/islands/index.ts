@@ -7,7 +7,7 @@ import { commitGiant, runThrong } from "./giants.js";
 import { finishForTheDead } from "./heirs.js";
 import { Island } from "./island.js";
 import { keepKeepsakes } from "./keepsakes.js";
-import { outlastCollection, outlastInserts, readBesideLock } from "./lasting.js";
+import { outlastCollection, outlastInserts, readBesideLock, shareWithSlow } from "./lasting.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
 import { outliveStore, placeTable, shareHotCell } from "./moves.js";
@@ -44,6 +44,7 @@ const visits = {
   runThrong,
   setAside,
   shareHotCell,
+  shareWithSlow,
   watchHeldWriter,
   writeToOwnRow,
 };
@@ -62,13 +63,13 @@ export const visitWeights: Record<Visit, number> = {
   keepDirectory: 3,
   keepKeepsakes: 3,
   loseEveryRace: 1,
-  loseEveryRun: 1,
+  loseEveryRun: 1.5,
   losePatience: 6,
   makeMistakes: 2,
   misdeclare: 1.5,
   outlastCollection: 4,
   outlastInserts: 1.5,
-  outlastOutage: 5,
+  outlastOutage: 7,
   outliveStore: 1,
   oweRuns: 4,
   placeTable: 3,
@@ -78,6 +79,7 @@ export const visitWeights: Record<Visit, number> = {
   runThrong: 0.4,
   setAside: 2,
   shareHotCell: 1,
+  shareWithSlow: 2,
   watchHeldWriter: 8,
   writeToOwnRow: 2,
 };

@@ -91,3 +91,32 @@ export async function outlastInserts(island: Island): Promise<void> {
   });
   await inserting;
 }
+
+/** A slow transaction loses some runs, while its own client has a quick one at the same cell. Neither stands idle. */
+export async function shareWithSlow(island: Island): Promise<void> {
+  const { library, random, time, settings } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.open({ tuning: {} });
+  const [flushes, startedMs] = [random.chance(0.7), time.nowMs];
+  const add = async (tx: Transaction) => tx.set(table, "a", "", Number((await tx.get(table, "a", "")) ?? 0) + 1);
+  let runs = 0;
+  const work = [
+    db.transaction(async (tx) => {
+      runs++;
+      await tx.get(table, "a", "");
+      tx.set(table, "b", "", 0);
+      if (flushes) await tx.flush();
+      await time.sleep(1000);
+      await add(tx);
+    }),
+  ];
+  for (let count = 0; count < 3; count++) {
+    await time.sleep(random.pick([300, 700, 1000]));
+    const client = random.chance(0.3) ? db : await island.open({ tuning: {} });
+    work.push(client.transaction((tx) => tx.set(table, "a", "", 0)));
+    if (random.chance(0.5)) work.push(db.transaction(add));
+  }
+  await Promise.all(work);
+  const idleMs = time.nowMs - startedMs - Math.max(3, runs) * 1000;
+  assert(idleMs < 1500 + 300 * settings.latencyMs, `nothing happened for ${idleMs} ms`);
+}
