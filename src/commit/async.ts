@@ -1,3 +1,4 @@
+import { lostLock } from "../contention/conflict.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import { committed } from "../resolve/finish.js";
@@ -13,9 +14,12 @@ import type { Committed, Work } from "./work.js";
 export async function commitAsync(work: Work): Promise<Committed> {
   const { session, locks } = work;
   const sent = session.watchSwaps();
+  const { catalogueId } = session.client.control.latest;
   try {
     const stamp = await session.telemetry.time("prewrite", prewriteThenStamp(work, work.mutations, "async"));
     await checkAndNotify(work, stamp);
+    // Recovery may have rolled us back for lacking an index which has been dropped since.
+    if (stamp.control.catalogueId !== catalogueId) return await commitBeforeAcknowledging(work, stamp.commitTs);
     session.telemetry.count("asyncCommits");
     return { commitTs: undefined, finish: (later) => finishAsync(later, locks, stamp.commitTs) };
   } catch (error) {
@@ -26,6 +30,14 @@ export async function commitAsync(work: Work): Promise<Committed> {
     session.telemetry.count("asyncCommits");
     return { commitTs: undefined, finish: (later) => locks.commitSecondaries(later, outcome) };
   }
+}
+
+async function commitBeforeAcknowledging({ session, locks }: Work, commitTs: Timestamp): Promise<Committed> {
+  const own = committed({ commitTs, recovered: false });
+  const fate = await session.telemetry.time("commit-point", commitPrimary(session, locks, own));
+  if (fate !== "committed") throw lostLock(locks.name.primary);
+  session.telemetry.count("asyncCommits");
+  return { commitTs: undefined, finish: (later) => locks.commitSecondaries(later, own) };
 }
 
 async function finishAsync(session: Session, locks: Locks, commitTs: Timestamp): Promise<void> {

@@ -369,3 +369,22 @@ scene("a build that meets a key which is too long holds no writer to its index",
 
   expect(await codeOf(put(db, "b", { city }))).toBe("ok");
 });
+
+scene("an async commit that recovery refused is not acknowledged once the index is dropped", async (stage) => {
+  const [db, late] = [await stage.client(), await stage.actor({ commit: "async" })];
+  const tx = await late.db.begin();
+  tx.set(plain, "li", "city", "Oslo");
+  const prewrite = late.wire.intercept(locking("li"));
+  const commit = codeOf(tx.commit());
+  await prewrite.arrived;
+  late.process.freeze();
+  await db.ensureIndexes(byCity);
+  await prewrite.land();
+  expect((await db.list(plain)).rows).toEqual([]);
+  await db.dropIndex(plain, "byCity");
+
+  late.process.thaw();
+  await prewrite.release();
+
+  expect([await commit, await db.get(plain, "li", "city")]).toEqual(["CONFLICT", undefined]);
+});

@@ -75,6 +75,16 @@ export async function finishForTheDead(island: Island, name: string): Promise<vo
     await copy.removeObserver("gone");
     await copy.dropTable(mirror);
   }
+  const own: Table = library.table("own", { indexes: { by: ["n"] } });
+  if (random.chance(0.5)) {
+    // One that fails takes back only what it made.
+    await copy.ensureIndexes(own);
+    await assert.rejects(library.restoreBackup(copy, lines.slice(0, -1)), /truncated/);
+    assert.deepEqual(
+      (await library.listIndexes(copy)).map(({ table }) => table),
+      ["own"],
+    );
+  }
   await dieDuring(other, (doomed) => library.restoreBackup(doomed, lines), 24);
   await library.restoreBackup(copy, lines).catch((error) => assert.match(error.message, /not empty/));
   await work(copy, 2);

@@ -5,6 +5,7 @@ import { keepDirectory } from "./directory.js";
 import { writeToOwnRow } from "./echoes.js";
 import { commitGiant, runThrong } from "./giants.js";
 import { finishForTheDead } from "./heirs.js";
+import { interruptCommit } from "./interludes.js";
 import { Island } from "./island.js";
 import { keepKeepsakes } from "./keepsakes.js";
 import { outlastCollection, outlastInserts, readBesideLock, shareWithSlow } from "./lasting.js";
@@ -25,6 +26,7 @@ const visits = {
   finishForTheDead,
   followMap,
   followRows,
+  interruptCommit,
   keepDirectory,
   keepKeepsakes,
   loseEveryRace,
@@ -60,6 +62,7 @@ export const visitWeights: Record<Visit, number> = {
   finishForTheDead: 3,
   followMap: 4,
   followRows: 4,
+  interruptCommit: 4,
   keepDirectory: 3,
   keepKeepsakes: 3,
   loseEveryRace: 1,

@@ -76,4 +76,9 @@ export const indexBugs: PlantedBug[] = [
     "upkeep.use(index)",
   ]),
   bug("a dropped index is still read", scenes, ["transaction/list-index.ts", "if (isDropped)", "if (false)"]),
+  bug(
+    "an async commit is acknowledged though recovery refused it for an index since dropped",
+    "test/hazards/indexes.test.ts",
+    ["commit/async.ts", "stamp.control.catalogueId !== catalogueId", "false"],
+  ),
 ];
