@@ -10,7 +10,7 @@ import { readControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import { type Head, newestTs, type Timestamp, type Write, writeAt } from "../protocol/head.js";
 import type { Key, StoredRecord } from "../store/contract.js";
-import { bytesOf } from "./versions.js";
+import { belowLock, bytesOf } from "./versions.js";
 
 /**
  * Verifies cells while others write and collect. Something missing is damage only if a safe point that is read
@@ -58,7 +58,7 @@ export class CellChecker {
     const verify = async (writes: readonly Write[]): Promise<void> => {
       for (const write of writes) {
         if (write.change.kind === "lock" || write.commitTs >= fromTs || isComplete()) continue;
-        await this.value(cell, write, Math.min(this.sinceTs, fromTs - 1));
+        await this.value(cell, write, belowLock(head, Math.min(this.sinceTs, fromTs - 1)));
         fromTs = write.commitTs;
       }
     };

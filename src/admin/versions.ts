@@ -48,7 +48,7 @@ async function* versionsOf(session: Session, stored: StoredHead, safePoint: Time
     const { commitTs, startTs, change } = write;
     let bytes: Uint8Array | undefined;
     try {
-      bytes = await bytesOf(session, stored.cell, write, Math.max(commitTs, safePoint));
+      bytes = await bytesOf(session, stored.cell, write, belowLock(stored.head, Math.max(commitTs, safePoint)));
     } catch (error) {
       if (hasCode(error, "SNAPSHOT_TOO_OLD")) return;
       throw error;
@@ -63,6 +63,11 @@ async function* versionsOf(session: Session, stored: StoredHead, safePoint: Time
     // What lies below may have gaps.
     if (commitTs <= session.client.control.latest.safePoint) return;
   }
+}
+
+/** A lock may have committed below `ts`, and the versions under it may then be collected. */
+export function belowLock({ lock }: Head, ts: Timestamp): Timestamp {
+  return Math.min(ts, lock?.startTs ?? Infinity);
 }
 
 /** The encoded value of a put that a snapshot at `readerTs` sees. */

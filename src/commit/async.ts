@@ -1,4 +1,5 @@
 import { lostLock } from "../contention/conflict.js";
+import { missesIndex } from "../encoding/index-cells.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import { committed } from "../resolve/finish.js";
@@ -18,8 +19,10 @@ export async function commitAsync(work: Work): Promise<Committed> {
   try {
     const stamp = await session.telemetry.time("prewrite", prewriteThenStamp(work, work.mutations, "async"));
     await checkAndNotify(work, stamp);
-    // Recovery may have rolled us back for lacking an index which has been dropped since.
-    if (stamp.control.catalogueId !== catalogueId) return await commitBeforeAcknowledging(work, stamp.commitTs);
+    // Recovery rolls us back for lacking an index's entries, and may have done so for one that has been dropped since.
+    const mayBeRefused =
+      stamp.control.catalogueId !== catalogueId || missesIndex(stamp.control.indexes, locks.recentCells);
+    if (mayBeRefused) return await commitBeforeAcknowledging(work, stamp.commitTs);
     session.telemetry.count("asyncCommits");
     return { commitTs: undefined, finish: (later) => finishAsync(later, locks, stamp.commitTs) };
   } catch (error) {

@@ -169,8 +169,8 @@ export class Runs {
     if (losses.cells > 0) {
       this.turn ??= turnsOf(client).take(this.cells);
       // Whoever has the turn may be holding back for our reservation.
-      if (!this.turn.isGranted) this.withdraw();
-      await this.turn.awaited(session);
+      if (this.reservation && !this.turn.isGranted) this.leaveTurn();
+      await this.turn?.awaited(session);
       this.firstTurnAtMs = Math.min(this.firstTurnAtMs, runtime.elapsedMs());
       if (this.spansStores)
         this.cancelTurnLimit ??= runtime.timer(limits.stalledMs + 3 * losses.tookMs, "background", () =>
@@ -187,12 +187,7 @@ export class Runs {
 
   leave(): void {
     this.leaveTurn();
-    this.withdraw();
-  }
-
-  private withdraw(): void {
     if (this.reservation) reservationsOf(this.client).withdraw(this.reservation);
-    this.reservation = undefined;
   }
 
   private leaveTurn(): void {
@@ -213,7 +208,7 @@ export class Runs {
       const locked = draft instanceof Attempt && !draft.takesLocks ? draft.locks.primary : undefined;
       if (locked) draft.doom(conflict(locked, "was locked for a rerun whose function then took too long"));
     };
-    const cancel = this.turn && this.client.runtime.timer(tenureMs(losses), "background", evict);
+    const cancel = this.start.hasTurn ? this.client.runtime.timer(tenureMs(losses), "background", evict) : undefined;
     const owns = (cell: Cell): boolean =>
       this.cells.some((own) => own.is(cell)) || (this.needs?.includes(cell) ?? false);
     try {

@@ -1,7 +1,8 @@
+import { cellHistory, check } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { codeOf, collect, things } from "../suite/site.js";
-import { doing, locking } from "./calls.js";
-import { scene } from "./stage.js";
+import { doing, locking, unlocking } from "./calls.js";
+import { deadAfterMs, scene } from "./stage.js";
 
 const long = (letter: string) => letter.repeat(5000);
 
@@ -45,4 +46,21 @@ scene("a long value is not collected while its lock is on the way", async (stage
 
   expect(await commit).toBe("ok");
   expect(await other.transaction((tx) => tx.get(things, "long", "text"))).toBe(long("a"));
+});
+
+scene("a long value that is collected from under a committed lock is no damage", async (stage) => {
+  const [db, owner, operator] = [await stage.client(), await stage.actor(), await stage.actor()];
+  await db.transaction((tx) => tx.set(things, "long", "text", long("a")));
+  void owner.db.transaction((tx) => ["first", "long"].map((row) => tx.set(things, row, "text", "short")));
+  await owner.die("before", unlocking("long"));
+  await stage.sleep(deadAfterMs);
+  const { versions } = await cellHistory(db, { table: things.name, row: "long", column: "text" });
+  const value = operator.wire.intercept(doing("get", "data"));
+  const checking = check(operator.db);
+  await value.arrived;
+
+  await db.gc({ keepMs: 0 });
+  await value.release();
+
+  expect([(await checking).messages, await collect(versions)]).toEqual([[], []]);
 });

@@ -130,4 +130,9 @@ export const collectionBugs: PlantedBug[] = [
     "if (!observer) return true;",
     "if (!observer) return false;",
   ]),
+  bug("check takes a long value that was collected from under a lock for lost", "test/hazards/long-values.test.ts", [
+    "admin/versions.ts",
+    "Math.min(ts, lock?.startTs ?? Infinity)",
+    "ts",
+  ]),
 ];

@@ -92,9 +92,9 @@ export const groupBugs: PlantedBug[] = [
     " || this.mayBeRenewed(firstTs)",
     "",
   ]),
-  bug(
-    "a rerun keeps its reservation while it queues behind those who hold back for it",
-    "test/hazards/groups.test.ts",
-    ["schedule/runs.ts", "!this.turn.isGranted", "false"],
-  ),
+  bug("a rerun queues behind those who hold back for its reservation", "test/hazards/groups.test.ts", [
+    "schedule/runs.ts",
+    "!this.turn.isGranted",
+    "false",
+  ]),
 ];
