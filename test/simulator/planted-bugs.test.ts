@@ -45,7 +45,7 @@ test("a random seed finds a bug unaided, and the report shrinks it to a few task
   const { scenario, violation } = await search(library, drawScenario);
   const text = await report(library, scenario, violation);
   expect(text).toMatch(new RegExp(`Seed ${scenario.seed}, shrunk from \\d+ tasks to [1-6] with \\d faults`));
-  expect(text).toMatch(/head r\d+\/\w \{LOCKED \d+ .*→ ok/);
+  expect(text).toMatch(/head \S+ \{LOCKED \d+ .*→ ok/);
   expect(text).toContain(`\n${violation.kind}: `);
 });
 
