@@ -216,7 +216,7 @@ export class Loans {
     const { world } = this;
     for (const row of rows) {
       const [newest] = this.versionsOf(row);
-      if (!newest) continue;
+      if (!newest || world.referee?.book.placed(cellAt("loans", row, "loan")).head.lock) continue;
       const dueMs = Math.max(deadlineOf(newest.change) - epochMs, this.heldUntilMs[row], this.committedMs(newest));
       if (world.time.nowMs > dueMs + sweptWithinMs) world.violate("expiry", `nobody deleted ${row} in time`);
     }
