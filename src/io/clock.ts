@@ -3,7 +3,7 @@ import type { Time } from "../store/contract.js";
 
 /** A session, as the clock needs it. */
 interface Asker {
-  readonly client: { readonly hasClock: boolean; readonly runtime: Runtime };
+  readonly client: { readonly hasClock: boolean; readonly lockTtlMs: number; readonly runtime: Runtime };
   share(operation: Time): Promise<number>;
 }
 
@@ -23,8 +23,12 @@ export function storeTimeMs(session: Asker): number | Promise<number> {
   const reading = readings.get(client);
   const sinceMs = runtime.elapsedMs() - (reading?.elapsedMs ?? -Infinity);
   if (reading && sinceMs < readingMs) return reading.storeMs + sinceMs;
+  const askedMs = runtime.elapsedMs();
   return session.share(readTime).then((storeMs) => {
-    readings.set(client, { storeMs, elapsedMs: runtime.elapsedMs() });
+    const elapsedMs = runtime.elapsedMs();
+    // A reading lags by as much as its reply was late, and a lease that is dated by it would look lapsed. So ask again.
+    if (elapsedMs - askedMs >= client.lockTtlMs) return session.share(readTime);
+    readings.set(client, { storeMs, elapsedMs });
     return storeMs;
   });
 }

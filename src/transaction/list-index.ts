@@ -1,6 +1,7 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import { compareText, prefixEnd, successor } from "../base/text-order.js";
 import { headRow, quote } from "../encoding/cell.js";
+import type { Control } from "../encoding/control-record.js";
 import { describeIndex, entryTable, isWholeAt, type StoredIndex } from "../encoding/index-cells.js";
 import { scanWholeRow } from "../encoding/keys.js";
 import { leadingParts } from "../encoding/ordered-key.js";
@@ -47,7 +48,7 @@ export async function listIndex(
   const listed = await readPage(source, view, index, query, looksAhead);
   // A scan is followed by a look at the control record, so this is no older than the snapshot.
   const { control } = session.client;
-  const isDropped = !includes((control.isWhole ? control.latest : await readControl(session)).indexes, index);
+  const isDropped = !includes((control.isWhole ? control.latest : await readCatalogue(source)).indexes, index);
   if (isDropped) return listIndex(source, table, options, looksAhead);
   const isWhole = view.pages.every(({ ts }) => isWholeAt(index, ts));
   source.indexesRead?.add(isWhole ? index : { ...index, id: undefined });
@@ -58,16 +59,21 @@ export async function listIndex(
   );
 }
 
-async function builtIndex(
-  { session, indexesRead }: IndexSource,
-  table: Table<object>,
-  name: string,
-): Promise<StoredIndex> {
+/** As with a read of a cell, nothing that a watch's function makes of a failure may stand. */
+function readCatalogue({ session, indexesRead }: IndexSource): Promise<Control> {
+  return readControl(session).catch((error) => {
+    if (indexesRead) session.doom(error);
+    throw error;
+  });
+}
+
+async function builtIndex(source: IndexSource, table: Table<object>, name: string): Promise<StoredIndex> {
+  const { session, indexesRead } = source;
   if (typeof name !== "string") throw invalid("The name of an index must be a string.");
   const declared = definitionsOf(table).find((each) => each.name === name);
   const known = named(session.client.control.latest, table.name, name);
   if (known?.state === "ready" && (!declared || isAlike(known, declared))) return known;
-  const control = await readControl(session);
+  const control = await readCatalogue(source);
   const index = named(control, table.name, name);
   if (index?.state === "ready" && (!declared || isAlike(index, declared))) return index;
   indexesRead?.add({ table: table.name, name, id: readyId(index) });

@@ -72,3 +72,22 @@ everyScene("a first run that lasts keeps its snapshot through a collection", asy
 
   expect(seen).toEqual([undefined, 1]);
 });
+
+atomicScene("a late reading of the store's clock does not date the leases that follow", async (stage) => {
+  const [db, late] = [await stage.client(), await stage.actor()];
+  await db.transaction((tx) => tx.set(t, "r", "n", 1));
+  await stage.sleep(60_000);
+  const clock = late.wire.intercept((call) => call.kind === "time");
+  const first = late.db.snapshot();
+  await clock.land();
+  await stage.sleep(3 * lockTtlMs + 100);
+  await clock.release();
+  await (await first).close();
+
+  const snapshot = await late.db.snapshot();
+  await db.transaction((tx) => tx.set(t, "r", "n", 2));
+  await stage.sleep(300);
+  await db.gc({ keepMs: 0 });
+
+  expect(await snapshot.get(t, "r", "n")).toBe(1);
+});

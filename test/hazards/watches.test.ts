@@ -1,5 +1,6 @@
 import { type Database, DuplicateKeyError, type Reads, table, type WaitOptions } from "percolator-kv";
 import { expect } from "vitest";
+import { catalogueRow } from "../../src/encoding/keys.js";
 import { getControl } from "../../src/io/known-control.js";
 import { accounts, balancesIn, codeOf, collect, setBalances } from "../suite/site.js";
 import { after, balance, bank, before, write, writing } from "./bank.js";
@@ -275,4 +276,17 @@ scene("a watch sees a commit that heard of no listener, and overtook its first r
   await stage.sleep(1000);
 
   expect(follower.results.at(-1)).toBe(70);
+});
+
+scene("a watch ends with a failure to read the catalogue, though its function catches that", async (stage) => {
+  const { db, wire } = await stage.actor();
+  const indexed = table("users", { indexes: { byCity: ["city"] } });
+  await (await stage.client()).ensureIndexes(indexed);
+  wire.refuses = (call) => call.kind === "get" && call.row === catalogueRow;
+
+  const watch = db.watch((reads) => reads.list(indexed, { index: "byCity" }).catch(() => "nothing"), {
+    timeoutMs: 500,
+  });
+
+  await expect(watch.next()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
 });
