@@ -239,12 +239,12 @@ for (const [commit, late, survivors] of [
 }
 
 atomicScene("a collector that heard the store's time late does not take new history for old", async (stage) => {
-  const options = { retentionMs: 6000 };
+  const options = { retentionMs: 2000 };
   const db = await bank(stage);
   const slow = await stage.actor(options);
   const time = slow.wire.intercept((call) => call.kind === "time");
   await time.land();
-  await stage.sleep(8000);
+  await stage.sleep(2700);
   const first = await db.snapshot();
   await first.close();
   await setBalances(db, { wang: 1 });
