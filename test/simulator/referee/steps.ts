@@ -52,6 +52,7 @@ export class OnePhaseSteps {
       const page = book.pageOf(cellOfKey(guard), true);
       if (page.head.lock) book.foul(page, "was relied on in one phase, though it was locked");
     }
+    book.writes++;
     commitPoint(book, transaction, write, origin);
     for (const { page, head } of heads) headSwapped(book, page, head, origin);
   }
