@@ -4,14 +4,15 @@ import { type Cell, cellOfKey, headRow } from "../encoding/cell.js";
 import { decodeHead } from "../encoding/head-record.js";
 import { indexOfTable } from "../encoding/index-cells.js";
 import { observerOfAckTable, scanRows } from "../encoding/keys.js";
+import { spansStores } from "../encoding/placement.js";
 import { currentControl } from "../io/control.js";
 import { acceptHead, readHeads, type StoredHead, tablesWithHeads } from "../io/heads.js";
-import { requireEveryPlace } from "../io/placed.js";
+import { requireEveryPlace, requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { type Head, isPut, writeAt } from "../protocol/head.js";
 import type { Reader, Version, VersionPage } from "../read/reader.js";
 import type { Key, Scan, ScanRow } from "../store/contract.js";
-import { scanAfter } from "../store/key-range.js";
+import { keyRange, scanAfter } from "../store/key-range.js";
 import { sessionOf } from "./session.js";
 
 /** The tables in which some cell has a value, or a lock that would give it one, in order. It writes nothing. */
@@ -40,6 +41,9 @@ export async function surveyHeads(
   scan: Scan | ScanRow,
 ): Promise<{ heads: (StoredHead | DamagedHead)[]; edge: Key | undefined }> {
   const { records, more } = await session.call(scan);
+  const control = await currentControl(session);
+  if (scan.kind === "scan" && spansStores(scan)) requireEveryPlace(session, control);
+  else requirePlace(session, control, cellOfKey(keyRange(scan).start));
   const heads: (StoredHead | DamagedHead)[] = [];
   for (const record of records) {
     const cell = cellOfKey(record);

@@ -46,7 +46,7 @@ async function route(session: Session, places: Places, { placements, identity }:
   const stores = placements.map(({ table, store: id }) => {
     const target = places.get(table);
     if (!target) throw placedElsewhere(table);
-    const store = new PlacedStore({ ...target, table }, id, identity as string, Math.floor(runtime.random() * 1024));
+    const store = new PlacedStore({ ...target, table }, id, identity as string, runtime);
     if (!batchers.has(id)) batchers.set(id, new Batcher(store, target.namespace, false, runtime));
     return store;
   });

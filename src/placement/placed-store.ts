@@ -1,7 +1,8 @@
 import { invalid, isError, PercolatorError, WriteRefused } from "../base/errors.js";
+import type { Runtime } from "../base/runtime.js";
 import { cellOfKey, describeCell, keyOverheadBytes, quote, space } from "../encoding/cell.js";
 import { homeStore, isLibraryTable } from "../encoding/placement.js";
-import { storeFailure } from "../io/batcher.js";
+import { requestTimeoutMs, storeFailure } from "../io/batcher.js";
 import { getControl } from "../io/known-control.js";
 import type { Answer, ConnectOptions, Operation, Store, StoredRecord, StoreTraits } from "../store/contract.js";
 import { getCopy, readMark } from "./mark.js";
@@ -18,10 +19,14 @@ type Results = (Answer | Error)[];
 
 /**
  * A store that answers only while it is the one that the catalogue names. It connects when it is first used, and again
- * after a failure, so a client can open while it is down.
+ * after a failure or a silence, so a client can open while it is down.
  */
 export class PlacedStore implements Pick<Store, "run"> {
+  /** Known once it is verified. */
+  private traits: StoreTraits | undefined;
   private connecting: Promise<StoreTraits> | undefined;
+  /** When the try under way counts as lost. */
+  private lostAtMs = 0;
   private loss: PercolatorError | undefined;
   private turn: number;
 
@@ -30,22 +35,31 @@ export class PlacedStore implements Pick<Store, "run"> {
     private readonly target: Target,
     private readonly identity: string,
     private readonly database: string,
-    firstTurn: number,
+    private readonly runtime: Runtime,
   ) {
-    this.turn = firstTurn;
+    this.turn = Math.floor(runtime.random() * 1024);
   }
 
   /** Connects, and throws unless it is the right store. */
   verified(): Promise<StoreTraits> {
-    this.connecting ??= this.connect().catch((error) => {
-      this.connecting = undefined;
-      throw aboutStoreOf(this.target.table, error);
-    });
+    const nowMs = this.runtime.elapsedMs();
+    if (this.connecting && nowMs < this.lostAtMs) return this.connecting;
+    this.lostAtMs = nowMs + requestTimeoutMs;
+    this.connecting = this.connect().then(
+      (traits) => {
+        this.traits = traits;
+        return traits;
+      },
+      (error) => {
+        this.connecting = undefined;
+        throw aboutStoreOf(this.target.table, error);
+      },
+    );
     return this.connecting;
   }
 
   async run(namespace: string, operations: readonly Operation[]): Promise<Results> {
-    const { ordered, maxKeyBytes } = await this.verified();
+    const { ordered, maxKeyBytes } = this.traits ?? (await this.verified());
     const refusals = operations.map((operation) => tooLong(operation, maxKeyBytes));
     const sent = operations.filter((_, at) => !refusals[at]);
     const answers = await this.runMarked(namespace, sent);

@@ -1,5 +1,5 @@
 import { table } from "percolator-kv";
-import { check } from "percolator-kv/admin";
+import { check, inspectCells } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { remove } from "../hazards/bank.js";
 import { doing } from "../hazards/calls.js";
@@ -28,13 +28,14 @@ everyScene("an index lies with its table, and a client with an old map neither b
   expect(await check(db)).toMatchObject({ faults: 0 });
 });
 
-everyScene("db.get does not take a table that was placed meanwhile for empty", async (home) => {
-  const stale = await home.client();
+everyScene("db.get and inspectCells do not take a table that was placed meanwhile for empty", async (home) => {
+  const [stale, operator] = [await home.client(), await home.client()];
   const { db } = await placed(home, { orders: home.another() });
   await db.transaction((tx) => buy(tx, 30));
 
   expect(await amount(db)).toBe(30);
   await expect(amount(stale)).rejects.toMatchObject(naming("orders"));
+  await expect(inspectCells(operator, "orders")).rejects.toMatchObject(naming("orders"));
 });
 
 scene("a client with an old map does not bury the ack of a delete that it cannot see", async (home) => {

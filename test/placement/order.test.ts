@@ -142,6 +142,20 @@ everyScene("a store that is down holds up neither open, other tables, their obse
   expect(await home.msTaken(() => db.close())).toBeLessThan(5000);
 });
 
+scene("a store that never answered while the client opened is used once it does", async (home) => {
+  const away = home.another();
+  const first = await placed(home, { orders: away });
+  await first.db.transaction((tx) => buy(tx, 1));
+  await first.db.close();
+  const { run } = away.store;
+  away.store.run = () => new Promise(() => {});
+  const { db } = await placed(home, { orders: away });
+
+  away.store.run = run;
+
+  expect(await amount(db)).toBe(1);
+});
+
 scene("a collector that is stuck on a store stops pacing the writers at home", async (home) => {
   const away = home.another();
   const { db } = await placed(home, { orders: away }, { retentionMs: 1000, tuning: { pageRecords: 2 } });

@@ -61,4 +61,14 @@ export const placementBugs: PlantedBug[] = [
     '{ from, to }, "force")',
     '{ from, to }, "leave")',
   ]),
+  bug("stores: an old map shows a placed table's cells as none", "test/placement/features.test.ts", [
+    "admin/tables.ts",
+    "else requirePlace(session, control, cellOfKey(keyRange(scan).start));",
+    "",
+  ]),
+  bug("stores: a first call that is never answered is waited for for ever", "test/placement/order.test.ts", [
+    "placement/placed-store.ts",
+    "this.connecting && nowMs < this.lostAtMs",
+    "this.connecting",
+  ]),
 ];
