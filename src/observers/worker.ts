@@ -39,7 +39,8 @@ export class Worker implements AsyncDisposable {
   readonly #feeds = new Map<string, Feed>();
   #lookout: Lookout | undefined;
   #running: Promise<unknown> = Promise.resolve();
-  #revision: Revision | undefined;
+  /** Of our record, once the last write of it has ended. */
+  #revision: Promise<Revision | undefined> = Promise.resolve(undefined);
   #cancelRenewal: (() => void) | undefined;
   #closing: Promise<void> | undefined;
   readonly #onClosed: () => void;
@@ -115,11 +116,12 @@ export class Worker implements AsyncDisposable {
     await atMost(client.runtime, graceMs, this.#running);
     for (const feed of this.#feeds.values()) feed.cancel();
     this.#session.cancel(databaseClosed);
-    const revision = this.#revision;
-    if (revision !== undefined) {
-      const leaving = client.batcher.ask({ kind: "remove", row: workersRow, column: this.#name, expected: revision });
-      await atMost(client.runtime, renewalMs(client), leaving);
-    }
+    // A record that stayed would keep our share from the other workers until it lapsed.
+    const leaving = this.#revision.then(async (expected) => {
+      if (expected !== undefined)
+        await client.batcher.ask({ kind: "remove", row: workersRow, column: this.#name, expected });
+    });
+    await atMost(client.runtime, renewalMs(client), leaving);
     this.#onClosed();
   }
 
@@ -127,17 +129,17 @@ export class Worker implements AsyncDisposable {
   async #announce(session: Session): Promise<void> {
     const { lockTtlMs } = this.#client;
     const wallMs = await storeTimeMs(session);
+    if (this.#closing) return;
     const troubles = [...this.#feeds].flatMap(([id, feed]) => {
       const trouble = feed.checkHealth();
       return trouble === undefined ? [] : [[id, trouble.slice(0, maxTroubleLength)] as const];
     });
     const paused = [...this.#feeds].filter(([, feed]) => feed.isPaused).map(([id]) => id);
     const body: WorkerReport = { observers: [...this.#feeds.keys()], paused, troubles: troubles.slice(0, maxTroubles) };
-    const [revision, workers] = await Promise.all([
-      session.call(putPresence(workersRow, this.#name, { wallMs, lifeMs: lockTtlMs, body })),
-      whoIsPresent<WorkerReport>(session, workersRow),
-    ]);
-    this.#revision = revision;
+    const earlier = this.#revision;
+    const putting = session.call(putPresence(workersRow, this.#name, { wallMs, lifeMs: lockTtlMs, body }));
+    this.#revision = putting.catch(() => earlier);
+    const [, workers] = await Promise.all([putting, whoIsPresent<WorkerReport>(session, workersRow)]);
     const peers = workers.map(({ name, body }) => ({ name, ids: new Set(body.observers) }));
     for (const [id, feed] of this.#feeds) {
       const others = peers.filter(({ name, ids }) => name !== this.#name && ids.has(id));

@@ -1,11 +1,11 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
-import { controlKey } from "../../src/encoding/keys.js";
+import { controlKey, workersRow } from "../../src/encoding/keys.js";
 import { accounts, codeOf, setBalances } from "../suite/site.js";
 import { after, balanceNow, bank, lockBalance, remove, write, writing } from "./bank.js";
 import { doing, fencing, locking, type Match, nth, unlocking } from "./calls.js";
 import { add, chain, column, countRuns, ones, register } from "./counting.js";
-import { deadAfterMs, scene } from "./stage.js";
+import { deadAfterMs, lockTtlMs, scene } from "./stage.js";
 
 const writingNotification: Match = (call) =>
   doing("swap", "notifications")(call) || doing("put", "notifications")(call);
@@ -215,4 +215,15 @@ scene("no run commits after its observer's removal has returned, however slow it
   await stage.rest();
 
   expect(await column(host.db, "runs")).toEqual({});
+});
+
+scene("a worker that closes at any moment of saying that it is alive keeps no share", async (stage) => {
+  const db = await stage.client();
+  for (let afterMs = lockTtlMs / 3 - 5; afterMs < lockTtlMs / 3 + 10; afterMs++) {
+    const worker = await db.startWorker([]);
+    await stage.sleep(afterMs);
+    await worker.close();
+    await stage.sleep(50);
+    expect((await stage.records("meta")).filter(({ row }) => row === workersRow)).toEqual([]);
+  }
 });

@@ -106,4 +106,9 @@ export const workerBugs: PlantedBug[] = [
       "((session.ids ??= {})[name] ??= (await session.timestamp()).toString(36))",
     ],
   ),
+  bug("a worker that closes does not wait for its record, and keeps its share", "test/hazards/notifications.test.ts", [
+    "observers/worker.ts",
+    "this.#revision = putting.catch(() => earlier);",
+    "putting.then(() => (this.#revision = putting), () => earlier);",
+  ]),
 ];
