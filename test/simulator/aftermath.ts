@@ -54,6 +54,13 @@ export async function demandLiveness(world: World, survivors: Client[], workload
   await last.close();
 }
 
+/** Every database has been closed. No timer goes on for ever. */
+export async function demandNoTimers(world: World): Promise<void> {
+  const count = () => world.processes.reduce((sum, { timers }) => sum + timers.foreground + timers.background, 0);
+  if (count() > 0) await world.time.sleep(65_000);
+  if (count() > 0) world.violate("leftover", `${count()} timers have outlived their databases`);
+}
+
 /** With a short timeout, a transaction that fails does not wait for its other prewrites, and its release may miss one. */
 function isCalm(world: World): boolean {
   const isImpatient = world.scenario.tasks.some(({ action }) => "plan" in action && action.plan.timeoutMs);

@@ -158,7 +158,9 @@ export class Backups {
           const mayBeGone =
             table === "log output" || deadlineMs <= (world.skewed ? maxDeadlineMs : epochMs + world.time.nowMs);
           return (kind === "cell" || kind === "index") && !mayBeGone;
-        }),
+        })
+        // A table whose heads were all buried during the export comes last.
+        .sort((a, b) => a.table.localeCompare(b.table)),
     );
     if (JSON.stringify(before) !== JSON.stringify(after))
       world.violate("backup", `${backup.name} was restored as ${JSON.stringify(after)}`);

@@ -10,7 +10,7 @@ import { visitIsland } from "./islands/index.js";
 import { Link, type Victim } from "./link.js";
 import type { Action, Recipe, Task } from "./scenario.js";
 import { callService } from "./service.js";
-import { VirtualProcess } from "./virtual-time.js";
+import type { VirtualProcess } from "./virtual-time.js";
 import type { Workload } from "./workload.js";
 import { addCounts, type World } from "./world.js";
 
@@ -34,8 +34,8 @@ export class Client {
     readonly name: string,
     private readonly workload: Workload,
   ) {
-    const random = new Random(world.scenario.seed, ++world.processes);
-    this.process = new VirtualProcess(world.time, random.integer(0, 2 ** 30));
+    const random = new Random(world.scenario.seed, world.processes.length + 1);
+    this.process = world.newProcess(random.integer(0, 2 ** 30));
     if (!world.healed) this.process.skewMs = (world.settings.skewMs ?? 0) * (2 * random.next() - 1);
     this.process.lag = world.settings.lag ?? 1;
     this.link = new Link(world, name, this.process, () => this.checkSteps(1));

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { check } from "../checker/check.js";
-import { demandLiveness } from "./aftermath.js";
+import { demandLiveness, demandNoTimers } from "./aftermath.js";
 import { Client } from "./client.js";
 import type { Library } from "./library.js";
 import { Attempts } from "./referee/attempts.js";
@@ -82,4 +82,5 @@ async function play(world: World): Promise<void> {
   await first?.close();
   await demandLiveness(world, survivors, workload);
   await Promise.all(seats.flatMap(({ wrecks }) => wrecks));
+  await demandNoTimers(world);
 }

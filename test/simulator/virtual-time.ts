@@ -1,4 +1,4 @@
-import type { Runtime } from "../../src/base/runtime.js";
+import type { Forgettable, Runtime } from "../../src/base/runtime.js";
 import { Random } from "../checker/random.js";
 
 class Event {
@@ -163,6 +163,12 @@ export class VirtualProcess implements Runtime {
   lag = 1;
   resumeAtMs = 0;
   onEvent: (() => void) | undefined;
+  /** The library's timers that are set. In Node, one in the foreground keeps the process alive. */
+  readonly timers = { foreground: 0, background: 0 };
+  /** How often a timer has fired after Node would have let the process end. */
+  wakesAfterEnd = 0;
+  /** What the library would end if nothing referred to its user any more. */
+  readonly forgettables = new WeakMap<object, Forgettable>();
   private readonly chance: Random;
 
   /** Processes need different seeds, or they draw the same names. */
@@ -179,8 +185,25 @@ export class VirtualProcess implements Runtime {
   defer = (callback: () => void): void => void this.after(0, callback);
   afterPromises = this.defer;
   /** As in Node, a timer takes at least a millisecond. */
-  timer = (delayMs: number, kind: string, callback: () => void): (() => void) =>
-    this.after(Math.max(1, delayMs) * (kind === "foreground" && delayMs <= shortPauseMs ? this.lag : 1), callback);
+  timer = (delayMs: number, kind: "foreground" | "background", callback: () => void): (() => void) => {
+    const { timers } = this;
+    let isSet = true;
+    const end = () => {
+      if (isSet) timers[kind]--;
+      isSet = false;
+      cancel();
+    };
+    const lag = kind === "foreground" && delayMs <= shortPauseMs ? this.lag : 1;
+    const cancel = this.after(Math.max(1, delayMs) * lag, () => {
+      if (timers.foreground === 0) this.wakesAfterEnd++;
+      end();
+      callback();
+    });
+    timers[kind]++;
+    return end;
+  };
+
+  whenForgotten = (user: object, held: Forgettable): void => void this.forgettables.set(user, held);
 
   sleep = (delayMs: number): Promise<void> => new Promise((resolve) => this.after(delayMs, resolve));
 

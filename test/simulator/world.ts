@@ -7,7 +7,7 @@ import type { Library } from "./library.js";
 import { Referee } from "./referee/index.js";
 import { type Action, cellsPut, type Fault, type Scenario, type Settings } from "./scenario.js";
 import { SimulatedStore } from "./store.js";
-import { VirtualTime } from "./virtual-time.js";
+import { VirtualProcess, VirtualTime } from "./virtual-time.js";
 
 export interface Violation {
   /** An anomaly's kind, or `rule`, `stuck`, `needless`, `retry`, `leftover`, `observer`, `recipe`, `backup`, `admin`, `model` or `error`. */
@@ -39,7 +39,7 @@ export class World {
   readonly trace: ((client: string, text: string) => void) | undefined;
   /** Runs of a transaction's function or of a handler, and snapshots. */
   transactions = 0;
-  processes = 0;
+  readonly processes: VirtualProcess[] = [];
   /** When the last fault so far will have run its course. */
   calmAtMs = 0;
   /** Whether any fault has struck, and whether any clock has been wrong. */
@@ -69,6 +69,12 @@ export class World {
   /** The virtual time of one of its readings. */
   msAt(tick: number): number {
     return this.ticks[tick - 1];
+  }
+
+  newProcess(seed: number): VirtualProcess {
+    const process = new VirtualProcess(this.time, seed);
+    this.processes.push(process);
+    return process;
   }
 
   storeOf(namespace: string): SimulatedStore {

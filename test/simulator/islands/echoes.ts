@@ -30,5 +30,4 @@ export async function writeToOwnRow(island: Island): Promise<void> {
     await db.settled();
     assert.deepEqual(await db.getRow(seen, "r"), await db.getRow(table, "r"));
   }
-  assert.deepEqual(island.heard, []);
 }

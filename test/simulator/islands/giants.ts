@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
-import type { Island } from "./island.js";
+import { type Island, rowNames } from "./island.js";
 
 /** A transaction of many cells or long values commits whole, and a program may end as soon as a large one has. */
 export async function commitGiant(island: Island): Promise<void> {
@@ -30,17 +30,35 @@ export async function commitGiant(island: Island): Promise<void> {
   assert(String(found.map(({ value }) => value)) === String(values), "a large transaction was not read as written");
 }
 
+/** More cells than a batch holds, in one transaction or in two at once. */
+export async function commitHorde(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly();
+  const parts = random.pick([["a"], ["a", "b"]]);
+  const rows = rowNames(1100 / parts.length);
+  const commit = random.pick(["auto", "auto", "async"]);
+  const write = (column: string) =>
+    db.transaction((tx) => rows.map((row) => tx.set(table, row, column, 0)), { commit });
+  await Promise.all(parts.map(write));
+  assert.equal((await db.transaction((tx) => collect(tx.scan(table)))).length, 1100);
+}
+
 /** So many loops that their batches take turns. Each reads what it last wrote. */
 export async function runThrong(island: Island): Promise<void> {
   const table: Table = island.world.library.table("t");
-  const db = await island.open({ tuning: {} });
+  const db = await island.openPlainly();
+  const [loops, rounds] = island.world.random.pick([
+    [70, 5],
+    [40, 8],
+  ]);
   const loop = async (_: unknown, at: number) => {
-    for (let round = 0; round < 4; round++) {
+    for (let round = 0; round < rounds; round++) {
       await db.transaction(async (tx) => {
         assert.equal((await tx.get(table, `${at}`, "")) ?? 0, round);
         tx.set(table, `${at}`, "", round + 1);
       });
     }
   };
-  await Promise.all(Array.from({ length: 40 }, loop));
+  await Promise.all(Array.from({ length: loops }, loop));
 }

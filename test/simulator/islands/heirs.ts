@@ -9,6 +9,7 @@ const options = { lockTtlMs: 600, tuning: { pageRecords: 2, groupCells: 2 } };
 async function dieDuring(island: Island, work: (db: Database) => Promise<unknown>, calls: number): Promise<void> {
   const db = await island.open(options);
   const link = island.links[island.links.length - 1];
+  island.excuse();
   const death = new Promise<void>((resolve) => {
     link.hang(0, island.world.random.integer(0, calls), () => {
       link.cut = true;

@@ -1,52 +1,91 @@
 import type { World } from "../world.js";
+import { alterBackup, lookIntoStore } from "./archives.js";
 import { claimKeys } from "./claims.js";
+import { countDown, finishRecipes, shareRows, showTrouble, tendObservers } from "./crews.js";
+import { expireBesideObstacle, expireRows } from "./deadlines.js";
 import { oweRuns } from "./debts.js";
 import { keepDirectory } from "./directory.js";
 import { writeToOwnRow } from "./echoes.js";
-import { commitGiant, runThrong } from "./giants.js";
+import { closeAtWork, forgetHandles, runProgram } from "./endings.js";
+import { commitGiant, commitHorde, runThrong } from "./giants.js";
+import { crossSlowLink, fillStore, meetBadAnswers, raiseFormat } from "./hardships.js";
 import { finishForTheDead } from "./heirs.js";
+import { buryUnasked, collectUnasked, resumeBuild } from "./housekeeping.js";
 import { interruptCommit } from "./interludes.js";
 import { Island } from "./island.js";
 import { keepKeepsakes } from "./keepsakes.js";
 import { outlastCollection, outlastInserts, readBesideLock, shareWithSlow } from "./lasting.js";
+import { keepOldMap, misplaceTable } from "./maps.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
 import { outliveStore, placeTable, shareHotCell } from "./moves.js";
 import { loseEveryRace, loseEveryRun, losePatience, outlastOutage } from "./patience.js";
+import { changeBeyondPage, outlastRival, rerunOddly, waitForHolder } from "./rivals.js";
 import { endHungHandlers, setAside } from "./shifts.js";
+import { forgetAwait, misuseSavepoints, nestTransactions, passLimits } from "./slips.js";
 import { damageIndex, damageRecord, resetStore } from "./vandals.js";
 import { pullWatch, watchHeldWriter } from "./watching.js";
 
 const visits = {
+  alterBackup,
+  buryUnasked,
+  changeBeyondPage,
   claimKeys,
+  closeAtWork,
+  collectUnasked,
   commitGiant,
+  commitHorde,
+  countDown,
+  crossSlowLink,
   damageIndex,
   damageRecord,
   endHungHandlers,
+  expireBesideObstacle,
+  expireRows,
+  fillStore,
   finishForTheDead,
+  finishRecipes,
   followMap,
   followRows,
+  forgetAwait,
+  forgetHandles,
   interruptCommit,
   keepDirectory,
   keepKeepsakes,
+  keepOldMap,
+  lookIntoStore,
   loseEveryRace,
   loseEveryRun,
   losePatience,
   makeMistakes,
+  meetBadAnswers,
   misdeclare,
+  misplaceTable,
+  misuseSavepoints,
+  nestTransactions,
   outlastCollection,
   outlastInserts,
   outlastOutage,
+  outlastRival,
   outliveStore,
   oweRuns,
+  passLimits,
   placeTable,
   pullWatch,
+  raiseFormat,
   readBesideLock,
+  rerunOddly,
   resetStore,
+  resumeBuild,
+  runProgram,
   runThrong,
   setAside,
   shareHotCell,
+  shareRows,
   shareWithSlow,
+  showTrouble,
+  tendObservers,
+  waitForHolder,
   watchHeldWriter,
   writeToOwnRow,
 };
@@ -54,35 +93,65 @@ const visits = {
 export type Visit = keyof typeof visits;
 
 export const visitWeights: Record<Visit, number> = {
+  alterBackup: 1.5,
+  buryUnasked: 2,
+  changeBeyondPage: 2,
   claimKeys: 2,
+  closeAtWork: 3,
+  collectUnasked: 1.2,
   commitGiant: 2,
+  commitHorde: 0.5,
+  countDown: 1,
+  crossSlowLink: 0.7,
   damageIndex: 1,
   damageRecord: 3,
   endHungHandlers: 2,
+  expireBesideObstacle: 2,
+  expireRows: 2.5,
+  fillStore: 2,
   finishForTheDead: 3,
+  finishRecipes: 0.7,
   followMap: 4,
   followRows: 4,
+  forgetAwait: 1,
+  forgetHandles: 1,
   interruptCommit: 4,
   keepDirectory: 3,
   keepKeepsakes: 3,
+  keepOldMap: 1.5,
+  lookIntoStore: 2.5,
   loseEveryRace: 1,
   loseEveryRun: 1.5,
   losePatience: 6,
   makeMistakes: 2,
+  meetBadAnswers: 2,
   misdeclare: 1.5,
+  misplaceTable: 1.5,
+  misuseSavepoints: 1,
+  nestTransactions: 1.5,
   outlastCollection: 4,
   outlastInserts: 1.5,
   outlastOutage: 7,
+  outlastRival: 2,
   outliveStore: 1,
   oweRuns: 4,
+  passLimits: 1,
   placeTable: 3,
   pullWatch: 2,
+  raiseFormat: 3,
   readBesideLock: 2,
+  rerunOddly: 3,
   resetStore: 1,
-  runThrong: 0.4,
+  resumeBuild: 1,
+  runProgram: 1,
+  runThrong: 0.6,
   setAside: 2,
   shareHotCell: 1,
+  shareRows: 1.2,
   shareWithSlow: 2,
+  showTrouble: 2,
+  tendObservers: 1.5,
+  waitForHolder: 1.5,
   watchHeldWriter: 8,
   writeToOwnRow: 2,
 };
@@ -90,6 +159,8 @@ export const visitWeights: Record<Visit, number> = {
 /** Work on a database of its own, judged by a model of its own. */
 export async function visitIsland(world: World, name: string, visit: Visit): Promise<void> {
   const island = new Island(world, name);
-  await visits[visit](island, name).catch((error) => world.violate("model", `${name}: ${error.stack}`));
+  await visits[visit](island, name)
+    .then(() => island.closeTidily())
+    .catch((error) => world.violate("model", `${name}, ${visit}: ${error.stack}`));
   await island.close();
 }

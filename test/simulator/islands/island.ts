@@ -1,11 +1,14 @@
-import { type Cell, cellOfKey, space } from "../../../src/encoding/cell.js";
+import assert from "node:assert/strict";
+import { type Cell, cellOfKey, headRow, space } from "../../../src/encoding/cell.js";
 import { decodeHead } from "../../../src/encoding/head-record.js";
+import { catalogueRow, clientsRow, reservationKey, workersRow } from "../../../src/encoding/keys.js";
 import type { Database, OpenOptions } from "../../../src/index.js";
-import type { Operation, Page, Store } from "../../../src/store/contract.js";
+import type { Key, Operation, Page, Store, StoredRecord, StoreTraits } from "../../../src/store/contract.js";
 import { Link } from "../link.js";
-import type { SimulatedStore } from "../store.js";
-import { VirtualProcess } from "../virtual-time.js";
+import { SimulatedStore } from "../store.js";
+import type { VirtualProcess } from "../virtual-time.js";
 import type { World } from "../world.js";
+import { Wire } from "./wire.js";
 
 /** A database of its own, which meets only the faults and rivals that its visitor gives it. No referee watches it. */
 export class Island {
@@ -15,8 +18,9 @@ export class Island {
   /** One for each client. */
   readonly links: Link[] = [];
   private readonly stores: SimulatedStore[];
-  private readonly process: VirtualProcess;
-  private readonly opened: Database[] = [];
+  private readonly opened = new Map<Database, VirtualProcess>();
+  private aheadMs = 0;
+  private isExcused = false;
 
   constructor(
     readonly world: World,
@@ -24,29 +28,48 @@ export class Island {
   ) {
     this.store = world.unrefereedStore(name);
     this.stores = [this.store];
-    this.process = new VirtualProcess(world.time, world.random.integer(0, 2 ** 30));
   }
 
   /** `before` runs ahead of each of its batches, and may delay or fail it. */
   async open(options: OpenOptions = {}, before?: (batch: readonly Operation[]) => Promise<unknown>): Promise<Database> {
-    const { world, name, process } = this;
-    const link = new Link(world, name, process, () => {});
+    const process = this.newProcess();
+    const link = new Link(this.world, this.name, process, () => {});
     this.links.push(link);
     const run: Store["run"] = (namespace, batch) =>
       Promise.resolve(before?.(batch)).then(() => link.run(namespace, batch));
-    const db = await world.library.open(
-      { connect: () => link.connect(), close: link.close, run },
-      {
-        runtime: process,
-        namespace: name,
-        tuning: world.settings.tuning,
-        retentionMs: Infinity,
-        onError: (error) => void this.heard.push(error),
-        ...options,
-      },
-    );
-    this.opened.push(db);
-    return db;
+    return this.openOn({ connect: () => link.connect(), close: link.close, run }, options, process);
+  }
+
+  /** With the library's own sizes, unless the options differ. */
+  openPlainly(options: OpenOptions = {}, wire = this.wire()): Promise<Database> {
+    return this.openOn(wire, { tuning: {}, ...options }, this.newProcess());
+  }
+
+  wire(traits: Partial<StoreTraits> = {}, store = this.store): Wire {
+    return new Wire(this.world, store, traits);
+  }
+
+  /** To an empty store that is not the home. */
+  wireAway(traits: Partial<StoreTraits> = {}): Wire {
+    const store = new SimulatedStore(this.world, false, undefined);
+    this.stores.push(store);
+    return this.wire(traits, store);
+  }
+
+  processOf(db: Database): VirtualProcess {
+    return this.opened.get(db) as VirtualProcess;
+  }
+
+  /** How long the work takes. */
+  async took(work: () => unknown): Promise<number> {
+    const startedMs = this.world.time.nowMs;
+    await work();
+    return this.world.time.nowMs - startedMs;
+  }
+
+  /** The codes of what `onError` has heard since this was last called, each once. */
+  hear(): string[] {
+    return [...new Set(this.heard.splice(0).map(({ code }) => String(code)))].sort();
   }
 
   /** A store to place tables on. */
@@ -62,24 +85,78 @@ export class Island {
 
   /** Sets all its clocks forward. */
   pass(ms: number): number {
-    this.process.skewMs += ms;
+    this.aheadMs += ms;
+    for (const process of this.opened.values()) process.skewMs += ms;
     for (const store of this.stores) store.aheadMs += ms;
     return ms;
   }
 
-  records(): Page["records"] {
-    const ends = { start: { row: "", column: "" }, end: { row: "~", column: "" } };
-    return (this.store.apply({ kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false }) as Page)
-      .records;
+  /** Those whose row starts with `prefix`. */
+  records(prefix = "", store = this.store): Page["records"] {
+    const ends = { start: { row: prefix, column: "" }, end: { row: `${prefix}\u{10ffff}`, column: "" } };
+    return (store.apply({ kind: "scan", ...ends, reverse: false, limit: Infinity, keysOnly: false }) as Page).records;
+  }
+
+  /** The rows of the table that have a head, dead or alive. */
+  rowsWithHeads(table: string): string[] {
+    return this.records(headRow(table, "")).map((record) => cellOfKey(record).row);
+  }
+
+  /** Makes a record unreadable. */
+  garble({ row, column }: Key): void {
+    const value = Uint8Array.from((this.store.peek({ row, column }) as StoredRecord).value);
+    value[value.length - 1] ^= 1;
+    this.store.apply({ kind: "put", row, column, value });
+  }
+
+  remove(records: Page["records"], store = this.store): void {
+    for (const { row, column, revision } of records) store.apply({ kind: "remove", row, column, expected: revision });
   }
 
   lockedCells(): Cell[] {
-    const heads = this.records().filter(({ row }) => row[0] === space.heads);
+    const heads = this.records(space.heads);
     return heads.flatMap((record) => (decodeHead(record.value, cellOfKey(record)).lock ? cellOfKey(record) : []));
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.opened.map((db) => db.close()));
+    await Promise.all([...this.opened.keys()].map((db) => db.close()));
+  }
+
+  /** The visit has had faults that leave traces. */
+  excuse(): void {
+    this.isExcused = true;
+  }
+
+  /** Once all have closed, nothing of them is left, and nothing has failed in the background. */
+  async closeTidily(): Promise<void> {
+    await this.close();
+    if (this.isExcused) return;
+    assert.deepEqual(this.heard.map(String), []);
+    assert.deepEqual(this.lockedCells(), []);
+    for (const row of [clientsRow, workersRow, reservationKey.row])
+      assert.equal(this.records(row).length, 0, `${row} stayed`);
+    assert(this.records(catalogueRow).length <= 1, "an old catalogue stayed");
+    await this.world.time.sleep(500);
+    for (const [db, { timers }] of this.opened) assert.deepEqual([timers.foreground, db.stats().open], [0, 0]);
+  }
+
+  private newProcess(): VirtualProcess {
+    const process = this.world.newProcess(this.world.random.integer(0, 2 ** 30));
+    process.skewMs = this.aheadMs;
+    return process;
+  }
+
+  private async openOn(store: Store, options: OpenOptions, runtime: VirtualProcess): Promise<Database> {
+    const db = await this.world.library.open(store, {
+      runtime,
+      namespace: this.name,
+      tuning: this.world.settings.tuning,
+      retentionMs: Infinity,
+      onError: (error) => void this.heard.push(error),
+      ...options,
+    });
+    this.opened.set(db, runtime);
+    return db;
   }
 }
 
@@ -93,4 +170,9 @@ export async function codeOf(work: () => unknown): Promise<string> {
       ? Promise.reject(error)
       : String((error as { code?: string }).code);
   }
+}
+
+/** "r0", "r1" and so on. */
+export function rowNames(count: number): string[] {
+  return Array.from({ length: count }, (_, at) => `r${at}`);
 }

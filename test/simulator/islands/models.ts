@@ -18,7 +18,7 @@ export async function followMap(island: Island): Promise<void> {
   const clients = [first, actions.some(({ action }) => action.kind === "gc") ? first : await island.open({ tuning })];
   await runProgram(island.world.library.table, clients, actions, () => island.pass(3_600_000));
   // A watch of an empty range is warned of.
-  for (const { message } of island.heard) assert.match(message, /read nothing/);
+  for (const { message } of island.heard.splice(0)) assert.match(message, /read nothing/);
 }
 
 /** And one in which indexes and pages agree with plain rows. */
@@ -26,5 +26,4 @@ export async function followRows(island: Island): Promise<void> {
   const drawn = draw(island, indexProgram);
   const tuning = { pageRecords: drawn.pageRecords };
   await runIndexProgram(island.world.library, [await island.open({ tuning }), await island.open({ tuning })], drawn);
-  assert.deepEqual(island.heard, []);
 }

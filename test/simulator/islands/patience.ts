@@ -38,6 +38,7 @@ export async function losePatience(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const db = await island.open();
   const link = island.links[0];
+  island.excuse();
   for (let round = 0; round < 4; round++) {
     const ttlMs = random.pick([undefined, 60_000]);
     await db.transaction((tx) => tx.setRow(table, "a", { "": "long ".repeat(random.pick([1, 999])) }, { ttlMs }));
@@ -89,6 +90,7 @@ export async function outlastOutage(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const kind = random.pick(["scan", "get", "increment", undefined]);
   let untilMs = 0;
+  island.excuse();
   const db = await island.open({}, async (batch) => {
     if (time.nowMs < untilMs && batch.some((call) => !kind || call.kind === kind)) throw new Error("injected fault");
   });

@@ -39,6 +39,7 @@ export async function endHungHandlers(island: Island): Promise<void> {
     first.every(({ aborted }) => aborted),
     `a signal outlived the ${end}`,
   );
+  if (end === "timeout") island.excuse();
 }
 
 /** A cell fails just `maxAttempts` times, however often it asks for a pause, and comes back by a retry or a change. */
@@ -64,7 +65,7 @@ export async function setAside(island: Island): Promise<void> {
   const [[failure], [{ failed, backlog }]] = [await collect(db.failures()), await db.observers()];
   assert.deepEqual([failures, failure.attempts, failed, backlog], [maxAttempts, maxAttempts, 1, 0]);
   assert.deepEqual(
-    island.heard.map(({ code }) => code),
+    island.heard.splice(0).map(({ code }) => code),
     ["OBSERVER_FAILED"],
   );
   assert.equal(await db.get(done, "a", "n"), undefined);

@@ -74,8 +74,8 @@ export async function damageRecord(island: Island): Promise<void> {
   await db.gc({ keepMs: 0 });
   const left = island.records().filter((record) => record.row[0] === space.history);
   assert(left.every((record) => cellOfKey(record).row === damaged));
-  assert(island.heard.every(({ code }) => code === "CORRUPT"));
-  assert(shown.length === 0 || island.heard.length > 0, "collection passed over damage in silence");
+  assert.match(String(island.hear()), shown.length === 0 ? /^(CORRUPT)?$/ : /^CORRUPT$/);
+  island.excuse();
 }
 
 /** One cell is put back to an older copy of itself, so that an index and its table disagree. `check` finds it. */
@@ -112,14 +112,12 @@ export async function resetStore(island: Island): Promise<void> {
     const counter = island.store.apply({ kind: "count" }) as number;
     island.store.apply({ kind: "increment", amount: -counter });
   }
-  if (loss === "everything") {
-    for (const { row, column, revision } of island.records())
-      island.store.apply({ kind: "remove", row, column, expected: revision });
-  }
+  if (loss === "everything") island.remove(island.records());
   // Another may have begun to use an emptied store, and a new client learns of a lost counter from the first cell.
   if (loss === "everything" && random.chance(0.5)) await fill(island, await island.open({ tuning }), table);
   const client = loss === "counter" && random.chance(0.5) ? await island.open({ tuning }) : db;
   const write = () => client.transaction(async (tx) => tx.set(table, "a", "v", `${await tx.get(table, "a", "v")}!`));
   assert.equal(await codeOf(write), "CORRUPT");
   assert.equal(await codeOf(() => client.get(table, "none", "v")), "CORRUPT");
+  island.excuse();
 }

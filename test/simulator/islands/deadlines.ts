@@ -1,0 +1,93 @@
+import assert from "node:assert/strict";
+import { cellAt, space } from "../../../src/encoding/cell.js";
+import type { Reads, Table } from "../../../src/index.js";
+import { collect } from "../tables.js";
+import { codeOf, type Island, rowNames } from "./island.js";
+
+/** Overdue rows go whole, for every kind of reader and for none. The renewed one stays until its own deadline. */
+export async function expireRows(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t", { indexes: { by: ["a"] } });
+  const options = { tuning: { pageRecords: random.pick([3, 512]) } };
+  const [idle, writer] = [await island.openPlainly(options), await island.openPlainly(options)];
+  await writer.ensureIndexes(table);
+  const write = (rows: string[], ttlMs?: number) =>
+    writer.transaction(async (tx) => {
+      for (const row of rows) tx.setRow(table, row, { a: row, b: 0 }, { ttlMs });
+      if (random.chance(0.3)) await tx.flush();
+    });
+  await write(rowNames(5), 100_000);
+  await write(["r3"], 300_000);
+  await write(["r4"]);
+  const past = await writer.snapshot();
+  await past.close();
+  await time.sleep(20);
+  const rowsIn = async (reads: Pick<Reads, "list">, index = random.pick(["by", undefined])) =>
+    (await reads.list(table, { index, limit: 2 })).rows.map(({ row }) => row);
+  const storedRows = async () => {
+    const pages = await Promise.all(rowNames(5).map((prefix) => library.inspectCells(idle, "t", { prefix })));
+    return pages.flatMap(({ cells }) => cells.find(({ content }) => content.kind !== "none")?.row ?? []);
+  };
+  const db = random.pick([idle, writer]);
+  const ways: (() => Promise<unknown>)[] = [
+    () => rowsIn(db),
+    () => db.transaction((tx) => rowsIn(tx), { maxAttempts: random.integer(1, 2) }),
+    () => db.begin().then((tx) => rowsIn(tx).finally(() => tx.rollback())),
+    () => db.snapshot().then((snapshot) => rowsIn(snapshot).finally(() => snapshot.close())),
+    () =>
+      db.transaction(async (tx) => {
+        const rows: string[] = [];
+        for (const row of rowNames(5)) if ((await tx.get(table, row, "b")) !== undefined) rows.push(row);
+        return rows;
+      }),
+    () => time.sleep(5000).then(storedRows),
+  ];
+  island.pass(200_000);
+  assert.deepEqual(await random.pick(ways)(), ["r3", "r4"]);
+  const then = await db.snapshot({ at: past.ts });
+  assert.deepEqual(await rowsIn(then), ["r0", "r1"]);
+  await then.close();
+
+  await time.sleep(1600);
+  await writer.close();
+  island.pass(200_000);
+  await time.sleep(5000);
+  assert.deepEqual(island.records(space.reminders), []);
+  assert.deepEqual(await storedRows(), ["r4"]);
+}
+
+/** One overdue cell cannot be deleted: it is locked, damaged or on a store that is down. The others go, and readers open. */
+export async function expireBesideObstacle(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const [table, stuck]: Table[] = [library.table("t"), library.table(random.pick(["s", "u"]))];
+  const obstacle = random.pick(["lock", "damage", "store"]);
+  const away = island.wireAway();
+  const options = { lockTtlMs: 600, place: obstacle === "store" ? { [stuck.name]: away } : {} };
+  const db = await island.openPlainly(options);
+  await db.transaction((tx) => {
+    tx.set(stuck, "a", "", 1, { ttlMs: 1000 });
+    for (const row of rowNames(3)) tx.set(table, row, "", 1, { ttlMs: 1000 });
+  });
+  await time.sleep(20);
+  const holder = await (await island.openPlainly(options)).begin();
+  if (obstacle === "lock") await holder.getForUpdate(stuck, "a", "");
+  if (obstacle === "damage") island.garble(cellAt(stuck.name, "a", "").key);
+  if (obstacle === "store") away.silence();
+  await time.sleep(1000);
+  for (const limitMs of [4000, obstacle === "store" ? 2500 : 200]) {
+    const startedMs = time.nowMs;
+    const snapshot = await db.snapshot();
+    assert(time.nowMs - startedMs < limitMs, `a snapshot took ${time.nowMs - startedMs} ms beside a ${obstacle}`);
+    assert.deepEqual(await collect(snapshot.scan(table)), []);
+    if (obstacle === "lock") assert.equal(await codeOf(() => snapshot.get(stuck, "a", "")), "CONFLICT");
+    await snapshot.close();
+  }
+  if (obstacle === "damage") assert.deepEqual(island.hear(), ["CORRUPT"]);
+  if (obstacle !== "lock") return island.excuse();
+  const reading = db.get(stuck, "a", "");
+  await time.sleep(300);
+  const renewed = random.pick([2, undefined]);
+  if (renewed) holder.set(stuck, "a", "", renewed);
+  await holder.commit();
+  assert.equal(await reading, renewed);
+}

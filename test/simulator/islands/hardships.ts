@@ -1,0 +1,150 @@
+import assert from "node:assert/strict";
+import { space } from "../../../src/encoding/cell.js";
+import { decodeControl } from "../../../src/encoding/control-record.js";
+import { catalogueRow, controlKey } from "../../../src/encoding/keys.js";
+import { encodeJson } from "../../../src/encoding/record.js";
+import type { Database, Table } from "../../../src/index.js";
+import type { Key, Operation } from "../../../src/store/contract.js";
+import { isRead, needsRoom } from "../../../src/store/room.js";
+import { collect } from "../tables.js";
+import { codeOf, type Island, rowNames } from "./island.js";
+
+/** A full store refuses new values, and nothing else: one can read, delete and collect one's way out. */
+export async function fillStore(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const options = { timeoutMs: 300, commit: random.pick(["auto", "two-phase", "async"]), tuning: { headWrites: 2 } };
+  const db = await island.openPlainly(options, wire);
+  const copying = library.observer("o", table, "", () => {});
+  await db.startWorker([copying]);
+  for (let round = 0; round < 2; round++)
+    await db.transaction((tx) => [..."abc"].map((row) => tx.set(table, row, "", row.repeat(random.pick([1, 3000])))));
+  await db.settled({ timeoutMs: 5000 });
+  const refuse = (isRefused: (call: Operation) => boolean) => {
+    wire.intercept = (batch) =>
+      batch.some(isRefused) ? batch.map(() => new library.WriteRefused("The store is full.")) : undefined;
+  };
+  const put = () => codeOf(() => db.transaction((tx) => [..."xy"].map((row) => tx.set(table, row, "", 0))));
+
+  refuse(needsRoom);
+  const refused = put();
+  for (const row of "ab") await db.transaction((tx) => tx.deleteRow(table, row));
+  assert.deepEqual([(await db.list(table)).rows.length, await refused], [1, "STORE_UNAVAILABLE"]);
+  await db.settled({ timeoutMs: 5000 });
+  await (await island.openPlainly(options, wire)).gc({ keepMs: 0, timeoutMs: 5000 });
+  assert.deepEqual(island.rowsWithHeads("t"), ["c"]);
+
+  await time.sleep(50);
+  refuse((call) => !isRead(call));
+  if (island.world.settings.optional?.includes("count")) {
+    const refusedToo = put();
+    const reader = await island.openPlainly(options, wire);
+    for (const client of [db, reader]) assert.equal((await client.list(table)).rows.length, 1);
+    assert.equal(await refusedToo, "STORE_UNAVAILABLE");
+  }
+  wire.mend();
+  assert.equal(await put(), "ok");
+  island.excuse();
+}
+
+/** Long values cross a slow link, however short the timeout, and small transactions go in between. */
+export async function crossSlowLink(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const db = await island.openPlainly({ timeoutMs: 1000 }, wire);
+  const [count, bytes] = random.pick([
+    [1, 900_000],
+    [3, 300_000],
+    [9, 100_000],
+  ]);
+  const value = Buffer.alloc(bytes, "long");
+  wire.bytesPerMs = 250;
+  let isDone = false;
+  const bustling = async () => {
+    for (; !isDone; await time.sleep(500)) assert((await island.took(() => db.get(table, "none", ""))) < 1500);
+  };
+  const crossing = async () => {
+    if (random.chance(0.5)) time.after(1500, () => wire.cut(100));
+    await Promise.all(rowNames(count).map((row) => db.transaction((tx) => tx.set(table, row, "", value))));
+    for (const found of await db.transaction((tx) => collect(tx.scan(table))))
+      assert(value.equals(found.value as Buffer));
+  };
+  await Promise.all([crossing().finally(() => (isDone = true)), bustling()]);
+  island.excuse();
+}
+
+/** A batch is never answered, or is answered badly. The call goes on, unless the store's error is final. */
+export async function meetBadAnswers(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const db = await island.openPlainly({ lockTtlMs: 60_000 }, wire);
+  const apply = (batch: readonly Operation[]) => batch.map((call) => wire.store.apply(call));
+  const ways: NonNullable<typeof wire.intercept>[] = [
+    () => new Promise(() => {}),
+    (batch) => apply(batch).slice(1),
+    (batch) => apply(batch).map((answer) => (random.chance(0.5) ? new Error("injected fault") : answer)),
+    (batch) => Promise.reject(apply(batch) && new library.WriteRefused("It was not refused whole.")),
+  ];
+  for (const [count, way] of ways.entries()) {
+    let skip = random.integer(0, 3);
+    wire.intercept = (batch) => (skip-- === 0 ? way(batch) : undefined);
+    await db.transaction(async (tx) => tx.set(table, "a", "", Number((await tx.get(table, "a", "")) ?? 0) + 1));
+    assert.equal(await db.get(table, "a", ""), count + 1);
+  }
+  wire.intercept = () => Promise.reject(new library.PercolatorError("INVALID_ARGUMENT", "The right is denied."));
+  assert((await island.took(async () => assert.equal(await codeOf(() => db.list(table)), "INVALID_ARGUMENT"))) < 100);
+  wire.mend();
+
+  // Errors in the background are told, and the work that met them goes on afterwards.
+  const worker = await db.startWorker([library.observer("o", table, "", () => {})]);
+  await db.settled();
+  island.hear();
+  const other = await island.openPlainly();
+  const denied = random.pick([space.notifications, space.heads]);
+  const isDenied = (call: Operation) => (call.kind === "scan" ? call.start : (call as Key)).row?.[0] === denied;
+  wire.intercept = (batch) =>
+    batch.some(isDenied) ? Promise.reject(new library.PercolatorError("STORE_UNSAFE", "It is denied.")) : undefined;
+  await other.transaction((tx) => tx.set(table, "a", "", 0));
+  await island.world.time.sleep(1000);
+  assert(island.hear().includes("STORE_UNSAFE"), "an error in a worker was told to nobody");
+  wire.mend();
+  await other.settled({ timeoutMs: 6000 });
+  await worker.close();
+  island.excuse();
+}
+
+/** A store of format 1 is raised before the first write of any kind, and not by a read. A later format is refused. */
+export async function raiseFormat(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const setFormat = (format: number) => {
+    const value = encodeJson({ format, version: 0, safePoint: 0, pruneBelow: 0, observers: [] });
+    island.store.apply({ kind: "put", ...controlKey, value });
+  };
+  const format = () => decodeControl(island.store.peek(controlKey)).format;
+  setFormat(3);
+  assert.equal(await codeOf(() => island.openPlainly()), "FORMAT_UNSUPPORTED");
+  const writes: ((db: Database) => Promise<unknown>)[] = [
+    (db) => db.transaction((tx) => tx.set(table, "a", "", 0)),
+    (db) => db.transaction((tx) => tx.set(table, "b", "", 0, { ttlMs: 1e9 })),
+    (db) => db.transaction((tx) => tx.getForUpdate(table, "a", "")),
+    (db) => db.transaction((tx) => tx.notify(table, "a", "")),
+    () => island.openPlainly({ retentionMs: 1e7 }).then((db) => db.close()),
+    (db) => db.ensureIndexes(library.table("u", { indexes: { by: ["n"] } })),
+    () => island.openPlainly({ place: { u: island.wireAway() } }).then((db) => db.close()),
+  ];
+  setFormat(1);
+  const db = await island.openPlainly();
+  await db.list(table);
+  assert.equal(format(), 1);
+  await random.pick(writes)(db);
+  assert.equal(format(), 2);
+  await db.close();
+
+  await time.sleep(20);
+  island.remove(island.records(catalogueRow));
+  assert.equal(await codeOf(() => island.openPlainly()), "CORRUPT");
+}

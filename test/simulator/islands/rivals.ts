@@ -1,0 +1,147 @@
+import assert from "node:assert/strict";
+import { reservationKey } from "../../../src/encoding/keys.js";
+import type { Database, Table, Transaction } from "../../../src/index.js";
+import { collect } from "../tables.js";
+import { codeOf, type Island, rowNames } from "./island.js";
+
+async function add(tx: Transaction, table: Table, row: string, read: "get" | "getForUpdate" = "get"): Promise<void> {
+  tx.set(table, row, "", Number((await tx[read](table, row, "")) ?? 0) + 1);
+}
+
+/**
+ * A distant client wants what a near one keeps changing. It gets through, nobody else is held up for long, and if it
+ * dies on the way, no longer than by its locks.
+ */
+export async function outlastRival(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const [table, elsewhere]: Table[] = [library.table("t"), library.table("u")];
+  const wire = island.wire();
+  const [far, near] = [await island.openPlainly({}, wire), await island.openPlainly()];
+  wire.delayMs = 25;
+  const wish = random.pick<(tx: Transaction) => Promise<unknown>>([
+    (tx) => add(tx, table, "hot"),
+    (tx) => add(tx, table, "hot", "getForUpdate"),
+    (tx) => Promise.all(["hot", ...rowNames(18)].map((row) => add(tx, table, row))),
+    (tx) => collect(tx.scan(table)).then(() => tx.set(table, "sum", "", 0)),
+    (tx) => tx.get(table, "hot", "").then(() => tx.set(table, "copy", "", 0)),
+  ]);
+  const locks = random.chance(0.3);
+  let [isDone, commits] = [false, 0];
+  const bustle = async () => {
+    for (; !isDone; await time.sleep(20)) {
+      assert(++commits < 600, `a distant client starves at ${wish}`);
+      const tookMs = await island.took(() =>
+        near.transaction((tx) => add(tx, table, "hot", locks ? "getForUpdate" : "get")),
+      );
+      assert(tookMs < 7000, `a rival of ${wish} waited ${tookMs} ms`);
+    }
+  };
+  const lookOn = async () => {
+    for (; !isDone; await time.sleep(200))
+      assert((await island.took(() => near.transaction((tx) => add(tx, elsewhere, "a")))) < 50, "a bystander waited");
+  };
+  const dies = random.chance(0.25);
+  const died = new Promise<void>((resolve) => {
+    wire.intercept = () => {
+      if (!dies || !island.store.peek(reservationKey)) return undefined;
+      resolve();
+      return new Promise(() => {});
+    };
+  });
+  const wishes = Promise.all(rowNames(random.pick([1, 1, 3])).map(() => far.transaction(wish)));
+  const ending = Promise.race([wishes, died.then(() => time.sleep(100))]).finally(() => (isDone = true));
+  await Promise.all([ending, bustle(), lookOn()]);
+  if (dies) return island.excuse();
+  assert((await island.took(() => near.transaction((tx) => add(tx, table, "hot")))) < 300, "a reservation stayed");
+}
+
+/** One of several transactions on a hot cell misbehaves when it is run again. The others go on, and each counts once. */
+export async function rerunOddly(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly({ tuning: { keptHeads: 8 } });
+  const clients: Database[] = [db, await island.openPlainly()];
+  await db.transaction((tx) => [..."abcdefghij"].map((column) => tx.set(table, "wide", column, 0)));
+  await time.sleep(20);
+  let hangs = 1;
+  const oddity = random.pick<(tx: Transaction) => unknown>([
+    () => hangs-- > 0 && time.sleep(6000),
+    () => hangs-- > 0 && time.sleep(6000),
+    (tx) => tx.getForUpdate(table, "locked", ""),
+    (tx) => tx.flush(),
+    (tx) => tx.deleteRow(table, "wide").then(async () => assert(!(await tx.getRow(table, "wide")))),
+    (tx) => Array.from({ length: 20 }, (_, at) => tx.set(table, "many", `${at}`, 0)),
+    () => hangs-- > 0 && Promise.reject(new library.PercolatorError("CONFLICT", "It says so itself.")),
+  ]);
+  let runs = 0;
+  const odd = db.transaction(
+    async (tx) => {
+      assert(++runs < 12, `it keeps being run again for ${oddity}`);
+      await add(tx, table, "hot");
+      await (runs === 1 ? time.sleep(random.pick([6, 30])) : oddity(tx));
+    },
+    { maxAttempts: random.pick([Infinity, Infinity, 12]) },
+  );
+  const loop = async (client: Database, rows: string[]) => {
+    for (let count = 0; count < 3; count++) {
+      const both = (tx: Transaction) => Promise.all(rows.map((row) => add(tx, table, row)));
+      const tookMs = await island.took(() => client.transaction(both));
+      assert(tookMs < 2500, `${oddity} held another up for ${tookMs} ms`);
+    }
+  };
+  const wants = [["hot"], ["hot"], ["warm"], ["warm"], ["warm", "hot"]];
+  await Promise.all([odd, ...wants.map((rows, at) => loop(clients[at === 0 ? random.integer(0, 1) : 0], rows))]);
+  assert.deepEqual([await db.get(table, "hot", ""), await db.get(table, "warm", "")], [10, 9]);
+  if (runs > 1 && /wide/.test(String(oddity))) assert.equal(await db.getRow(table, "wide"), undefined);
+}
+
+/** A lock that stays holds up only those who want its cell, and each of them only until its own timeout or signal. */
+export async function waitForHolder(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly({ lockTtlMs: 600 });
+  const owner = random.chance(0.5) ? db : await island.openPlainly({ lockTtlMs: 600 });
+  const holder = await owner.begin();
+  await add(holder, table, "held", "getForUpdate");
+  if (random.chance(0.5)) await holder.flush();
+  const both = (tx: Transaction) => Promise.all(["hot", "held"].map((row) => add(tx, table, row)));
+  const cancel = new AbortController();
+  time.after(100, () => cancel.abort());
+  const waits = [
+    codeOf(() => db.transaction(both, { timeoutMs: 1000 })),
+    codeOf(() => db.transaction((tx) => add(tx, table, "held", "getForUpdate"), { timeoutMs: 300 })),
+    codeOf(() => db.transaction(() => time.sleep(5000), { signal: cancel.signal })),
+  ];
+  const loop = async () => {
+    for (let count = 0; count < 3; count++, await time.sleep(random.pick([0, 50])))
+      assert((await island.took(() => db.transaction((tx) => add(tx, table, "hot")))) < 900, "a free cell was held up");
+  };
+  assert((await island.took(() => db.get(table, "held", ""))) < 200, "a read waited for a lock");
+  const tookMs = await island.took(() => Promise.all([...waits, loop(), loop(), loop()]));
+  assert.deepEqual([await Promise.all(waits), tookMs < 2800], [["TIMEOUT", "TIMEOUT", "ABORTED"], true]);
+  const next = db.transaction((tx) => add(tx, table, "held", "getForUpdate"), { maxAttempts: 1 });
+  await time.sleep(100);
+  await holder.commit();
+  await next;
+  assert.deepEqual([await db.get(table, "hot", ""), await db.get(table, "held", "")], [9, 2]);
+}
+
+/** A page depends on its own rows, and not on those that were read ahead of it. */
+export async function changeBeyondPage(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t", { indexes: { by: { columns: ["n"], unique: random.chance(0.5) } } });
+  const db = await island.openPlainly({ tuning: { pageRecords: random.pick([1, 2, 512]) } });
+  await db.ensureIndexes(table);
+  await db.transaction((tx) => [..."bdfh"].map((row) => tx.set(table, row, "n", row)));
+  for (const isWithin of [false, true]) {
+    const [index, reverse] = [random.pick(["by", undefined]), random.chance(0.5)];
+    const tx = await db.begin();
+    await tx.list(table, { index, reverse, limit: 2 });
+    tx.set(library.table("u"), "", "", 0);
+    const [within, beyond] = reverse ? ["fghi", "abcd"] : ["abcd", "fghi"];
+    const row = random.pick([...(isWithin ? within : beyond)]);
+    await db.transaction((other) => other.set(table, row, "n", row));
+    assert.equal(await codeOf(() => tx.commit()), isWithin ? "CONFLICT" : "ok", `${row} of ${index}, ${reverse}`);
+    if (!"bdfh".includes(row)) await db.transaction((other) => other.deleteRow(table, row));
+  }
+}

@@ -1,0 +1,208 @@
+import assert from "node:assert/strict";
+import { z } from "zod";
+import type { Table, Transaction } from "../../../src/index.js";
+import { collect } from "../tables.js";
+import { codeOf, type Island } from "./island.js";
+
+type Use = (tx: Transaction, table: Table) => unknown;
+
+const failure = new Error("planned");
+
+/** Each would change row "a", or have its observers run. */
+const writes: Use[] = [
+  (tx, table) => tx.set(table, "a", "n", 2),
+  (tx, table) => tx.setRow(table, "a", { n: 2 }),
+  (tx, table) => tx.delete(table, "a", "n"),
+  (tx, table) => tx.deleteRow(table, "a"),
+  (tx, table) => tx.notify(table, "a", "n"),
+];
+
+/** Each depends on what row "b" holds. */
+const reads: Use[] = [
+  (tx, table) => tx.get(table, "b", "n"),
+  (tx, table) => tx.getRow(table, "b"),
+  (tx, table) => collect(tx.scan(table)),
+  (tx, table) => tx.list(table),
+  (tx, table) => tx.list(table, { index: "by" }),
+];
+
+async function prepare(island: Island) {
+  const table: Table = island.world.library.table("t", { indexes: { by: ["n"] } });
+  const db = await island.openPlainly({ timeoutMs: 1000 });
+  await db.ensureIndexes(table);
+  await db.transaction((tx) => [..."ab"].map((row) => tx.set(table, row, "n", 1)));
+  const expect = async (code: string, fn: (tx: Transaction) => unknown, values = [1, 1]) => {
+    assert.equal(await codeOf(() => db.transaction(fn)), code, String(fn));
+    const { rows } = await db.list(table);
+    assert.deepEqual(
+      rows.map(({ value }) => value.n),
+      values,
+      String(fn),
+    );
+  };
+  return { db, table, expect };
+}
+
+/** Work that nobody awaits commits whole or not at all, and a transaction that has ended refuses every call. */
+export async function forgetAwait(island: Island): Promise<void> {
+  const { random } = island.world;
+  const { db, table, expect } = await prepare(island);
+  for (const write of writes) {
+    const stray = async (tx: Transaction) => {
+      for (let count = random.integer(0, 2); count > 0; count--) await random.pick(reads)(tx, table);
+      await tx.get(table, "none", "n");
+      for (let turns = random.integer(0, 30); turns > 0; turns--) await undefined;
+      await write(tx, table);
+    };
+    await expect("INVALID_ARGUMENT", (tx) => {
+      tx.set(table, "c", "n", 0);
+      void codeOf(() => stray(tx));
+    });
+  }
+  await expect("ok", (tx) => void reads.map((read) => read(tx, table)));
+  await expect("ok", (tx) => void tx.deleteRow(table, "b"), [1]);
+
+  const ended = await db.begin();
+  await (random.chance(0.5) ? ended.commit() : ended.rollback());
+  const others: Use[] = [
+    (tx) => tx.flush(),
+    (tx) => tx.savepoint(() => {}),
+    (tx) => tx.getForUpdate(table, "a", "n"),
+    () => ended.commit(),
+  ];
+  for (const use of [...writes, ...reads, ...others])
+    assert.equal(await codeOf(() => use(ended, table)), "CLOSED", String(use));
+  const twice = await db.begin();
+  twice.set(table, "a", "n", 5);
+  const codes = [() => twice.commit(), () => twice.commit(), () => twice.rollback()].map(codeOf);
+  assert.deepEqual([await Promise.all(codes), await db.get(table, "a", "n")], [["ok", "CLOSED", "ok"], 5]);
+}
+
+/** Nothing of a savepoint that fails is committed, however it leaked, and savepoints that wait for each other end. */
+export async function misuseSavepoints(island: Island): Promise<void> {
+  const { random, time } = island.world;
+  const { db, table, expect } = await prepare(island);
+  const failSlowly = (tx: Transaction, work: () => unknown) =>
+    tx
+      .savepoint(async () => {
+        await (random.chance(0.5) ? work() : tx.savepoint(work));
+        await time.sleep(100);
+        throw failure;
+      })
+      .catch((error) => assert.equal(error, failure));
+  for (const read of reads) {
+    await expect("INVALID_ARGUMENT", async (tx) => {
+      const change = random.pick([() => tx.delete(table, "b", "n"), () => tx.deleteRow(table, "b")]);
+      const failing = failSlowly(tx, change);
+      await time.sleep(random.pick([0, 30]));
+      await read(tx, table);
+      await random.pick(writes.slice(0, -1))(tx, table);
+      await failing;
+    });
+  }
+  await expect("ok", async (tx) => {
+    await failSlowly(tx, () => void time.sleep(150).then(() => tx.set(table, "a", "n", 3)));
+    await time.sleep(100);
+  });
+  await expect("ok", (tx) =>
+    failSlowly(tx, () => db.transaction((other) => other.savepoint(() => tx.set(table, "a", "n", 3)))),
+  );
+  await expect("ok", (tx) =>
+    failSlowly(tx, async () => {
+      tx.set(table, "a", "n", 3);
+      await tx.savepoint(async () => tx.set(table, "b", "n", await tx.get(table, "a", "n")));
+    }),
+  );
+  await expect("INVALID_ARGUMENT", (tx) => void failSlowly(tx, () => tx.set(table, "a", "n", 3)));
+  await expect("INVALID_ARGUMENT", (tx) => tx.savepoint(() => tx.flush()));
+  await expect("TIMEOUT", (tx) => {
+    const earlier = random.chance(0.5) && tx.savepoint(() => time.sleep(10));
+    const first = tx.savepoint(() => time.sleep(1).then(() => second));
+    const second: Promise<unknown> = tx.savepoint(() => tx.set(table, "a", "n", 3));
+    return Promise.all([earlier, first, second]);
+  });
+}
+
+/** A transaction inside another is refused only where the outer one could never commit. */
+export async function nestTransactions(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const [db, rival] = [await island.openPlainly(), await island.openPlainly()];
+  const put = (client: typeof db, row: string) => client.transaction((tx) => tx.set(table, row, "", time.nowMs));
+  const locks = random.chance(0.5);
+  const depends = random.pick<(tx: Transaction) => unknown>([
+    (tx) => Promise.all([..."ab"].map((row) => tx.get(table, row, ""))),
+    (tx) => collect(tx.scan(table, { start: "a", end: "c" })),
+  ]);
+  for (const [inner, wanted] of [
+    ["b", "INVALID_ARGUMENT"],
+    ["0", "ok"],
+    ["d", "ok"],
+  ]) {
+    let runs = 0;
+    let later: Promise<unknown> | undefined;
+    const outer = db.transaction(async (tx) => {
+      assert(++runs <= 3, "a nested write was not named");
+      await depends(tx);
+      if (runs === 1) await put(rival, "a");
+      else later = time.sleep(500).then(() => put(db, "b"));
+      await db.transaction(async (nested) => {
+        if (locks && runs > 1) await nested.getForUpdate(table, inner, "");
+        else nested.set(table, inner, "", runs);
+      });
+      tx.set(table, "z", "", runs);
+    });
+    assert.equal(await codeOf(() => outer), wanted);
+    await later;
+  }
+}
+
+/** What passes a limit or fails its validator is refused, and leaves the transaction as it was. */
+export async function passLimits(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t", { indexes: { by: ["a", "b"] } });
+  const checked = library.table("checked", { n: z.string().trim() });
+  const db = await island.openPlainly({ tuning: { bufferBytes: 8000 } });
+  await db.ensureIndexes(table);
+  const tx = await db.begin();
+  const long = "é".repeat(600);
+  const refusals: [string, () => unknown][] = [
+    ["LIMIT_EXCEEDED", () => tx.set(table, long, "", 0)],
+    ["LIMIT_EXCEEDED", () => tx.setRow(table, "x", { a: 0, [long]: 0 })],
+    ["LIMIT_EXCEEDED", () => tx.setRow(table, "x", { a: 0, c: ".".repeat(9000) })],
+    ["LIMIT_EXCEEDED", () => tx.list(table, { index: "by", prefix: [long] })],
+    ["INVALID_ARGUMENT", () => tx.set(checked, "x", "n", 0 as never)],
+    ["INVALID_ARGUMENT", () => tx.set(checked, "x", "m" as "n", "")],
+    ["INVALID_ARGUMENT", () => tx.set(table, "\ud800", "", 0)],
+    ["INVALID_ARGUMENT", () => tx.set(table, "x", "", 0, { ttlMs: 0 })],
+    ["INVALID_ARGUMENT", () => tx.find(table, "by", [])],
+    ["INVALID_ARGUMENT", () => tx.list(table, { index: "none" })],
+    ["INVALID_ARGUMENT", () => db.settled({ observers: ["none"] })],
+    ["INVALID_ARGUMENT", () => db.outcome("none")],
+  ];
+  for (const [code, refused] of refusals) assert.equal(await codeOf(refused), code, String(refused));
+  tx.set(checked, "x", "n", " trimmed ");
+  for (let count = 0; count < 30; count++) tx.set(table, "same", "", count);
+  let taken = 0;
+  const fill = () => {
+    for (let count = 0; count < 20; count++, taken++) tx.set(table, `${taken}`, "", 0);
+  };
+  for (let round = 1; round <= 2; round++) {
+    assert.equal(await codeOf(fill), "LIMIT_EXCEEDED");
+    assert(taken >= 6 * round, `the buffer took only ${taken} cells`);
+    await tx.flush();
+  }
+  for (let count = 0; count < 30; count++) tx.notify(table, "same", "");
+  assert.equal(await codeOf(() => [..."abcdefghijkl"].map((row) => tx.notify(table, row, ""))), "LIMIT_EXCEEDED");
+  assert(((await tx.commit()).commitTs as number) > tx.startTs);
+  assert.deepEqual([(await db.list(table)).rows.length, await db.get(checked, "x", "n")], [taken + 1, "trimmed"]);
+
+  const { cursor } = await db.list(table, { limit: 1 });
+  const otherQuery = random.pick([{ reverse: true }, { index: "by" }, { end: "z" }]);
+  assert.equal(await codeOf(() => db.list(table, { ...otherQuery, cursor })), "INVALID_ARGUMENT");
+  const many = Array.from({ length: 101 }, (_, at) => at);
+  assert.equal(
+    await codeOf(() => db.transaction((it) => it.setRow(table, "x", { a: many, b: many }))),
+    "LIMIT_EXCEEDED",
+  );
+}

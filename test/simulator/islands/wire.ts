@@ -1,0 +1,69 @@
+import { sizeOf } from "../../../src/io/batch.js";
+import type { Answer, Operation, Store, StoreTraits } from "../../../src/store/contract.js";
+import { maxBatchOperations } from "../../../src/store/contract.js";
+import type { SimulatedStore } from "../store.js";
+import type { World } from "../world.js";
+
+type Answers = (Answer | Error)[];
+
+/** A way to a store with no chance in it, for visits that judge how long something takes. */
+export class Wire implements Store {
+  /** Each way. */
+  delayMs = 1;
+  /** Of both ways together. */
+  bytesPerMs = Infinity;
+  requests = 0;
+  /** May answer a batch in the store's place. */
+  intercept: ((batch: readonly Operation[]) => Answers | Promise<Answers> | undefined) | undefined;
+  private freeAtMs = 0;
+
+  constructor(
+    private readonly world: World,
+    readonly store: SimulatedStore,
+    private readonly traits: Partial<StoreTraits>,
+  ) {}
+
+  async connect(): Promise<StoreTraits> {
+    const { declaredOrdered, optional } = this.world.settings;
+    return { maxKeyBytes: 1000, ordered: declaredOrdered, optional, ...this.traits };
+  }
+
+  async close(): Promise<void> {}
+
+  async run(_namespace: string, batch: readonly Operation[]): Promise<Answers> {
+    this.requests++;
+    const records = batch.reduce((sum, call) => sum + (call.kind === "atomic" ? sizeOf(call).records : 1), 0);
+    if (records > maxBatchOperations) this.world.violate("rule", `a batch had ${records} operations`);
+    await this.carry(batch);
+    const answers = (await this.intercept?.(batch)) ?? batch.map((call) => this.store.apply(call));
+    await this.carry(answers);
+    return answers;
+  }
+
+  /** From now on it answers nothing. */
+  silence(): void {
+    this.intercept = () => new Promise(() => {});
+  }
+
+  /** Every call fails for this long. */
+  cut(ms = Infinity): void {
+    const untilMs = this.world.time.nowMs + ms;
+    this.intercept = () => (this.world.time.nowMs < untilMs ? Promise.reject(new Error("injected fault")) : undefined);
+  }
+
+  mend(): void {
+    this.intercept = undefined;
+  }
+
+  private carry(load: readonly unknown[]): Promise<void> {
+    const { time } = this.world;
+    const busyMs = this.bytesPerMs < Infinity ? bytesOf(load) / this.bytesPerMs : 0;
+    this.freeAtMs = Math.max(this.freeAtMs, time.nowMs) + busyMs;
+    return time.sleep(this.freeAtMs - time.nowMs + this.delayMs);
+  }
+}
+
+function bytesOf(load: unknown): number {
+  if (load instanceof Uint8Array) return load.length;
+  return load && typeof load === "object" ? Object.values(load).reduce((sum, part) => sum + bytesOf(part), 0) : 0;
+}
