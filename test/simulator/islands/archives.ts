@@ -94,6 +94,7 @@ export async function lookIntoStore(island: Island): Promise<void> {
     () => forge(({ writes }) => ({ writes: [writes[0], ...writes] })),
     () => island.remove([random.pick(island.records(space.data))]),
     () => island.remove(island.records(space.history)),
+    () => island.remove(island.records(space.data).slice(-1)),
     () => {
       wire.connect = () => Promise.reject(new library.PercolatorError("STORE_UNSAFE", "It no longer syncs."));
     },

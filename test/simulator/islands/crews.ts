@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cellAt, space } from "../../../src/encoding/cell.js";
+import { cellAt, space, systemMark } from "../../../src/encoding/cell.js";
 import { progressRow } from "../../../src/encoding/keys.js";
 import type { Database, Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
@@ -58,11 +58,11 @@ export async function showTrouble(island: Island): Promise<void> {
   const db = await island.openPlainly({ timeoutMs: 1000 });
   const other = await island.openPlainly();
   const trouble = random.pick(["hangs", "down", "outage", "slow"] as const);
-  let isMended = false;
+  let [isMended, calls] = [false, 0];
   const handlers = {
     hangs: () => time.sleep(5000),
     down: () => Promise.reject(new library.PercolatorError("STORE_UNAVAILABLE", "the trouble")),
-    outage: () => Promise.reject(new Error("the trouble")),
+    outage: () => time.sleep(++calls && 30).then(() => Promise.reject(new Error("the trouble"))),
     slow: () => time.sleep(100),
   };
   const limits = { hangs: {}, down: { maxAttempts: 2 }, outage: {}, slow: { maxAttempts: 2, timeoutMs: 50 } };
@@ -71,6 +71,7 @@ export async function showTrouble(island: Island): Promise<void> {
   const rows = rowNames(trouble === "down" ? 1 : 4);
   await db.transaction((tx) => rows.map((row) => tx.set(table, row, "", 0)));
   await time.sleep(3200);
+  assert(trouble !== "outage" || (calls > 6 && calls < 16), `a service that is down was called ${calls} times`);
   const told = { hangs: /hung/, down: /the trouble/, outage: /the trouble/, slow: /took over 50 ms/ }[trouble];
   const [{ backlog, failed, lagMs, error }] = await other.observers();
   assert.match(String(error), told);
@@ -87,7 +88,7 @@ export async function showTrouble(island: Island): Promise<void> {
 
   isMended = true;
   assert.equal(await other.retryFailures(), failed);
-  await other.settled({ timeoutMs: trouble === "slow" ? 1000 : 8000 });
+  await other.settled({ timeoutMs: trouble === "slow" ? 1000 : trouble === "outage" ? 4000 : 8000 });
   await time.sleep(1100);
   assert.equal((await other.observers())[0].error, undefined);
   island.hear();
@@ -130,11 +131,12 @@ export async function tendObservers(island: Island): Promise<void> {
   assert.equal((await db.observers())[0].backlog, 2);
   if (!damaged) island.garble(random.pick(island.records(space.notifications)));
   await work(random.pick([1, 2]));
+  await db.gc({ keepMs: 0 });
   await db.transaction((tx) => tx.set(table, sound[1], "", 2));
   for (const name of names) await db.removeObserver(name);
-  assert.deepEqual(island.records(progressRow), []);
+  assert.deepEqual([...island.records(progressRow), ...island.records(space.notifications)], []);
   await db.gc({ keepMs: 0 });
-  assert.deepEqual([...island.records(space.notifications), ...island.records(`${space.heads}\x1e`)], []);
+  assert.deepEqual(island.records(space.heads + systemMark), []);
   if (damaged) island.excuse();
 }
 

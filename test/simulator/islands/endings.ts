@@ -20,6 +20,11 @@ function callsOn(library: Library, db: Database, options: WaitOptions): (() => P
     ],
     [
       () => db.get(table, "a", "n"),
+      async () => {
+        const watch = db.watch((reads) => reads.get(table, "a", "n"));
+        await watch.next();
+        await Promise.all([watch.next(), watch.return?.()]);
+      },
       () => db.list(table),
       () => db.startWorker([library.observer("o", library.table("u"), "", () => {})]).then((it) => it.close()),
       () => db.observers(),
@@ -41,6 +46,7 @@ export async function runProgram(island: Island): Promise<void> {
   const process = island.processOf(db);
   for (const call of callsOn(library, db, { signal: AbortSignal.abort() })[0])
     assert.equal(await codeOf(call), "ABORTED", String(call));
+  assert((await db.watch(() => assert.fail(), { signal: AbortSignal.abort() }).next()).done);
   for (const call of callsOn(library, db, { signal: new AbortController().signal }).flat()) {
     process.wakesAfterEnd = 0;
     if (random.chance(0.3)) wire.cut(20);
@@ -112,6 +118,14 @@ export async function forgetHandles(island: Island): Promise<void> {
   const reads = [tx, snapshot].map((handle) => handle.getRow(table, "a"));
   for (const handle of [tx, snapshot]) island.processOf(db).forgettables.get(handle)?.forgotten();
   assert.deepEqual(await Promise.all(reads), [{ "": 1 }, { "": 1 }]);
+  await island.world.time.sleep(20);
+  assert.deepEqual([db.stats().open, island.lockedCells()], [0, []]);
+
+  // So do those whose signal aborts.
+  const cancel = new AbortController();
+  await db.snapshot({ signal: cancel.signal });
+  await (await db.begin({ signal: cancel.signal })).getForUpdate(table, "b", "");
+  cancel.abort();
   await island.world.time.sleep(20);
   assert.deepEqual([db.stats().open, island.lockedCells()], [0, []]);
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
-import { type Island, rowNames } from "./island.js";
+import { Island, rowNames } from "./island.js";
 
 /** A transaction of many cells or long values commits whole, and a program may end as soon as a large one has. */
 export async function commitGiant(island: Island): Promise<void> {
@@ -31,7 +31,7 @@ export async function commitGiant(island: Island): Promise<void> {
 }
 
 /** More cells than a batch holds, in one transaction or in two at once. */
-export async function commitHorde(island: Island): Promise<void> {
+export async function commitHorde(island: Island, name: string): Promise<void> {
   const { library, random } = island.world;
   const table: Table = library.table("t");
   const db = await island.openPlainly();
@@ -42,6 +42,13 @@ export async function commitHorde(island: Island): Promise<void> {
     db.transaction((tx) => rows.map((row) => tx.set(table, row, column, 0)), { commit });
   await Promise.all(parts.map(write));
   assert.equal((await db.transaction((tx) => collect(tx.scan(table)))).length, 1100);
+  if (random.chance(0.7)) return;
+  await write("c").then(() => write("d"));
+  const copy = await new Island(island.world, `${name}.copy`).openPlainly();
+  const { cells } = await library.restoreBackup(copy, library.exportBackup(db));
+  assert.deepEqual([cells, (await library.check(copy)).faults], [1100 + 2 * rows.length, 0]);
+  assert.equal((await copy.transaction((tx) => collect(tx.scan(table)))).length, cells);
+  await copy.close();
 }
 
 /** So many loops that their batches take turns. Each reads what it last wrote. */

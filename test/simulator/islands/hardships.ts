@@ -15,14 +15,16 @@ export async function fillStore(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const wire = island.wire();
   const options = { timeoutMs: 300, commit: random.pick(["auto", "two-phase", "async"]), tuning: { headWrites: 2 } };
-  const db = await island.openPlainly(options, wire);
+  const full = random.chance(0.25) ? island.wireAway() : wire;
+  const open = () => island.openPlainly({ ...options, place: full === wire ? {} : { t: full } }, wire);
+  const db = await open();
   const copying = library.observer("o", table, "", () => {});
   await db.startWorker([copying]);
   for (let round = 0; round < 2; round++)
     await db.transaction((tx) => [..."abc"].map((row) => tx.set(table, row, "", row.repeat(random.pick([1, 3000])))));
   await db.settled({ timeoutMs: 5000 });
   const refuse = (isRefused: (call: Operation) => boolean) => {
-    wire.intercept = (batch) =>
+    full.intercept = (batch) =>
       batch.some(isRefused) ? batch.map(() => new library.WriteRefused("The store is full.")) : undefined;
   };
   const put = () => codeOf(() => db.transaction((tx) => [..."xy"].map((row) => tx.set(table, row, "", 0))));
@@ -32,18 +34,18 @@ export async function fillStore(island: Island): Promise<void> {
   for (const row of "ab") await db.transaction((tx) => tx.deleteRow(table, row));
   assert.deepEqual([(await db.list(table)).rows.length, await refused], [1, "STORE_UNAVAILABLE"]);
   await db.settled({ timeoutMs: 5000 });
-  await (await island.openPlainly(options, wire)).gc({ keepMs: 0, timeoutMs: 5000 });
-  assert.deepEqual(island.rowsWithHeads("t"), ["c"]);
+  await (await open()).gc({ keepMs: 0, timeoutMs: 5000 });
+  assert.deepEqual(island.rowsWithHeads("t", full.store), ["c"]);
 
   await time.sleep(50);
   refuse((call) => !isRead(call));
   if (island.world.settings.optional?.includes("count")) {
     const refusedToo = put();
-    const reader = await island.openPlainly(options, wire);
+    const reader = await open();
     for (const client of [db, reader]) assert.equal((await client.list(table)).rows.length, 1);
     assert.equal(await refusedToo, "STORE_UNAVAILABLE");
   }
-  wire.mend();
+  full.mend();
   assert.equal(await put(), "ok");
   island.excuse();
 }
@@ -113,6 +115,13 @@ export async function meetBadAnswers(island: Island): Promise<void> {
   wire.mend();
   await other.settled({ timeoutMs: 6000 });
   await worker.close();
+  const snapshot = await db.snapshot();
+  wire.cut();
+  await island.world.time.sleep(21_000);
+  assert.deepEqual(island.hear(), ["STORE_UNAVAILABLE"]);
+  wire.mend();
+  await snapshot.close();
+  assert((await island.took(() => db.close())) < 1200, "close waited for work that had failed");
   island.excuse();
 }
 

@@ -38,7 +38,7 @@ export async function buryUnasked(island: Island): Promise<void> {
       assert.equal(island.rowsWithHeads("t").length, rows.length, "a cell was buried under a snapshot");
       await snapshot.close();
     }
-    await time.sleep(4000);
+    await (isLast && !snapshot && !isObserved && deleter === db ? db.close() : time.sleep(4000));
     assert(island.rowsWithHeads("t").length < tuning.deadCells, "deleted cells stayed in the way");
     if (!isLast) assert(island.records(space.heads + systemMark).length < tuning.deadCells, "spent acks stayed");
   }
@@ -62,6 +62,7 @@ export async function collectUnasked(island: Island): Promise<void> {
   };
   await time.sleep(1200);
   await readFirst();
+  const canCount = island.world.settings.optional?.includes("count");
   const isShortLived = random.chance(0.4);
   for (let round = 0; island.records(space.data).length + island.records(space.history).length > 0; round++) {
     assert(round < (isShortLived ? 40 : 16), "nobody collected");
@@ -72,6 +73,10 @@ export async function collectUnasked(island: Island): Promise<void> {
   }
   assert.equal(await codeOf(() => db.snapshot({ at: first.ts })), "SNAPSHOT_TOO_OLD");
   assert.equal(await db.get(table, "c", ""), "3");
+  await time.sleep(6000);
+  const { collections } = db.stats();
+  await time.sleep(4000);
+  assert(db.stats().collections - collections <= Number(!canCount), "an idle store is collected again and again");
 }
 
 /** A build that is cut short goes on where it was, one that fails harms no other, and a drop leaves nothing. */

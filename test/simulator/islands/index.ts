@@ -1,6 +1,7 @@
 import type { World } from "../world.js";
 import { alterBackup, lookIntoStore } from "./archives.js";
 import { claimKeys } from "./claims.js";
+import { countRoundTrips, spareService } from "./costs.js";
 import { countDown, finishRecipes, shareRows, showTrouble, tendObservers } from "./crews.js";
 import { expireBesideObstacle, expireRows } from "./deadlines.js";
 import { oweRuns } from "./debts.js";
@@ -36,6 +37,7 @@ const visits = {
   commitGiant,
   commitHorde,
   countDown,
+  countRoundTrips,
   crossSlowLink,
   damageIndex,
   damageRecord,
@@ -84,6 +86,7 @@ const visits = {
   shareRows,
   shareWithSlow,
   showTrouble,
+  spareService,
   tendObservers,
   waitForHolder,
   watchHeldWriter,
@@ -102,6 +105,7 @@ export const visitWeights: Record<Visit, number> = {
   commitGiant: 2,
   commitHorde: 0.5,
   countDown: 1,
+  countRoundTrips: 1.5,
   crossSlowLink: 0.7,
   damageIndex: 1,
   damageRecord: 3,
@@ -150,6 +154,7 @@ export const visitWeights: Record<Visit, number> = {
   shareRows: 1.2,
   shareWithSlow: 2,
   showTrouble: 2,
+  spareService: 1,
   tendObservers: 1.5,
   waitForHolder: 1.5,
   watchHeldWriter: 8,

@@ -98,8 +98,8 @@ export class Island {
   }
 
   /** The rows of the table that have a head, dead or alive. */
-  rowsWithHeads(table: string): string[] {
-    return this.records(headRow(table, "")).map((record) => cellOfKey(record).row);
+  rowsWithHeads(table: string, store = this.store): string[] {
+    return this.records(headRow(table, ""), store).map((record) => cellOfKey(record).row);
   }
 
   /** Makes a record unreadable. */

@@ -81,11 +81,13 @@ export async function misplaceTable(island: Island, name: string): Promise<void>
   await refuse(() => island.openPlainly({}, away));
 
   await time.sleep(20);
-  away[random.pick(["cut", "silence"])]();
+  const failure = random.pick(["cut", "silence"]);
+  away[failure]();
   const late = await island.openPlainly({ place });
   assert.equal(await late.get(home, "a", ""), 1);
+  if (failure === "cut") assert.deepEqual(island.hear(), ["STORE_UNAVAILABLE"]);
   away.mend();
-  assert.equal(await late.get(placed, "a", ""), 1);
+  assert((await island.took(() => late.get(placed, "a", ""))) < (failure === "cut" ? 100 : 21_000));
 
   // With no order, it may be emptied between two calls of a batch.
   const empty = () => island.remove(island.records("", away.store), away.store);

@@ -1,10 +1,14 @@
 import assert from "node:assert/strict";
 import { z } from "zod";
+import { headRow } from "../../../src/encoding/cell.js";
 import type { Table, Transaction } from "../../../src/index.js";
+import type { Operation } from "../../../src/store/contract.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island } from "./island.js";
 
 type Use = (tx: Transaction, table: Table) => unknown;
+
+const isOfRowZ = (call: Operation) => call.kind === "get" && call.row === headRow("t", "z");
 
 const failure = new Error("planned");
 
@@ -28,7 +32,8 @@ const reads: Use[] = [
 
 async function prepare(island: Island) {
   const table: Table = island.world.library.table("t", { indexes: { by: ["n"] } });
-  const db = await island.openPlainly({ timeoutMs: 1000 });
+  const wire = island.wire();
+  const db = await island.openPlainly({ timeoutMs: 1000 }, wire);
   await db.ensureIndexes(table);
   await db.transaction((tx) => [..."ab"].map((row) => tx.set(table, row, "n", 1)));
   const expect = async (code: string, fn: (tx: Transaction) => unknown, values = [1, 1]) => {
@@ -40,13 +45,13 @@ async function prepare(island: Island) {
       String(fn),
     );
   };
-  return { db, table, expect };
+  return { db, wire, table, expect };
 }
 
 /** Work that nobody awaits commits whole or not at all, and a transaction that has ended refuses every call. */
 export async function forgetAwait(island: Island): Promise<void> {
   const { random } = island.world;
-  const { db, table, expect } = await prepare(island);
+  const { db, wire, table, expect } = await prepare(island);
   for (const write of writes) {
     const stray = async (tx: Transaction) => {
       for (let count = random.integer(0, 2); count > 0; count--) await random.pick(reads)(tx, table);
@@ -61,6 +66,18 @@ export async function forgetAwait(island: Island): Promise<void> {
   }
   await expect("ok", (tx) => void reads.map((read) => read(tx, table)));
   await expect("ok", (tx) => void tx.deleteRow(table, "b"), [1]);
+  await expect(
+    "STORE_UNAVAILABLE",
+    async (tx) => {
+      await tx.get(table, "a", "n");
+      wire.intercept = (batch) => (batch.some(isOfRowZ) ? Promise.reject(new Error("injected fault")) : undefined);
+      void tx.get(table, "z", "n");
+      tx.set(table, "c", "n", 0);
+    },
+    [1],
+  );
+  wire.mend();
+  island.hear();
 
   const ended = await db.begin();
   await (random.chance(0.5) ? ended.commit() : ended.rollback());
@@ -171,6 +188,8 @@ export async function passLimits(island: Island): Promise<void> {
     ["LIMIT_EXCEEDED", () => tx.setRow(table, "x", { a: 0, [long]: 0 })],
     ["LIMIT_EXCEEDED", () => tx.setRow(table, "x", { a: 0, c: ".".repeat(9000) })],
     ["LIMIT_EXCEEDED", () => tx.list(table, { index: "by", prefix: [long] })],
+    ["LIMIT_EXCEEDED", () => db.transaction((other) => other.setRow(table, "x", { a: long, b: 0 }))],
+    ["INVALID_ARGUMENT", () => db.startWorker([0, 1].map(() => library.observer("twin", table, "a", () => {})))],
     ["INVALID_ARGUMENT", () => tx.set(checked, "x", "n", 0 as never)],
     ["INVALID_ARGUMENT", () => tx.set(checked, "x", "m" as "n", "")],
     ["INVALID_ARGUMENT", () => tx.set(table, "\ud800", "", 0)],
