@@ -1,6 +1,7 @@
 import { memoryStore, observer, table } from "percolator-kv";
 import { cellHistory, inspectCells, listLocks, listTables, resolveLocks } from "percolator-kv/admin";
 import { expect, test } from "vitest";
+import { space } from "../../src/encoding/cell.js";
 import { all, client, dieHolding, records, t } from "./site.js";
 
 test("listTables gives the user's tables that hold values", async () => {
@@ -65,4 +66,14 @@ test("resolveLocks rolls back an expired transaction and leaves a live one to co
     undefined,
     { a: 2, b: 2, c: 2 },
   ]);
+});
+
+test("cellHistory throws at a long value that is lost", async () => {
+  const store = memoryStore();
+  const db = await client(store);
+  for (const value of ["x".repeat(100), "short"]) await db.transaction((tx) => tx.set(t, "r", "c", value));
+  const [{ row, column, revision }] = await records(store, space.data);
+  await store.run("percolator", [{ kind: "remove", row, column, expected: revision }]);
+  const { versions } = await cellHistory(db, { table: "t", row: "r", column: "c" });
+  await expect(all(versions)).rejects.toMatchObject({ code: "CORRUPT" });
 });

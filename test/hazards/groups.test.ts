@@ -173,3 +173,34 @@ everyScene("a rerun does not queue behind a writer that holds back for its reser
 
   expect(await stage.msTaken(() => Promise.all([slow, quick]))).toBeLessThan(2500);
 });
+
+everyScene("members that each write a cell of their own beside the hot one all commit", async (stage) => {
+  const db = await bank(stage);
+  const rows = [..."abcdefgh"];
+
+  await Promise.all(rows.map((row) => db.transaction((tx) => deposit(tx).then(() => write(tx, { [row]: 1 })))));
+
+  expect(db.stats().groupCommits).toBeGreaterThan(0);
+  expect(await Promise.all(["wang", ...rows].map((row) => balanceNow(db, row)))).toEqual([108, ...rows.map(() => 1)]);
+});
+
+atomicScene("the reservation of a transaction that hangs lapses after a few of its runs", async (stage) => {
+  const rival = await bank(stage);
+  const slow = await stage.client();
+  const hang = async (tx: Transaction) => {
+    await balancesIn(tx);
+    if (slow.stats().reservations > 0) await new Promise(() => {});
+    await stage.sleep(200);
+    write(tx, { li: 0 });
+  };
+  void slow.transaction(hang).catch(() => {});
+  for (let at = 0; slow.stats().reservations === 0; await stage.sleep(50))
+    await setBalances(rival, { [`new ${at++}`]: 1 });
+
+  await stage.sleep(2 * lockTtlMs);
+
+  for (const wang of [1, 2, 3]) {
+    expect(await stage.msTaken(() => setBalances(rival, { wang }))).toBeLessThan(lockTtlMs);
+    await stage.rest();
+  }
+});

@@ -3,8 +3,8 @@ import { check, listIndexes } from "percolator-kv/admin";
 import { expect } from "vitest";
 import { catalogueRow } from "../../src/encoding/keys.js";
 import { codeOf } from "../suite/site.js";
-import { doing, locking, type Match, unlocking } from "./calls.js";
-import { atomicScene, everyScene, scene } from "./stage.js";
+import { doing, locking, type Match, nth, unlocking } from "./calls.js";
+import { atomicScene, everyScene, type Stage, scene } from "./stage.js";
 
 type User = { city: string; age: number; email: string };
 const plain = table<User>("users");
@@ -387,4 +387,45 @@ scene("an async commit that recovery refused is not acknowledged once the index 
   await prewrite.release();
 
   expect([await commit, await db.get(plain, "li", "city")]).toEqual(["CONFLICT", undefined]);
+});
+
+/** Holds a build before its fill, with the entries of a row that a recovered async commit deleted without them. */
+async function withStaleHolder(stage: Stage) {
+  const db = await stage.client();
+  const [builder, late] = [await stage.actor(), await stage.actor({ commit: "async" })];
+  const filling = builder.wire.intercept(nth(2, savingCatalogue));
+  const building = builder.db.ensureIndexes(byEmail);
+  await filling.arrived;
+  await listIndexes(db);
+  await put(db, "li", { email: "x" });
+  await stage.rest();
+  void late.db.transaction((tx) => tx.delete(plain, "li", "email"));
+  await late.die("after", locking("li"));
+  expect((await db.list(plain)).rows).toEqual([]);
+  return { db, builder, filling, building };
+}
+
+scene("a unique key that a deleted row still lists can be claimed", async (stage) => {
+  const { db, filling, building } = await withStaleHolder(stage);
+
+  await put(db, "wang", { email: "x" });
+
+  await filling.release();
+  await building;
+  expect(await rowsIn(db, "byEmail")).toEqual(["wang"]);
+  await expectSound(db);
+});
+
+scene("an index is not ready until the entries of deleted rows are gone", async (stage) => {
+  const { db, builder, filling, building } = await withStaleHolder(stage);
+  const commitPoint = builder.wire.intercept(unlocking("li"));
+  await filling.release();
+  await commitPoint.arrived;
+  await stage.sleep(500);
+
+  await expect(rowsIn(db, "byEmail")).rejects.toThrow("is not built");
+
+  await commitPoint.release();
+  await building;
+  await expectSound(db);
 });

@@ -6,6 +6,7 @@ import { recordReader } from "../../src/encoding/record.js";
 import { balanceNow } from "../hazards/bank.js";
 import { column } from "../hazards/counting.js";
 import { atomicScene, deadAfterMs, everyScene, type Stage } from "../hazards/stage.js";
+import { amount, orders, placed } from "../placement/stores.js";
 import { balances, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { everyType, latecomer, long, watcher } from "./format-contents.js";
 
@@ -106,4 +107,15 @@ everyScene("a backup that release 0.1.1 wrote restores whole", async (stage) => 
   expect(await balances(db)).toEqual({ wang: 100 });
   expect(await column(db, "copy")).toEqual({ done: 5, gone: 0, pending: 7, weak: 5 });
   expect(await column(db, "runs")).toEqual({ done: 1, gone: 2, pending: 2, weak: 2 });
+});
+
+everyScene("a table can be placed from a store of format 1", async (stage) => {
+  await (await openFormat1(stage)).close();
+  const away = stage.another();
+
+  const { db } = await placed(stage, { orders: away });
+  await db.transaction((tx) => tx.set(orders, "o1", "amount", 30));
+
+  expect(await (await placed(stage, { orders: away })).db.transaction(amount)).toBe(30);
+  await expect(away.client()).rejects.toThrow("whose home is another");
 });
