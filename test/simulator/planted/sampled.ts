@@ -614,4 +614,104 @@ export const sampledBugs: PlantedBug[] = [
     'kind === "swap" || kind === "put"',
     'kind === "put"',
   ]),
+  bug(
+    "expiry: a reader that has had its overdue cells deleted goes on waiting for them, and fails",
+    "test/hazards/expiry.test.ts",
+    ["expiry/expire.ts", "if (!left[0]) return;", "if (left[0]) return;"],
+  ),
+  bug("a collector begins its pass anew at each step, so a long pass never ends", "test/library/collection.test.ts", [
+    "gc/collector.ts",
+    "begun ?? (await beginPass(session, targetTs))",
+    "await beginPass(session, targetTs)",
+  ]),
+  bug(
+    "a transaction that wants a gathering's cell and then a free one fails with a type error",
+    "test/hazards/groups.test.ts",
+    ["schedule/groups.ts", "!other || other === home", "other === home"],
+  ),
+  bug(
+    "an update of the control record returns just when it has something to change",
+    "test/hazards/catalogue.test.ts",
+    ["io/control.ts", "if (!changes) {", "if (changes) {"],
+  ),
+  bug("a build does not wait for the entries of rows that are gone to be removed", "test/hazards/indexes.test.ts", [
+    "indexes/fill.ts",
+    '""))) await fillRows(job, index, heads);',
+    '""))) fillRows(job, index, heads);',
+  ]),
+  bug("stores: a table is placed before its home has an identity", "test/library/format.test.ts", [
+    "placement/place.ts",
+    "if (control.identity === undefined) await raiseFormat(session);\n    else {",
+    "{",
+  ]),
+  bug(
+    "a restore does not mark its observers as its own, so a failed one leaves them registered",
+    "test/admin/backup.test.ts",
+    ["admin/restore.ts", "[watch], this.attempt.oldestTs)", "[watch])"],
+  ),
+  bug("a cell's history ends in silence at a long value that cannot be read", "test/admin/inspect.test.ts", [
+    "admin/versions.ts",
+    'if (hasCode(error, "SNAPSHOT_TOO_OLD")) return;\n      throw error;',
+    "return;",
+  ]),
+  bug(
+    "expiry: a sweep serves a placed store only once it counts as silent, so never",
+    "test/placement/features.test.ts",
+    ["expiry/sweep.ts", "if (!silent.has(store)) {", "if (silent.has(store)) {"],
+  ),
+  bug("a restore takes a weak notification for an ack, and loses it", "test/admin/backup.test.ts", [
+    "admin/restore.ts",
+    '    if (entry.kind === "notification") return this.addWeak(observer, cell);\n',
+    "",
+  ]),
+  bug("a swap of a head that misses is taken for applied", "test/hazards/core.test.ts", [
+    "io/heads.ts",
+    "if (revision !== undefined) return new StoredHead(cell, head, revision);",
+    "return new StoredHead(cell, head, revision);",
+  ]),
+  bug("an export does not wait for its snapshot and catalogue", "test/admin/backup.test.ts", [
+    "admin/export.ts",
+    "await snapshotWithCatalogue(db, session)",
+    "snapshotWithCatalogue(db, session)",
+  ]),
+  bug("a build returns before its index is marked ready", "test/hazards/indexes.test.ts", [
+    "indexes/build.ts",
+    'await advance(session, index, "filling",',
+    'advance(session, index, "filling",',
+  ]),
+  bug("stores: a client with an old map counts as knowing the place of every table", "test/placement/map.test.ts", [
+    "io/placed.ts",
+    "if (placements.length === 0) return true;",
+    "if (placements.length !== 0) return true;",
+  ]),
+  bug(
+    "a row whose value no longer has a unique key keeps it from the row that claims it",
+    "test/hazards/indexes.test.ts",
+    ["entries/reconcile.ts", "wanted.size < other.held.size", "wanted.size >= other.held.size"],
+  ),
+  bug(
+    "a reservation is renewed past its time, so a stalled transaction keeps holding writers back",
+    "test/hazards/groups.test.ts",
+    ["contention/reservations.ts", "    if (runtime.elapsedMs() + reservation.forMs >= untilMs) return;\n", ""],
+  ),
+  bug("a backup turns a date into an empty object", "test/admin/backup.test.ts", [
+    "admin/value-json.ts",
+    "  if (types.isDate(value)) return { $date: value.toJSON() };\n",
+    "",
+  ]),
+  bug("a backup's checksum is not checked, so a damaged one is restored", "test/admin/backup.test.ts", [
+    "admin/backup-format.ts",
+    "      if (text !== tally.trailer()) throw faultAt(line.number, checksumFault);\n",
+    "",
+  ]),
+  bug("a page of an index ends after its first stored entry", "test/library/indexes.test.ts", [
+    "transaction/list-index.ts",
+    "row }) === count) break;",
+    "row }) !== count) break;",
+  ]),
+  bug(
+    "an export does not wait for the pages of later acks, and fails if there is an observer",
+    "test/admin/backup.test.ts",
+    ["admin/export-observers.ts", "for await (const acks of ackPages(", "for (const acks of ackPages("],
+  ),
 ];
