@@ -57,7 +57,7 @@ export function drawAction(random: Random, climate: Climate, holdMs: () => numbe
     case "service":
       return drawService(random);
     case "island":
-      return { kind, visit: random.weighted(visitWeights) };
+      return { kind, visit: random.weighted(visitWeights, climate.evenly()) };
     case "failures":
       return { kind, retry: random.chance(0.5) };
     case "ring":

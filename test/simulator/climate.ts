@@ -106,6 +106,8 @@ export interface Climate {
   deleting: number;
   damage: number;
   restores: number;
+  /** Numbers below 1 that spread more evenly than chance does, within a run and over consecutive seeds. */
+  evenly: () => number;
 }
 
 /** Turns a climate toward one part of the library, or one kind of race. */
@@ -132,7 +134,8 @@ const faultWeights = {
 };
 
 /** Small transactions over two or three cells, mostly one after another, of which many are held up. */
-export function drawClimate(random: Random): Climate {
+export function drawClimate(random: Random, seed: number): Climate {
+  let drawn = 0;
   const gapMs = random.pick([30, 30, 60]);
   // Mostly a task is over long before the next one starts.
   const settings = drawSettings(random, gapMs / (random.chance(0.06) ? 10 : 200), gapMs);
@@ -190,6 +193,7 @@ export function drawClimate(random: Random): Climate {
     deleting: 0.55,
     damage: 0,
     restores: 0.4,
+    evenly: () => (seed * Math.SQRT2 + drawn++ * Math.sqrt(3)) % 1,
   };
 }
 

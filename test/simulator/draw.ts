@@ -8,7 +8,7 @@ import { applyThemes } from "./themes/index.js";
 /** The scenario of a seed. It uses neither the planted bugs nor the schedules. */
 export function drawScenario(seed: number): Scenario {
   const random = new Random(seed);
-  const climate = drawClimate(random);
+  const climate = drawClimate(random, seed);
   const themes = applyThemes(climate, random, seed);
   const hazards = Array.from({ length: climate.hazards }, () => drawHazard(random, climate));
   const stage = new Stage(random, climate);

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { cellAt, space } from "../../../src/encoding/cell.js";
-import { decodeHead, encodeHead } from "../../../src/encoding/head-record.js";
+import { decodeHead, decodeHistory, encodeHead, encodeHistory } from "../../../src/encoding/head-record.js";
 import type { Table } from "../../../src/index.js";
 import type { Head } from "../../../src/protocol/head.js";
 import type { StoredRecord } from "../../../src/store/contract.js";
@@ -41,6 +42,19 @@ export async function alterBackup(island: Island, name: string): Promise<void> {
   const catalogue = () => Promise.all([library.listTables(copy), library.listIndexes(copy), copy.observers()]);
   assert.deepEqual(await catalogue(), [[], [], []]);
 
+  if (random.chance(0.4)) {
+    // What others have come to rely on stays.
+    async function* source() {
+      yield* lines.slice(0, -1);
+      await copy.ensureIndexes(table);
+      const tx = await copy.begin();
+      await computed.set(tx, "c", 1).finally(() => tx.rollback());
+    }
+    await assert.rejects(library.restoreBackup(copy, source()), /truncated/);
+    assert.equal((await library.listIndexes(copy)).length, 2);
+    await start(copy, "kept");
+  }
+
   const text = lines.join(random.pick(["", "\n"])).replaceAll("\n", random.pick(["\n", "\r", "\r\n"]));
   const file = random.pick([text, Buffer.from(`\ufeff${text}`)]);
   let progress = 0;
@@ -54,6 +68,18 @@ export async function alterBackup(island: Island, name: string): Promise<void> {
     [2, 2, 1],
   );
   await other.closeTidily();
+
+  const value = { $Float32Array: "AACAPw==" };
+  const old = [
+    { kind: "percolator-kv backup", format: 1 },
+    { kind: "cell", table: "t", row: "", column: "", value },
+  ]
+    .map((line) => `${JSON.stringify(line)}\n`)
+    .join("");
+  const sha256 = createHash("sha256").update(old).digest("hex");
+  const heir = await new Island(island.world, `${name}.heir`).openPlainly();
+  await library.restoreBackup(heir, [old, JSON.stringify({ kind: "end", cells: 1, observers: 0, sha256 })]);
+  assert.deepEqual(await heir.get(table, "", "").finally(() => heir.close()), value);
 }
 
 /** The operator's calls name locks and versions as they are, and `check` finds records that are sound but make no sense. */
@@ -94,6 +120,11 @@ export async function lookIntoStore(island: Island): Promise<void> {
     () => forge(({ writes }) => ({ writes: [writes[0], ...writes] })),
     () => island.remove([random.pick(island.records(space.data))]),
     () => island.remove(island.records(space.history)),
+    () => {
+      const [record] = island.records(space.history);
+      const [write] = decodeHistory(record, cell);
+      island.store.apply({ kind: "put", ...record, value: encodeHistory([write, write], record) });
+    },
     () => island.remove(island.records(space.data).slice(-1)),
     () => {
       wire.connect = () => Promise.reject(new library.PercolatorError("STORE_UNSAFE", "It no longer syncs."));

@@ -167,12 +167,13 @@ export async function countDown(island: Island): Promise<void> {
 
 /** A recipe keeps nothing of what it has done. */
 export async function finishRecipes(island: Island): Promise<void> {
-  const { library } = island.world;
-  const db = await island.openPlainly({ tuning: { pageRecords: 2 } });
+  const { library, random } = island.world;
+  const additions = random.pick([2, 2, 501]);
+  const db = await island.openPlainly({ tuning: { pageRecords: additions } });
   const [counter, outbox] = [library.counter("counter"), library.outbox<number>("outbox")];
   const keys = rowNames(3);
   await db.transaction(async (tx) => {
-    for (const key of [...keys, "r0", "r0"]) counter.add(tx, key);
+    for (const key of [...keys, ...Array(additions).fill("r0")]) counter.add(tx, key);
     for (const message of [1, 2, 3]) await outbox.enqueue(tx, "key", message);
   });
   const delivered: number[] = [];
@@ -183,7 +184,7 @@ export async function finishRecipes(island: Island): Promise<void> {
   assert.deepEqual(
     [totals, delivered, await library.listTables(db)],
     [
-      [3n, 1n, 1n],
+      [BigInt(1 + additions), 1n, 1n],
       [1, 2, 3],
       ["counter", "outbox"],
     ],

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { clientsRow } from "../../../src/encoding/keys.js";
+import { clientsRow, workersRow } from "../../../src/encoding/keys.js";
 import type { Database, Table, Transaction, WaitOptions } from "../../../src/index.js";
 import type { Library } from "../library.js";
 import { collect } from "../tables.js";
@@ -58,8 +58,14 @@ export async function runProgram(island: Island): Promise<void> {
     for (let looks = 0; process.timers.foreground > 0; await time.sleep(7))
       assert(looks++ < 30, `${call} keeps the process alive`);
   }
-  await time.sleep(3000);
-  assert.deepEqual(island.records(clientsRow), []);
+  // A worker leaves nothing, also while it is saying that it is alive.
+  for (const afterMs of [1000.5, 1002.5]) {
+    const worker = await db.startWorker([]);
+    await time.sleep(afterMs);
+    await worker.close();
+  }
+  await time.sleep(1000);
+  assert.deepEqual([...island.records(clientsRow), ...island.records(workersRow)], []);
   const { requests } = wire;
   await time.sleep(3000);
   assert(wire.requests - requests <= 30, `an idle client sent ${wire.requests - requests} requests in 3 s`);

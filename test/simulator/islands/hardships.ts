@@ -62,6 +62,9 @@ export async function crossSlowLink(island: Island): Promise<void> {
     [9, 100_000],
   ]);
   const value = Buffer.alloc(bytes, "long");
+  // What it has learnt of a fast link must not outlast that.
+  if (random.chance(0.3)) await db.transaction((tx) => tx.set(library.table("u"), "", "", value));
+  await time.sleep(11_000);
   wire.bytesPerMs = 250;
   let isDone = false;
   const bustling = async () => {
@@ -69,7 +72,11 @@ export async function crossSlowLink(island: Island): Promise<void> {
   };
   const crossing = async () => {
     if (random.chance(0.5)) time.after(1500, () => wire.cut(100));
-    await Promise.all(rowNames(count).map((row) => db.transaction((tx) => tx.set(table, row, "", value))));
+    const cancel = new AbortController();
+    time.after(100, () => cancel.abort());
+    const put = (row: string, signal?: AbortSignal) =>
+      db.transaction((tx) => tx.set(table, row, "", value), { signal });
+    await Promise.all([...rowNames(count).map((row) => put(row)), codeOf(() => put("r0", cancel.signal))]);
     for (const found of await db.transaction((tx) => collect(tx.scan(table))))
       assert(value.equals(found.value as Buffer));
   };
@@ -83,12 +90,11 @@ export async function meetBadAnswers(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const wire = island.wire();
   const db = await island.openPlainly({ lockTtlMs: 60_000 }, wire);
-  const apply = (batch: readonly Operation[]) => batch.map((call) => wire.store.apply(call));
   const ways: NonNullable<typeof wire.intercept>[] = [
     () => new Promise(() => {}),
-    (batch) => apply(batch).slice(1),
-    (batch) => apply(batch).map((answer) => (random.chance(0.5) ? new Error("injected fault") : answer)),
-    (batch) => Promise.reject(apply(batch) && new library.WriteRefused("It was not refused whole.")),
+    (batch) => wire.apply(batch).slice(1),
+    (batch) => wire.apply(batch).map((answer) => (random.chance(0.5) ? new Error("injected fault") : answer)),
+    (batch) => Promise.reject(wire.apply(batch) && new library.WriteRefused("It was not refused whole.")),
   ];
   for (const [count, way] of ways.entries()) {
     let skip = random.integer(0, 3);
@@ -127,15 +133,14 @@ export async function meetBadAnswers(island: Island): Promise<void> {
 
 /** A store of format 1 is raised before the first write of any kind, and not by a read. A later format is refused. */
 export async function raiseFormat(island: Island): Promise<void> {
-  const { library, random, time } = island.world;
+  const { library, time } = island.world;
   const table: Table = library.table("t");
-  const setFormat = (format: number) => {
+  const reset = (format: number) => {
+    island.remove(island.records());
     const value = encodeJson({ format, version: 0, safePoint: 0, pruneBelow: 0, observers: [] });
     island.store.apply({ kind: "put", ...controlKey, value });
   };
   const format = () => decodeControl(island.store.peek(controlKey)).format;
-  setFormat(3);
-  assert.equal(await codeOf(() => island.openPlainly()), "FORMAT_UNSUPPORTED");
   const writes: ((db: Database) => Promise<unknown>)[] = [
     (db) => db.transaction((tx) => tx.set(table, "a", "", 0)),
     (db) => db.transaction((tx) => tx.set(table, "b", "", 0, { ttlMs: 1e9 })),
@@ -143,17 +148,24 @@ export async function raiseFormat(island: Island): Promise<void> {
     (db) => db.transaction((tx) => tx.notify(table, "a", "")),
     () => island.openPlainly({ retentionMs: 1e7 }).then((db) => db.close()),
     (db) => db.ensureIndexes(library.table("u", { indexes: { by: ["n"] } })),
-    () => island.openPlainly({ place: { u: island.wireAway() } }).then((db) => db.close()),
+    async () => {
+      const away = island.wireAway();
+      for (let count = 0; count < 2; count++) await (await island.openPlainly({ place: { u: away } })).close();
+      await assert.rejects(island.openPlainly({}, away), /home is another/);
+    },
   ];
-  setFormat(1);
-  const db = await island.openPlainly();
-  await db.list(table);
-  assert.equal(format(), 1);
-  await random.pick(writes)(db);
-  assert.equal(format(), 2);
-  await db.close();
-
-  await time.sleep(20);
+  reset(3);
+  assert.equal(await codeOf(() => island.openPlainly()), "FORMAT_UNSUPPORTED");
+  for (const write of writes) {
+    reset(1);
+    const db = await island.openPlainly();
+    await db.list(table);
+    assert.equal(format(), 1);
+    await write(db);
+    assert.equal(format(), 2, String(write));
+    await db.close();
+    await time.sleep(20);
+  }
   island.remove(island.records(catalogueRow));
   assert.equal(await codeOf(() => island.openPlainly()), "CORRUPT");
 }

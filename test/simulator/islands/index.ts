@@ -22,9 +22,10 @@ import { followMap, followRows } from "./models.js";
 import { outliveStore, placeTable, shareHotCell } from "./moves.js";
 import { loseEveryRace, loseEveryRun, losePatience, outlastOutage } from "./patience.js";
 import { changeBeyondPage, outlastRival, rerunOddly, waitForHolder } from "./rivals.js";
+import { scrambleBuild, scrambleFailure, scrambleLookups, scramblePlacing } from "./scrambles.js";
 import { endHungHandlers, setAside } from "./shifts.js";
 import { forgetAwait, misuseSavepoints, nestTransactions, passLimits } from "./slips.js";
-import { damageIndex, damageRecord, resetStore } from "./vandals.js";
+import { damageHints, damageIndex, damageRecord, resetStore } from "./vandals.js";
 import { pullWatch, watchHeldWriter } from "./watching.js";
 
 const visits = {
@@ -39,6 +40,7 @@ const visits = {
   countDown,
   countRoundTrips,
   crossSlowLink,
+  damageHints,
   damageIndex,
   damageRecord,
   endHungHandlers,
@@ -81,6 +83,10 @@ const visits = {
   resumeBuild,
   runProgram,
   runThrong,
+  scrambleBuild,
+  scrambleFailure,
+  scrambleLookups,
+  scramblePlacing,
   setAside,
   shareHotCell,
   shareRows,
@@ -106,7 +112,8 @@ export const visitWeights: Record<Visit, number> = {
   commitHorde: 0.5,
   countDown: 1,
   countRoundTrips: 1.5,
-  crossSlowLink: 0.7,
+  crossSlowLink: 1,
+  damageHints: 0.7,
   damageIndex: 1,
   damageRecord: 3,
   endHungHandlers: 2,
@@ -114,7 +121,7 @@ export const visitWeights: Record<Visit, number> = {
   expireRows: 2.5,
   fillStore: 2,
   finishForTheDead: 3,
-  finishRecipes: 0.7,
+  finishRecipes: 1.2,
   followMap: 4,
   followRows: 4,
   forgetAwait: 1,
@@ -123,7 +130,7 @@ export const visitWeights: Record<Visit, number> = {
   keepDirectory: 3,
   keepKeepsakes: 3,
   keepOldMap: 1.5,
-  lookIntoStore: 2.5,
+  lookIntoStore: 3.5,
   loseEveryRace: 1,
   loseEveryRun: 1.5,
   losePatience: 6,
@@ -136,19 +143,23 @@ export const visitWeights: Record<Visit, number> = {
   outlastCollection: 4,
   outlastInserts: 1.5,
   outlastOutage: 7,
-  outlastRival: 2,
+  outlastRival: 3,
   outliveStore: 1,
   oweRuns: 4,
   passLimits: 1,
   placeTable: 3,
   pullWatch: 2,
-  raiseFormat: 3,
+  raiseFormat: 1.2,
   readBesideLock: 2,
   rerunOddly: 3,
   resetStore: 1,
   resumeBuild: 1,
-  runProgram: 1,
+  runProgram: 1.2,
   runThrong: 0.6,
+  scrambleBuild: 3,
+  scrambleFailure: 2,
+  scrambleLookups: 3,
+  scramblePlacing: 6,
   setAside: 2,
   shareHotCell: 1,
   shareRows: 1.2,

@@ -122,6 +122,12 @@ export class Island {
     await Promise.all([...this.opened.keys()].map((db) => db.close()));
   }
 
+  /** For an error that the library would take for the store's. */
+  readonly fail = (error: Error): never => {
+    this.world.violate("model", `${this.name}: ${error.stack}`);
+    throw error;
+  };
+
   /** The visit has had faults that leave traces. */
   excuse(): void {
     this.isExcused = true;

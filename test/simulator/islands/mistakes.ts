@@ -65,6 +65,8 @@ export async function misdeclare(island: Island): Promise<void> {
     () => other.snapshot({ at: 1e6 }),
     () => start("first", "b", { version: 2 }),
     () => start("first", "a", { version: 1 }),
+    () => other.startWorker([library.observer("first", library.table("u"), "a", () => {}, { version: 2 })]),
+    async () => library.observer("self", table, "a", () => {}, { outputs: [table] }),
     () => start("second", "a", { outputs: [output] }),
     () => start("removed", "a", {}),
   ])

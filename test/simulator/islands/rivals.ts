@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { Deferred } from "../../../src/base/listener.js";
 import { reservationKey } from "../../../src/encoding/keys.js";
 import type { Database, Table, Transaction } from "../../../src/index.js";
+import { withOnePhase } from "../scenario.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island, rowNames } from "./island.js";
 
@@ -15,16 +17,20 @@ async function add(tx: Transaction, table: Table, row: string, read: "get" | "ge
 export async function outlastRival(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const [table, elsewhere]: Table[] = [library.table("t"), library.table("u")];
-  const wire = island.wire();
-  const [far, near] = [await island.openPlainly({}, wire), await island.openPlainly()];
+  const traits = random.chance(0.5) ? { ordered: true, optional: withOnePhase } : {};
+  const wire = island.wire(traits);
+  const [far, near] = [await island.openPlainly({}, wire), await island.openPlainly({}, island.wire(traits))];
   wire.delayMs = 25;
-  const wish = random.pick<(tx: Transaction) => Promise<unknown>>([
+  const fate = random.weighted({ lives: 6, dies: 2, hangs: 2 });
+  const wishes: ((tx: Transaction) => Promise<unknown>)[] = [
     (tx) => add(tx, table, "hot"),
     (tx) => add(tx, table, "hot", "getForUpdate"),
     (tx) => Promise.all(["hot", ...rowNames(18)].map((row) => add(tx, table, row))),
     (tx) => collect(tx.scan(table)).then(() => tx.set(table, "sum", "", 0)),
     (tx) => tx.get(table, "hot", "").then(() => tx.set(table, "copy", "", 0)),
-  ]);
+  ];
+  // The large one is sure to need a reservation.
+  const wish = fate === "lives" ? random.pick(wishes) : wishes[2];
   const locks = random.chance(0.3);
   let [isDone, commits] = [false, 0];
   const bustle = async () => {
@@ -40,19 +46,35 @@ export async function outlastRival(island: Island): Promise<void> {
     for (; !isDone; await time.sleep(200))
       assert((await island.took(() => near.transaction((tx) => add(tx, elsewhere, "a")))) < 50, "a bystander waited");
   };
-  const dies = random.chance(0.25);
   const died = new Promise<void>((resolve) => {
     wire.intercept = () => {
-      if (!dies || !island.store.peek(reservationKey)) return undefined;
+      if (fate !== "dies" || !island.store.peek(reservationKey)) return undefined;
       resolve();
+      wire.silence();
       return new Promise(() => {});
     };
   });
-  const wishes = Promise.all(rowNames(random.pick([1, 1, 3])).map(() => far.transaction(wish)));
-  const ending = Promise.race([wishes, died.then(() => time.sleep(100))]).finally(() => (isDone = true));
+  const hung = new Deferred<void>();
+  const run = async (tx: Transaction) => {
+    if (fate === "hangs" && island.store.peek(reservationKey)) await new Promise(() => hung.resolve());
+    await wish(tx);
+  };
+  const work = [far.transaction(run)];
+  const keepComing = async () => {
+    for (await time.sleep(500); !isDone; await time.sleep(500)) work.push(far.transaction(run));
+  };
+  if (fate === "lives" && random.chance(0.5)) void keepComing();
+  const ending = Promise.race([work[0], hung.promise, died.then(() => time.sleep(100))]).finally(() => (isDone = true));
   await Promise.all([ending, bustle(), lookOn()]);
-  if (dies) return island.excuse();
-  assert((await island.took(() => near.transaction((tx) => add(tx, table, "hot")))) < 300, "a reservation stayed");
+  if (fate === "lives") await Promise.all(work);
+  else {
+    island.excuse();
+    await time.sleep(20_000);
+    await near.transaction((tx) => add(tx, table, "hot"));
+    await time.sleep(50);
+  }
+  for (const client of [near, await island.openPlainly({}, island.wire(traits))])
+    assert((await island.took(() => client.transaction((tx) => add(tx, table, "hot")))) < 300, "a reservation stayed");
 }
 
 /** One of several transactions on a hot cell misbehaves when it is run again. The others go on, and each counts once. */
@@ -66,7 +88,9 @@ export async function rerunOddly(island: Island): Promise<void> {
   let hangs = 1;
   const oddity = random.pick<(tx: Transaction) => unknown>([
     () => hangs-- > 0 && time.sleep(6000),
-    () => hangs-- > 0 && time.sleep(6000),
+    async (tx) => {
+      for (let left = hangs-- > 0 ? 60 : 0; left > 0; left--) await tx.get(table, "none", `${left}`);
+    },
     (tx) => tx.getForUpdate(table, "locked", ""),
     (tx) => tx.flush(),
     (tx) => tx.deleteRow(table, "wide").then(async () => assert(!(await tx.getRow(table, "wide")))),

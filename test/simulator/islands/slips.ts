@@ -131,6 +131,19 @@ export async function misuseSavepoints(island: Island): Promise<void> {
     }),
   );
   await expect("INVALID_ARGUMENT", (tx) => void failSlowly(tx, () => tx.set(table, "a", "n", 3)));
+  await expect("ok", async (tx) => {
+    const failing = failSlowly(tx, () => time.sleep(20).then(() => tx.set(table, "b", "n", 3)));
+    await time.sleep(50);
+    await Promise.all([tx.get(table, "b", "n"), failing]);
+  });
+  await expect("ok", async (tx) => {
+    let later: Promise<unknown> | undefined;
+    await tx.savepoint(() => {
+      later = time.sleep(20).then(() => tx.savepoint(async () => assert.equal(await tx.get(table, "a", "n"), 1)));
+    });
+    await failSlowly(tx, () => tx.set(table, "a", "n", 3));
+    await later;
+  });
   await expect("INVALID_ARGUMENT", (tx) => tx.savepoint(() => tx.flush()));
   await expect("TIMEOUT", (tx) => {
     const earlier = random.chance(0.5) && tx.savepoint(() => time.sleep(10));
@@ -215,6 +228,16 @@ export async function passLimits(island: Island): Promise<void> {
   assert.equal(await codeOf(() => [..."abcdefghijkl"].map((row) => tx.notify(table, row, ""))), "LIMIT_EXCEEDED");
   assert(((await tx.commit()).commitTs as number) > tx.startTs);
   assert.deepEqual([(await db.list(table)).rows.length, await db.get(checked, "x", "n")], [taken + 1, "trimmed"]);
+
+  const named = (at: number) => library.observer(`${at}`.padEnd(20_000, "."), table, "z", () => {});
+  assert.equal(await codeOf(() => db.startWorker([0, 1, 2, 3].map(named))), "LIMIT_EXCEEDED");
+  for (let at = random.pick([0, 4]); at < 4; at++) {
+    await (await db.startWorker([named(at)])).close();
+    await db.removeObserver(named(at).name);
+    if (at < 3) continue;
+    assert.equal(await codeOf(() => db.startWorker([named(1)])), "INVALID_ARGUMENT");
+    await db.startWorker([named(0)]);
+  }
 
   const { cursor } = await db.list(table, { limit: 1 });
   const otherQuery = random.pick([{ reverse: true }, { index: "by" }, { end: "z" }]);

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { cellOfKey, space } from "../../../src/encoding/cell.js";
-import { controlKey } from "../../../src/encoding/keys.js";
+import { clientsRow, collectorKey, controlKey, reservationKey, workersRow } from "../../../src/encoding/keys.js";
 import type { Database, Table } from "../../../src/index.js";
 import type { Page } from "../../../src/store/contract.js";
 import { keyId } from "../../../src/store/key-range.js";
+import { collect } from "../tables.js";
 import { codeOf, type Island } from "./island.js";
 
 type Stored = Page["records"][number];
@@ -67,6 +68,19 @@ export async function damageRecord(island: Island): Promise<void> {
     }
     await snapshot.close();
   }
+  if (!(isLost && kind === space.heads)) {
+    const written = new Set(states.map(({ values }) => values[damaged])).size;
+    const lookups = [
+      async () => assert.equal(await db.get(table, damaged, "v"), states.at(-1)?.values[damaged]),
+      async () => {
+        const { versions } = await library.cellHistory(db, { table: "t", row: damaged, column: "v" });
+        assert((await collect(versions)).length === written || (isLost && kind === space.history));
+      },
+      async () => assert.equal((await collect(library.exportBackup(db))).length, rows.length + 2),
+    ];
+    for (const lookup of lookups) assert.match(await codeOf(lookup), /^(ok|CORRUPT)$/);
+  }
+  assert.deepEqual(await library.listTables(db), ["t"]);
   const pages = await Promise.all(rows.map((prefix) => library.inspectCells(db, "t", { prefix })));
   const cells = pages.flatMap((page) => page.cells);
   const shown = cells.flatMap((cell) => (cell.content.kind === "damaged" ? cell.row : []));
@@ -76,6 +90,21 @@ export async function damageRecord(island: Island): Promise<void> {
   assert(left.every((record) => cellOfKey(record).row === damaged));
   assert.match(String(island.hear()), shown.length === 0 ? /^(CORRUPT)?$/ : /^CORRUPT$/);
   island.excuse();
+}
+
+/** The records that are only hints are all unreadable. Everything goes on. */
+export async function damageHints(island: Island): Promise<void> {
+  const { library, time } = island.world;
+  const table: Table = library.table("t");
+  const value = Uint8Array.of(1, 2, 3, 4, 5, 6);
+  for (const key of [collectorKey, reservationKey, ...[clientsRow, workersRow].map((row) => ({ row, column: "x" }))])
+    island.store.apply({ kind: "put", ...key, value });
+  const db = await island.openPlainly({ retentionMs: undefined });
+  await db.startWorker([library.observer("o", table, "", () => {})]);
+  for (let count = 0; count < 3; count++)
+    await db.transaction((tx) => tx.set(table, "a", "", count)).then(() => time.sleep(10));
+  await db.settled({ timeoutMs: 500 });
+  await db.gc({ keepMs: 0 });
 }
 
 /** One cell is put back to an older copy of itself, so that an index and its table disagree. `check` finds it. */

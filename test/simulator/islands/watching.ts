@@ -46,6 +46,9 @@ export async function pullWatch(island: Island): Promise<void> {
     { signal: cancel.signal },
   );
   await watch.next();
+  const blind = db.watch(() => db.get(table, "a", ""));
+  await blind.next().then(() => blind.return?.());
+  assert.deepEqual(island.hear(), ["INVALID_ARGUMENT"]);
   for (const value of [1, 2]) await write(other, "a", value);
   await time.sleep(500);
   assert.deepEqual([runs, (await watch.next()).value], [1, 2]);

@@ -35,9 +35,21 @@ export class Wire implements Store {
     const records = batch.reduce((sum, call) => sum + (call.kind === "atomic" ? sizeOf(call).records : 1), 0);
     if (records > maxBatchOperations) this.world.violate("rule", `a batch had ${records} operations`);
     await this.carry(batch);
-    const answers = (await this.intercept?.(batch)) ?? batch.map((call) => this.store.apply(call));
+    const answers = (await this.intercept?.(batch)) ?? this.apply(batch);
     await this.carry(answers);
     return answers;
+  }
+
+  apply(batch: readonly Operation[]): Answers {
+    return batch.map((call) => this.store.apply(call));
+  }
+
+  /** Each batch is held, by this chance, for as long as many others take. */
+  jitter(chance: number): this {
+    const { random, time } = this.world;
+    this.intercept = (batch) =>
+      random.chance(chance) ? time.sleep(random.next() * 150).then(() => this.apply(batch)) : undefined;
+    return this;
   }
 
   /** From now on it answers nothing. */
