@@ -429,3 +429,15 @@ scene("an index is not ready until the entries of deleted rows are gone", async 
   await building;
   await expectSound(db);
 });
+
+everyScene("a row that is deleted just before a read of an index does not count as a further page", async (stage) => {
+  const db = await stage.client();
+  await db.ensureIndexes(byCity);
+  for (const row of ["li", "wang"]) await put(db, row, { city: "Oslo" });
+
+  const [, page] = await db.transaction((tx) =>
+    Promise.all([tx.deleteRow(byCity, "wang"), tx.list(byCity, { index: "byCity", limit: 1 })]),
+  );
+
+  expect(page).toEqual(await db.list(byCity, { index: "byCity", limit: 1 }));
+});

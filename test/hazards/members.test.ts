@@ -2,7 +2,7 @@ import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
 import { codeOf, collect, setBalances, things } from "../suite/site.js";
 import { addTo, balanceNow, bank, lockBalance, write } from "./bank.js";
-import { committing, nth } from "./calls.js";
+import { committing, nth, reading } from "./calls.js";
 import { atomicScene, everyScene } from "./stage.js";
 
 atomicScene("a member that is cancelled as it hands over its writes does not report a commit", async (stage) => {
@@ -71,4 +71,19 @@ everyScene("members that scan one range from opposite ends each get their own en
 
   expect(db.stats().groupCommits).toBeGreaterThan(0);
   expect(ends.join("")).toBe("acacacac");
+});
+
+atomicScene("a member outlasts an outage that ends its group at the short timeout of another", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await setBalances(db, { hot: 0 });
+  const increment = (timeoutMs: number) => codeOf(db.transaction((tx) => addTo(tx, "hot", 1), { timeoutMs }));
+  // Five first runs read the cell, and the four that lose read it again. Then their group does.
+  const groupRead = wire.intercept(nth(10, reading("hot")));
+  const codes = Promise.all([30_000, 30_000, 30_000, 1100, 1100].map(increment));
+  await groupRead.arrived;
+  wire.connected = false;
+  await groupRead.fail();
+  await stage.sleep(2000);
+  wire.connected = true;
+  expect((await codes).slice(0, 3)).toEqual(["ok", "ok", "ok"]);
 });

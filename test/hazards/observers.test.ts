@@ -1,11 +1,11 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
-import { observerPrefix } from "../../src/encoding/keys.js";
+import { observerPrefix, progressRow, workersRow } from "../../src/encoding/keys.js";
 import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { after, balance, bank, remove, write, writing } from "./bank.js";
 import { changingData, doing, nth, reading, unlocking } from "./calls.js";
 import { add, chain, column, countRuns, ones, register, sums } from "./counting.js";
-import { scene } from "./stage.js";
+import { deadAfterMs, scene } from "./stage.js";
 
 scene("a change whose writer died after the commit point is processed (apache/accumulo-fluo#642)", async (stage) => {
   const other = await stage.client();
@@ -309,4 +309,34 @@ scene("an idle client lists an observer that another has just registered", async
   await register(await stage.client(), [countRuns]);
 
   expect(await idle.observers()).toMatchObject([{ name: "count-runs", backfilled: true }]);
+});
+
+scene("a worker that cannot announce itself fails to start", async (stage) => {
+  const { db, wire } = await stage.actor({ timeoutMs: 1000 });
+  wire.refuses = (call) => call.kind === "put" && call.row === workersRow;
+
+  expect(await codeOf(db.startWorker([countRuns]))).not.toBe("ok");
+});
+
+scene("the trouble of a worker that has died is no longer listed", async (stage) => {
+  const [db, doomed] = [await bank(stage), await stage.actor({ timeoutMs: 1000 })];
+  await doomed.db.startWorker([observer("hang", accounts, "balance", () => new Promise(() => {}))]);
+  await stage.sleep(5000);
+  expect((await db.observers())[0].error).toMatch(/has hung/);
+
+  doomed.process.kill();
+  await stage.sleep(deadAfterMs);
+
+  expect((await db.observers())[0].error).toBeUndefined();
+});
+
+scene("a removed observer leaves no progress record", async (stage) => {
+  const db = await bank(stage);
+  const marks = async () => (await stage.records("meta")).filter(({ row }) => row === progressRow);
+  await register(db, [countRuns]);
+  expect(await marks()).toHaveLength(1);
+
+  await db.removeObserver(countRuns.name);
+
+  expect(await marks()).toEqual([]);
 });

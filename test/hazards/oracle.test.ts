@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { balances, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, writing } from "./bank.js";
 import { locking, reading } from "./calls.js";
-import { scene } from "./stage.js";
+import { everyScene, scene } from "./stage.js";
 
 scene("a counter that goes back stops old clients and new ones (tikv/pd#4885)", async (stage) => {
   const old = await bank(stage);
@@ -69,4 +69,14 @@ scene("a commit whose lock is late stays above a snapshot that was taken meanwhi
 
   await using again = await db.snapshot({ at: snapshot.ts });
   expect(await balance(again, "wang")).toBe(100);
+});
+
+everyScene("rivals that begin at once have names of their own, and only one commits", async (stage) => {
+  const db = await bank(stage);
+  const rivals = await Promise.all([1, 2].map((wang) => writing(db, { wang }, { commit: "two-phase" })));
+
+  const codes = await Promise.all(rivals.map((tx) => codeOf(tx.commit())));
+
+  expect(codes.toSorted()).toEqual(["CONFLICT", "ok"]);
+  expect(rivals[0].startTs).not.toBe(rivals[1].startTs);
 });

@@ -88,3 +88,11 @@ atomicScene("a distant client's stream of calls gets through at a cell that near
 
   expect(new Set(outcomes)).toEqual(new Set(["ok"]));
 });
+
+atomicScene("a step that is larger than the link's window is sent", async (stage) => {
+  const db = await stage.client();
+
+  await db.transaction((tx) => [..."abc"].map((row) => tx.set(files, row, "bytes", new Uint8Array(100_000))));
+
+  expect(await db.get(files, "c", "bytes")).toHaveLength(100_000);
+});

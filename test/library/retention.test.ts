@@ -176,3 +176,18 @@ scene("a collector that meets a timestamp from its future stops", async (stage) 
 
   expect(await codeOf((await stage.client()).gc(now))).toBe("CORRUPT");
 });
+
+scene("a head keeps the commit record that a damaged secondary still needs", async (stage) => {
+  const [db, owner] = [await bank(stage), await stage.actor()];
+  void (await writing(owner.db, after)).commit();
+  await owner.die("after", unlocking("wang"));
+  await stage.sleep(deadAfterMs);
+  await setBalances(db, { wang: 1 });
+  await stage.rest();
+  const mend = await damage(stage, (await stage.records("heads"))[0]);
+
+  await db.gc(now);
+
+  await mend();
+  expect(await balances(db)).toEqual({ wang: 1, li: 80 });
+});
