@@ -714,4 +714,112 @@ export const sampledBugs: PlantedBug[] = [
     "test/admin/backup.test.ts",
     ["admin/export-observers.ts", "for await (const acks of ackPages(", "for (const acks of ackPages("],
   ),
+  bug(
+    "an export does not wait for its look at later acks, and owes a run for a delete that needs none",
+    "test/hazards/backups.test.ts",
+    ["admin/export-observers.ts", "if (await hasLaterAck(reader, await read(", "if (hasLaterAck(reader, await read("],
+  ),
+  bug(
+    "a pass does not wait for the control record before it checks the map, so collection fails",
+    "test/hazards/gc.test.ts",
+    [
+      "gc/pass.ts",
+      "await currentControl(session));\n  for (let goesOn",
+      "currentControl(session));\n  for (let goesOn",
+    ],
+  ),
+  bug("a reservation is renewed only once, so a slow transaction starves", "test/hazards/groups.test.ts", [
+    "contention/reservations.ts",
+    "if (!revision) return;",
+    "if (revision) return;",
+  ]),
+  bug("a check does not wait for the pages of a cell's history, and fails", "test/admin/check.test.ts", [
+    "admin/check-cell.ts",
+    "for await (const records of session.pages(scan))",
+    "for (const records of session.pages(scan))",
+  ]),
+  bug("a step that is larger than the link's window is never sent", "test/hazards/slow-link.test.ts", [
+    "io/bulk.ts",
+    " && this.flyingBytes > 0) break;",
+    ") break;",
+  ]),
+  bug(
+    "a worker starts without waiting for its announcement, whose failure goes unhandled",
+    "test/hazards/observers.test.ts",
+    ["observers/worker.ts", "await this.#announce(this.#session);", "this.#announce(this.#session);"],
+  ),
+  bug("an observer is notified of every column of its table", "test/library/observers.test.ts", [
+    "io/notifications.ts",
+    "      if (!watches(observer, cell)) continue;\n",
+    "",
+  ]),
+  bug("a watch gives what its function made of a failed read of the catalogue", "test/hazards/watches.test.ts", [
+    "transaction/list-index.ts",
+    "if (indexesRead) session.doom(error);",
+    "if (!indexesRead) session.doom(error);",
+  ]),
+  bug(
+    "an ordinary notification is never removed, and a weak one goes whenever its cell is quiet",
+    "test/hazards/notifications.test.ts",
+    [
+      "observers/run.ts",
+      'if (state.kind === "ordinary") return seen.isQuiet;',
+      'if (state.kind !== "ordinary") return seen.isQuiet;',
+    ],
+  ),
+  bug("a read of an index does not wait for earlier row deletes and flushes", "test/hazards/indexes.test.ts", [
+    "transaction/list-index.ts",
+    "  await earlierSteps;\n",
+    "",
+  ]),
+  bug("a worker that has died still counts as present, so its trouble stays listed", "test/hazards/observers.test.ts", [
+    "io/presence.ts",
+    "presence && nowMs - presence.wallMs <= presence.lifeMs",
+    "presence",
+  ]),
+  bug("a transaction that needs a timestamp of its own gets a shared one", "test/hazards/oracle.test.ts", [
+    "io/order.ts",
+    'if (kind === "unique") oracle.next',
+    'if (kind !== "unique") oracle.next',
+  ]),
+  bug(
+    "a long value that was collected from under its reader is reported as damage",
+    "test/hazards/long-values.test.ts",
+    ["io/long-values.ts", "  await checkSafePoint(session, readerTs, () => `read ${describeCell(cell)}`);\n", ""],
+  ),
+  bug("stores: a placed store that is down keeps the client from opening", "test/placement/map.test.ts", [
+    "placement/place.ts",
+    'if (!hasCode(failure, "STORE_UNAVAILABLE")) throw failure;',
+    "throw failure;",
+  ]),
+  bug("a member fails in an outage at the short timeout of another", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    " && runs.waitedMs >= runs.settings.timeoutMs",
+    "",
+  ]),
+  bug(
+    "a group does not wait for what it reads ahead, so a failure there goes unhandled",
+    "test/hazards/groups.test.ts",
+    ["schedule/group.ts", "await shared.readAhead(", "shared.readAhead("],
+  ),
+  bug(
+    "pruning takes from a head the commit record that a damaged secondary still needs",
+    "test/library/retention.test.ts",
+    ["gc/sweeps.ts", "    if (isSpared(found.cell, pass)) return;\n", ""],
+  ),
+  bug("a removed observer's progress record stays for ever", "test/hazards/observers.test.ts", [
+    "observers/removal.ts",
+    "  await removeStrayProgress(session);\n",
+    "",
+  ]),
+  bug("collection stops for damage when few or no transactions are held up", "test/hazards/gc.test.ts", [
+    "gc/pass.ts",
+    "names.length > maxUnresolved",
+    "names.length < maxUnresolved",
+  ]),
+  bug("a lease that is no longer needed is not removed", "test/hazards/lease.test.ts", [
+    "io/lease.ts",
+    "} else if (this.revision !== undefined) {",
+    "} else if (this.revision === undefined) {",
+  ]),
 ];
