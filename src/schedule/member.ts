@@ -97,7 +97,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   } catch (error) {
     seat.leave();
     if (member.conflict) runs.stayAlone();
-    if (isRerunnable(error)) runs.lost(member, disputeOf(error));
+    if (isRerunnable(error)) runs.lostInGroup(member, disputeOf(error));
     throw error;
   } finally {
     member.leave();
@@ -105,7 +105,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   if ("value" in result) return result.value;
   if (isRerunnable(result.error)) {
     runs.stayAlone();
-    runs.lost(member, disputeOf(result.error));
+    runs.lostInGroup(member, disputeOf(result.error));
   }
   throw result.error;
 }
@@ -121,7 +121,7 @@ async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; sha
     const call = await session.guard(seat.called, { limitMs, late });
     if (call.kind === "run") return { seat, shared: call.shared };
     const error = rerunAfter(call.error, false, session, runs);
-    if (isRerunnable(error)) runs.lost(undefined, disputeOf(error));
+    if (isRerunnable(error)) runs.lostInGroup(undefined, disputeOf(error));
     throw error;
   } catch (error) {
     seat.leave();

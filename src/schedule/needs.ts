@@ -31,10 +31,11 @@ export class Needs {
 
   /** Whether another's write to the cell makes it fail. */
   includes(cell: Cell): boolean {
-    const [cells, scans] = this.exposed();
-    return (
-      cells.some((own) => own.is(cell)) || scans.map(idRange).some(([low, high]) => low <= cell.id && cell.id < high)
-    );
+    return isAmong(cell, ...this.exposed());
+  }
+
+  touches(cell: Cell): boolean {
+    return isAmong(cell, [...this.written, ...this.read], this.ranges);
   }
 
   /** A few ranges that hold all such cells. */
@@ -47,6 +48,12 @@ export class Needs {
   private exposed(): [readonly Cell[], Needs["ranges"]] {
     return this.isValidated ? [[...this.written, ...this.read], this.ranges] : [this.written, []];
   }
+}
+
+function isAmong(cell: Cell, cells: readonly Cell[], scans: Needs["ranges"]): boolean {
+  return (
+    cells.some((own) => own.is(cell)) || scans.map(idRange).some(([low, high]) => low <= cell.id && cell.id < high)
+  );
 }
 
 export function writesLittle({ buffer }: Draft): boolean {

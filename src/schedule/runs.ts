@@ -125,13 +125,19 @@ export class Runs {
     this.needs = new Needs(attempt, this.settings.isolation);
     this.spansStores ||= this.client.router?.areOnOneStore(rowsOf(this.needs)) === false;
     if (this.spansStores) this.stayAlone();
-    this.lost(attempt, dispute);
+    this.lost(attempt, dispute?.cell, dispute?.holderTs);
   }
 
-  /** The next run will queue for the cell that was lost and, if they are few, the others that this one wanted. */
-  lost(draft: Draft | undefined, dispute: Dispute | undefined): void {
+  /** The group may have lost a cell of another member. To queue for that one, or lock it, would tie us to its fate. */
+  lostInGroup(member: Draft | undefined, dispute: Dispute | undefined): void {
+    const cell = dispute?.cell;
+    const isOwn = cell && (member?.buffer.get(cell) !== undefined || this.needs?.touches(cell));
+    this.lost(member, isOwn ? cell : undefined, dispute?.holderTs);
+  }
+
+  /** The next run will queue for the cell that was `lost` and, if they are few, the others that this one wanted. */
+  private lost(draft: Draft | undefined, lost: Cell | undefined, holderTs: Timestamp | undefined): void {
     const { needs } = this;
-    const { cell: lost, holderTs } = dispute ?? {};
     // A lock that is still there would hold up a whole group, whatever its other members want.
     if (holderTs !== undefined && holderTs === this.holderTs) this.stayAlone();
     this.holderTs = holderTs;

@@ -87,3 +87,23 @@ atomicScene("a member outlasts an outage that ends its group at the short timeou
   wire.connected = true;
   expect((await codes).slice(0, 3)).toEqual(["ok", "ok", "ok"]);
 });
+
+everyScene("a member does not wait for a locked cell that only another member of its group wanted", async (outer) => {
+  for (const lockAfterMs of [50, 75, 100, 125, 150]) {
+    const stage = outer.another();
+    const [rival, db] = [await bank(stage), await stage.client({ roundTripMs: 10, timeoutMs: 5000 })];
+    const holder = await rival.begin();
+    let isLocked = false;
+    const bustle = async () => {
+      while (!isLocked) await rival.transaction((tx) => addTo(tx, "li", 1));
+    };
+    const add = (...rows: string[]) =>
+      codeOf(db.transaction((tx) => Promise.all(rows.map((row) => addTo(tx, row, 1)))));
+    const work = Promise.all([add("li", "wang"), add("li", "wang"), add("li"), add("li"), bustle()]);
+    await stage.sleep(lockAfterMs);
+    await lockBalance(holder, "wang");
+    isLocked = true;
+
+    expect((await work).slice(2, 4)).toEqual(["ok", "ok"]);
+  }
+});

@@ -97,4 +97,9 @@ export const groupBugs: PlantedBug[] = [
     "!this.turn.isGranted",
     "false",
   ]),
+  bug("a member queues for a cell that only another member wanted", "test/hazards/members.test.ts", [
+    "schedule/runs.ts",
+    "isOwn ? cell : undefined",
+    "cell",
+  ]),
 ];

@@ -785,7 +785,7 @@ export const sampledBugs: PlantedBug[] = [
   bug(
     "a long value that was collected from under its reader is reported as damage",
     "test/hazards/long-values.test.ts",
-    ["io/long-values.ts", "  await checkSafePoint(session, readerTs, () => `read ${describeCell(cell)}`);\n", ""],
+    ["io/long-values.ts", "await checkSafePoint(session, readerTs,", "void (0,"],
   ),
   bug("stores: a placed store that is down keeps the client from opening", "test/placement/map.test.ts", [
     "placement/place.ts",
