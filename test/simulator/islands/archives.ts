@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { cellAt, space } from "../../../src/encoding/cell.js";
 import { decodeHead, decodeHistory, encodeHead, encodeHistory } from "../../../src/encoding/head-record.js";
 import type { Table } from "../../../src/index.js";
-import type { Head } from "../../../src/protocol/head.js";
+import { type Head, InlinePut } from "../../../src/protocol/head.js";
 import type { StoredRecord } from "../../../src/store/contract.js";
 import { collect } from "../tables.js";
 import { codeOf, Island } from "./island.js";
@@ -84,9 +84,9 @@ export async function alterBackup(island: Island, name: string): Promise<void> {
 
 /** The operator's calls name locks and versions as they are, and `check` finds records that are sound but make no sense. */
 export async function lookIntoStore(island: Island): Promise<void> {
-  const { library, random, time } = island.world;
+  const { library, time } = island.world;
   const table: Table = library.table("t", { indexes: { by: ["n"] } });
-  const options = { lockTtlMs: 300, tuning: { headWrites: 2, inlineBytes: 16, pageRecords: 2 } };
+  const options = { lockTtlMs: 3000, tuning: { headWrites: 2, inlineBytes: 16, pageRecords: 2 } };
   const wire = island.wire();
   const [db, owner] = [await island.openPlainly(options), await island.openPlainly(options, wire)];
   await db.ensureIndexes(table);
@@ -114,11 +114,15 @@ export async function lookIntoStore(island: Island): Promise<void> {
     const head = decodeHead((island.store.peek(cell.key) as StoredRecord).value, cell);
     island.store.apply({ kind: "put", ...cell.key, value: encodeHead({ ...head, ...change(head) }, cell, 2) });
   };
-  const harm = random.pick([
+  const harms = [
     () => forge(() => ({ fence: 1e9 })),
     () => forge(() => ({ oldest: 0 })),
     () => forge(({ writes }) => ({ writes: [writes[0], ...writes] })),
-    () => island.remove([random.pick(island.records(space.data))]),
+    () => island.remove(island.records(space.data).slice(0, 1)),
+    () =>
+      forge(({ writes: [newest, ...older] }) => ({
+        writes: [{ ...newest, change: new InlinePut(Uint8Array.of(255)) }, ...older],
+      })),
     () => island.remove(island.records(space.history)),
     () => {
       const [record] = island.records(space.history);
@@ -129,18 +133,20 @@ export async function lookIntoStore(island: Island): Promise<void> {
     () => {
       wire.connect = () => Promise.reject(new library.PercolatorError("STORE_UNSAFE", "It no longer syncs."));
     },
-    undefined,
-  ]);
-  island.excuse();
-  if (harm) {
+  ];
+  const sound = [space.heads, space.history, space.data].flatMap((it) => island.records(it));
+  for (const harm of harms) {
     harm();
-    const faults = await library.check(owner).then(
+    const checker = harm === harms.at(-1) ? owner : await island.openPlainly(options);
+    const faults = await library.check(checker).then(
       (it) => it.faults,
       (error) => Number(error.code === "CORRUPT"),
     );
-    return assert(faults > 0, `check overlooked ${harm}`);
+    assert(faults > 0, `check overlooked ${harm}`);
+    for (const record of sound) island.store.apply({ kind: "put", ...record });
   }
+  island.excuse();
   wire.silence();
-  await time.sleep(400);
+  await time.sleep(3500);
   assert.deepEqual([await library.resolveLocks(db), island.lockedCells()], [{ resolved: 4, alive: 0 }, []]);
 }

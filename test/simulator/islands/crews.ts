@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { cellAt, space, systemMark } from "../../../src/encoding/cell.js";
-import { progressRow } from "../../../src/encoding/keys.js";
+import { progressRow, workersRow } from "../../../src/encoding/keys.js";
 import type { Database, Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island, rowNames } from "./island.js";
@@ -38,7 +38,7 @@ export async function shareRows(island: Island): Promise<void> {
 
   const dies = random.chance(0.5);
   if (dies) wires[1].silence();
-  else await workers[1].close();
+  else assert((await island.took(() => workers[1].close())) < 2600, "a worker took long to close");
   await time.sleep(dies ? 1500 : 500);
   await change(random.pick([writer, clients[0]]), 600);
   await change(clients[0], 150);
@@ -47,15 +47,20 @@ export async function shareRows(island: Island): Promise<void> {
   await writer.settled();
   await clients[0].transaction((tx) => tx.set(library.table("u"), "last", "", 0));
   await time.sleep(100);
-  await workers[0].close();
-  await writer.settled({ timeoutMs: 100 });
+  const closing = workers[0].close();
+  runs.length = 0;
+  await clients[0].transaction((tx) => tx.set(table, "late", "", 0));
+  await closing;
+  await writer.settled({ observers: ["first"], timeoutMs: 100 });
+  assert.deepEqual(runs, []);
 }
 
 /** Whatever holds an observer up shows: to `onError`, in its status, and in the timeout of `settled`. */
 export async function showTrouble(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
-  const db = await island.openPlainly({ timeoutMs: 1000 });
+  const wire = island.wire();
+  const db = await island.openPlainly({ timeoutMs: 1000 }, wire);
   const other = await island.openPlainly();
   const trouble = random.pick(["hangs", "down", "outage", "slow"] as const);
   let [isMended, calls] = [false, 0];
@@ -86,6 +91,12 @@ export async function showTrouble(island: Island): Promise<void> {
   };
   assert.equal(String(island.hear()), codes[trouble]);
 
+  if (trouble === "hangs" && random.chance(0.7)) {
+    wire.silence();
+    await time.sleep(3500);
+    assert.equal((await other.observers())[0].error, undefined, "a dead worker's trouble stayed");
+    return island.excuse();
+  }
   isMended = true;
   assert.equal(await other.retryFailures(), failed);
   await other.settled({ timeoutMs: trouble === "slow" ? 1000 : trouble === "outage" ? 4000 : 8000 });
@@ -169,7 +180,8 @@ export async function countDown(island: Island): Promise<void> {
 export async function finishRecipes(island: Island): Promise<void> {
   const { library, random } = island.world;
   const additions = random.pick([2, 2, 501]);
-  const db = await island.openPlainly({ tuning: { pageRecords: additions } });
+  const wire = island.wire();
+  const db = await island.openPlainly({ tuning: { pageRecords: additions } }, wire);
   const [counter, outbox] = [library.counter("counter"), library.outbox<number>("outbox")];
   const keys = rowNames(3);
   await db.transaction(async (tx) => {
@@ -177,6 +189,14 @@ export async function finishRecipes(island: Island): Promise<void> {
     for (const message of [1, 2, 3]) await outbox.enqueue(tx, "key", message);
   });
   const delivered: number[] = [];
+  wire.intercept = (batch) =>
+    batch.some((call) => call.kind === "scan" && call.start.row.includes("additions"))
+      ? Promise.reject(new library.PercolatorError("STORE_UNSAFE", "It is denied."))
+      : undefined;
+  assert.equal(await codeOf(() => counter.startWorker(db)), "STORE_UNSAFE");
+  assert.deepEqual(island.records(workersRow), []);
+  wire.mend();
+  island.hear();
   await counter.startWorker(db);
   await outbox.startWorker(db, ({ message }) => delivered.push(message));
   await db.settled();

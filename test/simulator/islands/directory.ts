@@ -2,11 +2,44 @@ import assert from "node:assert/strict";
 import type { Database, Reads, Table, Transaction } from "../../../src/index.js";
 import type { Person } from "../scenario.js";
 import { collect } from "../tables.js";
-import { codeOf, Island } from "./island.js";
+import { codeOf, Island, rowNames } from "./island.js";
 
 type People = Map<string, Person>;
 
 const keysOf = { email: ({ email }: Person) => email, tags: ({ tags }: Person) => tags };
+
+/** An `indexedColumn` takes over values of any shape, gains an index, survives the delete of a wide row, and a drop. */
+export async function evolveColumn(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly({ tuning: { keptHeads: 4, groupCells: 2 } });
+  const byName = { key: (value: unknown) => (value as { name: string }).name.toString(), unique: random.chance(0.5) };
+  const first = library.indexedColumn(table, "v", { byName });
+  const second = library.indexedColumn(table, "v", { byName, byAll: { key: () => "all" } });
+  const entries = (index: "byName" | "byAll") =>
+    db.transaction(async (tx) => (await collect(second.scan(tx, index))).map(({ key, row }) => `${key} ${row}`));
+  await db.transaction((tx) =>
+    tx.setRow(table, "a", { v: null, ...Object.fromEntries(rowNames(6).map((it) => [it, 0])) }),
+  );
+  await db.transaction((tx) => first.set(tx, "a", { name: "x" }));
+  await db.transaction((tx) => second.set(tx, "a", { name: "x" }));
+  await db.transaction((tx) => first.set(tx, "b", { name: "y" }));
+  await db.transaction(async (tx) => {
+    await tx.deleteRow(table, "a");
+    await second.set(tx, "a", { name: "x" });
+  });
+  assert.deepEqual([await entries("byName"), await entries("byAll")], [["x a", "y b"], ["all a"]]);
+  await db.transaction((tx) => first.delete(tx, "a"));
+  assert.deepEqual([await entries("byName"), await entries("byAll")], [["y b"], []]);
+
+  const tx = await db.begin();
+  await second.set(tx, "c", { name: "z" });
+  await db.dropIndex(table, "v.byAll");
+  assert.equal(await codeOf(() => tx.commit()), "CONFLICT");
+  assert.equal(await codeOf(() => db.list(table, { index: "v.byName" })), "INVALID_ARGUMENT");
+  const declared = library.table("t", { indexes: { "v.byName": { columns: ["v"], unique: byName.unique } } });
+  assert.equal(await codeOf(() => db.ensureIndexes(declared)), "INVALID_ARGUMENT");
+}
 
 /** An `indexedColumn` agrees with plain rows at every step of a transaction, and so does its restored copy. */
 export async function keepDirectory(island: Island, name: string): Promise<void> {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { getEventListeners } from "node:events";
 import { clientsRow, workersRow } from "../../../src/encoding/keys.js";
 import type { Database, Table, Transaction, WaitOptions } from "../../../src/index.js";
 import type { Library } from "../library.js";
@@ -47,7 +48,8 @@ export async function runProgram(island: Island): Promise<void> {
   for (const call of callsOn(library, db, { signal: AbortSignal.abort() })[0])
     assert.equal(await codeOf(call), "ABORTED", String(call));
   assert((await db.watch(() => assert.fail(), { signal: AbortSignal.abort() }).next()).done);
-  for (const call of callsOn(library, db, { signal: new AbortController().signal }).flat()) {
+  const { signal } = new AbortController();
+  for (const call of callsOn(library, db, { signal }).flat()) {
     process.wakesAfterEnd = 0;
     if (random.chance(0.3)) wire.cut(20);
     await call();
@@ -58,6 +60,7 @@ export async function runProgram(island: Island): Promise<void> {
     for (let looks = 0; process.timers.foreground > 0; await time.sleep(7))
       assert(looks++ < 30, `${call} keeps the process alive`);
   }
+  assert(getEventListeners(signal, "abort").length <= 1, "listeners pile up on a signal");
   // A worker leaves nothing, also while it is saying that it is alive.
   for (const afterMs of [1000.5, 1002.5]) {
     const worker = await db.startWorker([]);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import type { Table } from "../../../src/index.js";
+import { withOnePhase } from "../scenario.js";
 import { collect } from "../tables.js";
 import { Island, rowNames } from "./island.js";
 
@@ -8,16 +9,18 @@ export async function commitGiant(island: Island): Promise<void> {
   const { library, random } = island.world;
   const table: Table = library.table("t");
   const tuning = { keptHeads: 8, groupCells: random.pick([3, 500]), pageBytes: random.pick([2 ** 13, 2 ** 22]) };
-  const db = await island.open({ tuning });
   const [count, bytes] = random.pick([
     [30, 1],
     [30, 1],
     [10, 5000],
     [3, 5000],
     [3, 150_000],
+    [3, 100_000],
   ]);
+  const wire = () => island.wire(bytes === 100_000 ? { ordered: true, optional: withOnePhase } : {});
+  const db = await island.openPlainly({ tuning }, wire());
   const values = Array.from({ length: count }, (_, at) => `${at}`.padEnd(bytes, "."));
-  const flushes = random.chance(0.5);
+  const flushes = bytes !== 100_000 && random.chance(0.5);
   await db.transaction(async (tx) => {
     for (const [at, value] of values.entries()) {
       tx.set(table, library.key(at), "", value);
@@ -25,7 +28,7 @@ export async function commitGiant(island: Island): Promise<void> {
     }
   });
   if (flushes || count > tuning.keptHeads) assert.deepEqual(island.lockedCells(), []);
-  const reader = await island.open({ tuning });
+  const reader = await island.openPlainly({ tuning }, wire());
   const found = await reader.transaction((tx) => collect(tx.scan(table)));
   assert(String(found.map(({ value }) => value)) === String(values), "a large transaction was not read as written");
 }

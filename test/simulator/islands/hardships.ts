@@ -24,8 +24,12 @@ export async function fillStore(island: Island): Promise<void> {
     await db.transaction((tx) => [..."abc"].map((row) => tx.set(table, row, "", row.repeat(random.pick([1, 3000])))));
   await db.settled({ timeoutMs: 5000 });
   const refuse = (isRefused: (call: Operation) => boolean) => {
+    const refusal = new library.WriteRefused("The store is full.");
+    const refusesWhole = island.world.settings.declaredOrdered || random.chance(0.5);
     full.intercept = (batch) =>
-      batch.some(isRefused) ? batch.map(() => new library.WriteRefused("The store is full.")) : undefined;
+      batch.map((call) =>
+        (refusesWhole ? batch.some(isRefused) : isRefused(call)) ? refusal : full.store.apply(call),
+      );
   };
   const put = () => codeOf(() => db.transaction((tx) => [..."xy"].map((row) => tx.set(table, row, "", 0))));
 
@@ -156,6 +160,16 @@ export async function raiseFormat(island: Island): Promise<void> {
   ];
   reset(3);
   assert.equal(await codeOf(() => island.openPlainly()), "FORMAT_UNSUPPORTED");
+  // Where an old client's lock may still land, nothing is buried before a pass has cleared those.
+  reset(1);
+  const burier = await island.openPlainly({ retentionMs: undefined, tuning: { deadCells: 1, burialDelayMs: 10 } });
+  for (const isCleared of [island.world.settings.declaredOrdered, true]) {
+    await burier.transaction((tx) => tx.delete(table, "a", ""));
+    await time.sleep(700);
+    assert.equal(island.rowsWithHeads("t").length, Number(!isCleared));
+    await burier.gc({ keepMs: 0 });
+  }
+  await burier.close();
   for (const write of writes) {
     reset(1);
     const db = await island.openPlainly();

@@ -5,7 +5,7 @@ import { countRoundTrips, spareService } from "./costs.js";
 import { countDown, finishRecipes, shareRows, showTrouble, tendObservers } from "./crews.js";
 import { expireBesideObstacle, expireRows } from "./deadlines.js";
 import { oweRuns } from "./debts.js";
-import { keepDirectory } from "./directory.js";
+import { evolveColumn, keepDirectory } from "./directory.js";
 import { writeToOwnRow } from "./echoes.js";
 import { closeAtWork, forgetHandles, runProgram } from "./endings.js";
 import { commitGiant, commitHorde, runThrong } from "./giants.js";
@@ -20,20 +20,23 @@ import { keepOldMap, misplaceTable } from "./maps.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
 import { outliveStore, placeTable, shareHotCell } from "./moves.js";
+import { catchOutage, collectInDoubt, denyBackground, serveBesideHung, shareOutage } from "./outages.js";
 import { loseEveryRace, loseEveryRun, losePatience, outlastOutage } from "./patience.js";
-import { changeBeyondPage, outlastRival, rerunOddly, waitForHolder } from "./rivals.js";
+import { changeBeyondPage, outlastRival, rerunOddly, shareWithBlocked, waitForHolder } from "./rivals.js";
 import { scrambleBuild, scrambleFailure, scrambleLookups, scramblePlacing } from "./scrambles.js";
 import { endHungHandlers, setAside } from "./shifts.js";
 import { forgetAwait, misuseSavepoints, nestTransactions, passLimits } from "./slips.js";
-import { damageHints, damageIndex, damageRecord, resetStore } from "./vandals.js";
+import { damageHints, damageIndex, damageRecord, damageSecondary, resetStore } from "./vandals.js";
 import { pullWatch, watchHeldWriter } from "./watching.js";
 
 const visits = {
   alterBackup,
   buryUnasked,
+  catchOutage,
   changeBeyondPage,
   claimKeys,
   closeAtWork,
+  collectInDoubt,
   collectUnasked,
   commitGiant,
   commitHorde,
@@ -43,7 +46,10 @@ const visits = {
   damageHints,
   damageIndex,
   damageRecord,
+  damageSecondary,
+  denyBackground,
   endHungHandlers,
+  evolveColumn,
   expireBesideObstacle,
   expireRows,
   fillStore,
@@ -87,9 +93,12 @@ const visits = {
   scrambleFailure,
   scrambleLookups,
   scramblePlacing,
+  serveBesideHung,
   setAside,
   shareHotCell,
+  shareOutage,
   shareRows,
+  shareWithBlocked,
   shareWithSlow,
   showTrouble,
   spareService,
@@ -104,19 +113,24 @@ export type Visit = keyof typeof visits;
 export const visitWeights: Record<Visit, number> = {
   alterBackup: 1.5,
   buryUnasked: 2,
+  catchOutage: 1.5,
   changeBeyondPage: 2,
   claimKeys: 2,
   closeAtWork: 3,
+  collectInDoubt: 1.5,
   collectUnasked: 1.2,
-  commitGiant: 2,
+  commitGiant: 2.5,
   commitHorde: 0.5,
   countDown: 1,
   countRoundTrips: 1.5,
   crossSlowLink: 1,
   damageHints: 0.7,
-  damageIndex: 1,
+  damageIndex: 0.7,
   damageRecord: 3,
+  damageSecondary: 4,
+  denyBackground: 4,
   endHungHandlers: 2,
+  evolveColumn: 0.8,
   expireBesideObstacle: 2,
   expireRows: 2.5,
   fillStore: 2,
@@ -130,7 +144,7 @@ export const visitWeights: Record<Visit, number> = {
   keepDirectory: 3,
   keepKeepsakes: 3,
   keepOldMap: 1.5,
-  lookIntoStore: 3.5,
+  lookIntoStore: 1,
   loseEveryRace: 1,
   loseEveryRun: 1.5,
   losePatience: 6,
@@ -152,7 +166,7 @@ export const visitWeights: Record<Visit, number> = {
   raiseFormat: 1.2,
   readBesideLock: 2,
   rerunOddly: 3,
-  resetStore: 1,
+  resetStore: 3,
   resumeBuild: 1,
   runProgram: 1.2,
   runThrong: 0.6,
@@ -160,9 +174,12 @@ export const visitWeights: Record<Visit, number> = {
   scrambleFailure: 2,
   scrambleLookups: 3,
   scramblePlacing: 6,
+  serveBesideHung: 0.7,
   setAside: 2,
   shareHotCell: 1,
+  shareOutage: 2,
   shareRows: 1.2,
+  shareWithBlocked: 1.5,
   shareWithSlow: 2,
   showTrouble: 2,
   spareService: 1,

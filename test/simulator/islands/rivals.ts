@@ -150,6 +150,30 @@ export async function waitForHolder(island: Island): Promise<void> {
   assert.deepEqual([await db.get(table, "hot", ""), await db.get(table, "held", "")], [9, 2]);
 }
 
+/** Transactions of one client share a contended cell, and some want a second, which is then locked. The others commit. */
+export async function shareWithBlocked(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const [db, rival] = [await island.openPlainly({ timeoutMs: 5000 }, wire), await island.openPlainly()];
+  wire.delayMs = 5;
+  const holder = await rival.begin();
+  let isLocked = false;
+  const bustle = async () => {
+    while (!isLocked) await rival.transaction((tx) => add(tx, table, "hot"));
+  };
+  const lock = async () => {
+    await time.sleep(random.integer(30, 150));
+    await holder.getForUpdate(table, "held", "");
+    isLocked = true;
+  };
+  const addAll = (rows: string[]) => db.transaction((tx) => Promise.all(rows.map((row) => add(tx, table, row))));
+  const blocked = [0, 1].map(() => codeOf(() => addAll(["hot", "held"])));
+  await Promise.all([bustle(), lock(), addAll(["hot"]), addAll(["hot"])]);
+  await holder.rollback();
+  await Promise.all(blocked);
+}
+
 /** A page depends on its own rows, and not on those that were read ahead of it. */
 export async function changeBeyondPage(island: Island): Promise<void> {
   const { library, random } = island.world;
@@ -168,4 +192,9 @@ export async function changeBeyondPage(island: Island): Promise<void> {
     assert.equal(await codeOf(() => tx.commit()), isWithin ? "CONFLICT" : "ok", `${row} of ${index}, ${reverse}`);
     if (!"bdfh".includes(row)) await db.transaction((other) => other.deleteRow(table, row));
   }
+
+  // It sees the calls before it, awaited or not.
+  const listing = { index: "by", limit: 3 };
+  const [, page] = await db.transaction((tx) => Promise.all([tx.deleteRow(table, "h"), tx.list(table, listing)]));
+  assert.deepEqual([page, page.cursor], [await db.list(table, listing), undefined]);
 }

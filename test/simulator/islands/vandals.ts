@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { cellOfKey, space } from "../../../src/encoding/cell.js";
+import { cellAt, cellOfKey, space } from "../../../src/encoding/cell.js";
 import { clientsRow, collectorKey, controlKey, reservationKey, workersRow } from "../../../src/encoding/keys.js";
-import type { Database, Table } from "../../../src/index.js";
+import type { Database, Table, Transaction } from "../../../src/index.js";
 import type { Page } from "../../../src/store/contract.js";
 import { keyId } from "../../../src/store/key-range.js";
 import { collect } from "../tables.js";
@@ -92,6 +92,43 @@ export async function damageRecord(island: Island): Promise<void> {
   island.excuse();
 }
 
+/** A dead owner's secondary is damaged while its primary moves on and is collected. Once mended, it has the right outcome. */
+export async function damageSecondary(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const options = { lockTtlMs: 150, tuning: { headWrites: 2, inlineBytes: 8, deadCells: 1, burialDelayMs: 10 } };
+  const wire = island.wire();
+  const db = await island.openPlainly({ ...options, retentionMs: random.pick([undefined, Infinity]) });
+  const tx = await (await island.openPlainly(options, wire)).begin();
+  const value = random.pick([1, "a long value"]);
+  for (const row of ["primary", "secondary"]) tx.set(table, row, "", value);
+  await tx.flush();
+  const commits = random.chance(0.8);
+  wire.intercept = (batch) => {
+    if (!batch.some(({ kind }) => kind === "swap")) return undefined;
+    if (commits) wire.apply(batch);
+    wire.cut();
+    return wire.intercept?.(batch);
+  };
+  void codeOf(() => tx.commit());
+  await time.sleep(600);
+  const { key } = cellAt("t", "secondary", "");
+  const sound = island.store.peek(key) as Stored;
+  island.garble(key);
+  for (let round = 0; round < 2; round++) {
+    for (let count = random.integer(0, 3); count > 0; count--)
+      await db.transaction((it) =>
+        random.chance(0.4) ? it.delete(table, "primary", "") : it.set(table, "primary", "", 0),
+      );
+    await time.sleep(50);
+    await db.gc({ keepMs: 0 });
+  }
+  island.store.apply({ kind: "put", ...key, value: sound.value });
+  if (random.chance(0.5)) await db.gc({ keepMs: 0 });
+  assert.equal(await db.get(table, "secondary", ""), commits ? value : undefined);
+  island.excuse();
+}
+
 /** The records that are only hints are all unreadable. Everything goes on. */
 export async function damageHints(island: Island): Promise<void> {
   const { library, time } = island.world;
@@ -120,10 +157,13 @@ export async function damageIndex(island: Island): Promise<void> {
   };
   const [older, newer] = [await write(1), await write(2)];
   const changed = [...newer.values()].filter((record) => older.get(keyId(record))?.revision !== record.revision);
-  const { row, column, revision } = random.pick(changed);
-  const value = older.get(keyId({ row, column }))?.value;
-  island.store.apply(value ? { kind: "put", row, column, value } : { kind: "remove", row, column, expected: revision });
-  assert((await library.check(await island.open())).faults > 0, `check overlooked an older ${row}`);
+  for (const record of changed) {
+    const old = older.get(keyId(record));
+    if (old) island.store.apply({ kind: "put", ...old });
+    else island.remove([record]);
+    assert((await library.check(db)).faults > 0, `check overlooked an older ${record.row}`);
+    island.store.apply({ kind: "put", ...record });
+  }
 }
 
 /** The store is emptied, or put back to an older copy, under an idle client. That client commits nothing more. */
@@ -145,8 +185,15 @@ export async function resetStore(island: Island): Promise<void> {
   // Another may have begun to use an emptied store, and a new client learns of a lost counter from the first cell.
   if (loss === "everything" && random.chance(0.5)) await fill(island, await island.open({ tuning }), table);
   const client = loss === "counter" && random.chance(0.5) ? await island.open({ tuning }) : db;
-  const write = () => client.transaction(async (tx) => tx.set(table, "a", "v", `${await tx.get(table, "a", "v")}!`));
-  assert.equal(await codeOf(write), "CORRUPT");
+  const work = random.pick<(tx: Transaction) => unknown>([
+    async (tx) => tx.set(table, "a", "v", `${await tx.get(table, "a", "v")}!`),
+    (tx) => tx.set(table, "a", "v", "blind"),
+    (tx) => tx.list(table),
+  ]);
+  const commit = random.pick(["auto", "async"]);
+  // An async one hears of the loss only with its commit point.
+  const codes = commit === "async" ? /^(CORRUPT|COMMIT_UNKNOWN)$/ : /^CORRUPT$/;
+  assert.match(await codeOf(() => client.transaction(work, { commit })), codes);
   assert.equal(await codeOf(() => client.get(table, "none", "v")), "CORRUPT");
   island.excuse();
 }

@@ -1,10 +1,12 @@
 import { sizeOf } from "../../../src/io/batch.js";
-import type { Answer, Operation, Store, StoreTraits } from "../../../src/store/contract.js";
+import type { Answer, ConnectOptions, Operation, Store, StoreTraits } from "../../../src/store/contract.js";
 import { maxBatchOperations } from "../../../src/store/contract.js";
 import type { SimulatedStore } from "../store.js";
 import type { World } from "../world.js";
 
 type Answers = (Answer | Error)[];
+
+const created = new WeakSet<SimulatedStore>();
 
 /** A way to a store with no chance in it, for visits that judge how long something takes. */
 export class Wire implements Store {
@@ -23,7 +25,11 @@ export class Wire implements Store {
     private readonly traits: Partial<StoreTraits>,
   ) {}
 
-  async connect(): Promise<StoreTraits> {
+  async connect({ create }: ConnectOptions): Promise<StoreTraits> {
+    await this.world.time.sleep(this.delayMs);
+    if (create) created.add(this.store);
+    if (!this.store.isHome && !created.has(this.store))
+      throw new this.world.library.PercolatorError("INVALID_ARGUMENT", "There is no such namespace.");
     const { declaredOrdered, optional } = this.world.settings;
     return { maxKeyBytes: 1000, ordered: declaredOrdered, optional, ...this.traits };
   }
@@ -32,6 +38,7 @@ export class Wire implements Store {
 
   async run(_namespace: string, batch: readonly Operation[]): Promise<Answers> {
     this.requests++;
+    if (!this.store.isHome && !created.has(this.store)) throw new Error("Nobody has created the namespace.");
     const records = batch.reduce((sum, call) => sum + (call.kind === "atomic" ? sizeOf(call).records : 1), 0);
     if (records > maxBatchOperations) this.world.violate("rule", `a batch had ${records} operations`);
     await this.carry(batch);

@@ -197,7 +197,10 @@ export const races = {
     // Members give up only after a second.
     if (climate.impatience === 1) climate.gapMs = 1000;
     settings.loops = 32;
+    // On a slower link, the queue for one cell could honestly outlast a timeout.
+    settings.latencyMs = Math.min(settings.latencyMs, 6);
   },
+
   /** So few faults that a failure has to be explained by rivals. */
   calm(climate, random) {
     const { mix, settings } = climate;
