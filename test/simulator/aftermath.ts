@@ -49,6 +49,8 @@ export async function demandLiveness(world: World, survivors: Client[], workload
     await workload.observers.removeAll(last.db);
     await contendAndDelete(world, last, survivors.slice(0, 3));
   }
+  if (!world.uses("startWorker", "startRecipe", "watch", "lend") && survivors.some(({ db }) => db.stats().open > 0))
+    world.violate("leftover", "a snapshot or a transaction stayed open");
   await Promise.all(survivors.map((client) => client.close()));
   if (!world.settings.brief) await collectAll(world, last);
   await last.close();

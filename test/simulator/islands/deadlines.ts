@@ -37,11 +37,16 @@ export async function expireRows(island: Island): Promise<void> {
     () =>
       db.transaction(async (tx) => {
         const rows: string[] = [];
-        for (const row of rowNames(5)) if ((await tx.get(table, row, "b")) !== undefined) rows.push(row);
+        assert(++runs <= 5, "it starts again for each overdue row");
+        for (const row of [..."abcdef", ...rowNames(5)])
+          if ((await tx.get(table, row, "b")) !== undefined) rows.push(row);
         return rows;
       }),
     () => time.sleep(5000).then(storedRows),
   ];
+  await write([..."abcdef"], 100_000);
+  await time.sleep(20);
+  let runs = 0;
   island.pass(200_000);
   assert.deepEqual(await random.pick(ways)(), ["r3", "r4"]);
   const then = await db.snapshot({ at: past.ts });

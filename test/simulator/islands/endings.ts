@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
 import { clientsRow, workersRow } from "../../../src/encoding/keys.js";
-import type { Database, Table, Transaction, WaitOptions } from "../../../src/index.js";
+import type { Database, ManualTransaction, Table, Transaction, WaitOptions } from "../../../src/index.js";
 import type { Library } from "../library.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island } from "./island.js";
@@ -72,6 +72,11 @@ export async function runProgram(island: Island): Promise<void> {
   const { requests } = wire;
   await time.sleep(3000);
   assert(wire.requests - requests <= 30, `an idle client sent ${wire.requests - requests} requests in 3 s`);
+  // Work in the background that waits for the store keeps nothing alive either.
+  wire.cut(2500);
+  let aliveMs = 0;
+  for (let look = 0; look < 25; look++, await time.sleep(100)) aliveMs += 100 * Math.sign(process.timers.foreground);
+  assert(aliveMs < 1000, "an outage keeps an idle process alive");
   await db.close();
   for (const call of callsOn(library, db, {}).flat()) assert.equal(await codeOf(call), "CLOSED", String(call));
   island.excuse();
@@ -130,7 +135,26 @@ export async function forgetHandles(island: Island): Promise<void> {
   await island.world.time.sleep(20);
   assert.deepEqual([db.stats().open, island.lockedCells()], [0, []]);
 
-  // So do those whose signal aborts.
+  // The locks of one that fails, or has nothing to write, are gone when its caller hears.
+  const ends: ((other: ManualTransaction) => Promise<unknown>)[] = [
+    (other) => other.rollback(),
+    (other) => other.commit(),
+    async (other) => {
+      other.set(table, "a", "", 2);
+      await db.transaction((rival) => rival.set(table, "a", "", 3));
+      assert.equal(await codeOf(() => other.commit()), "CONFLICT");
+    },
+  ];
+  for (const end of ends) {
+    const other = await db.begin();
+    await other.getForUpdate(table, "b", "");
+    await end(other);
+    assert.deepEqual(island.lockedCells(), [], String(end));
+  }
+  await assert.rejects(db.transaction((other) => other.getForUpdate(table, "b", "").then(() => Promise.reject(0))));
+  assert.deepEqual(island.lockedCells(), []);
+
+  // Those whose signal aborts let go too.
   const cancel = new AbortController();
   await db.snapshot({ signal: cancel.signal });
   await (await db.begin({ signal: cancel.signal })).getForUpdate(table, "b", "");

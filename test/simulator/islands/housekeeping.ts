@@ -54,14 +54,16 @@ export async function collectUnasked(island: Island): Promise<void> {
   const write = (value: string) => db.transaction((tx) => [..."abc"].map((row) => tx.set(table, row, "", value)));
   await write("the first value");
   const first = await db.snapshot();
-  await first.close();
+  const holds = random.chance(0.4);
+  if (!holds) await first.close();
   for (const value of ["the second value", "3"]) await write(value);
   const readFirst = async () => {
     const snapshot = await db.snapshot({ at: first.ts });
     await snapshot.get(table, "a", "").finally(() => snapshot.close());
   };
-  await time.sleep(1200);
+  await time.sleep(holds ? 6000 : 1200);
   await readFirst();
+  await first.close();
   const canCount = island.world.settings.optional?.includes("count");
   const isShortLived = random.chance(0.4);
   for (let round = 0; island.records(space.data).length + island.records(space.history).length > 0; round++) {

@@ -14,6 +14,7 @@ import { finishForTheDead } from "./heirs.js";
 import { buryUnasked, collectUnasked, resumeBuild } from "./housekeeping.js";
 import { interruptCommit } from "./interludes.js";
 import { Island } from "./island.js";
+import { denyJob } from "./jobs.js";
 import { keepKeepsakes } from "./keepsakes.js";
 import { outlastCollection, outlastInserts, readBesideLock, shareWithSlow } from "./lasting.js";
 import { keepOldMap, misplaceTable } from "./maps.js";
@@ -48,6 +49,7 @@ const visits = {
   damageRecord,
   damageSecondary,
   denyBackground,
+  denyJob,
   endHungHandlers,
   evolveColumn,
   expireBesideObstacle,
@@ -129,6 +131,7 @@ export const visitWeights: Record<Visit, number> = {
   damageRecord: 3,
   damageSecondary: 4,
   denyBackground: 4,
+  denyJob: 4,
   endHungHandlers: 2,
   evolveColumn: 0.8,
   expireBesideObstacle: 2,
@@ -157,7 +160,7 @@ export const visitWeights: Record<Visit, number> = {
   outlastCollection: 4,
   outlastInserts: 1.5,
   outlastOutage: 7,
-  outlastRival: 3,
+  outlastRival: 4,
   outliveStore: 1,
   oweRuns: 4,
   passLimits: 1,

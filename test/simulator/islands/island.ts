@@ -135,15 +135,18 @@ export class Island {
 
   /** Once all have closed, nothing of them is left, and nothing has failed in the background. */
   async closeTidily(): Promise<void> {
-    await this.close();
     if (this.isExcused) return;
+    for (let looks = 0; [...this.opened.keys()].some((db) => db.stats().open > 0); await this.world.time.sleep(300))
+      assert(looks++ < 20, "a snapshot or a transaction stayed open");
+    await this.close();
     assert.deepEqual(this.heard.map(String), []);
     assert.deepEqual(this.lockedCells(), []);
     for (const row of [clientsRow, workersRow, reservationKey.row])
       assert.equal(this.records(row).length, 0, `${row} stayed`);
     assert(this.records(catalogueRow).length <= 1, "an old catalogue stayed");
     await this.world.time.sleep(500);
-    for (const [db, { timers }] of this.opened) assert.deepEqual([timers.foreground, db.stats().open], [0, 0]);
+    for (const { timers } of this.opened.values())
+      assert.equal(timers.foreground, 0, "a timer keeps the process alive");
   }
 
   private newProcess(): VirtualProcess {

@@ -17,6 +17,7 @@ export async function followMap(island: Island): Promise<void> {
   // An hour that passes at once ends the lease of any client but the one that collects.
   const clients = [first, actions.some(({ action }) => action.kind === "gc") ? first : await island.open({ tuning })];
   await runProgram(island.world.library.table, clients, actions, () => island.pass(3_600_000));
+  await island.close();
   // A watch of an empty range is warned of.
   for (const { message } of island.heard.splice(0)) assert.match(message, /read nothing/);
 }

@@ -22,7 +22,7 @@ export async function placeTable(island: Island): Promise<void> {
   await (random.chance(0.5) ? old.get(table, "a", "") : collect(old.scan(table)));
   old.set(other, "a", "", 0);
   const placing = island.open({ tuning, place: { [random.pick(["t", "t", "*"])]: island.another("a") } });
-  if (holds) return assert.equal(await codeOf(() => placing), "INVALID_ARGUMENT");
+  if (holds) return assert.equal(await codeOf(() => placing.finally(() => old.rollback())), "INVALID_ARGUMENT");
   const placed = await placing;
   const rows = [..."abcdef"];
   await placed.transaction((tx) => rows.map((row) => tx.set(table, row, "", 1, { ttlMs: 60_000 })));
@@ -51,11 +51,13 @@ export async function outliveStore(island: Island): Promise<void> {
     return time.nowMs - startedMs;
   };
   delayMs = random.pick([100, 200]);
-  for (let count = random.integer(6, 12); count > 0; count--) await commitMs().then(() => time.sleep(300));
+  for (let count = 0; (await commitMs()) < 50 + 50 * settings.latencyMs; await time.sleep(300))
+    assert(count++ < 60, "a collector that is behind does not slow its client");
   delayMs = 9000;
   await time.sleep(1500);
   for (let count = 0; count < 3; count++) assert((await commitMs()) < 100 + 50 * settings.latencyMs, "home is held up");
   delayMs = 0;
+  island.excuse();
 }
 
 /** A transaction that needs a store which hangs holds up a hot cell's other writers only by its lock. */

@@ -121,6 +121,8 @@ export async function denyBackground(island: Island): Promise<void> {
   await time.sleep(5000);
   assert(denials < 400, `it tried ${kind} ${where} ${denials} times`);
   assert.equal(island.hear().includes("STORE_UNSAFE"), denials > 0, `${kind} ${where}`);
+  if (kind === "remove" && where === space.notifications)
+    assert.match(String((await db.observers())[0].error), /denied/);
   wire.mend();
   await db.retryFailures();
   const left = () => [space.reminders, space.notifications, space.history].flatMap((it) => island.records(it)).length;
@@ -159,18 +161,18 @@ export async function collectInDoubt(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
   const wire = island.wire();
-  const options = { lockTtlMs: 600, timeoutMs: 1000, commit: "two-phase" } as const;
+  const options = { lockTtlMs: 900, timeoutMs: 1000, commit: "two-phase" } as const;
   const [db, rival] = [await island.openPlainly(options, wire), await island.openPlainly(options)];
   const put = (value: number) => rival.transaction((tx) => tx.set(table, "a", "", value));
   await put(1);
   wire.intercept = (batch) =>
     batch.some(({ kind }) => kind === "put") ? time.sleep(500).then(() => wire.apply(batch)) : undefined;
   const reads = await db[random.pick(["snapshot", "begin"])]();
-  wire.mend();
   await put(2);
   await rival.gc({ keepMs: 0 });
   assert.equal(await reads.get(table, "a", ""), 1);
   await reads[Symbol.asyncDispose]();
+  wire.mend();
 
   const tx = await db.begin();
   tx.set(table, "a", "", 3);

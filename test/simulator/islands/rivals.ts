@@ -20,6 +20,7 @@ export async function outlastRival(island: Island): Promise<void> {
   const traits = random.chance(0.5) ? { ordered: true, optional: withOnePhase } : {};
   const wire = island.wire(traits);
   const [far, near] = [await island.openPlainly({}, wire), await island.openPlainly({}, island.wire(traits))];
+  const distant = await island.openPlainly({}, Object.assign(island.wire(traits), { delayMs: 25 }));
   wire.delayMs = 25;
   const fate = random.weighted({ lives: 6, dies: 2, hangs: 2 });
   const wishes: ((tx: Transaction) => Promise<unknown>)[] = [
@@ -61,10 +62,21 @@ export async function outlastRival(island: Island): Promise<void> {
   };
   const work = [far.transaction(run)];
   const keepComing = async () => {
-    for (await time.sleep(500); !isDone; await time.sleep(500)) work.push(far.transaction(run));
+    for (await time.sleep(100); !isDone; await time.sleep(150)) work.push(far.transaction(run));
   };
-  if (fate === "lives" && random.chance(0.5)) void keepComing();
-  const ending = Promise.race([work[0], hung.promise, died.then(() => time.sleep(100))]).finally(() => (isDone = true));
+  const company = fate === "lives" && random.pick(["stream", "stream", "client", "losses", "none"]);
+  if (company === "stream") void keepComing();
+  if (company === "client") work.push(distant.transaction(random.pick(wishes)));
+  if (company === "losses") {
+    island.excuse();
+    wire.intercept = (batch) =>
+      batch.some((call) => call.kind === "swap" && call.row === reservationKey.row) && random.chance(0.5)
+        ? Promise.reject(wire.apply(batch) && new Error("injected fault"))
+        : undefined;
+  }
+  const ending = Promise.race([Promise.all(work), hung.promise, died.then(() => time.sleep(100))]).finally(
+    () => (isDone = true),
+  );
   await Promise.all([ending, bustle(), lookOn()]);
   if (fate === "lives") await Promise.all(work);
   else {

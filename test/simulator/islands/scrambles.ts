@@ -107,6 +107,8 @@ export async function scrambleBuild(island: Island): Promise<void> {
     if (!isTaken) await change(db, row, key);
   };
   const interlude = async () => {
+    for (const { state } of await library.listIndexes(await island.openPlainly()))
+      assert.match(state, /^(building|ready)$/);
     await claim("x", 1);
     dieAfterLocks(doomedWire);
     void change(doomed, "x", random.pick([undefined, 2])).catch(() => {});

@@ -55,8 +55,9 @@ export async function pullWatch(island: Island): Promise<void> {
 
   let next = watch.next();
   await write(other, "b", 0);
+  const { storeRequests } = db.stats();
   await time.sleep(500);
-  assert.equal(runs, 2);
+  assert.deepEqual([runs, db.stats().storeRequests - storeRequests < 25], [2, true]);
   await write(random.pick([db, other]), "a", 2);
   const writtenMs = time.nowMs;
   assert.equal((await next).value, 2);
