@@ -26,8 +26,7 @@ export class Wire implements Store {
   ) {}
 
   async connect({ create }: ConnectOptions): Promise<StoreTraits> {
-    await this.world.time.sleep(this.delayMs);
-    if (create) created.add(this.store);
+    if (create) await this.world.time.sleep(3 * this.delayMs).then(() => created.add(this.store));
     if (!this.store.isHome && !created.has(this.store))
       throw new this.world.library.PercolatorError("INVALID_ARGUMENT", "There is no such namespace.");
     const { declaredOrdered, optional } = this.world.settings;
