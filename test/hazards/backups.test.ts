@@ -161,3 +161,16 @@ scene("a backup owes no run for a processed delete whose cell is written during 
 
   expect(await runsAfterRestoring(stage, await finish())).toEqual({ wang: 2, li: 1 });
 });
+
+scene("a backup holds the ack of a cell that an older transaction has locked", async (stage) => {
+  const db = await bank(stage);
+  await register(db, [countRuns]);
+  const tx = await db.begin();
+  write(tx, after);
+  await tx.flush();
+
+  const lines = await collect(exportBackup(await stage.client()));
+  await tx.rollback();
+
+  expect(await runsAfterRestoring(stage, lines)).toEqual({ wang: 1, li: 1 });
+});

@@ -401,3 +401,14 @@ everyScene("snapshots that share a sweep all outlast an outage that ends it", as
 
   expect(await outcomes).toEqual(["ok", "ok"]);
 });
+
+everyScene("a snapshot that is taken at the very deadline is not held up", async (outer) => {
+  for (let afterMs = briefMs - 10; afterMs <= briefMs; afterMs += 0.5) {
+    const stage = outer.another();
+    const db = await stage.client();
+    await lent(db, ["a"]);
+    await stage.sleep(afterMs);
+    expect(await stage.msTaken(async () => (await db.snapshot()).close())).toBeLessThan(100);
+    await db.close();
+  }
+});

@@ -1,6 +1,6 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
-import { accounts, balances, codeOf, setBalances } from "../suite/site.js";
+import { accounts, balances, codeOf, collect, setBalances } from "../suite/site.js";
 import { after, balance, balanceNow, bank, lockBalance, write, writing } from "./bank.js";
 import { doing, locking, nth, unlocking } from "./calls.js";
 import { lockTtlMs, scene } from "./stage.js";
@@ -161,4 +161,22 @@ scene("nobody completes a commit in two phases whose owner died before checking 
   await stage.sleep(2 * lockTtlMs);
 
   expect(await balances(db)).toEqual({ wang: 100, li: 50, zhao: 1 });
+});
+
+scene("a scan that is under way while a locking read moves the snapshot shows the new one", async (stage) => {
+  const other = await bank(stage);
+  const owner = await stage.actor();
+  const tx = await owner.db.begin();
+  await setBalances(other, after);
+  await stage.rest();
+  const page = owner.wire.intercept(doing("scan", "heads"));
+  const scanning = collect(tx.scan(accounts));
+  await page.arrived;
+
+  const locked = lockBalance(tx, "wang");
+  await stage.rest();
+  await page.fail();
+
+  expect(await locked).toBe(after.wang);
+  expect((await scanning).map(({ value }) => value)).toEqual([after.li, after.wang]);
 });

@@ -192,3 +192,14 @@ scene("a transaction that has ended refuses all but rollback, and disposal never
   expect(await balances(db)).toEqual({ wang: 1, li: 50 });
   expect(db.stats().open).toBe(0);
 });
+
+scene("a call that is never answered is cut off at a short timeout", async (stage) => {
+  await bank(stage);
+  const { db, wire } = await stage.actor({ timeoutMs: 2000 });
+  wire.intercept(reading("wang"));
+
+  const failure = codeOf(balanceNow(db, "wang"));
+
+  expect(await stage.msTaken(() => failure)).toBeLessThan(3000);
+  expect(await failure).toBe("STORE_UNAVAILABLE");
+});

@@ -1,5 +1,6 @@
 import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
+import { reservationKey } from "../../src/encoding/keys.js";
 import { Random } from "../checker/random.js";
 import { balance, bank, lockBalance, write } from "../hazards/bank.js";
 import { ones } from "../hazards/counting.js";
@@ -121,4 +122,27 @@ everyScene("a rerun that is only slow loses its locks, and then gets longer", as
   });
 
   expect([runs, (await balances(db)).wang]).toEqual([4, 102]);
+});
+
+everyScene("a wait for a cell that a dead client has reserved ends at the timeout", async (stage) => {
+  const db = await bank(stage);
+  const slow = await stage.actor({ roundTripMs: 200 });
+  await amidWriters(
+    stage,
+    () => "wang",
+    async () => {
+      void codeOf(slow.db.transaction((tx) => lockBalance(tx, "wang")));
+      await slow.die(
+        "after",
+        (call) => call.kind === "put" && call.row === reservationKey.row && call.column === reservationKey.column,
+      );
+      await setBalances(db, { li: 1 });
+      await stage.rest();
+
+      const failure = codeOf(db.transaction((tx) => lockBalance(tx, "wang"), { timeoutMs: 100 }));
+
+      expect(await stage.msTaken(() => failure)).toBeLessThan(300);
+      expect(await failure).toBe("TIMEOUT");
+    },
+  );
 });
