@@ -822,4 +822,108 @@ export const sampledBugs: PlantedBug[] = [
     "} else if (this.revision !== undefined) {",
     "} else if (this.revision === undefined) {",
   ]),
+  bug("a call that hangs is not cut off at a short timeout", "test/library/patience.test.ts", [
+    "io/session.ts",
+    "timeoutMs < requestTimeoutMs && !background",
+    "timeoutMs < requestTimeoutMs && background",
+  ]),
+  bug("a commit that fails keeps its locks", "test/hazards/locks.test.ts", [
+    "transaction/attempt.ts",
+    'else if (this.state !== "ended") await',
+    'else if (this.state === "ended") await',
+  ]),
+  bug(
+    "expiry: a cell that is judged at its very deadline is never deleted, and its reader times out",
+    "test/hazards/expiry.test.ts",
+    [
+      "expiry/expire.ts",
+      "if (version.deadlineMs <= nowMs) attempt.write",
+      "if (version.deadlineMs < nowMs) attempt.write",
+    ],
+  ),
+  bug("a locking read waits for a reserved cell past its timeout", "test/library/starvation.test.ts", [
+    "contention/contest.ts",
+    "await this.wait.forRival(() =>",
+    "void (() =>",
+  ]),
+  bug(
+    "a worker with an older version of an observer runs under the newer registration",
+    "test/library/observer-versions.test.ts",
+    ["observers/registry.ts", "if (versionOf(watch) < version) {", "if (versionOf(watch) > version) {"],
+  ),
+  bug("a member does not wait for its calls to end, so their failure goes unhandled", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    "await member.close();",
+    "member.close();",
+  ]),
+  bug(
+    "an addition to the counter that fails brings names, and the next writer spins on them for ever",
+    "test/library/costs.test.ts",
+    ["io/names.ts", "if (last === undefined) this.count", "if (last !== undefined) this.count"],
+  ),
+  bug("a removal of an observer rewrites the catalogue until it times out", "test/hazards/catalogue.test.ts", [
+    "observers/removal.ts",
+    "    if (meant.length === 0) return undefined;\n",
+    "",
+  ]),
+  bug(
+    "nobody waits for the secondaries of a commit in two phases, so its locks outlast it",
+    "test/hazards/large.test.ts",
+    ["commit/locks.ts", 'await session.telemetry.time("secondaries"', 'session.telemetry.time("secondaries"'],
+  ),
+  bug(
+    "an export does not wait for the version of an observed cell that is locked, and fails",
+    "test/hazards/backups.test.ts",
+    ["admin/export-observers.ts", "const version = await reader.version(", "const version = reader.version("],
+  ),
+  bug("a retry of failures does not wait for the pages of notifications, and fails", "test/library/observers.test.ts", [
+    "observers/progress.ts",
+    "for await (const page of pendingPages(session, observer)) {\n      const records",
+    "for (const page of pendingPages(session, observer)) {\n      const records",
+  ]),
+  bug("a backfill does not wait to be marked complete, and never is", "test/hazards/catalogue.test.ts", [
+    "observers/backfill.ts",
+    "= await updateControl(",
+    "= updateControl(",
+  ]),
+  bug(
+    "expiry: a client that has not yet read the store's clock fails with a type error",
+    "test/hazards/expiry.test.ts",
+    ["io/deadline-clock.ts", "  if (!reading) return Infinity;\n", ""],
+  ),
+  bug("a member whose group fails before calling it waits until its timeout", "test/hazards/groups.test.ts", [
+    "schedule/seat.ts",
+    '    if (verdict.kind === "failed") this.calling.resolve(verdict);\n',
+    "",
+  ]),
+  bug("a collector begins a pass only if it has not rested, so never", "test/library/collection.test.ts", [
+    "gc/collector.ts",
+    "(isRested && isPassDue(",
+    "(!isRested && isPassDue(",
+  ]),
+  bug("a weak notification of a transaction that wrote nothing is never served", "test/hazards/notifications.test.ts", [
+    "observers/weak.ts",
+    '  if (!weak.primary) return { kind: "run", ts: weak.startTs };\n',
+    "",
+  ]),
+  bug("clearing a lock waits on a live transaction, and takes an ended one for alive", "test/hazards/expiry.test.ts", [
+    "resolve/resolver.ts",
+    "if (!isOutcome(await this.resolve(",
+    "if (isOutcome(await this.resolve(",
+  ]),
+  bug("an alarm rings at once, so an idle worker asks the store without pause", "test/library/observers.test.ts", [
+    "observers/alarm.ts",
+    "if (leftMs > 0)",
+    "if (leftMs <= 0)",
+  ]),
+  bug("stores: the router takes every call but a scan for a scan, and fails", "test/placement/map.test.ts", [
+    "io/router.ts",
+    'if (operation.kind !== "scan") return',
+    'if (operation.kind === "scan") return',
+  ]),
+  bug("a page that was asked for before a refresh shows the old snapshot", "test/hazards/locks.test.ts", [
+    "read/view.ts",
+    "    if (this.moment !== moment) return this.page(scan, withValues);\n",
+    "",
+  ]),
 ];
