@@ -2,11 +2,14 @@ import { fork } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { availableParallelism } from "node:os";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { Command } from "commander";
 import { positive, seedNumber } from "./arguments.js";
 import type { Catch, Hunt } from "./hunt.js";
 import { plantedBugs } from "./planted/index.js";
 import { quickBugs } from "./planted/quick.js";
+import { spinIn } from "./watchdog.js";
 
 /** The command fails below this share. */
 const goal = 0.95;
@@ -21,17 +24,23 @@ const options = new Command("mutants")
   .parse()
   .opts<{ seconds: number; seed?: number; only?: string[]; jobs?: number; quick?: boolean }>();
 
-/** Gives `null` for a miss. A search that a bug keeps from ever returning is one too. */
+/** Gives `null` for a miss. */
 async function huntInProcess(hunt: Hunt): Promise<Catch | null> {
-  const child = fork(`${import.meta.dirname}/hunt.js`, { timeout: 60_000 + 10_000 * hunt.seconds });
+  const child = fork(`${import.meta.dirname}/hunt.js`, { stdio: ["ignore", "pipe", "inherit", "ipc"] });
+  const output = text(child.stdout as Readable);
   let caught: Catch | null = null;
   child.on("message", (message) => {
     caught = message as Catch | null;
   });
   child.send(hunt);
   const [code] = await once(child, "close");
-  if (code) throw new Error("A search broke off.");
-  return caught;
+  const spin = spinIn(await output);
+  if (!spin && code !== 0) throw new Error("A search broke off.");
+  if (!spin) return caught;
+  if (hunt.patches.length === 0) throw new Error(`Seed ${spin.seed} spins without the bug too.`);
+  // With no time, it tries just that seed.
+  await huntInProcess({ patches: [], firstSeed: spin.seed, seconds: 0 });
+  return spin.seconds > hunt.seconds ? null : { ...spin, kind: "stuck" };
 }
 
 const {
@@ -41,7 +50,7 @@ const {
   jobs = availableParallelism(),
   quick,
 } = options;
-const bugs = (quick ? quickBugs : plantedBugs).filter(({ name }) => only.some((text) => name.includes(text)));
+const bugs = (quick ? quickBugs : plantedBugs).filter(({ name }) => only.some((part) => name.includes(part)));
 const waiting = bugs.values();
 const missed: string[] = [];
 

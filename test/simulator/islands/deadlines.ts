@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { cellAt, space } from "../../../src/encoding/cell.js";
 import type { Reads, Table } from "../../../src/index.js";
+import { withCounter } from "../scenario.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island, rowNames } from "./island.js";
 
@@ -95,4 +96,32 @@ export async function expireBesideObstacle(island: Island): Promise<void> {
   if (renewed) holder.set(stuck, "a", "", renewed);
   await holder.commit();
   assert.equal(await reading, renewed);
+}
+
+/** On a clock that counts whole seconds, a cell is there until the clock shows its deadline, and gone as soon as it does. */
+export async function expireOnTheSecond(island: Island): Promise<void> {
+  const { library, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire({ optional: withCounter });
+  const clockMs = () => Math.floor((wire.store.apply({ kind: "time" }) as number) / 1000) * 1000;
+  wire.intercept = (batch) => batch.map((call) => (call.kind === "time" ? clockMs() : wire.store.apply(call)));
+  let db = await island.openPlainly({}, wire);
+  const reads = [
+    () => db.get(table, "a", ""),
+    () => db.snapshot().then((snapshot) => snapshot.get(table, "a", "").finally(() => snapshot.close())),
+    async () => (await db.list(table)).rows[0]?.value[""],
+  ];
+  const untilNextSecond = async () => {
+    for (const startMs = clockMs(); clockMs() === startMs; ) await time.sleep(50);
+  };
+  for (const read of reads) {
+    await untilNextSecond();
+    await db.transaction((tx) => tx.set(table, "a", "", 1, { ttlMs: 1000 }));
+    assert.equal(await read(), 1);
+    // One that has read the clock before may count back from it, and so be a second late.
+    await db.close();
+    await untilNextSecond();
+    db = await island.openPlainly({ timeoutMs: 400 }, wire);
+    assert((await island.took(async () => assert.equal(await read(), undefined))) < 200, "an overdue cell stayed");
+  }
 }

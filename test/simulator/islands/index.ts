@@ -3,7 +3,7 @@ import { alterBackup, lookIntoStore } from "./archives.js";
 import { claimKeys } from "./claims.js";
 import { countRoundTrips, spareService } from "./costs.js";
 import { countDown, finishRecipes, shareRows, showTrouble, tendObservers } from "./crews.js";
-import { expireBesideObstacle, expireRows } from "./deadlines.js";
+import { expireBesideObstacle, expireOnTheSecond, expireRows } from "./deadlines.js";
 import { oweRuns } from "./debts.js";
 import { evolveColumn, keepDirectory } from "./directory.js";
 import { writeToOwnRow } from "./echoes.js";
@@ -23,7 +23,14 @@ import { followMap, followRows } from "./models.js";
 import { outliveStore, placeTable, shareHotCell } from "./moves.js";
 import { catchOutage, collectInDoubt, denyBackground, serveBesideHung, shareOutage } from "./outages.js";
 import { loseEveryRace, loseEveryRun, losePatience, outlastOutage } from "./patience.js";
-import { changeBeyondPage, outlastRival, rerunOddly, shareWithBlocked, waitForHolder } from "./rivals.js";
+import {
+  changeBeyondPage,
+  meetReservation,
+  outlastRival,
+  rerunOddly,
+  shareWithBlocked,
+  waitForHolder,
+} from "./rivals.js";
 import { scrambleBuild, scrambleFailure, scrambleLookups, scramblePlacing } from "./scrambles.js";
 import { endHungHandlers, setAside } from "./shifts.js";
 import { forgetAwait, misuseSavepoints, nestTransactions, passLimits } from "./slips.js";
@@ -53,6 +60,7 @@ const visits = {
   endHungHandlers,
   evolveColumn,
   expireBesideObstacle,
+  expireOnTheSecond,
   expireRows,
   fillStore,
   finishForTheDead,
@@ -71,6 +79,7 @@ const visits = {
   losePatience,
   makeMistakes,
   meetBadAnswers,
+  meetReservation,
   misdeclare,
   misplaceTable,
   misuseSavepoints,
@@ -135,6 +144,7 @@ export const visitWeights: Record<Visit, number> = {
   endHungHandlers: 2,
   evolveColumn: 0.8,
   expireBesideObstacle: 2,
+  expireOnTheSecond: 0.8,
   expireRows: 2.5,
   fillStore: 2,
   finishForTheDead: 3,
@@ -153,6 +163,7 @@ export const visitWeights: Record<Visit, number> = {
   losePatience: 6,
   makeMistakes: 2,
   meetBadAnswers: 2,
+  meetReservation: 1.2,
   misdeclare: 1.5,
   misplaceTable: 1.5,
   misuseSavepoints: 1,

@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { bucketOf } from "../../../src/base/hash.js";
 import { Deferred } from "../../../src/base/listener.js";
+import { cellAt } from "../../../src/encoding/cell.js";
 import { reservationKey } from "../../../src/encoding/keys.js";
+import { encodeJson } from "../../../src/encoding/record.js";
 import type { Database, Table, Transaction } from "../../../src/index.js";
 import { withOnePhase } from "../scenario.js";
 import { collect } from "../tables.js";
@@ -87,6 +90,30 @@ export async function outlastRival(island: Island): Promise<void> {
   }
   for (const client of [near, await island.openPlainly({}, island.wire(traits))])
     assert((await island.took(() => client.transaction((tx) => add(tx, table, "hot")))) < 300, "a reservation stayed");
+}
+
+/** A dead client has left a reservation. It holds back only those who want its cell, within their timeouts, and lapses. */
+export async function meetReservation(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const db = await island.openPlainly({ timeoutMs: 200 }, wire);
+  const { id } = cellAt("t", "b", "");
+  const isOfCell = random.chance(0.6);
+  const what = isOfCell ? { cellHash: bucketOf(id, 2 ** 32) } : { ranges: [[id, cellAt("t", "c", "").id]] };
+  island.store.apply({ kind: "put", ...reservationKey, value: encodeJson({ ...what, firstTs: 0, forMs: 3000 }) });
+  const put = (row: string) => db.transaction((tx) => tx.set(table, row, "", 0));
+  for (const row of "ac") assert((await island.took(() => put(row))) < 50, "a free cell was held back");
+  const { requests } = wire;
+  const lock = (rows: string) =>
+    db.transaction((tx) => Promise.all([...rows].map((row) => tx.getForUpdate(table, row, ""))));
+  for (const want of [() => put("b"), () => lock("b"), () => lock("ab")]) {
+    const tookMs = await island.took(async () => assert.match(await codeOf(want), /^(ok|TIMEOUT)$/));
+    assert(tookMs > 90 && tookMs < 700, `${want} took ${tookMs} ms`);
+  }
+  assert(wire.requests - requests < 600, "one who holds back keeps asking");
+  await time.sleep(3000);
+  for (const row of "bb") assert((await island.took(() => put(row))) < 50, "a reservation outlived its time");
 }
 
 /** One of several transactions on a hot cell misbehaves when it is run again. The others go on, and each counts once. */

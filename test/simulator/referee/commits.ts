@@ -4,6 +4,7 @@ import { notificationKey, observerOfAckTable } from "../../../src/encoding/keys.
 import { homeStore, type Placement, storeOfTable } from "../../../src/encoding/placement.js";
 import type { Commit } from "../../../src/protocol/head.js";
 import { keyId } from "../../../src/store/key-range.js";
+import { leads } from "../climate.js";
 import type { Origin } from "../trip.js";
 import type { Book, Page, Transaction } from "./book.js";
 import { checkNewAck } from "./notices.js";
@@ -38,7 +39,9 @@ export function commitPoint(book: Book, transaction: Transaction, commit: Commit
     const value = storedValue(book, page, name, change);
     page.versions.unshift({ startTs: name, commitTs, recovered, change, transaction, value, hasLanded: false });
     if (change.kind === "lock") continue;
-    if (recovered && page.hasOldLock) book.foul(page, "was recovered with a lock that format 1 can read");
+    // The leads stand for clients of format 1, which know of no other.
+    if (recovered && page.hasOldLock && !leads.includes(link.name))
+      book.foul(page, "was recovered with a lock that format 1 can read");
     checkPlace(book, transaction, page);
     checkIndexes(book, transaction, page, recovered);
     const indexId = indexOfTable(page.cell.table);
