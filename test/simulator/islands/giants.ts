@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import type { Table } from "../../../src/index.js";
+import { space } from "../../../src/encoding/cell.js";
+import type { Table, Transaction } from "../../../src/index.js";
 import { withOnePhase } from "../scenario.js";
 import { collect } from "../tables.js";
 import { Island, rowNames } from "./island.js";
@@ -28,7 +29,15 @@ export async function commitGiant(island: Island): Promise<void> {
     }
   });
   if (flushes || count > tuning.keptHeads) assert.deepEqual(island.lockedCells(), []);
-  const reader = await island.openPlainly({ tuning }, wire());
+  const counting = wire();
+  const reader = await island.openPlainly({ tuning }, counting);
+  let loaded = 0;
+  counting.intercept = (batch) => {
+    loaded += batch.filter((call) => call.kind === "get" && call.row[0] === space.data).length;
+    return undefined;
+  };
+  await reader.transaction((tx) => tx.scan(table).next());
+  assert(loaded <= 3 || tuning.pageBytes > bytes * count, `a scan loaded ${loaded} parts ahead`);
   const found = await reader.transaction((tx) => collect(tx.scan(table)));
   assert(String(found.map(({ value }) => value)) === String(values), "a large transaction was not read as written");
 }
@@ -44,7 +53,15 @@ export async function commitHorde(island: Island, name: string): Promise<void> {
   const write = (column: string) =>
     db.transaction((tx) => rows.map((row) => tx.set(table, row, column, 0)), { commit });
   await Promise.all(parts.map(write));
-  assert.equal((await db.transaction((tx) => collect(tx.scan(table)))).length, 1100);
+  const read = (tx: Transaction) =>
+    random.chance(0.5)
+      ? collect(tx.scan(table))
+      : Promise.all(parts.flatMap((it) => rows.map((row) => tx.get(table, row, it))));
+  await db.transaction(async (tx) =>
+    tx.set(library.table("u"), "", "", (await read(tx)).filter((it) => it !== undefined).length),
+  );
+  assert.equal(await db.get(library.table("u"), "", ""), 1100);
+  await db.dropTable(library.table("u"));
   if (random.chance(0.7)) return;
   await write("c").then(() => write("d"));
   const copy = await new Island(island.world, `${name}.copy`).openPlainly();
@@ -57,13 +74,17 @@ export async function commitHorde(island: Island, name: string): Promise<void> {
 /** So many loops that their batches take turns. Each reads what it last wrote. */
 export async function runThrong(island: Island): Promise<void> {
   const table: Table = island.world.library.table("t");
-  const db = await island.openPlainly();
   const [loops, rounds] = island.world.random.pick([
     [70, 5],
     [40, 8],
+    [550, 1],
   ]);
+  const traits = island.world.random.chance(0.7) ? { ordered: true, optional: withOnePhase } : {};
+  const db = await island.openPlainly({}, island.wire(traits));
   const loop = async (_: unknown, at: number) => {
     for (let round = 0; round < rounds; round++) {
+      // So commits and reads are out of step.
+      if (at % 10 > 0 && rounds > 1) await db.transaction((tx) => tx.get(table, `${at}`, ""));
       await db.transaction(async (tx) => {
         assert.equal((await tx.get(table, `${at}`, "")) ?? 0, round);
         tx.set(table, `${at}`, "", round + 1);

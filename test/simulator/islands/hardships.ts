@@ -85,6 +85,13 @@ export async function crossSlowLink(island: Island): Promise<void> {
       assert(value.equals(found.value as Buffer));
   };
   await Promise.all([crossing().finally(() => (isDone = true)), bustling()]);
+
+  // Those who queue for a link that has gone all fail within their timeout.
+  time.after(100, () => wire.cut());
+  const saving = rowNames(4).map((row) => codeOf(() => db.transaction((tx) => tx.set(table, row, "", value))));
+  assert((await island.took(() => Promise.all(saving))) < 3500, "they waited out the store in turn");
+  wire.mend();
+  await db.transaction((tx) => tx.set(table, "last", "", value.subarray(0, 100_000)));
   island.excuse();
 }
 

@@ -40,6 +40,8 @@ export class Wire implements Store {
     if (!this.store.isHome && !created.has(this.store)) throw new Error("Nobody has created the namespace.");
     const records = batch.reduce((sum, call) => sum + (call.kind === "atomic" ? sizeOf(call).records : 1), 0);
     if (records > maxBatchOperations) this.world.violate("rule", `a batch had ${records} operations`);
+    if (batch.some((call) => "limit" in call && call.limit > maxBatchOperations))
+      this.world.violate("rule", "a scan asked for more than a page");
     await this.carry(batch);
     const answers = (await this.intercept?.(batch)) ?? this.apply(batch);
     await this.carry(answers);
