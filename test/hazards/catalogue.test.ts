@@ -91,3 +91,23 @@ atomicScene("a client that keeps finding the catalogue replaced gives up at its 
   isDone = true;
   await changing;
 });
+
+atomicScene("a worker goes on when a catalogue from before its observer arrives late", async (stage) => {
+  const [db, { db: host, wire }] = [await bank(stage), await stage.actor()];
+  await db.startWorker([bystander("other")]);
+  await db.settled();
+  const load = wire.intercept(readingCatalogue);
+  const listing = host.observers();
+  await load.land();
+  await db.startWorker([bystander("another")]);
+  await host.startWorker([countRuns]);
+  await db.settled();
+  await stage.sleep(1000);
+  await load.release();
+  await listing;
+
+  await setBalances(db, { wang: 1 });
+
+  expect(await codeOf(db.settled())).toBe("ok");
+  expect(await column(db, "runs")).toEqual({ wang: 2, li: 1 });
+});

@@ -377,6 +377,17 @@ test("recovery hides from format 1 a secondary lock that it placed after the rai
     expect(await balances(db)).toEqual(after);
   }));
 
+test("recovery completes an async commit of one cell in a store that was raised", () =>
+  play(false, async (stage) => {
+    const [db, owner] = [await bank(stage), await stage.actor({ commit: "async" })];
+    const value = encodeControl({ ...(await stage.control()), oldLocksBelow: 1 });
+    void (await writing(owner.db, { wang: 70 })).commit();
+    await owner.die("after", locking("wang"));
+    await stage.store.run("percolator", [{ kind: "put", ...controlKey, value }]);
+
+    expect(await balanceNow(db, "wang")).toBe(70);
+  }));
+
 test("an unordered store that was raised buries nothing until its old locks are cleared", () =>
   play(false, async (stage) => {
     const db = await bank(stage);

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { balances, setBalances, things } from "../suite/site.js";
+import { balances, codeOf, setBalances, things } from "../suite/site.js";
 import { after, bank, before, lockBalance, remove, write, writing } from "./bank.js";
 import { doing, unlocking } from "./calls.js";
 import { column, countRuns, register } from "./counting.js";
@@ -92,4 +92,14 @@ scene("a secondary is rolled forward though its transaction began just at the li
   await death;
 
   expect(await balances(db)).toEqual(after);
+});
+
+scene("a collection fails if the store refuses to remove a dead head", async (stage) => {
+  const [db, collector] = [await bank(stage), await stage.actor({ timeoutMs: 1000 })];
+  await remove(db, "wang");
+  await stage.rest();
+  collector.wire.refuses = doing("remove", "heads");
+
+  expect(await codeOf(collector.db.gc(now))).toBe("STORE_UNAVAILABLE");
+  expect(await stage.head("wang")).toBeDefined();
 });

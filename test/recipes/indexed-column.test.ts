@@ -75,6 +75,14 @@ test("writing a row again fills in a new index, and a row without an entry canno
   });
 });
 
+test("a writer that knows only one of the indexes leaves the row's keys in the other", async () => {
+  const db = await openForTest();
+  const older = indexedColumn(users, "profile", { tag: { key: (profile) => profile.tags } });
+  await db.transaction((tx) => profiles.set(tx, "a", { email: "x", tags: ["red"] }));
+  await db.transaction((tx) => older.set(tx, "a", { email: "x", tags: ["blue"] }));
+  expect(await db.transaction((tx) => profiles.find(tx, "email", "x"))).toBe("a");
+});
+
 test.each(seeds)("under faults and crashes, every snapshot's indexes match its rows (seed %i)", async (seed) => {
   const { db, below, crashing } = await faultySite(seed);
   let refused = 0;
