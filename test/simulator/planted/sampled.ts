@@ -926,4 +926,104 @@ export const sampledBugs: PlantedBug[] = [
     "    if (this.moment !== moment) return this.page(scan, withValues);\n",
     "",
   ]),
+  bug(
+    "a task that a failed savepoint left running writes once no savepoint is open",
+    "test/library/savepoints.test.ts",
+    ["transaction/savepoints.ts", "this.open === 0 && !this.anyFailed", "this.open === 0"],
+  ),
+  bug("expiry: a sweep does not wait for its page of reminders, and fails", "test/hazards/expiry.test.ts", [
+    "expiry/sweep.ts",
+    "const page = await session.call(scan);",
+    "const page = session.call(scan);",
+  ]),
+  bug("a restore does not wait for the scan of its target, and fails", "test/hazards/restores.test.ts", [
+    "admin/restore-target.ts",
+    "for await (const cell of scanCells(",
+    "for (const cell of scanCells(",
+  ]),
+  bug(
+    "recovery never completes an async commit of one cell in a store that was raised from format 1",
+    "test/hazards/graves.test.ts",
+    ["resolve/old-locks.ts", ".every(Boolean)", ".some(Boolean)"],
+  ),
+  bug(
+    "a writer that knows only some of a column's computed indexes takes the row out of the others",
+    "test/recipes/indexed-column.test.ts",
+    ["entries/computed.ts", "if (value || isKept(index)) return [];", "if (isKept(index)) return [];"],
+  ),
+  bug(
+    "a commit in one phase lights no beacon, so a listener that cannot read the counter misses it",
+    "test/hazards/changes.test.ts",
+    ["commit/atomic-step.ts", "  if (control.wantsBeacon) puts.push(beacon);\n", ""],
+  ),
+  bug("a registration rewrites the catalogue until it times out", "test/hazards/observers.test.ts", [
+    "observers/registry.ts",
+    "    if (changed.length === 0) return undefined;\n",
+    "",
+  ]),
+  bug("a pass does not wait for its work on the heads, whose failure goes unhandled", "test/hazards/sweeps.test.ts", [
+    "gc/sweeps.ts",
+    "await Promise.all(suspects(records, pass, mayChange)",
+    "Promise.all(suspects(records, pass, mayChange)",
+  ]),
+  bug(
+    "graves: a burial does not wait for its line to be published, and buries nothing",
+    "test/hazards/graves.test.ts",
+    ["gc/burials.ts", "const control = await updateControl(", "const control = updateControl("],
+  ),
+  bug(
+    "a read that is under way when a refresh begins goes unchecked, and shows the old snapshot",
+    "test/hazards/isolation.test.ts",
+    ["read/view.ts", "    if (this.moment !== moment) return this.read(cell, withValue);\n", ""],
+  ),
+  bug(
+    "an old catalogue that arrives late replaces a newer one, so a worker drops its observer",
+    "test/hazards/catalogue.test.ts",
+    ["io/known-control.ts", "    if (control.version < this.loaded.version) return;\n", ""],
+  ),
+  bug("listing locks fails at a cell that has none", "test/admin/inspect.test.ts", [
+    "admin/locks.ts",
+    "  if (!lock) return undefined;\n",
+    "",
+  ]),
+  bug("a restore turns an array into an object", "test/admin/backup.test.ts", [
+    "admin/value-json.ts",
+    "  if (Array.isArray(json)) return json.map(revive);\n",
+    "",
+  ]),
+  bug("a batcher with no trailer sends nothing, and its calls go unanswered", "test/hazards/core.test.ts", [
+    "io/batcher.ts",
+    "if (trailer) operations.push(",
+    "operations.push(",
+  ]),
+  bug("an inspection does not wait for its page of cells, and fails", "test/admin/inspect.test.ts", [
+    "admin/inspect.ts",
+    "await surveyHeads(session, scan)",
+    "surveyHeads(session, scan)",
+  ]),
+  bug("stores: a placed store's mark is judged before it has been read", "test/placement/map.test.ts", [
+    "placement/placed-store.ts",
+    "lastRecord(await store.run(namespace, [getControl]))",
+    "lastRecord(store.run(namespace, [getControl]))",
+  ]),
+  bug("a new client accepts a head from the future of a counter that went back", "test/hazards/oracle.test.ts", [
+    "io/heads.ts",
+    "if (ts <= now) return stored;",
+    "return stored;",
+  ]),
+  bug("a flushed transaction reads on though its primary's lock is gone", "test/hazards/large.test.ts", [
+    "commit/locks.ts",
+    "    if (!lockOf(held.head, startTs)) throw lostLock(primary);\n",
+    "",
+  ]),
+  bug(
+    "the eviction of a slow rerun for which nothing was locked throws a type error in a timer",
+    "test/library/starvation.test.ts",
+    ["schedule/runs.ts", "if (locked) draft.doom(", "draft.doom("],
+  ),
+  bug("the delete of a wide row is committed though its savepoint was undone", "test/library/wide-rows.test.ts", [
+    "transaction/attempt.ts",
+    "      if (!buffer.rowDeletes?.stands(rowDelete)) continue;\n",
+    "",
+  ]),
 ];
