@@ -29,6 +29,8 @@ export async function evolveColumn(island: Island): Promise<void> {
     await second.set(tx, "a", { name: "x" });
   });
   assert.deepEqual([await entries("byName"), await entries("byAll")], [["x a", "y b"], ["all a"]]);
+  await db.transaction((tx) => first.set(tx, "a", { name: "x" }));
+  assert.deepEqual(await entries("byAll"), ["all a"]);
   await db.transaction((tx) => first.delete(tx, "a"));
   assert.deepEqual([await entries("byName"), await entries("byAll")], [["y b"], []]);
 

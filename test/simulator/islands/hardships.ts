@@ -49,6 +49,13 @@ export async function fillStore(island: Island): Promise<void> {
     for (const client of [db, reader]) assert.equal((await client.list(table)).rows.length, 1);
     assert.equal(await refusedToo, "STORE_UNAVAILABLE");
   }
+  // A commit point that is refused leaves no doubt.
+  full.mend();
+  const late = await db.begin();
+  late.set(table, "c", "", 0);
+  await late.flush();
+  refuse((call) => call.kind === "swap");
+  assert.equal(await codeOf(() => late.commit()), "STORE_UNAVAILABLE");
   full.mend();
   assert.equal(await put(), "ok");
   island.excuse();
@@ -176,6 +183,15 @@ export async function raiseFormat(island: Island): Promise<void> {
     assert.equal(island.rowsWithHeads("t").length, Number(!isCleared));
     await burier.gc({ keepMs: 0 });
   }
+  for (const rows of [["x"], ["y", "z"]]) {
+    const wire = island.wire();
+    const owner = await island.openPlainly({ commit: "async" }, wire);
+    await owner.transaction((tx) => rows.map((row) => tx.set(table, row, "", 1)));
+    wire.cut();
+    await owner.close();
+    for (const row of rows) assert.equal(await burier.get(table, row, ""), 1);
+  }
+  island.excuse();
   await burier.close();
   for (const write of writes) {
     reset(1);

@@ -76,6 +76,15 @@ export async function finishForTheDead(island: Island, name: string): Promise<vo
     await copy.removeObserver("gone");
     await copy.dropTable(mirror);
   }
+  if (random.chance(0.3)) {
+    // Nor is what the drop of an index has left.
+    const dropped: Table = library.table("dropped", { indexes: { by: ["n"] } });
+    await copy.ensureIndexes(dropped);
+    await copy.transaction((tx) => tx.set(dropped, "a", "n", 0));
+    await dieDuring(other, (doomed) => doomed.dropIndex(dropped, "by"), 10);
+    await copy.transaction((tx) => tx.deleteRow(dropped, "a"));
+    if ((await library.listIndexes(copy)).length > 0) await copy.dropIndex(dropped, "by");
+  }
   const own: Table = library.table("own", { indexes: { by: ["n"] } });
   if (random.chance(0.5)) {
     // One that fails takes back only what it made.

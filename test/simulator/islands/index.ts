@@ -21,6 +21,7 @@ import { keepOldMap, misplaceTable } from "./maps.js";
 import { makeMistakes, misdeclare } from "./mistakes.js";
 import { followMap, followRows } from "./models.js";
 import { outliveStore, placeTable, shareHotCell } from "./moves.js";
+import { mixClients, outgrowOnePhase, scrambleCatalogue, writeBesideList } from "./neighbours.js";
 import { catchOutage, collectInDoubt, denyBackground, serveBesideHung, shareOutage } from "./outages.js";
 import { loseEveryRace, loseEveryRun, losePatience, outlastOutage } from "./patience.js";
 import {
@@ -83,7 +84,9 @@ const visits = {
   misdeclare,
   misplaceTable,
   misuseSavepoints,
+  mixClients,
   nestTransactions,
+  outgrowOnePhase,
   outlastCollection,
   outlastInserts,
   outlastOutage,
@@ -101,6 +104,7 @@ const visits = {
   runProgram,
   runThrong,
   scrambleBuild,
+  scrambleCatalogue,
   scrambleFailure,
   scrambleLookups,
   scramblePlacing,
@@ -116,6 +120,7 @@ const visits = {
   tendObservers,
   waitForHolder,
   watchHeldWriter,
+  writeBesideList,
   writeToOwnRow,
 };
 
@@ -167,7 +172,9 @@ export const visitWeights: Record<Visit, number> = {
   misdeclare: 1.5,
   misplaceTable: 1.5,
   misuseSavepoints: 1,
+  mixClients: 1.2,
   nestTransactions: 1.5,
+  outgrowOnePhase: 0.6,
   outlastCollection: 4,
   outlastInserts: 1.5,
   outlastOutage: 7,
@@ -185,8 +192,9 @@ export const visitWeights: Record<Visit, number> = {
   runProgram: 1.2,
   runThrong: 0.8,
   scrambleBuild: 3,
+  scrambleCatalogue: 2.5,
   scrambleFailure: 2,
-  scrambleLookups: 3,
+  scrambleLookups: 4,
   scramblePlacing: 6,
   serveBesideHung: 0.7,
   setAside: 2,
@@ -200,6 +208,7 @@ export const visitWeights: Record<Visit, number> = {
   tendObservers: 1.5,
   waitForHolder: 1.5,
   watchHeldWriter: 8,
+  writeBesideList: 0.8,
   writeToOwnRow: 2,
 };
 

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { space } from "../../../src/encoding/cell.js";
 import type { Database, Table } from "../../../src/index.js";
 import type { Library } from "../library.js";
 import { collect } from "../tables.js";
@@ -68,7 +69,10 @@ function jobsOn(island: Island, backup: string[]): { onFull: Job[]; onEmpty: Job
         .dropTable(table)
         .then(() => db.list(table))
         .then(({ rows }) => assert.deepEqual(rows, [])),
-    (db) => db.gc({ keepMs: 0 }),
+    (db) =>
+      db
+        .gc({ keepMs: 0 })
+        .then(() => assert.deepEqual([island.records(space.history), island.lockedCells()], [[], []])),
     (db) =>
       db
         .removeObserver("o")
@@ -112,7 +116,7 @@ function sharingFate(island: Island, home: Wire): Wire {
 }
 
 /**
- * A job is run again and again from the same state, and each time its store denies everything from a later call on.
+ * A job is run again and again from the same state, and each time its store denies a later call, or all from there on.
  * It says so, and leaves no rejection unhandled, nothing open and no damage. If it does not say so, its work is done.
  */
 export async function denyJob(island: Island): Promise<void> {
@@ -120,20 +124,24 @@ export async function denyJob(island: Island): Promise<void> {
   const { onFull, onEmpty } = jobsOn(island, await furnish(island));
   const job = random.pick([...onFull, ...onEmpty]);
   const state = onFull.includes(job) ? island.records() : [];
+  const lasts = random.chance(0.5);
   const step = onFull.includes(job) ? 2 : 3;
-  for (let allowed = random.integer(0, step - 1), code = ""; code !== "ok"; allowed += step) {
+  for (let allowed = random.integer(0, step - 1), left = -1; left < 0 && allowed < 70; allowed += step) {
     island.remove(island.records());
     for (const record of state) island.store.apply({ kind: "put", ...record });
     const wire = island.wire();
     const db = await island.openPlainly(options, wire);
-    let left = allowed;
+    left = allowed;
+    const isDenied = () => left-- === 0 || (left < 0 && lasts);
     wire.intercept = () =>
-      left-- > 0 ? undefined : Promise.reject(new library.PercolatorError("FORMAT_UNSUPPORTED", "It is denied."));
-    code = await codeOf(() => job(db, wire));
+      !isDenied() ? undefined : Promise.reject(new library.PercolatorError("FORMAT_UNSUPPORTED", "It is denied."));
+    const code = await codeOf(() => job(db, wire));
     assert.match(code, left < 0 ? /^(ok|FORMAT_UNSUPPORTED|COMMIT_UNKNOWN)$/ : /^ok$/, String(job));
+    const leftAtEnd = left;
     await db.close();
+    left = leftAtEnd;
     await island.world.time.sleep(400);
-    if (job !== onEmpty[2] && random.chance(0.05))
+    if (job !== onEmpty[2] && random.chance(0.1))
       assert.deepEqual((await library.check(await island.openPlainly(options))).messages, [], String(job));
     await island.close();
   }

@@ -54,23 +54,29 @@ export async function scrambleLookups(island: Island): Promise<void> {
   const cell = { table: "t", row: "a", column: "" };
   const [deletes, writes] = [random.chance(0.3), random.chance(0.7)];
   const put = () => rival.transaction((tx) => tx.set(table, "a", "", "a long value"));
+  const lock = () => rival.transaction((tx) => tx.getForUpdate(table, "a", "").then(() => tx.set(table, "b", "", 0)));
+  const isObserved = random.chance(0.3);
+  if (isObserved) await rival.startWorker([library.observer("o", table, "", () => {})]);
   const looks = [
     async () => assert((await db.get(table, "a", "")) === "a long value" || deletes),
     async () => collect((await library.cellHistory(db, cell)).versions),
     async () => assert.deepEqual((await library.check(db)).messages, []),
   ];
   for (const look of looks) {
-    for (let count = random.integer(1, 3); count > 0; count--) await put();
+    for (let count = random.integer(1, 3); count > 0; count--)
+      await put().then(() => (random.chance(0.3) ? lock() : rival.settled()));
     if (random.chance(0.5)) await leaveCommittedLock(island, table);
     let skip = random.pick([0, 0, 1, 1, 2]);
+    const places = look === looks[2] && random.chance(0.4) ? /^[hg]/ : /^[dy]/;
     wire.intercept = async (batch) => {
       const isAway = batch.some((call) =>
-        /^[dy]/.test(call.kind === "scan" ? call.start.row : ((call as { row?: string }).row ?? "")),
+        places.test(call.kind === "scan" ? call.start.row : ((call as { row?: string }).row ?? "")),
       );
       if (isAway && (skip-- === 0 || look === looks[0])) {
         wire.mend();
         // Then its lease lapses.
         if (random.chance(0.3)) island.processOf(db).pause(1500);
+        if (isObserved && look === looks[2]) await rival.removeObserver("o");
         if (writes) await (deletes ? rival.transaction((tx) => tx.delete(table, "a", "")) : put());
         await island.world.time.sleep(600);
         await rival.gc({ keepMs: 0 });

@@ -149,13 +149,18 @@ export async function damageIndex(island: Island): Promise<void> {
   const { library, random } = island.world;
   const table: Table = library.table("t", { indexes: { byV: { columns: ["v"], unique: random.chance(0.5) } } });
   const db = await island.open();
-  await db.ensureIndexes(table);
-  const write = async (value: number | undefined) => {
-    await db.transaction((tx) => (value ? tx.set(table, "a", "v", value) : tx.deleteRow(table, "a")));
+  const write = async (value: unknown) => {
+    await db.transaction((tx) => tx.set(table, "a", "v", value));
     await island.world.time.sleep(50 * island.world.settings.latencyMs);
     return new Map(island.records().flatMap((each) => (each.row[0] === space.heads ? [[keyId(each), each]] : [])));
   };
+  const [unfit] = (await write({ no: "key" })).values();
+  await write(0);
+  await db.ensureIndexes(table);
   const [older, newer] = [await write(1), await write(2)];
+  island.store.apply({ kind: "put", ...unfit });
+  assert((await library.check(db)).faults > 0, "check overlooked a value that no index can hold");
+  island.store.apply({ kind: "put", ...(newer.get(keyId(unfit)) as Stored) });
   const changed = [...newer.values()].filter((record) => older.get(keyId(record))?.revision !== record.revision);
   for (const record of changed) {
     const old = older.get(keyId(record));
