@@ -38,10 +38,13 @@ export async function scrambleCatalogue(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const wire = island.wire();
   const [db, rival] = [await island.openPlainly({}, wire), await island.openPlainly()];
+  let loads = 0;
   wire.intercept = (batch) => {
     const answers = wire.apply(batch);
     const isLoad = batch.some((call) => call.kind === "get" && call.row === catalogueRow);
-    return random.chance(isLoad ? 0.25 : 0.02) ? time.sleep(random.next() * 900).then(() => answers) : answers;
+    return random.chance(isLoad ? 0.7 / 2 ** loads++ : 0.02)
+      ? time.sleep(random.next() * 1200).then(() => answers)
+      : answers;
   };
   const seen = new Set<string>();
   const observing = (name: string) => library.observer(name, table, "", () => seen.add(name));
@@ -51,12 +54,12 @@ export async function scrambleCatalogue(island: Island): Promise<void> {
     names.flatMap((name, at) => [
       later(() => (at === 0 ? rival : db).startWorker([observing(name)])),
       later(() => rival.ensureIndexes(library.table(name, { indexes: { by: [""] } }))),
-      later(() => db.observers()),
+      later(() => db.observers().then(() => rival.transaction((tx) => tx.set(table, "a", "", 0)))),
       later(() => db.transaction((tx) => tx.set(library.table(name), "a", "", 0))),
     ]),
   );
-  await time.sleep(random.pick([0, 900]));
   wire.mend();
+  await time.sleep(400);
   await rival.transaction((tx) => tx.set(table, "a", "", 0));
   await rival.settled({ timeoutMs: 3000 });
   assert.deepEqual([[...seen].sort(), (await library.check(db)).messages], [names, []]);
