@@ -1,127 +1,67 @@
 import type { World } from "../world.js";
-import { alterBackup, lookIntoStore } from "./archives.js";
-import { claimKeys } from "./claims.js";
-import { countRoundTrips, spareService } from "./costs.js";
-import { countDown, finishRecipes, shareRows, showTrouble, tendObservers } from "./crews.js";
-import { expireBesideObstacle, expireOnTheSecond, expireRows } from "./deadlines.js";
-import { oweRuns } from "./debts.js";
-import { evolveColumn, keepDirectory } from "./directory.js";
-import { writeToOwnRow } from "./echoes.js";
-import { closeAtWork, forgetHandles, runProgram } from "./endings.js";
-import { commitGiant, commitHorde, runThrong } from "./giants.js";
-import { crossSlowLink, fillStore, meetBadAnswers, raiseFormat } from "./hardships.js";
-import { finishForTheDead } from "./heirs.js";
-import { buryUnasked, collectUnasked, resumeBuild } from "./housekeeping.js";
-import { interruptCommit } from "./interludes.js";
+import * as archives from "./archives.js";
+import * as claims from "./claims.js";
+import * as costs from "./costs.js";
+import * as crews from "./crews.js";
+import * as deadlines from "./deadlines.js";
+import * as debts from "./debts.js";
+import * as directory from "./directory.js";
+import * as echoes from "./echoes.js";
+import * as endings from "./endings.js";
+import * as giants from "./giants.js";
+import * as hardships from "./hardships.js";
+import * as heirs from "./heirs.js";
+import * as housekeeping from "./housekeeping.js";
+import * as interludes from "./interludes.js";
 import { Island } from "./island.js";
-import { denyJob } from "./jobs.js";
-import { keepKeepsakes } from "./keepsakes.js";
-import { outlastCollection, outlastInserts, readBesideLock, shareWithSlow } from "./lasting.js";
-import { keepOldMap, misplaceTable } from "./maps.js";
-import { makeMistakes, misdeclare } from "./mistakes.js";
-import { followMap, followRows } from "./models.js";
-import { outliveStore, placeTable, shareHotCell } from "./moves.js";
-import { mixClients, outgrowOnePhase, scrambleCatalogue, writeBesideList } from "./neighbours.js";
-import { catchOutage, collectInDoubt, denyBackground, serveBesideHung, shareOutage } from "./outages.js";
-import { loseEveryRace, loseEveryRun, losePatience, outlastOutage } from "./patience.js";
-import {
-  changeBeyondPage,
-  meetReservation,
-  outlastRival,
-  rerunOddly,
-  shareWithBlocked,
-  waitForHolder,
-} from "./rivals.js";
-import { scrambleBuild, scrambleFailure, scrambleLookups, scramblePlacing } from "./scrambles.js";
-import { endHungHandlers, setAside } from "./shifts.js";
-import { forgetAwait, misuseSavepoints, nestTransactions, passLimits } from "./slips.js";
-import { damageHints, damageIndex, damageRecord, damageSecondary, resetStore } from "./vandals.js";
-import { pullWatch, watchHeldWriter } from "./watching.js";
+import * as jobs from "./jobs.js";
+import * as keepsakes from "./keepsakes.js";
+import * as lasting from "./lasting.js";
+import * as maps from "./maps.js";
+import * as mistakes from "./mistakes.js";
+import * as models from "./models.js";
+import * as moves from "./moves.js";
+import * as neighbours from "./neighbours.js";
+import * as outages from "./outages.js";
+import * as patience from "./patience.js";
+import * as rivals from "./rivals.js";
+import * as scrambles from "./scrambles.js";
+import * as shifts from "./shifts.js";
+import * as slips from "./slips.js";
+import * as vandals from "./vandals.js";
+import * as watching from "./watching.js";
 
 const visits = {
-  alterBackup,
-  buryUnasked,
-  catchOutage,
-  changeBeyondPage,
-  claimKeys,
-  closeAtWork,
-  collectInDoubt,
-  collectUnasked,
-  commitGiant,
-  commitHorde,
-  countDown,
-  countRoundTrips,
-  crossSlowLink,
-  damageHints,
-  damageIndex,
-  damageRecord,
-  damageSecondary,
-  denyBackground,
-  denyJob,
-  endHungHandlers,
-  evolveColumn,
-  expireBesideObstacle,
-  expireOnTheSecond,
-  expireRows,
-  fillStore,
-  finishForTheDead,
-  finishRecipes,
-  followMap,
-  followRows,
-  forgetAwait,
-  forgetHandles,
-  interruptCommit,
-  keepDirectory,
-  keepKeepsakes,
-  keepOldMap,
-  lookIntoStore,
-  loseEveryRace,
-  loseEveryRun,
-  losePatience,
-  makeMistakes,
-  meetBadAnswers,
-  meetReservation,
-  misdeclare,
-  misplaceTable,
-  misuseSavepoints,
-  mixClients,
-  nestTransactions,
-  outgrowOnePhase,
-  outlastCollection,
-  outlastInserts,
-  outlastOutage,
-  outlastRival,
-  outliveStore,
-  oweRuns,
-  passLimits,
-  placeTable,
-  pullWatch,
-  raiseFormat,
-  readBesideLock,
-  rerunOddly,
-  resetStore,
-  resumeBuild,
-  runProgram,
-  runThrong,
-  scrambleBuild,
-  scrambleCatalogue,
-  scrambleFailure,
-  scrambleLookups,
-  scramblePlacing,
-  serveBesideHung,
-  setAside,
-  shareHotCell,
-  shareOutage,
-  shareRows,
-  shareWithBlocked,
-  shareWithSlow,
-  showTrouble,
-  spareService,
-  tendObservers,
-  waitForHolder,
-  watchHeldWriter,
-  writeBesideList,
-  writeToOwnRow,
+  ...archives,
+  ...claims,
+  ...costs,
+  ...crews,
+  ...deadlines,
+  ...debts,
+  ...directory,
+  ...echoes,
+  ...endings,
+  ...giants,
+  ...hardships,
+  ...heirs,
+  ...housekeeping,
+  ...interludes,
+  ...jobs,
+  ...keepsakes,
+  ...lasting,
+  ...maps,
+  ...mistakes,
+  ...models,
+  ...moves,
+  ...neighbours,
+  ...outages,
+  ...patience,
+  ...rivals,
+  ...scrambles,
+  ...shifts,
+  ...slips,
+  ...vandals,
+  ...watching,
 };
 
 export type Visit = keyof typeof visits;
