@@ -178,6 +178,15 @@ describe("restore", () => {
     expect((await cellsOf(target)).map(({ value }) => value)).toEqual([0, 1, 2]);
     expect((await check(target)).faults).toBe(0);
   });
+
+  test("waits for the only lock of a restore that was killed", async () => {
+    const store = memoryStore();
+    const target = await client(store);
+    const lines = await sample();
+    await dieHolding(store, { 0: 9 }, 500);
+    await restoreBackup(target, lines);
+    expect((await cellsOf(target)).map(({ value }) => value)).toEqual([0, 1, 2]);
+  });
 });
 
 describe("observers' state", () => {

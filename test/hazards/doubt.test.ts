@@ -2,7 +2,7 @@ import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
 import { balances, codeOf, setBalances } from "../suite/site.js";
 import { addTo, balance, balanceNow, bank, lockBalance, write } from "./bank.js";
-import { committing, doing } from "./calls.js";
+import { committing, doing, unlocking } from "./calls.js";
 import { countRuns, register } from "./counting.js";
 import { atomicScene, deadAfterMs, type Stage, scene } from "./stage.js";
 
@@ -87,4 +87,15 @@ atomicScene("a transaction is not refused by its own fence", async (stage) => {
   await addTo(tx, "new", (await balance(tx, "wang")) ?? 0);
   await lockBalance(await rival.begin(), "wang");
   await tx.commit();
+});
+
+scene("an outage at the commit point is reported as the cause, after one timeout", async (stage) => {
+  const { db, wire } = await stage.actor();
+  const commitPoint = wire.intercept(unlocking("wang"));
+  const failure = db.transaction((tx) => write(tx, { wang: 1 }), { timeoutMs: 5000 }).catch((error) => error);
+  await commitPoint.arrived;
+  wire.connected = false;
+  await commitPoint.fail();
+  expect(await stage.msTaken(() => failure)).toBeLessThan(6000);
+  expect(await failure).toMatchObject({ code: "COMMIT_UNKNOWN", cause: { code: "STORE_UNAVAILABLE" } });
 });

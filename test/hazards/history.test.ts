@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { balancesIn, setBalances } from "../suite/site.js";
 import { balance, before, bury, lockBalance, write, writing } from "./bank.js";
 import { doing } from "./calls.js";
-import { scene } from "./stage.js";
+import { atomicScene, scene } from "./stage.js";
 
 scene("old writes stay readable when the owner of an unchanged primary dies moving them", async (stage) => {
   const other = await stage.client();
@@ -25,4 +25,13 @@ scene("a snapshot at the very commit that created a cell finds it in history", a
   await bury(db, "wang");
 
   expect(await balancesIn(await db.snapshot({ at: commitTs }))).toEqual(before);
+});
+
+atomicScene("a snapshot can be opened at the newest timestamp of the store", async (stage) => {
+  const db = await stage.client();
+  await setBalances(db, before);
+  await stage.rest();
+  const { ts } = await db.snapshot();
+
+  expect(await balancesIn(await db.snapshot({ at: ts }))).toEqual(before);
 });

@@ -107,3 +107,27 @@ everyScene("a member does not wait for a locked cell that only another member of
     expect((await work).slice(2, 4)).toEqual(["ok", "ok"]);
   }
 });
+
+everyScene("a member that is cancelled while a later one runs leaves no write", async (stage) => {
+  const db = await stage.client();
+  const controller = new AbortController();
+  let runs = 0;
+  const cancelled = async (tx: Transaction) => {
+    await addTo(tx, "hot", 100);
+    runs++;
+  };
+  const other = async (tx: Transaction) => {
+    if (runs === 2) controller.abort();
+    await addTo(tx, "hot", 1);
+  };
+  // With a signal too, so that they keep their places in the group.
+  const others = () => [1, 2, 3, 4].map(() => db.transaction(other, { signal: new AbortController().signal }));
+
+  const [, code] = await Promise.all([
+    Promise.all(others()),
+    codeOf(db.transaction(cancelled, { signal: controller.signal })),
+    Promise.all(others()),
+  ]);
+
+  expect([code, await balanceNow(db, "hot")]).toEqual(["ABORTED", 8]);
+});

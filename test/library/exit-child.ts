@@ -19,6 +19,13 @@ const failing = db.transaction((tx) => {
 });
 await rejects(failing, /mine/);
 
+const queueing = db.transaction((tx) => {
+  void tx.savepoint(() => new Promise(() => {}));
+  tx.savepoint(() => {}).catch(() => {});
+  throw new Error("mine");
+});
+await rejects(queueing, /mine/);
+
 await db.snapshot();
 await (await db.begin()).getForUpdate(cells, "held", "n");
 await db.transaction((tx) => tx.set(cells, "c", "n", 1), { commit: "async" });
