@@ -1026,4 +1026,104 @@ export const sampledBugs: PlantedBug[] = [
     "      if (!buffer.rowDeletes?.stands(rowDelete)) continue;\n",
     "",
   ]),
+  bug("a read of the control record is not waited for, and fails with a type error", "test/hazards/core.test.ts", [
+    "io/control.ts",
+    "control.accept(await session.share(getControl), version);",
+    "control.accept(session.share(getControl), version);",
+  ]),
+  bug(
+    "an indexed column does not wait for the plans of its entries, and fails",
+    "test/recipes/indexed-column.test.ts",
+    ["recipes/indexed-column.ts", "of await Promise.all(plans))", "of Promise.all(plans))"],
+  ),
+  bug(
+    "a manual commit does not wait for calls under way, and misses a missing await",
+    "test/library/mistakes.test.ts",
+    ["transaction/attempt.ts", "if (!this.isClosed) await", "if (this.isClosed) await"],
+  ),
+  bug("a member that is cancelled after handing over its writes still commits", "test/hazards/members.test.ts", [
+    "schedule/seat.ts",
+    "draft.buffer.size > 0 || draft.weakCells",
+    "draft.weakCells",
+  ]),
+  bug("a backup turns a byte array into an object", "test/admin/backup.test.ts", [
+    "admin/value-json.ts",
+    '  if (types.isUint8Array(value)) return { $bytes: Buffer.from(value).toString("base64") };\n',
+    "",
+  ]),
+  bug("a member that throws gives a type error instead of its own", "test/library/mistakes.test.ts", [
+    "schedule/seat.ts",
+    "if (draft) this.attempt?.absorb(draft);",
+    "this.attempt?.absorb(draft);",
+  ]),
+  bug("a worker does not wait for a run, so its notification stays", "test/hazards/observers.test.ts", [
+    "observers/run.ts",
+    "await client.telemetry.enclose(",
+    "client.telemetry.enclose(",
+  ]),
+  bug("validation does not wait for its check of the heads", "test/hazards/isolation.test.ts", [
+    "read/read-set.ts",
+    "await checkAll(readHead, readHeads)",
+    "checkAll(readHead, readHeads)",
+  ]),
+  bug("a restore cannot read its lines from a stream", "test/admin/backup.test.ts", [
+    "admin/lines.ts",
+    "for await (const chunk of source)",
+    "for (const chunk of source)",
+  ]),
+  bug("long values that a cell still names are collected", "test/hazards/graves.test.ts", [
+    "gc/sweeps.ts",
+    'if (change.kind === "put-long") names',
+    'if (change.kind !== "put-long") names',
+  ]),
+  bug("a commit does not wait for its timestamp and control record, and fails", "test/hazards/core.test.ts", [
+    "io/order.ts",
+    "await Promise.all([early",
+    "Promise.all([early",
+  ]),
+  bug("a read does not wait to hear that its flushed writes still stand", "test/hazards/graves.test.ts", [
+    "read/view.ts",
+    "await this.confirmFlushed();\n    // A refresh",
+    "this.confirmFlushed();\n    // A refresh",
+  ]),
+  bug("a store of the older format is not raised before a write", "test/library/format.test.ts", [
+    "io/control.ts",
+    "latest.format === formatVersion",
+    "latest.format !== formatVersion",
+  ]),
+  bug(
+    "a commit that could take one phase fails with a type error where no table is placed",
+    "test/hazards/one-phase.test.ts",
+    ["commit/atomic-step.ts", "router && !mutations", "!mutations"],
+  ),
+  bug("an outage at the commit point is taken for a lost lock, and waited out twice", "test/hazards/doubt.test.ts", [
+    "commit/two-phase.ts",
+    "    return await learnOutcome(work, doubt, failure);\n",
+    "",
+  ]),
+  bug("a snapshot at the newest timestamp is refused as in the future", "test/hazards/history.test.ts", [
+    "read/view.ts",
+    "kind.at <= ts",
+    "kind.at < ts",
+  ]),
+  bug("a build does not wait for the pages of its table, and fails", "test/hazards/indexes.test.ts", [
+    "indexes/fill.ts",
+    "for await (const page of",
+    "for (const page of",
+  ]),
+  bug("a check does not wait for its page of records, and fails", "test/admin/check.test.ts", [
+    "admin/check.ts",
+    "await session.call(scan)",
+    "session.call(scan)",
+  ]),
+  bug(
+    "a savepoint that waits as its transaction ends leaves a timer that keeps the process alive",
+    "test/library/exit.test.ts",
+    ["transaction/siblings.ts", "this.waiting.size === 0", "this.waiting.size !== 0"],
+  ),
+  bug(
+    "a restore does not wait for the first lock of one that was killed, and conflicts with it",
+    "test/admin/backup.test.ts",
+    ["admin/restore-target.ts", "await first?.();", "first?.();"],
+  ),
 ];
