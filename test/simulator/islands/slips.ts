@@ -151,6 +151,13 @@ export async function misuseSavepoints(island: Island): Promise<void> {
     const second: Promise<unknown> = tx.savepoint(() => tx.set(table, "a", "n", 3));
     return Promise.all([earlier, first, second]);
   });
+  // It comes last, so that a timer which it left would still be set when the client closes.
+  const abandoned = db.transaction((tx) => {
+    for (let count = random.integer(1, 3); count > 0; count--)
+      void codeOf(() => tx.savepoint(() => new Promise(() => {})));
+    throw failure;
+  });
+  await assert.rejects(abandoned, failure);
 }
 
 /** A transaction inside another is refused only where the outer one could never commit. */
