@@ -91,3 +91,17 @@ scene("a large transaction has no locks left once its commit returns", async (st
   owner.process.kill();
   expect(await stage.lockedRows()).toEqual([]);
 });
+
+scene("a large transaction commits though a reader has passed it", async (stage) => {
+  const other = await bank(stage);
+  const tx = await writing(await stage.client({ tuning: { keptHeads: 16 } }), after);
+  await tx.flush();
+  write(tx, Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`row ${at}`, 1])));
+  await tx.flush();
+  expect(await balances(other)).toEqual(before);
+
+  write(tx, { zhao: 1 });
+  await tx.commit();
+
+  expect(await balances(other)).toMatchObject({ ...after, zhao: 1 });
+});

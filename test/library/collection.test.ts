@@ -141,3 +141,16 @@ scene("a transaction whose snapshot was collected runs again", async (stage) => 
   });
   expect([result, sleeper.db.stats().tooOld]).toEqual([1, 1]);
 });
+
+scene("onError does not hear of a collection that closing cuts short", async (stage) => {
+  await setBalances(await stage.client(), ones(100));
+  const leaver = await stage.actor({ retentionMs });
+  const scan = leaver.wire.intercept(doing("scan", "heads"));
+  await scan.arrived;
+
+  await leaver.db.close();
+  await scan.fail();
+  await stage.sleep(minuteMs);
+
+  expect(stage.errors).toEqual([]);
+});

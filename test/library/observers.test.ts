@@ -183,6 +183,21 @@ scene("closing a worker lets its runs commit, and leaves the rest to the next", 
   expect(await column(db, "runs")).toEqual(ones(10));
 });
 
+scene("a run that closing cuts short is no failure", async (stage) => {
+  const db = await stage.client();
+  const handler = (_tx, { signal }) =>
+    new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+  await setBalances(db, ones(1));
+  const worker = await db.startWorker([{ ...countRuns, handler }], { maxAttempts: 1 });
+  await stage.rest();
+
+  await worker.close();
+  await stage.rest();
+
+  expect(await db.observers()).toMatchObject([{ backlog: 1, failed: 0 }]);
+  expect(stage.errors).toEqual([]);
+});
+
 const sumUp = observer("sum-up", things, "dirty", async (tx) => {
   tx.set(sums, "all", "total", (await collect(tx.scan(accounts))).length);
 });
