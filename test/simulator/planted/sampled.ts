@@ -1126,4 +1126,112 @@ export const sampledBugs: PlantedBug[] = [
     "test/admin/backup.test.ts",
     ["admin/restore-target.ts", "await first?.();", "first?.();"],
   ),
+  bug("a collector heeds no lease but its own client's", "test/hazards/lease.test.ts", [
+    "gc/leases.ts",
+    "lease.name !== name",
+    "lease.name === name",
+  ]),
+  bug("a notification that was served is never removed", "test/hazards/notifications.test.ts", [
+    "observers/run.ts",
+    "if (served.length === 0) return false;",
+    "if (served.length !== 0) return false;",
+  ]),
+  bug(
+    "a row read shows the stored cells of a wide row that its transaction deleted",
+    "test/library/wide-rows.test.ts",
+    ["transaction/scan.ts", "if (!buffer?.hidesStored({ headRow: row.row })) {", "{"],
+  ),
+  bug(
+    "an addition to the counter that ordered no names brings endless ones, which others have too",
+    "test/library/hot-rows.test.ts",
+    ["io/names.ts", "else if (ordered > 0) this.blocks", "else this.blocks"],
+  ),
+  bug("background work that closing cuts short is reported as an error", "test/library/collection.test.ts", [
+    "io/background-errors.ts",
+    '  if (hasCode(failure, "CLOSED")) return;\n',
+    "",
+  ]),
+  bug(
+    "a plain delete does not wait for its row's list of computed keys, and fails",
+    "test/recipes/indexed-column.test.ts",
+    ["entries/computed.ts", "const keys = await readValue<string[]>(", "const keys = readValue<string[]>("],
+  ),
+  bug("the first to share a call fails with a type error", "test/hazards/core.test.ts", [
+    "io/batch.ts",
+    "if (!audience) {",
+    "if (audience) {",
+  ]),
+  bug(
+    "an indexed write does not wait for the search for an old row's keys, and fails",
+    "test/recipes/indexed-column.test.ts",
+    [
+      "recipes/indexed-column.ts",
+      "(await searchKeys(draft, stored, new Set([cell.row])))",
+      "searchKeys(draft, stored, new Set([cell.row]))",
+    ],
+  ),
+  bug(
+    "a run does not wait for the states of later weak notifications, so they are run again",
+    "test/library/observers.test.ts",
+    ["observers/run.ts", "await Promise.all(rest.map(", "Promise.all(rest.map("],
+  ),
+  bug("a backup turns a typed array into an object", "test/library/binary-values.test.ts", [
+    "admin/value-json.ts",
+    "  if (binary) return {",
+    "  if (false) return {",
+  ]),
+  bug(
+    "expiry: a reader that cannot start again takes its snapshot before the overdue cells are deleted",
+    "test/hazards/expiry.test.ts",
+    ["read/view.ts", "await clear(session)", "clear(session)"],
+  ),
+  bug("a run that closing its worker cuts short is reported as a failure", "test/library/observers.test.ts", [
+    "observers/run.ts",
+    "      if (client.closing || job.settings.signal.aborted) throw error;\n",
+    "",
+  ]),
+  bug("graves: an unordered store that was raised from format 1 never buries", "test/hazards/graves.test.ts", [
+    "gc/burials.ts",
+    "if (oldLocksBelow === undefined) await updateControl(session, mark);",
+    "if (oldLocksBelow !== undefined) await updateControl(session, mark);",
+  ]),
+  bug("a restore loses the weak notifications that came after its last flush", "test/hazards/weak-exports.test.ts", [
+    "admin/restore.ts",
+    "    await this.flush();\n    const control",
+    "    const control",
+  ]),
+  bug("a large transaction that a reader has passed fails with a type error", "test/hazards/large.test.ts", [
+    "commit/ledger.ts",
+    "if (entry) entry.held = held;",
+    "entry.held = held;",
+  ]),
+  bug("a restore refuses a backup with a computed index as damaged", "test/recipes/indexed-column.test.ts", [
+    "admin/restore.ts",
+    '    if (entry.kind === "computed index") return this.addComputedIndex(entry);\n',
+    "",
+  ]),
+  bug(
+    "a collector does not wait for its step to be saved, so closing loses it and the failure goes unhandled",
+    "test/library/collection.test.ts",
+    [
+      "gc/collector.ts",
+      "if ((await this.save(session, claim, { ...sampled, ...next })) &&",
+      "if (this.save(session, claim, { ...sampled, ...next }) &&",
+    ],
+  ),
+  bug("a large transaction that reads no range reserves nothing, and starves", "test/library/starvation.test.ts", [
+    "contention/policy.ts",
+    "if (isSmall && !readRanges && !takesLocks) return 0;",
+    "if (!readRanges && !takesLocks) return 0;",
+  ]),
+  bug(
+    "a new snapshot counts as a past one, and misses an acknowledged commit that was recovered",
+    "test/hazards/async.test.ts",
+    ["read/view.ts", 'new Reader(session, ts, undefined, "fresh")', 'new Reader(session, ts, undefined, "past")'],
+  ),
+  bug("stores: a scan of all stores does not wait for their pages, and fails", "test/placement/tools.test.ts", [
+    "io/router.ts",
+    "await batcher.ask(scan)",
+    "batcher.ask(scan)",
+  ]),
 ];
