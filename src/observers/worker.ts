@@ -1,4 +1,4 @@
-import { invalid } from "../base/errors.js";
+import { ignore, invalid } from "../base/errors.js";
 import { atMost, randomName } from "../base/runtime.js";
 import type { Registration } from "../encoding/control-record.js";
 import { progressRow, workersRow } from "../encoding/keys.js";
@@ -9,7 +9,6 @@ import { storeTimeMs } from "../io/clock.js";
 import { renewalMs } from "../io/lease.js";
 import { whoIsPresent } from "../io/presence.js";
 import { backgroundSession, Session } from "../io/session.js";
-import type { Revision } from "../store/contract.js";
 import type { TransactionSettings } from "../transaction/options.js";
 import { Blame } from "./blame.js";
 import { Feed } from "./feed.js";
@@ -40,7 +39,7 @@ export class Worker implements AsyncDisposable {
   #lookout: Lookout | undefined;
   #running: Promise<unknown> = Promise.resolve();
   /** Of our record, once the last write of it has ended. */
-  #revision: Promise<Revision | undefined> = Promise.resolve(undefined);
+  #lastPut: Promise<unknown> | undefined;
   #cancelRenewal: (() => void) | undefined;
   #closing: Promise<void> | undefined;
   readonly #onClosed: () => void;
@@ -116,13 +115,18 @@ export class Worker implements AsyncDisposable {
     await atMost(client.runtime, graceMs, this.#running);
     for (const feed of this.#feeds.values()) feed.cancel();
     this.#session.cancel(databaseClosed);
-    // A record that stayed would keep our share from the other workers until it lapsed.
-    const leaving = this.#revision.then(async (expected) => {
-      if (expected !== undefined)
-        await client.batcher.ask({ kind: "remove", row: workersRow, column: this.#name, expected });
-    });
-    await atMost(client.runtime, renewalMs(client), leaving);
+    // A renewal that is on its way may land late, or never be answered.
+    const leaving = this.#lastPut && [this.#leave(), this.#lastPut.then(() => this.#leave())];
+    if (leaving) await atMost(client.runtime, renewalMs(client), Promise.allSettled(leaving));
     this.#onClosed();
+  }
+
+  /** A record that stayed would keep our share from the other workers until it lapsed. */
+  async #leave(): Promise<void> {
+    const { batcher } = this.#client;
+    const key = { row: workersRow, column: this.#name };
+    const record = await batcher.ask({ kind: "get", ...key });
+    if (record) await batcher.ask({ kind: "remove", ...key, expected: record.revision });
   }
 
   /** Says that we are alive, and splits each observer's notifications among the workers that are. */
@@ -136,9 +140,8 @@ export class Worker implements AsyncDisposable {
     });
     const paused = [...this.#feeds].filter(([, feed]) => feed.isPaused).map(([id]) => id);
     const body: WorkerReport = { observers: [...this.#feeds.keys()], paused, troubles: troubles.slice(0, maxTroubles) };
-    const earlier = this.#revision;
     const putting = session.call(putPresence(workersRow, this.#name, { wallMs, lifeMs: lockTtlMs, body }));
-    this.#revision = putting.catch(() => earlier);
+    this.#lastPut = putting.catch(ignore);
     const [, workers] = await Promise.all([putting, whoIsPresent<WorkerReport>(session, workersRow)]);
     const peers = workers.map(({ name, body }) => ({ name, ids: new Set(body.observers) }));
     for (const [id, feed] of this.#feeds) {

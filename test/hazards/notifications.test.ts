@@ -227,3 +227,16 @@ scene("a worker that closes at any moment of saying that it is alive keeps no sh
     expect((await stage.records("meta")).filter(({ row }) => row === workersRow)).toEqual([]);
   }
 });
+
+for (const fate of ["is lost", "is late", "gets no reply"]) {
+  scene(`a worker that closes keeps no share if its last sign of life ${fate}`, async (stage) => {
+    const { db, wire } = await stage.actor();
+    const worker = await db.startWorker([]);
+    const renewal = wire.intercept((call) => call.kind === "put" && call.row === workersRow);
+    await (fate === "gets no reply" ? renewal.land() : renewal.arrived);
+
+    await Promise.all([worker.close(), fate === "is late" && stage.rest().then(() => renewal.release())]);
+
+    expect((await stage.records("meta")).filter(({ row }) => row === workersRow)).toEqual([]);
+  });
+}

@@ -122,6 +122,29 @@ export async function closeAtWork(island: Island): Promise<void> {
   );
 }
 
+/** A worker that closes gives up its share, whatever became of its last sign of life. */
+export async function closeAmidRenewal(island: Island): Promise<void> {
+  const { random, time } = island.world;
+  const wire = island.wire();
+  const db = await island.openPlainly({}, wire);
+  const worker = await db.startWorker([]);
+  const fate = random.pick(["late", "request lost", "reply lost"]);
+  await new Promise<void>((resolve) => {
+    wire.intercept = (batch) => {
+      if (!batch.some((call) => call.kind === "put" && call.row === workersRow)) return undefined;
+      wire.mend();
+      resolve();
+      if (fate === "late") return time.sleep(50).then(() => wire.apply(batch));
+      if (fate === "reply lost") wire.apply(batch);
+      return new Promise(() => {});
+    };
+  });
+  await worker.close();
+  await time.sleep(100);
+  assert.equal(island.records(workersRow).length, 0, `a worker's record stayed: ${fate}`);
+  island.excuse();
+}
+
 /** A snapshot or a manual transaction that nothing refers to lets go, once its last call has ended. */
 export async function forgetHandles(island: Island): Promise<void> {
   const table: Table = island.world.library.table("t");

@@ -108,7 +108,12 @@ export const workerBugs: PlantedBug[] = [
   ),
   bug("a worker that closes does not wait for its record, and keeps its share", "test/hazards/notifications.test.ts", [
     "observers/worker.ts",
-    "this.#revision = putting.catch(() => earlier);",
-    "putting.then(() => (this.#revision = putting), () => earlier);",
+    "this.#lastPut = putting.catch(ignore);",
+    "this.#lastPut = Promise.resolve();",
+  ]),
+  bug("a worker that closes waits for a lost renewal, and keeps its share", "test/hazards/notifications.test.ts", [
+    "observers/worker.ts",
+    "[this.#leave(), ",
+    "[",
   ]),
 ];
