@@ -4,16 +4,19 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
 import type { Source } from "../read/view.js";
+import type { Scan, ScanRow } from "../store/contract.js";
 import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { groupsOf } from "./groups.js";
-import { writesLittle } from "./needs.js";
+import { isAmong, writesLittle } from "./needs.js";
 import type { Runs } from "./runs.js";
 import { Seat } from "./seat.js";
 
 /** A run of one transaction's function inside a group. Its writes are its own until the group takes them. */
 class Member extends Draft {
   readonly view: Source;
+  private readonly cellsRead: Cell[] = [];
+  private readonly scans: (Scan | ScanRow)[] = [];
 
   constructor(
     session: Session,
@@ -26,9 +29,19 @@ class Member extends Draft {
       return result;
     };
     this.view = {
-      read: (cell) => shared.read(cell).then(whileMember),
-      page: (scan, withValues) => shared.page(scan, withValues).then(whileMember),
+      read: (cell) => {
+        this.cellsRead.push(cell);
+        return shared.read(cell).then(whileMember);
+      },
+      page: (scan, withValues) => {
+        this.scans.push(scan);
+        return shared.page(scan, withValues).then(whileMember);
+      },
     };
+  }
+
+  touches(cell: Cell): boolean {
+    return this.buffer.get(cell) !== undefined || isAmong(cell, this.cellsRead, this.scans);
   }
 
   readForUpdate(): never {

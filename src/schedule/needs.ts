@@ -50,7 +50,7 @@ export class Needs {
   }
 }
 
-function isAmong(cell: Cell, cells: readonly Cell[], scans: Needs["ranges"]): boolean {
+export function isAmong(cell: Cell, cells: readonly Cell[], scans: Needs["ranges"]): boolean {
   return (
     cells.some((own) => own.is(cell)) || scans.map(idRange).some(([low, high]) => low <= cell.id && cell.id < high)
   );

@@ -24,7 +24,7 @@ const maxOverdueRuns = 3;
 export class Runs {
   /** Of its function. */
   count = 0;
-  /** The cells that it lost or wanted to write. */
+  /** The cells that it lost or wanted to write. The one that it lost last comes first. */
   cells: Cell[] = [];
   needs: Needs | undefined;
   firstTs: Timestamp | undefined;
@@ -129,9 +129,9 @@ export class Runs {
   }
 
   /** The group may have lost a cell of another member. To queue for that one, or lock it, would tie us to its fate. */
-  lostInGroup(member: Draft | undefined, dispute: Dispute | undefined): void {
+  lostInGroup(member: (Draft & Pick<Needs, "touches">) | undefined, dispute: Dispute | undefined): void {
     const cell = dispute?.cell;
-    const isOwn = cell && (member?.buffer.get(cell) !== undefined || this.needs?.touches(cell));
+    const isOwn = cell && (member?.touches(cell) || this.needs?.touches(cell));
     this.lost(member, isOwn ? cell : undefined, dispute?.holderTs);
   }
 
@@ -144,10 +144,8 @@ export class Runs {
     const wanted =
       lost && needs?.isSmall ? [...needs.written, ...(draft?.buffer.all().map(({ cell }) => cell) ?? [])] : [];
     const cells = new Map([...(lost ? [lost] : []), ...this.cells, ...wanted].map((cell) => [cell.id, cell]));
-    if (cells.size > this.cells.length) {
-      this.cells = [...cells.values()].slice(0, limits.smallWrites);
-      this.leaveTurn();
-    }
+    if (cells.size > this.cells.length) this.leaveTurn();
+    this.cells = [...cells.values()].slice(0, limits.smallWrites);
     this.returned();
     this.losses ??= new Losses(this.settings.maxAttempts !== Infinity);
     const { losses } = this;

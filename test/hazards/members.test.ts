@@ -1,9 +1,9 @@
 import type { Transaction } from "percolator-kv";
 import { expect } from "vitest";
-import { codeOf, collect, setBalances, things } from "../suite/site.js";
+import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { addTo, balanceNow, bank, lockBalance, write } from "./bank.js";
 import { committing, nth, reading } from "./calls.js";
-import { atomicScene, everyScene } from "./stage.js";
+import { atomicScene, everyScene, scene } from "./stage.js";
 
 atomicScene("a member that is cancelled as it hands over its writes does not report a commit", async (stage) => {
   const lost: number[] = [];
@@ -107,6 +107,34 @@ everyScene("a member does not wait for a locked cell that only another member of
     expect((await work).slice(2, 4)).toEqual(["ok", "ok"]);
   }
 });
+
+const needsOfWang: Record<string, [fromRun: number, need: (tx: Transaction) => Promise<unknown>]> = {
+  "first reads in its group": [2, (tx) => tx.get(accounts, "wang", "balance")],
+  "first scans in its group": [2, (tx) => collect(tx.scan(accounts, { start: "wang" }))],
+  "alone writes": [1, (tx) => addTo(tx, "wang", 1)],
+};
+for (const [how, [fromRun, need]] of Object.entries(needsOfWang)) {
+  scene(`a group locks a busy cell that one member ${how}, once it has lost there`, async (stage) => {
+    const [rival, db] = [await bank(stage), await stage.client({ roundTripMs: 50 })];
+    let [isDone, runs] = [false, 0];
+    const bustle = async (row: string, isOn: () => boolean) => {
+      for (; !isDone; await stage.sleep(20)) if (isOn()) await rival.transaction((tx) => addTo(tx, row, 1));
+    };
+    const needy = db.transaction(async (tx) => {
+      runs++;
+      await addTo(tx, "li", 1);
+      if (runs >= fromRun) await need(tx);
+    });
+    const work = Promise.all([needy, ...[1, 2].map(() => db.transaction((tx) => addTo(tx, "li", 1)))]);
+    await Promise.all([
+      work.finally(() => (isDone = true)),
+      bustle("li", () => runs < 2),
+      bustle("wang", () => runs >= 2),
+    ]);
+
+    expect(runs).toBe(fromRun + 2);
+  });
+}
 
 everyScene("a member that is cancelled while a later one runs leaves no write", async (stage) => {
   const db = await stage.client();

@@ -213,6 +213,38 @@ export async function shareWithBlocked(island: Island): Promise<void> {
   await Promise.all(blocked);
 }
 
+/** Distant transactions share a cell, and one comes to need a second, which a near client keeps changing. None starves. */
+export async function shareWithOutrun(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const [table, other]: Table[] = [library.table("t"), library.table("u")];
+  const traits = { ordered: true, optional: random.pick([withOnePhase, []]) };
+  const wire = island.wire(traits);
+  const [far, near] = [await island.openPlainly({}, wire), await island.openPlainly({}, island.wire(traits))];
+  wire.delayMs = 25;
+  const need = random.pick<(tx: Transaction) => unknown>([
+    (tx) => add(tx, other, "busy"),
+    (tx) => tx.get(other, "busy", ""),
+    (tx) => collect(tx.scan(other)),
+  ]);
+  const [neededFrom, busyFrom] = [random.integer(1, 2), random.integer(1, 2)];
+  let [isDone, runs] = [false, 0];
+  const bustle = async (busy: Table, row: string, isOn: () => boolean) => {
+    for (; !isDone; await time.sleep(20)) if (isOn()) await near.transaction((tx) => add(tx, busy, row));
+  };
+  const needy = far.transaction(async (tx) => {
+    ++runs;
+    await add(tx, table, "hot");
+    if (runs >= neededFrom) await need(tx);
+  });
+  const work = Promise.all([needy, ...[0, 1].map(() => far.transaction((tx) => add(tx, table, "hot")))]);
+  await Promise.all([
+    work.finally(() => (isDone = true)),
+    bustle(table, "hot", () => runs < 2),
+    bustle(other, "busy", () => runs >= busyFrom),
+  ]);
+  assert(runs <= (traits.optional.length > 0 ? 16 : 4), `it took ${runs} runs to ${need}`);
+}
+
 /** A page depends on its own rows, and not on those that were read ahead of it. */
 export async function changeBeyondPage(island: Island): Promise<void> {
   const { library, random } = island.world;

@@ -102,4 +102,14 @@ export const groupBugs: PlantedBug[] = [
     "isOwn ? cell : undefined",
     "cell",
   ]),
+  bug("a member takes a cell that it first read in its group for another's", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    " || isAmong(cell, this.cellsRead, this.scans)",
+    "",
+  ]),
+  bug("a group does not lock the cell that a member lost last", "test/hazards/members.test.ts", [
+    "schedule/runs.ts",
+    "this.leaveTurn();\n    this.cells = [",
+    "this.leaveTurn();\n    if (cells.size > this.cells.length) this.cells = [",
+  ]),
 ];
