@@ -37,6 +37,12 @@ export function drawService(random: Random): ServiceAction {
 /** Long enough to use up the attempts of a cell whose failures count. */
 const outageMsPerCell = 15_000;
 
+/** About how long `callService` sleeps through its outages and after them. */
+export function outageMs({ spells }: ServiceAction): number {
+  const outages = spells.filter(({ kind }) => kind === "outage");
+  return outages.reduce((ms, { cells, hasPoison }) => ms + outageMsPerCell * cells + (hasPoison ? 60_000 : 0), 0);
+}
+
 /** An observer that calls an outside service. Poisonous cells are set aside, no others are, and each of those is run once. */
 export async function callService(world: World, { db, process }: Client, action: ServiceAction): Promise<void> {
   const { library, time } = world;

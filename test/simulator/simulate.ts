@@ -6,6 +6,7 @@ import type { Library } from "./library.js";
 import { Attempts } from "./referee/attempts.js";
 import type { Scenario } from "./scenario.js";
 import { Seat } from "./seat.js";
+import { outageMs } from "./service.js";
 import { Stuck } from "./virtual-time.js";
 import { Workload } from "./workload.js";
 import { type Counts, type Violation, World } from "./world.js";
@@ -51,6 +52,7 @@ function limitMs({ tasks }: Scenario): number {
   return (
     300_000 +
     (tasks.at(-1)?.atMs ?? 0) +
+    Math.max(0, ...tasks.map(({ action }) => (action.kind === "service" ? outageMs(action) : 0))) +
     tasks.reduce((sum, { faults }) => sum + faults.reduce((ms, fault) => ms + fault.ms, 0), 0)
   );
 }
