@@ -143,13 +143,14 @@ const sweepHistory = removing("collectedHistory", async (_session, records, pass
   }),
 );
 
-const sweepData = removing("collectedData", (session, records, pass) => {
+const sweepData = removing("collectedData", async (session, records, pass) => {
   const { line } = pass;
+  const { unresolved = [] } = await currentControl(session);
   const named = new Map<string, Promise<Set<string> | undefined>>();
   return whichOf(records, async (record) => {
     const { cell, ts: startTs, rest } = parsePartKey(record);
-    // Its transaction may still lock the cell and commit.
-    if (startTs >= line) return false;
+    // Its transaction may still lock the cell and commit, as may an async one that damage kept from its outcome.
+    if (startTs >= line || unresolved.includes(startTs)) return false;
     const naming = named.get(cell.id) ?? unlessDamaged(session, () => namedValues(session, cell, line));
     named.set(cell.id, naming);
     // A damaged record may name any of them.

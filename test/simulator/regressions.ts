@@ -158,6 +158,21 @@ export const regressions = {
     [2200, "B", once(get(y))],
   ]),
 
+  "the lock of a long value comes late, while damage holds up its async commit": script(
+    [
+      [
+        100,
+        "A",
+        async(append(x), append(y, 100)),
+        fault("pause-before", locking(y), 1400),
+        fault("crash-before", unlocking(x)),
+      ],
+      [1000, "G", { kind: "gc", keepMs: 0, meetsDamage: true }],
+      [2200, "B", once(get(y))],
+    ],
+    { tuning: { inlineBytes: 64 } },
+  ),
+
   "a function wraps the conflict of a flush": script([
     fill,
     [100, "A", transaction({ style: "retried", wraps: true })(append(x), wait(40), flush)],

@@ -97,8 +97,8 @@ export const collectionBugs: PlantedBug[] = [
   ),
   bug("a long value is collected before its lock is placed", "test/hazards/long-values.test.ts", [
     "gc/sweeps.ts",
-    "if (startTs >= line) return false;",
-    "if (startTs > line) return false;",
+    "startTs >= line ||",
+    "startTs > line ||",
   ]),
   bug("notifications are swept against a registry that was read before them", "test/hazards/notifications.test.ts", [
     "gc/sweeps.ts",

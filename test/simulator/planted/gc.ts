@@ -139,5 +139,10 @@ export const graveBugs: PlantedBug[] = [
     "commitTs > Number.parseInt(id, 36)",
     "true",
   ]),
+  bug(
+    "the long values of a transaction that damage holds up are collected",
+    "the lock of a long value comes late, while damage holds up its async commit",
+    ["gc/sweeps.ts", " || unresolved.includes(startTs)", ""],
+  ),
   bug("the long values of a damaged head are collected", retention, ["gc/sweeps.ts", "?? true;", "?? false;"]),
 ];
