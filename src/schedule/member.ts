@@ -5,6 +5,7 @@ import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
 import type { Source } from "../read/view.js";
 import type { Scan, ScanRow } from "../store/contract.js";
+import { scanThrough } from "../store/key-range.js";
 import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { groupsOf } from "./groups.js";
@@ -33,9 +34,10 @@ class Member extends Draft {
         this.cellsRead.push(cell);
         return shared.read(cell).then(whileMember);
       },
-      page: (scan, withValues) => {
-        this.scans.push(scan);
-        return shared.page(scan, withValues).then(whileMember);
+      page: async (scan, withValues) => {
+        const page = await shared.page(scan, withValues);
+        this.scans.push(page.edge ? scanThrough(scan, page.edge) : scan);
+        return whileMember(page);
       },
     };
   }

@@ -195,6 +195,9 @@ export async function shareWithBlocked(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const wire = island.wire();
   const [db, rival] = [await island.openPlainly({ timeoutMs: 5000 }, wire), await island.openPlainly()];
+  // A scan that stops before both cells.
+  const scans = random.chance(0.4);
+  if (scans) await rival.transaction((tx) => [..."abcdefg"].map((row) => tx.set(table, row, "", 0)));
   wire.delayMs = 5;
   const holder = await rival.begin();
   let isLocked = false;
@@ -208,7 +211,11 @@ export async function shareWithBlocked(island: Island): Promise<void> {
   };
   const addAll = (rows: string[]) => db.transaction((tx) => Promise.all(rows.map((row) => add(tx, table, row))));
   const blocked = [0, 1].map(() => codeOf(() => addAll(["hot", "held"])));
-  await Promise.all([bustle(), lock(), addAll(["hot"]), addAll(["hot"])]);
+  const free = async (tx: Transaction) => {
+    if (scans) await collect(tx.scan(table, { limit: 1 }));
+    await add(tx, table, "hot");
+  };
+  await Promise.all([bustle(), lock(), db.transaction(free), db.transaction(free)]);
   await holder.rollback();
   await Promise.all(blocked);
 }

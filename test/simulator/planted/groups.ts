@@ -107,6 +107,11 @@ export const groupBugs: PlantedBug[] = [
     " || isAmong(cell, this.cellsRead, this.scans)",
     "",
   ]),
+  bug("a member takes a cell beyond its page for its own", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    "page.edge ? scanThrough(scan, page.edge) : scan",
+    "scan",
+  ]),
   bug("a group does not lock the cell that a member lost last", "test/hazards/members.test.ts", [
     "schedule/runs.ts",
     "this.leaveTurn();\n    this.cells = [",
