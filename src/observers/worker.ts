@@ -38,7 +38,7 @@ export class Worker implements AsyncDisposable {
   readonly #feeds = new Map<string, Feed>();
   #lookout: Lookout | undefined;
   #running: Promise<unknown> = Promise.resolve();
-  /** Of our record, once the last write of it has ended. */
+  /** Resolves when the last write of our record has ended. */
   #lastPut: Promise<unknown> | undefined;
   #cancelRenewal: (() => void) | undefined;
   #closing: Promise<void> | undefined;
