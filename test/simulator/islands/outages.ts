@@ -180,12 +180,7 @@ export async function collectInDoubt(island: Island): Promise<void> {
   await rival.gc({ keepMs: 1e6 });
   await time.sleep(3000);
   const lands = random.chance(0.3);
-  wire.intercept = (batch) => {
-    if (!batch.some(({ kind }) => kind === "swap")) return undefined;
-    if (lands) wire.apply(batch);
-    wire.cut();
-    return wire.intercept?.(batch);
-  };
+  wire.cutAtSwap(lands);
   const error = await tx.commit().catch((thrown) => thrown);
   await time.sleep(2000);
   await rival.gc({ keepMs: 4500 });

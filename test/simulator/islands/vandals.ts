@@ -104,12 +104,7 @@ export async function damageSecondary(island: Island): Promise<void> {
   for (const row of ["primary", "secondary"]) tx.set(table, row, "", value);
   await tx.flush();
   const commits = random.chance(0.8);
-  wire.intercept = (batch) => {
-    if (!batch.some(({ kind }) => kind === "swap")) return undefined;
-    if (commits) wire.apply(batch);
-    wire.cut();
-    return wire.intercept?.(batch);
-  };
+  wire.cutAtSwap(commits);
   void codeOf(() => tx.commit());
   await time.sleep(600);
   const { key } = cellAt("t", "secondary", "");

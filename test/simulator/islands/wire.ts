@@ -71,6 +71,16 @@ export class Wire implements Store {
     this.intercept = () => (this.world.time.nowMs < untilMs ? Promise.reject(new Error("injected fault")) : undefined);
   }
 
+  /** Every call fails from the next batch with a swap on. That batch is applied first if it `lands`. */
+  cutAtSwap(lands: boolean): void {
+    this.intercept = (batch) => {
+      if (!batch.some(({ kind }) => kind === "swap")) return undefined;
+      if (lands) this.apply(batch);
+      this.cut();
+      return this.intercept?.(batch);
+    };
+  }
+
   mend(): void {
     this.intercept = undefined;
   }
