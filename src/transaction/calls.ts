@@ -5,7 +5,8 @@ import { Latch } from "../base/listener.js";
 export class Calls {
   private latch = new Latch();
 
-  constructor(private readonly owner?: { callFailed(error: unknown): void }) {}
+  /** If the owner gives a promise, the user hears of the failure only after that. */
+  constructor(private readonly owner?: { callFailed(error: unknown): Promise<void> | undefined }) {}
 
   /**
    * Counts the call until it ends, and gives what `present` makes of its result. When one of several calls fails, the
@@ -13,9 +14,9 @@ export class Calls {
    */
   track<T, R>(call: Promise<T>, present: (result: T) => R): Promise<R> {
     const { latch } = this;
-    const fail = (error: unknown): never => {
-      this.owner?.callFailed(error);
+    const fail = async (error: unknown): Promise<never> => {
       tracked.catch(ignore);
+      await this.owner?.callFailed(error);
       throw error;
     };
     latch.enter();

@@ -36,6 +36,8 @@ export abstract class Draft {
   private queue: Promise<unknown> | undefined;
   /** After `returned`, only calls that were not awaited go on. */
   private stage: "running" | "returned" | "closed" = "running";
+  /** The first failure of a call that the function has not heard of yet. */
+  private heldBack: { readonly error: unknown; readonly until: Promise<void> } | undefined;
 
   constructor(readonly session: Session) {
     this.buffer = new WriteBuffer(session.tuning.bufferBytes);
@@ -67,9 +69,15 @@ export abstract class Draft {
     this.fail(error);
   }
 
-  /** After a conflict the snapshot is of no more use. After the function, nobody is left to make up for a failure. */
-  callFailed(error: unknown): void {
+  /**
+   * After a conflict the snapshot is of no more use. After the function, nobody is left to make up for a failure. So any
+   * other is held back until the function can only be waiting for it: if that returns instead, it never awaited the call.
+   */
+  callFailed(error: unknown): Promise<void> | undefined {
     if (isRerunnable(error) || this.stage === "returned") this.doom(error);
+    if (this.session.isCancelled || this.stage !== "running") return undefined;
+    this.heldBack ??= { error, until: this.holdBack() };
+    return this.heldBack.until;
   }
 
   /** Throws if the transaction has failed or ended. */
@@ -153,6 +161,7 @@ export abstract class Draft {
     const { session } = this;
     if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
     this.stage = "returned";
+    if (this.heldBack) this.doom(this.heldBack.error);
     await session.client.batcher.afterPromises();
     for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
       wait ??= new Wait(session);
@@ -190,6 +199,14 @@ export abstract class Draft {
   protected end(reason: () => unknown): void {
     this.session.cancel(reason);
     this.savepoints?.stopTracking();
+  }
+
+  private async holdBack(): Promise<void> {
+    do {
+      await this.calls.none();
+      await this.session.client.batcher.afterPromises();
+    } while (this.calls.none());
+    this.heldBack = undefined;
   }
 
   private nextWrite(cell: Cell, value: Uint8Array | undefined, expiry: Expiry | undefined): Buffered {

@@ -81,6 +81,55 @@ everyScene("if a read that such work waits for fails, nothing commits", async (s
   expect([await codeOf(paying), await balances(other)]).toEqual(["STORE_UNAVAILABLE", before]);
 });
 
+for (const laterReads of [0, 1, 3]) {
+  everyScene(`nor if that read is refused at once, and the function makes ${laterReads} more`, async (stage) => {
+    const db = await bank(stage);
+    let stray: Promise<string> | undefined;
+
+    const paying = db.transaction(async (tx) => {
+      await addTo(tx, "wang", -30);
+      stray = codeOf(tx.list(accounts, { limit: -1 }).then(() => addTo(tx, "li", 30)));
+      for (let count = 0; count < laterReads; count++) await balance(tx, `other ${count}`);
+    });
+
+    await expect(paying).rejects.toMatchObject({ code: "INVALID_ARGUMENT", message: expect.stringContaining("limit") });
+    expect([await stray, await balances(db)]).toEqual(["INVALID_ARGUMENT", before]);
+  });
+}
+
+everyScene("a function that waits for reads that fail may catch that, and commit", async (stage) => {
+  const db = await bank(stage);
+
+  const outcomes = await db.transaction(async (tx) => {
+    const reads = [tx.list(accounts, { limit: -1 }), tx.list(accounts, { index: "none" }), balance(tx, "li")];
+    const codes = await Promise.all([...reads, tx.flush()].map(codeOf));
+    write(tx, { wang: 1 });
+    return codes;
+  });
+
+  expect(outcomes).toEqual(["INVALID_ARGUMENT", "INVALID_ARGUMENT", "ok", "ok"]);
+  expect(await balances(db)).toEqual({ ...before, wang: 1 });
+});
+
+everyScene("a function that caught the failure of its snapshot does not succeed without such work", async (stage) => {
+  const other = await bank(stage);
+  const { db, wire } = await stage.actor();
+  const { run } = wire;
+  wire.run = () => Promise.reject(new Error("reset"));
+
+  const paying = db.transaction(
+    async (tx) => {
+      await codeOf(balance(tx, "wang"));
+      wire.run = run;
+      void codeOf(addTo(tx, "li", 30));
+      await codeOf(Promise.resolve());
+    },
+    { timeoutMs: 2000 },
+  );
+
+  expect([await codeOf(paying), await balances(other)]).toEqual(["STORE_UNAVAILABLE", before]);
+});
+
 everyScene("a read and a row delete that nobody awaits commit, and a write that comes later throws", async (stage) => {
   const db = await bank(stage);
   let late: Promise<string> | undefined;

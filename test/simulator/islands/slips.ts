@@ -64,6 +64,14 @@ export async function forgetAwait(island: Island): Promise<void> {
       void codeOf(() => stray(tx));
     });
   }
+  const refused: Use = (tx) => tx.list(table, random.pick([{ limit: -1 }, { index: "none" }]));
+  for (const isAwaited of [false, true])
+    await expect(isAwaited ? "ok" : "INVALID_ARGUMENT", async (tx) => {
+      if (!isAwaited) tx.set(table, "c", "n", 0);
+      const failing = codeOf(() => refused(tx, table));
+      for (let count = random.integer(0, 3); count > 0; count--) await random.pick(reads)(tx, table);
+      if (isAwaited) assert.equal(await failing, "INVALID_ARGUMENT");
+    });
   await expect("ok", (tx) => void reads.map((read) => read(tx, table)));
   await expect("ok", (tx) => void tx.deleteRow(table, "b"), [1]);
   await expect(

@@ -67,6 +67,11 @@ export const groupBugs: PlantedBug[] = [
     "this.doom(invalid(",
     "void (invalid(",
   ]),
+  bug("a read fails before its function returns, and what waited for it is left out", "test/library/mistakes.test.ts", [
+    "transaction/draft.ts",
+    "if (this.heldBack) this.doom(this.heldBack.error);",
+    "",
+  ]),
   bug("a swallowed conflict lets its transaction commit", "a function swallows the conflict of a read", [
     "transaction/draft.ts",
     "isRerunnable(error) || this.stage",
