@@ -1,5 +1,6 @@
 import { cellAt, space } from "../../src/encoding/cell.js";
 import { ackTable } from "../../src/encoding/keys.js";
+import { defaultTuning } from "../../src/io/tuning.js";
 import { newestTs } from "../../src/protocol/head.js";
 import type { Page } from "../../src/store/contract.js";
 import { readEverything, type Step } from "../checker/plan.js";
@@ -94,7 +95,10 @@ async function demandCollection(world: World, client: Client): Promise<void> {
   for (let round = 0; referee && round < 2; round++) {
     await client.db.transaction((tx) => tx.delete(library.table("ticks"), "", ""), { timeoutMs: patientMs });
     const { last } = referee.book.counter;
-    const untilMs = time.nowMs + 5000 + 6 * settings.retentionMs + 12 * settings.lockTtlMs;
+    // Two passes may be needed, and each of their steps takes some round trips and a rest.
+    const { pageRecords, collectionPages } = { ...defaultTuning, ...settings.tuning };
+    const passesMs = (100 * settings.latencyMs * referee.book.pages.size) / (pageRecords * collectionPages);
+    const untilMs = time.nowMs + 5000 + 6 * settings.retentionMs + 12 * settings.lockTtlMs + passesMs;
     while (referee.book.control.pruneBelow < last && time.nowMs < untilMs) await time.sleep(settings.retentionMs / 2);
     if (time.nowMs >= untilMs) return world.violate("leftover", `nobody collected up to ${last}`);
   }
