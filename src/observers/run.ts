@@ -131,6 +131,7 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
     if (!isRegistered(control, id)) throw new PercolatorError("CONFLICT", "The observer was removed during its run.");
   });
   await callHandler(attempt, job, cell, { value: decoded(value), previous: decoded(ack?.value) });
+  attempt.returned();
   await acknowledgeWriteBacks(attempt, job.registration, cell, next);
 }
 

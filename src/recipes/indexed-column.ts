@@ -54,10 +54,10 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
   };
   /** The catalogue tells all other writers that the column has keys which they cannot compute. */
   const registered = async (tx: Transaction, { name, unique = false }: Index<Value>): Promise<StoredIndex> => {
-    const { session } = Reads.sourceOf(tx);
+    const { session, calls } = Reads.sourceOf(tx);
     const definition = { table: base.name, name: `${column}.${name}`, columns: [column], unique };
     const known = matching(session.client.control.latest, definition, true);
-    return known && !isOnLoan(known, definition) ? known : register(session, definition, "computed");
+    return known && !isOnLoan(known, definition) ? known : calls.count(register(session, definition, "computed"));
   };
   const change = (tx: Transaction, row: string, write: () => void): Promise<void> =>
     tx.savepoint(async () => {
@@ -128,12 +128,12 @@ async function planEntries<Value>(
   const { row } = cell;
   const column = index.unique ? uniqueColumn : row;
   const wanted = new Set(keysOf(index, after));
-  const keys = [...new Set([...wanted, ...(await heldKeys(draft, index, stored, cell))])];
+  const keys = [...new Set([...wanted, ...(await draft.calls.count(heldKeys(draft, index, stored, cell)))])];
   const found = await Promise.all(keys.map(async (key) => ({ key, holder: await tx.get(index.entries, key, column) })));
   for (const { key, holder = row } of found) {
     if (!wanted.has(key) || holder === row) continue;
     // A row that this transaction has deleted gives up its keys only at the commit.
-    const { value } = await ownSource(draft).read(cellAt(cell.table, holder, cell.column));
+    const { value } = await draft.calls.count(ownSource(draft).read(cellAt(cell.table, holder, cell.column)));
     if (value) throw new DuplicateKeyError(index.name, key, holder);
   }
   // The delete of a very wide row goes to the store first, and takes the stored entries with it.

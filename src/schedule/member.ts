@@ -3,8 +3,8 @@ import { disputeOf } from "../contention/conflict.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
+import { ReadSet } from "../read/read-set.js";
 import type { Source } from "../read/view.js";
-import type { Scan, ScanRow } from "../store/contract.js";
 import { scanThrough } from "../store/key-range.js";
 import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
@@ -17,7 +17,7 @@ import { Seat } from "./seat.js";
 class Member extends Draft {
   readonly view: Source;
   private readonly cellsRead: Cell[] = [];
-  private readonly scans: (Scan | ScanRow)[] = [];
+  private scanned: ReadSet | undefined;
 
   constructor(
     session: Session,
@@ -36,14 +36,16 @@ class Member extends Draft {
       },
       page: async (scan, withValues) => {
         const page = await shared.page(scan, withValues);
-        this.scans.push(page.edge ? scanThrough(scan, page.edge) : scan);
-        return whileMember(page);
+        this.scanned ??= new ReadSet(Infinity);
+        const narrow = this.scanned.addRange(page.edge ? scanThrough(scan, page.edge) : scan, []);
+        return whileMember({ ...page, narrow });
       },
     };
   }
 
   touches(cell: Cell): boolean {
-    return this.buffer.get(cell) !== undefined || isAmong(cell, this.cellsRead, this.scans);
+    const scans = this.scanned?.ranges.map(({ scan }) => scan) ?? [];
+    return this.buffer.get(cell) !== undefined || isAmong(cell, this.cellsRead, scans);
   }
 
   readForUpdate(): never {

@@ -37,6 +37,11 @@ export class Calls {
     return tracked;
   }
 
+  /** As `track`, with the result as it is. */
+  count<T>(call: Promise<T>): Promise<T> {
+    return this.track(call, (result) => result);
+  }
+
   /** Resolves when none is left. Gives nothing if none is under way. */
   none(): Promise<void> | undefined {
     return this.latch.emptied();

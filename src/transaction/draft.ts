@@ -15,6 +15,9 @@ import { RowDeletes } from "./row-deletes.js";
 import { Savepoints } from "./savepoints.js";
 import { scanCells } from "./scan.js";
 
+/** The function's other calls may go on until it hears of the failure. */
+const maxHeldBackMs = 1000;
+
 /** What one run of a transaction's function does, in terms of cells and encoded values, until it is committed. */
 export abstract class Draft {
   abstract readonly view: Source;
@@ -36,6 +39,8 @@ export abstract class Draft {
   private queue: Promise<unknown> | undefined;
   /** After `returned`, only calls that were not awaited go on. */
   private stage: "running" | "returned" | "closed" = "running";
+  /** A run of an observer still writes after its handler has returned. */
+  private hasReturned = false;
   /** The first failure of a call that the function has not heard of yet. */
   private heldBack: { readonly error: unknown; readonly until: Promise<void> } | undefined;
 
@@ -74,10 +79,16 @@ export abstract class Draft {
    * other is held back until the function can only be waiting for it: if that returns instead, it never awaited the call.
    */
   callFailed(error: unknown): Promise<void> | undefined {
-    if (isRerunnable(error) || this.stage === "returned") this.doom(error);
-    if (this.session.isCancelled || this.stage !== "running") return undefined;
+    if (isRerunnable(error) || (this.hasReturned && !this.isClosed)) this.doom(error);
+    if (this.hasReturned || this.session.isCancelled) return undefined;
     this.heldBack ??= { error, until: this.holdBack() };
     return this.heldBack.until;
+  }
+
+  /** The user's function has returned. */
+  returned(): void {
+    this.hasReturned = true;
+    if (this.heldBack) this.doom(this.heldBack.error);
   }
 
   /** Throws if the transaction has failed or ended. */
@@ -161,7 +172,7 @@ export abstract class Draft {
     const { session } = this;
     if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
     this.stage = "returned";
-    if (this.heldBack) this.doom(this.heldBack.error);
+    this.returned();
     await session.client.batcher.afterPromises();
     for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
       wait ??= new Wait(session);
@@ -202,10 +213,14 @@ export abstract class Draft {
   }
 
   private async holdBack(): Promise<void> {
-    do {
-      await this.calls.none();
-      await this.session.client.batcher.afterPromises();
-    } while (this.calls.none());
+    const { session, calls } = this;
+    const idle = async (): Promise<void> => {
+      do {
+        await calls.none();
+        await session.client.batcher.afterPromises();
+      } while (calls.none());
+    };
+    await session.guard(idle(), { limitMs: maxHeldBackMs, late: ignore }).catch(ignore);
     this.heldBack = undefined;
   }
 

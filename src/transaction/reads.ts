@@ -134,7 +134,7 @@ export abstract class Reads {
   protected call<T>(start: () => Promise<T>): Promise<T> {
     try {
       this.#source.checkOpen();
-      return this.#source.calls.track(start(), (result) => result);
+      return this.#source.calls.count(start());
     } catch (error) {
       return refusal(error);
     }

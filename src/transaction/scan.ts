@@ -39,7 +39,7 @@ export async function* scanCells<Item>(
     const flushes = buffer?.flushes;
     size = Math.min(size, tuning.pageRecords);
     const reading = telemetry.time("read", view.page({ ...rest, limit: size }, withValues));
-    const page = await (calls?.track(reading, (read) => read) ?? reading);
+    const page = await (calls?.count(reading) ?? reading);
     const next = merged(page, rest, buffer);
     let last: Key | undefined;
     // After a flush, writes that the page is too old to show are no longer in the buffer either.

@@ -108,29 +108,36 @@ everyScene("a member does not wait for a locked cell that only another member of
   }
 });
 
-everyScene("a member does not wait for a locked cell that lies beyond where its scan stopped", async (outer) => {
-  for (const lockAfterMs of [50, 75, 100, 125, 150]) {
-    const stage = outer.another();
-    const [rival, db] = [await bank(stage), await stage.client({ roundTripMs: 10, timeoutMs: 5000 })];
-    await setBalances(rival, { a: 0, b: 0, c: 0 });
-    const holder = await rival.begin();
-    let isLocked = false;
-    const bustle = async () => {
-      while (!isLocked) await rival.transaction((tx) => addTo(tx, "li", 1));
-    };
-    const both = (tx: Transaction) => Promise.all(["li", "wang"].map((row) => addTo(tx, row, 1)));
-    const scanning = (tx: Transaction) => Promise.all([collect(tx.scan(accounts, { limit: 1 })), addTo(tx, "li", 1)]);
-    const work = Promise.all([
-      ...[both, both, scanning, scanning].map((fn) => codeOf(db.transaction<unknown>(fn))),
-      bustle(),
-    ]);
-    await stage.sleep(lockAfterMs);
-    await lockBalance(holder, "wang");
-    isLocked = true;
+const firstRows: Record<string, (tx: Transaction) => Promise<unknown>> = {
+  scan: (tx) => collect(tx.scan(accounts, { limit: 1 })),
+  page: (tx) => tx.list(accounts, { limit: 1 }),
+};
 
-    expect((await work).slice(2, 4)).toEqual(["ok", "ok"]);
-  }
-});
+for (const [name, read] of Object.entries(firstRows)) {
+  everyScene(`a member does not wait for a locked cell that lies beyond where its ${name} stopped`, async (outer) => {
+    for (const lockAfterMs of [50, 75, 100, 125, 150]) {
+      const stage = outer.another();
+      const [rival, db] = [await bank(stage), await stage.client({ roundTripMs: 10, timeoutMs: 5000 })];
+      await setBalances(rival, { a: 0, b: 0, c: 0 });
+      const holder = await rival.begin();
+      let isLocked = false;
+      const bustle = async () => {
+        while (!isLocked) await rival.transaction((tx) => addTo(tx, "li", 1));
+      };
+      const both = (tx: Transaction) => Promise.all(["li", "wang"].map((row) => addTo(tx, row, 1)));
+      const scanning = (tx: Transaction) => Promise.all([read(tx), addTo(tx, "li", 1)]);
+      const work = Promise.all([
+        ...[both, both, scanning, scanning].map((fn) => codeOf(db.transaction<unknown>(fn))),
+        bustle(),
+      ]);
+      await stage.sleep(lockAfterMs);
+      await lockBalance(holder, "wang");
+      isLocked = true;
+
+      expect((await work).slice(2, 4)).toEqual(["ok", "ok"]);
+    }
+  });
+}
 
 const needsOfWang: Record<string, [fromRun: number, need: (tx: Transaction) => Promise<unknown>]> = {
   "first reads in its group": [2, (tx) => tx.get(accounts, "wang", "balance")],

@@ -1,4 +1,5 @@
-import { type Database, open, type Transaction } from "percolator-kv";
+import { type Database, everyColumn, observer, open, type Transaction } from "percolator-kv";
+import { indexedColumn } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
 import { addTo, balance, bank, before, lockBalance, write } from "../hazards/bank.js";
 import { reading } from "../hazards/calls.js";
@@ -109,6 +110,55 @@ everyScene("a function that waits for reads that fail may catch that, and commit
 
   expect(outcomes).toEqual(["INVALID_ARGUMENT", "INVALID_ARGUMENT", "ok", "ok"]);
   expect(await balances(db)).toEqual({ ...before, wang: 1 });
+});
+
+everyScene("a function hears of a failure also while its other calls go on until it does", async (stage) => {
+  const db = await bank(stage);
+
+  await db.transaction(async (tx) => {
+    let code: string | undefined;
+    const failing = codeOf(tx.list(accounts, { limit: -1 })).then((heard) => {
+      code = heard;
+    });
+    for (let count = 0; !code; count++) {
+      expect(count).toBeLessThan(10_000);
+      await balance(tx, "li");
+    }
+    await failing;
+    write(tx, { wang: 1 });
+  });
+
+  expect(await balances(db)).toEqual({ ...before, wang: 1 });
+});
+
+everyScene("a failed read that nobody awaits is not forgotten while a recipe reads", async (stage) => {
+  const db = await bank(stage);
+  const names = indexedColumn(things, "name", { by: { key: String, unique: true } });
+
+  const paying = db.transaction(async (tx) => {
+    await addTo(tx, "wang", -30);
+    void codeOf(tx.list(accounts, { limit: -1 }).then(() => addTo(tx, "li", 30)));
+    await names.set(tx, "a", "first");
+  });
+
+  expect([await codeOf(paying), await balances(db)]).toEqual(["INVALID_ARGUMENT", before]);
+});
+
+everyScene("nor while a run looks at what its handler wrote back", async (stage) => {
+  const errors: Error[] = [];
+  await bank(stage);
+  const db = await stage.client({ onError: (error) => void errors.push(error) });
+  const handler = (tx: Transaction) => {
+    write(tx, { wang: 70 });
+    tx.set(things, "a", "sibling", 1);
+    void codeOf(tx.list(accounts, { limit: -1 }).then(() => addTo(tx, "li", 30)));
+  };
+  await db.startWorker([observer("pay", things, everyColumn, handler)]);
+
+  await db.transaction((tx) => tx.set(things, "a", "n", 1));
+  await stage.sleep(2000);
+
+  expect([errors[0]?.message, await balances(db)]).toEqual([expect.stringContaining("limit"), before]);
 });
 
 everyScene("a function that caught the failure of its snapshot does not succeed without such work", async (stage) => {

@@ -146,7 +146,9 @@ export class Excuses {
     }
     if (plan.style === "retried" || !last.atCommit || plan.stubborn) return true;
     const flushed = plan.steps.findLastIndex(({ kind }) => kind === "flush");
-    const isHeld = (step: Step, index: number) => takesLock(step) || (index < flushed && !buries);
+    const isFlushedBefore = (index: number) => plan.steps.slice(0, index).some(({ kind }) => kind === "flush");
+    const isHeld = (step: Step, index: number) =>
+      buries ? takesLock(step) && !isFlushedBefore(index) : takesLock(step) || index < flushed;
     const held = plan.steps.flatMap((step, index) => ("cell" in step && isHeld(step, index) ? step.cell : []));
     const cells = world.cells.filter((cell) => !held.includes(cell) && steps.some((step) => writes(step, cell)));
     const isAnyCell =

@@ -195,9 +195,9 @@ export async function shareWithBlocked(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const wire = island.wire();
   const [db, rival] = [await island.openPlainly({ timeoutMs: 5000 }, wire), await island.openPlainly()];
-  // A scan that stops before both cells.
-  const scans = random.chance(0.4);
-  if (scans) await rival.transaction((tx) => [..."abcdefg"].map((row) => tx.set(table, row, "", 0)));
+  // A scan that stops before both cells, or a page that only reads ahead to them.
+  const [scans, lists] = [random.chance(0.6), random.chance(0.5)];
+  if (scans) await rival.transaction((tx) => [...(lists ? "abc" : "abcdefg")].map((row) => tx.set(table, row, "", 0)));
   wire.delayMs = 5;
   const holder = await rival.begin();
   let isLocked = false;
@@ -212,8 +212,8 @@ export async function shareWithBlocked(island: Island): Promise<void> {
   const addAll = (rows: string[]) => db.transaction((tx) => Promise.all(rows.map((row) => add(tx, table, row))));
   const blocked = [0, 1].map(() => codeOf(() => addAll(["hot", "held"])));
   const free = async (tx: Transaction) => {
-    if (scans) await collect(tx.scan(table, { limit: 1 }));
-    await add(tx, table, "hot");
+    const reading = scans && (lists ? tx.list(table, { limit: 1 }) : collect(tx.scan(table, { limit: 1 })));
+    await Promise.all([reading, add(tx, table, "hot")]);
   };
   await Promise.all([bustle(), lock(), db.transaction(free), db.transaction(free)]);
   await holder.rollback();

@@ -72,6 +72,16 @@ export async function forgetAwait(island: Island): Promise<void> {
       for (let count = random.integer(0, 3); count > 0; count--) await random.pick(reads)(tx, table);
       if (isAwaited) assert.equal(await failing, "INVALID_ARGUMENT");
     });
+  if (random.chance(0.2))
+    await expect("ok", async (tx) => {
+      const { time } = island.world;
+      const [untilMs, heard] = [time.nowMs + 5000, [] as string[]];
+      void codeOf(() => refused(tx, table)).then((code) => heard.push(code));
+      wire.delayMs = 100;
+      while (heard.length === 0 && time.nowMs < untilMs) await tx.get(table, "a", "n");
+      wire.delayMs = 1;
+      assert.deepEqual(heard, ["INVALID_ARGUMENT"], "a failure is kept from a function that goes on reading");
+    });
   await expect("ok", (tx) => void reads.map((read) => read(tx, table)));
   await expect("ok", (tx) => void tx.deleteRow(table, "b"), [1]);
   await expect(

@@ -72,10 +72,15 @@ export const groupBugs: PlantedBug[] = [
     "if (this.heldBack) this.doom(this.heldBack.error);",
     "",
   ]),
+  bug("a read's failure is held back for as long as other reads go on", "test/library/mistakes.test.ts", [
+    "transaction/draft.ts",
+    "limitMs: maxHeldBackMs",
+    "limitMs: 1e9",
+  ]),
   bug("a swallowed conflict lets its transaction commit", "a function swallows the conflict of a read", [
     "transaction/draft.ts",
-    "isRerunnable(error) || this.stage",
-    "this.stage",
+    "isRerunnable(error) || (this.hasReturned",
+    "(this.hasReturned",
   ]),
   bug("a wrapped conflict reaches the caller", "a function wraps the conflict of a flush", [
     "schedule/retry.ts",
@@ -109,8 +114,13 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("a member takes a cell that it first read in its group for another's", "test/hazards/members.test.ts", [
     "schedule/member.ts",
-    " || isAmong(cell, this.cellsRead, this.scans)",
+    " || isAmong(cell, this.cellsRead, scans)",
     "",
+  ]),
+  bug("a member takes a cell that its page only read ahead to for its own", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    "{ ...page, narrow }",
+    "page",
   ]),
   bug("a member takes a cell beyond its page for its own", "test/hazards/members.test.ts", [
     "schedule/member.ts",
