@@ -5,6 +5,7 @@ import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
 import { ReadSet } from "../read/read-set.js";
 import type { Source } from "../read/view.js";
+import type { Scan, ScanRow } from "../store/contract.js";
 import { scanThrough } from "../store/key-range.js";
 import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
@@ -17,6 +18,8 @@ import { Seat } from "./seat.js";
 class Member extends Draft {
   readonly view: Source;
   private readonly cellsRead: Cell[] = [];
+  /** The group checks all of these, but `scanned` leaves out what a page only read ahead to. */
+  private readonly fetched: (Scan | ScanRow)[] = [];
   private scanned: ReadSet | undefined;
 
   constructor(
@@ -36,8 +39,10 @@ class Member extends Draft {
       },
       page: async (scan, withValues) => {
         const page = await shared.page(scan, withValues);
+        const stretch = page.edge ? scanThrough(scan, page.edge) : scan;
+        this.fetched.push(stretch);
         this.scanned ??= new ReadSet(Infinity);
-        const narrow = this.scanned.addRange(page.edge ? scanThrough(scan, page.edge) : scan, []);
+        const narrow = this.scanned.addRange(stretch, []);
         return whileMember({ ...page, narrow });
       },
     };
@@ -46,6 +51,11 @@ class Member extends Draft {
   touches(cell: Cell): boolean {
     const scans = this.scanned?.ranges.map(({ scan }) => scan) ?? [];
     return this.buffer.get(cell) !== undefined || isAmong(cell, this.cellsRead, scans);
+  }
+
+  /** By itself it would not lose such a cell. */
+  onlyReadAheadTo(cell: Cell | undefined): boolean {
+    return cell !== undefined && isAmong(cell, [], this.fetched) && !this.touches(cell);
   }
 
   readForUpdate(): never {
@@ -114,6 +124,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   } catch (error) {
     seat.leave();
     if (member.conflict) runs.stayAlone();
+    if (isRerunnable(error) && member.onlyReadAheadTo(disputeOf(error)?.cell)) runs.stayAlone();
     if (isRerunnable(error)) runs.lostInGroup(member, disputeOf(error));
     throw error;
   } finally {

@@ -85,6 +85,17 @@ export abstract class Draft {
     return this.heldBack.until;
   }
 
+  /** Checks and buffers a user's write. One that is refused after the function has returned was not awaited. */
+  tryWrite(write: () => void): void {
+    this.checkOpen();
+    try {
+      write();
+    } catch (error) {
+      if (this.stage === "returned") this.doom(error);
+      throw error;
+    }
+  }
+
   /** The user's function has returned. */
   returned(): void {
     this.hasReturned = true;

@@ -53,7 +53,7 @@ export abstract class Reads {
       if (own) return Promise.resolve(valueIn<Columns[Column]>(own));
       return calls.track(session.telemetry.time("read", view.read(cell)), valueIn<Columns[Column]>);
     } catch (error) {
-      return refusal(error);
+      return refusal(error, this.#source.calls);
     }
   }
 
@@ -136,7 +136,7 @@ export abstract class Reads {
       this.#source.checkOpen();
       return this.#source.calls.count(start());
     } catch (error) {
-      return refusal(error);
+      return refusal(error, this.#source.calls);
     }
   }
 
@@ -156,9 +156,10 @@ export function decoded<Value>(bytes: Uint8Array | undefined): Value | undefined
 }
 
 /** The caller's own mistake stays loud even if it is not awaited, since it may stand for a lost write. */
-function refusal(error: unknown): Promise<never> {
+function refusal(error: unknown, calls: Calls): Promise<never> {
   const refused = Promise.reject(error);
-  if (!hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")) refused.catch(ignore);
+  if (hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")) return calls.count(refused).then();
+  refused.catch(ignore);
   return refused;
 }
 

@@ -24,9 +24,10 @@ export class Transaction extends Reads {
     value: NoInfer<Exclude<Columns[Column], undefined>>,
     options?: WriteOptions,
   ): void {
-    this.#draft.checkOpen();
-    const cell = this.cell(table, row, column);
-    this.#draft.write(cell, checkedValue(table, cell, value), expiryOf(options));
+    this.#draft.tryWrite(() => {
+      const cell = this.cell(table, row, column);
+      this.#draft.write(cell, checkedValue(table, cell, value), expiryOf(options));
+    });
   }
 
   /** Buffers a write to each of the given columns, or to none if one is refused. Other columns stay. */
@@ -36,21 +37,21 @@ export class Transaction extends Reads {
     columns: NoInfer<Partial<Columns>>,
     options?: WriteOptions,
   ): void {
-    this.#draft.checkOpen();
-    if (Object.prototype.toString.call(columns) !== "[object Object]") {
-      throw invalid("setRow takes an object with one property for each column.");
-    }
-    const writes = Object.entries(columns).map(([column, value]) => {
-      const cell = this.cell(table, row, column);
-      return { cell, value: checkedValue(table, cell, value) };
+    this.#draft.tryWrite(() => {
+      if (Object.prototype.toString.call(columns) !== "[object Object]") {
+        throw invalid("setRow takes an object with one property for each column.");
+      }
+      const writes = Object.entries(columns).map(([column, value]) => {
+        const cell = this.cell(table, row, column);
+        return { cell, value: checkedValue(table, cell, value) };
+      });
+      this.#draft.writeAll(writes, expiryOf(options));
     });
-    this.#draft.writeAll(writes, expiryOf(options));
   }
 
   /** Buffers a delete. */
   delete<Columns extends object>(table: Table<Columns>, row: string, column: ColumnOf<Columns>): void {
-    this.#draft.checkOpen();
-    this.#draft.write(this.cell(table, row, column), undefined);
+    this.#draft.tryWrite(() => this.#draft.write(this.cell(table, row, column), undefined));
   }
 
   /** Deletes the columns of the row that this transaction sees. */
@@ -88,8 +89,7 @@ export class Transaction extends Reads {
    * Any number of transactions can do so at once without conflict.
    */
   notify<Columns extends object>(table: Table<Columns>, row: string, column: ColumnOf<Columns>): void {
-    this.#draft.checkOpen();
-    this.#draft.notifyWeakly(this.cell(table, row, column));
+    this.#draft.tryWrite(() => this.#draft.notifyWeakly(this.cell(table, row, column)));
   }
 }
 

@@ -167,6 +167,25 @@ for (const [how, [fromRun, need]] of Object.entries(needsOfWang)) {
   });
 }
 
+everyScene("a member leaves a group that loses a cell which its page only read ahead to", async (stage) => {
+  const [rival, db] = [await bank(stage), await stage.client({ roundTripMs: 50 })];
+  await setBalances(rival, { a: 0, b: 0 });
+  let isDone = false;
+  const bustle = async () => {
+    for (; !isDone; await stage.sleep(20)) await rival.transaction((tx) => addTo(tx, "wang", 1));
+  };
+  const runs = [0, 0, 0];
+  const lister = (_: number, at: number) =>
+    db.transaction((tx) => {
+      runs[at]++;
+      return Promise.all([tx.list(accounts, { limit: 1 }), addTo(tx, "zhao", 1)]);
+    });
+
+  await Promise.all([Promise.all(runs.map(lister)).finally(() => (isDone = true)), bustle()]);
+
+  expect(Math.max(...runs)).toBeLessThanOrEqual(4);
+});
+
 everyScene("a member that is cancelled while a later one runs leaves no write", async (stage) => {
   const db = await stage.client();
   const controller = new AbortController();

@@ -112,6 +112,36 @@ everyScene("a function that waits for reads that fail may catch that, and commit
   expect(await balances(db)).toEqual({ ...before, wang: 1 });
 });
 
+everyScene("a function may catch the first of several bad arguments, and commit", async (stage) => {
+  const db = await bank(stage);
+  const row = undefined as never;
+
+  const code = await db.transaction((tx) => {
+    write(tx, { wang: 1 });
+    return codeOf(Promise.all([tx.getRow(accounts, row), balance(tx, row), tx.deleteRow(accounts, row)]));
+  });
+
+  expect([code, await balances(db)]).toEqual(["INVALID_ARGUMENT", { ...before, wang: 1 }]);
+});
+
+const refused: Record<string, (tx: Transaction) => Promise<unknown>> = {
+  read: (tx) => addTo(tx, undefined as never, 30),
+  write: (tx) => balance(tx, "li").then(() => tx.set(accounts, "li", "balance", undefined as never)),
+};
+
+for (const [name, work] of Object.entries(refused)) {
+  everyScene(`work that nobody awaits, and whose ${name} has a bad argument, fails the transaction`, async (stage) => {
+    const db = await bank(stage);
+
+    const paying = db.transaction(async (tx) => {
+      await addTo(tx, "wang", -30);
+      void codeOf(work(tx));
+    });
+
+    expect([await codeOf(paying), await balances(db)]).toEqual(["INVALID_ARGUMENT", before]);
+  });
+}
+
 everyScene("a function hears of a failure also while its other calls go on until it does", async (stage) => {
   const db = await bank(stage);
 

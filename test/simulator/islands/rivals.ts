@@ -232,7 +232,9 @@ export async function shareWithOutrun(island: Island): Promise<void> {
     (tx) => add(tx, other, "busy"),
     (tx) => tx.get(other, "busy", ""),
     (tx) => collect(tx.scan(other)),
+    (tx) => tx.list(other, { limit: 1 }),
   ]);
+  await near.transaction((tx) => ["a", "b"].map((row) => tx.set(other, row, "", 0)));
   const [neededFrom, busyFrom] = [random.integer(1, 2), random.integer(1, 2)];
   let [isDone, runs] = [false, 0];
   const bustle = async (busy: Table, row: string, isOn: () => boolean) => {

@@ -57,14 +57,17 @@ export async function forgetAwait(island: Island): Promise<void> {
       for (let count = random.integer(0, 2); count > 0; count--) await random.pick(reads)(tx, table);
       await tx.get(table, "none", "n");
       for (let turns = random.integer(0, 30); turns > 0; turns--) await undefined;
-      await write(tx, table);
+      await write(tx, random.chance(0.2) ? (undefined as never) : table);
     };
     await expect("INVALID_ARGUMENT", (tx) => {
       tx.set(table, "c", "n", 0);
       void codeOf(() => stray(tx));
     });
   }
-  const refused: Use = (tx) => tx.list(table, random.pick([{ limit: -1 }, { index: "none" }]));
+  const refused: Use = (tx) =>
+    random.chance(0.3)
+      ? tx.get(table, undefined as never, "n")
+      : tx.list(table, random.pick([{ limit: -1 }, { index: "none" }]));
   for (const isAwaited of [false, true])
     await expect(isAwaited ? "ok" : "INVALID_ARGUMENT", async (tx) => {
       if (!isAwaited) tx.set(table, "c", "n", 0);

@@ -122,6 +122,21 @@ export const groupBugs: PlantedBug[] = [
     "{ ...page, narrow }",
     "page",
   ]),
+  bug("a member stays in groups that lose a cell which its page only read ahead to", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    "member.onlyReadAheadTo(disputeOf(error)?.cell)",
+    "false",
+  ]),
+  bug(
+    "a call with a bad argument is not counted, and what waited for it is left out",
+    "test/library/mistakes.test.ts",
+    ["transaction/reads.ts", "calls.count(refused).then()", "refused"],
+  ),
+  bug("a bad write that was not awaited is left out of the commit", "test/library/mistakes.test.ts", [
+    "transaction/draft.ts",
+    'if (this.stage === "returned") this.doom(error);',
+    "",
+  ]),
   bug("a member takes a cell beyond its page for its own", "test/hazards/members.test.ts", [
     "schedule/member.ts",
     "page.edge ? scanThrough(scan, page.edge) : scan",
