@@ -1,11 +1,14 @@
+import { PercolatorError } from "../base/errors.js";
 import { type Ack, ackCell, decodeAck, noCommitTs } from "../encoding/ack.js";
-import { type Cell, cellAt, headRow } from "../encoding/cell.js";
+import { type Cell, cellAt, describeCell, headRow } from "../encoding/cell.js";
 import { type Registration, watches } from "../encoding/control-record.js";
 import { ackTable, notificationKey } from "../encoding/keys.js";
 import { decodeValue } from "../encoding/value.js";
+import { currentControl } from "../io/control.js";
 import { buriedSince, readGrave } from "../io/graves.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
+import { reachesBackTo } from "../protocol/bury.js";
 import { changedSince, type Timestamp, writeAt } from "../protocol/head.js";
 import { viewPages } from "../read/pages.js";
 import type { Reader, Version } from "../read/reader.js";
@@ -105,15 +108,20 @@ async function ofBystanders(
 }
 
 /** How an observer stood to an absent cell in the snapshot. */
-async function deleteState(reader: Reader, { id }: Registration, now: Version): Promise<"done" | "pending" | "bare"> {
+async function deleteState(reader: Reader, { id }: Registration, seen: Version): Promise<"done" | "pending" | "bare"> {
   const { session } = reader;
   // Before the ack: a run that has removed the notification since the snapshot has written the ack first.
-  const notification = await session.call({ kind: "get", ...notificationKey(id, now.cell) });
-  const acked = await versionOf(reader, ackCell(id, now.cell));
+  const notification = await session.call({ kind: "get", ...notificationKey(id, seen.cell) });
+  const acked = await versionOf(reader, ackCell(id, seen.cell));
   const bytes = await reader.value(acked);
   const ack = bytes && decodeAck(bytes, acked.commitTs);
   if (ack?.value) return "pending";
-  const isMoot = now.commitTs === undefined || (await predatesNotification(session, id, now.cell, now.commitTs));
+  // After the ack: that may have been collected, but only once its delete had left the cell's head.
+  const now = ack?.commitTs === seen.commitTs ? seen : await versionOf(reader, seen.cell);
+  const isMoot =
+    now.commitTs === undefined ||
+    (await predatesNotification(session, id, now.cell, now.commitTs)) ||
+    (!ack && (await wasProcessedAndBuried(reader, now, now.commitTs)));
   // A grave may hold an earlier delete, while the head with the snapshot's own has been collected.
   if (isMoot || !now.head.writes.some(({ commitTs }) => commitTs <= reader.ts)) {
     const wasOwed = (later: Ack): boolean => isOfDeleteIn(reader, later) && later.commitTs !== ack?.commitTs;
@@ -123,6 +131,21 @@ async function deleteState(reader: Reader, { id }: Registration, now: Version): 
   if (isMoot || ack?.commitTs === now.commitTs) return "done";
   if (notification || acked.head.lock || changedSince(acked.head, reader.ts)) return "bare";
   return changedSince(await buriedSince(session, acked, reader.ts), reader.ts) ? "bare" : "done";
+}
+
+/** For a delete with no ack in the snapshot. A head is buried only once its last write has been processed. */
+async function wasProcessedAndBuried(
+  { session, ts }: Reader,
+  { cell, head }: Version,
+  commitTs: Timestamp,
+): Promise<boolean> {
+  if (reachesBackTo(head, ts)) return false;
+  const { writes } = (await readGrave(session, cell)).head;
+  if ((writeAt(writes, Infinity)?.commitTs ?? commitTs) === commitTs) return true;
+  if (commitTs >= (await currentControl(session)).pruneBelow) return false;
+  // It was either overwritten unprocessed, or processed in an earlier head, and its ack collected.
+  const fault = `The collector has removed what told whether a delete of ${describeCell(cell)} was processed`;
+  throw new PercolatorError("SNAPSHOT_TOO_OLD", `${fault}. Run the export again.`);
 }
 
 /** A delete from before the observer notified nobody, so a notification is that of whoever has written the cell since. */

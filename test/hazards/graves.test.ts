@@ -332,6 +332,47 @@ everyScene("a backup owes the run of a delete that is buried during the export",
   expect(await column(restored, "runs")).toEqual({ wang: 1 });
 });
 
+everyScene("a backup owes no run for a buried delete whose ack was collected before its grave", async (stage) => {
+  const [db, collector] = [await stage.client(), await stage.actor({ tuning: { pageRecords: 1 } })];
+  await register(db, [countRuns]);
+  await remove(db, "wang");
+  await register(db, [countRuns]);
+  await buryDead(stage);
+  const exporter = await stage.actor();
+  const backup = exportBackup(exporter.db);
+  const lines = [(await backup.next()).value, (await backup.next()).value];
+  await setBalances(db, { wang: 1 });
+  await remove(db, "li");
+  await register(db, [countRuns]);
+  await buryBehind(stage, exporter, db);
+  exporter.process.thaw();
+  await stage.sleep(deadAfterMs);
+  const removal = collector.wire.intercept((call) => call.kind === "remove" && call.row.startsWith("gaccounts"));
+  const collecting = collector.db.gc({ keepMs: 0 });
+  await removal.arrived;
+  lines.push(...(await collect(backup)));
+  await removal.release();
+  await collecting;
+
+  expect(lines.filter((line) => JSON.parse(line).kind === "ack")).toEqual([]);
+});
+
+everyScene("an export fails if a collected ack may have been that of a delete in a grave", async (stage) => {
+  const [db, exporter] = [await stage.client(), await stage.actor()];
+  await register(db, [countRuns]);
+  await remove(db, "wang");
+  await db.gc({ keepMs: 0 });
+  const backup = exportBackup(exporter.db);
+  await backup.next();
+  await backup.next();
+  await remove(db, "wang");
+  await register(db, [countRuns]);
+  await buryBehind(stage, exporter, db);
+  exporter.process.thaw();
+
+  await expect(collect(backup)).rejects.toThrow("whether a delete of");
+});
+
 everyScene("an export holds a table that was buried after its snapshot", async (stage) => {
   const [db, exporter] = [await bank(stage), await stage.actor()];
   const listing = exporter.wire.intercept(

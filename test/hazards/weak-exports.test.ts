@@ -93,6 +93,27 @@ everyScene("a backup holds a put and delete that were processed and collected du
   expect(await column(await finish(), "runs")).toEqual({ done: 1, owed: 1, other: 1 });
 });
 
+for (const isProcessed of [false, true]) {
+  const next = isProcessed ? "processed" : "waiting";
+  everyScene(`a backup owes no run for a delete whose ack is collected, with the next write ${next}`, async (stage) => {
+    const [db, exporter] = [await stage.client(), await stage.actor()];
+    await register(db, [countRuns]);
+    await remove(db, "wang");
+    await register(db, [countRuns]);
+    const finish = await beginExport(stage, exporter.db);
+    const asking = exporter.wire.intercept(doing("get", "notifications"));
+    const restoring = finish();
+    await asking.arrived;
+    await db.gc({ keepMs: 0 });
+    expect((await stage.heads()).map(({ cell }) => cell.table)).toEqual(["sums"]);
+    await setBalances(db, { wang: 1 });
+    if (isProcessed) await register(db, [countRuns]);
+    await asking.release();
+
+    expect(await column(await restoring, "runs")).toEqual({ wang: 1 });
+  });
+}
+
 scene("a backup holds a weak notification that is served just as the export looks for it", async (stage) => {
   const [db, exporter] = [await stage.client(), await stage.actor()];
   await register(db, [countRuns]);

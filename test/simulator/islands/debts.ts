@@ -93,17 +93,21 @@ export async function oweRuns(island: Island, name: string): Promise<void> {
   await steps.process();
   await wander(random.integer(0, 4));
   if (random.chance(0.6)) await steps.delete();
+  const isPaid = random.chance(0.3);
+  if (isPaid) await steps.process();
   if (random.chance(0.4)) await steps.bury();
   await time.sleep(20 * settings.latencyMs);
   const owed = debts.runs();
   const backup = library.exportBackup(exporter);
   const lines = [(await backup.next()).value, (await backup.next()).value];
-  if (random.chance(0.7)) await settle();
+  if (!isPaid && random.chance(0.7)) await settle();
   let meddling: Promise<unknown> | undefined;
   island.links[1].hang(holdMs, random.integer(0, 14), () => {
-    meddling = time
-      .sleep(random.pick([0, 8 * lockTtlMs]))
-      .then(async () => (await wander(random.integer(1, 2))) ?? settle());
+    meddling = time.sleep(random.pick([0, 8 * lockTtlMs])).then(async () => {
+      if (isPaid) await steps.collect();
+      await wander(random.integer(1, 2));
+      await settle();
+    });
   });
   const code = await codeOf(async () => lines.push(...(await collect(backup))));
   island.links[1].hang(0, Infinity, () => {});

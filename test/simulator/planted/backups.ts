@@ -2,6 +2,11 @@ import { bug, type PlantedBug } from "./bug.js";
 
 /** Backups. */
 export const backupBugs: PlantedBug[] = [
+  bug("an export owes a run for a delete whose ack was collected meanwhile", "test/hazards/weak-exports.test.ts", [
+    "admin/export-observers.ts",
+    "ack?.commitTs === seen.commitTs ? seen : await versionOf(reader, seen.cell)",
+    "seen",
+  ]),
   bug(
     "an export takes its snapshot before async commits are completed",
     "test/hazards/backups.test.ts",
