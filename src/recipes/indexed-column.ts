@@ -70,6 +70,8 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
       const stored: StoredIndex[] = [];
       for (const index of indexes) stored.push(await registered(tx, index));
       const plans = indexes.map((index, at) => planEntries(tx, index, stored[at] as StoredIndex, cell, after));
+      // A failed read that was left behind would count as not awaited.
+      await Promise.allSettled(plans);
       for (const apply of await Promise.all(plans)) apply();
       // A plain write that came meanwhile must follow the lists of keys, or it would pass for the recipe's own.
       const last = draft.buffer.get(cell);

@@ -79,19 +79,27 @@ export abstract class Draft {
    * other is held back until the function can only be waiting for it: if that returns instead, it never awaited the call.
    */
   callFailed(error: unknown): Promise<void> | undefined {
-    if (isRerunnable(error) || (this.hasReturned && !this.isClosed)) this.doom(error);
+    // A run that has ended otherwise, as by the closing of its database, is not run again for a later conflict.
+    if (isRerunnable(error) && !this.conflict) this.session.check();
+    if (isRerunnable(error)) this.doom(error);
+    else this.refused(error);
     if (this.hasReturned || this.session.isCancelled) return undefined;
     this.heldBack ??= { error, until: this.holdBack() };
     return this.heldBack.until;
   }
 
-  /** Checks and buffers a user's write. One that is refused after the function has returned was not awaited. */
+  /** A user's call has thrown. If the function has returned, the work that made the call was not awaited. */
+  refused(error: unknown): void {
+    if (this.hasReturned && !this.isClosed) this.doom(error);
+  }
+
+  /** Checks and buffers a user's write. */
   tryWrite(write: () => void): void {
     this.checkOpen();
     try {
       write();
     } catch (error) {
-      if (this.stage === "returned") this.doom(error);
+      this.refused(error);
       throw error;
     }
   }

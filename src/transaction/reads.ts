@@ -28,6 +28,7 @@ export interface RowPage<Columns> {
 export interface ReadSource extends IndexSource {
   readonly calls: Calls;
   checkOpen(): void;
+  refused?(error: unknown): void;
 }
 
 /** The reads that transactions and snapshots share. Each value that they give is the caller's own copy. */
@@ -110,7 +111,7 @@ export abstract class Reads {
     table: Table<Columns>,
     options: ScanOptions = {},
   ): AsyncIterableIterator<Entry<Columns>> {
-    return this.#entries(tableRange(table, options, this.#source.session.client.maxKeyBytes));
+    return this.#entries(() => tableRange(table, options, this.#source.session.client.maxKeyBytes));
   }
 
   /** As `scan`, within one row. Bounds are on the column. */
@@ -119,7 +120,7 @@ export abstract class Reads {
     row: string,
     options: ScanOptions = {},
   ): AsyncIterableIterator<Entry<Columns>> {
-    return this.#entries(rowRange(table, row, options, this.#source.session.client.maxKeyBytes));
+    return this.#entries(() => rowRange(table, row, options, this.#source.session.client.maxKeyBytes));
   }
 
   /** @internal */
@@ -140,9 +141,14 @@ export abstract class Reads {
     }
   }
 
-  #entries<Columns>(range: Scan | ScanRow): AsyncIterableIterator<Entry<Columns>> {
-    // A snapshot or manual transaction ends once nothing refers to it, so each of its scans does, by this `this`.
-    return scanCells(this.#source, range, true, (found) => this.#entry(found));
+  #entries<Columns>(checkedRange: () => Scan | ScanRow): AsyncIterableIterator<Entry<Columns>> {
+    try {
+      // A snapshot or manual transaction ends once nothing refers to it, so each of its scans does, by this `this`.
+      return scanCells(this.#source, checkedRange(), true, (found) => this.#entry(found));
+    } catch (error) {
+      this.#source.refused?.(error);
+      throw error;
+    }
   }
 
   #entry<Columns>({ cell, value }: Found): Entry<Columns> {

@@ -126,6 +126,7 @@ everyScene("a function may catch the first of several bad arguments, and commit"
 
 const refused: Record<string, (tx: Transaction) => Promise<unknown>> = {
   read: (tx) => addTo(tx, undefined as never, 30),
+  scan: (tx) => balance(tx, "li").then(() => collect(tx.scan(accounts, { limit: -1 }))),
   write: (tx) => balance(tx, "li").then(() => tx.set(accounts, "li", "balance", undefined as never)),
 };
 
@@ -174,22 +175,43 @@ everyScene("a failed read that nobody awaits is not forgotten while a recipe rea
   expect([await codeOf(paying), await balances(db)]).toEqual(["INVALID_ARGUMENT", before]);
 });
 
-everyScene("nor while a run looks at what its handler wrote back", async (stage) => {
-  const errors: Error[] = [];
-  await bank(stage);
-  const db = await stage.client({ onError: (error) => void errors.push(error) });
-  const handler = (tx: Transaction) => {
-    write(tx, { wang: 70 });
-    tx.set(things, "a", "sibling", 1);
-    void codeOf(tx.list(accounts, { limit: -1 }).then(() => addTo(tx, "li", 30)));
-  };
-  await db.startWorker([observer("pay", things, everyColumn, handler)]);
+everyScene("a function may catch a recipe's write that is refused for two reasons, and commit", async (stage) => {
+  const db = await bank(stage);
+  const names = indexedColumn(things, "name", {
+    first: { key: (keys) => keys[0], unique: true },
+    second: { key: (keys) => keys[1] },
+  });
+  await db.transaction((tx) => names.set(tx, "a", ["taken", "short"]));
 
-  await db.transaction((tx) => tx.set(things, "a", "n", 1));
-  await stage.sleep(2000);
+  await db.transaction(async (tx) => {
+    write(tx, { wang: 1 });
+    await expect(names.set(tx, "b", ["taken", "long".repeat(10_000)])).rejects.toThrow();
+  });
 
-  expect([errors[0]?.message, await balances(db)]).toEqual([expect.stringContaining("limit"), before]);
+  expect(await balances(db)).toEqual({ ...before, wang: 1 });
 });
+
+for (const [name, work] of Object.entries(refused)) {
+  everyScene(
+    `a handler's ${name} with a bad argument, which nobody awaits, fails a run that checks write-backs`,
+    async (stage) => {
+      const errors: Error[] = [];
+      await bank(stage);
+      const db = await stage.client({ onError: (error) => void errors.push(error) });
+      const handler = (tx: Transaction) => {
+        write(tx, { wang: 70 });
+        tx.set(things, "a", "sibling", 1);
+        void codeOf(work(tx));
+      };
+      await db.startWorker([observer("pay", things, everyColumn, handler)]);
+
+      await db.transaction((tx) => tx.set(things, "a", "n", 1));
+      await stage.sleep(2000);
+
+      expect([errors[0], await balances(db)]).toMatchObject([{ code: "INVALID_ARGUMENT" }, before]);
+    },
+  );
+}
 
 everyScene("a function that caught the failure of its snapshot does not succeed without such work", async (stage) => {
   const other = await bank(stage);
@@ -222,6 +244,24 @@ everyScene("a read and a row delete that nobody awaits commit, and a write that 
   });
 
   expect([await late, await balances(db)]).toEqual(["CLOSED", { wang: 1 }]);
+});
+
+everyScene("a read that meets a conflict once its database is closing reports the closing", async (stage) => {
+  const [other, { db, wire, process }] = [await bank(stage), await stage.actor()];
+  const tx = await db.begin();
+  process.freeze();
+  await other.transaction((rival) => write(rival, { li: undefined }));
+  await stage.sleep(10_000);
+  await other.gc({ keepMs: 0 });
+  process.thaw();
+  const read = wire.intercept(reading("li"));
+  const heard = codeOf(balance(tx, "li"));
+  await read.arrived;
+  const closing = db.close();
+  await read.release();
+  await closing;
+
+  expect(await heard).toBe("CLOSED");
 });
 
 for (const reaction of ["swallows", "wraps"]) {

@@ -79,8 +79,8 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("a swallowed conflict lets its transaction commit", "a function swallows the conflict of a read", [
     "transaction/draft.ts",
-    "isRerunnable(error) || (this.hasReturned",
-    "(this.hasReturned",
+    "if (isRerunnable(error)) this.doom(error);",
+    "if (false) this.doom(error);",
   ]),
   bug("a wrapped conflict reaches the caller", "a function wraps the conflict of a flush", [
     "schedule/retry.ts",
@@ -134,7 +134,7 @@ export const groupBugs: PlantedBug[] = [
   ),
   bug("a bad write that was not awaited is left out of the commit", "test/library/mistakes.test.ts", [
     "transaction/draft.ts",
-    'if (this.stage === "returned") this.doom(error);',
+    "      this.refused(error);\n",
     "",
   ]),
   bug("a member takes a cell beyond its page for its own", "test/hazards/members.test.ts", [
