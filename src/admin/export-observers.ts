@@ -121,7 +121,7 @@ async function deleteState(reader: Reader, { id }: Registration, seen: Version):
   const isMoot =
     now.commitTs === undefined ||
     (await predatesNotification(session, id, now.cell, now.commitTs)) ||
-    (!ack && (await wasProcessedAndBuried(reader, now, now.commitTs)));
+    (ack?.commitTs !== now.commitTs && (await wasProcessedAndBuried(reader, now, now.commitTs)));
   // A grave may hold an earlier delete, while the head with the snapshot's own has been collected.
   if (isMoot || !now.head.writes.some(({ commitTs }) => commitTs <= reader.ts)) {
     const wasOwed = (later: Ack): boolean => isOfDeleteIn(reader, later) && later.commitTs !== ack?.commitTs;
@@ -133,7 +133,7 @@ async function deleteState(reader: Reader, { id }: Registration, seen: Version):
   return changedSince(await buriedSince(session, acked, reader.ts), reader.ts) ? "bare" : "done";
 }
 
-/** For a delete with no ack in the snapshot. A head is buried only once its last write has been processed. */
+/** For a delete that no ack in the snapshot names. A head is buried only once its last write has been processed. */
 async function wasProcessedAndBuried(
   { session, ts }: Reader,
   { cell, head }: Version,

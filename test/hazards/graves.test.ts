@@ -1,4 +1,4 @@
-import type { Database, Transaction } from "percolator-kv";
+import type { Transaction } from "percolator-kv";
 import { cellHistory, check, exportBackup, restoreBackup } from "percolator-kv/admin";
 import { expect, test } from "vitest";
 import { cellOfKey } from "../../src/encoding/cell.js";
@@ -8,28 +8,10 @@ import { controlKey } from "../../src/encoding/keys.js";
 import { recordReader } from "../../src/encoding/record.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
+import { burier, buryBehind, buryDead } from "./burying.js";
 import { committing, doing, locking, reading, unlocking } from "./calls.js";
 import { beginExport, column, countRuns, register, runsAfterRestoring } from "./counting.js";
-import { type Actor, atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
-
-const burier = { retentionMs: undefined, tuning: { deadCells: 1 } };
-
-/** A new client meets every deleted cell, and has time to bury it. */
-async function buryDead(stage: Stage) {
-  const db = await stage.client(burier);
-  await db.transaction((tx) => Promise.all([collect(tx.scan(accounts)), collect(tx.scan(things))]));
-  await stage.sleep(4000);
-  await db.close();
-}
-
-/** Deletes the rows and buries them, while the sleeper counts as dead. */
-async function buryBehind(stage: Stage, sleeper: Actor, db: Database, ...rows: string[]) {
-  sleeper.process.freeze();
-  await remove(db, ...rows);
-  await stage.sleep(deadAfterMs);
-  await buryDead(stage);
-  for (const row of rows) expect(await stage.head(row)).toBeUndefined();
-}
+import { atomicScene, deadAfterMs, everyScene, play, scene } from "./stage.js";
 
 everyScene("every past snapshot reads as it did, through burials and new heads", async (stage) => {
   const db = await stage.client({ tuning: { pageRecords: 2, inlineBytes: 40 } });
@@ -330,47 +312,6 @@ everyScene("a backup owes the run of a delete that is buried during the export",
   await register(restored, [countRuns]);
 
   expect(await column(restored, "runs")).toEqual({ wang: 1 });
-});
-
-everyScene("a backup owes no run for a buried delete whose ack was collected before its grave", async (stage) => {
-  const [db, collector] = [await stage.client(), await stage.actor({ tuning: { pageRecords: 1 } })];
-  await register(db, [countRuns]);
-  await remove(db, "wang");
-  await register(db, [countRuns]);
-  await buryDead(stage);
-  const exporter = await stage.actor();
-  const backup = exportBackup(exporter.db);
-  const lines = [(await backup.next()).value, (await backup.next()).value];
-  await setBalances(db, { wang: 1 });
-  await remove(db, "li");
-  await register(db, [countRuns]);
-  await buryBehind(stage, exporter, db);
-  exporter.process.thaw();
-  await stage.sleep(deadAfterMs);
-  const removal = collector.wire.intercept((call) => call.kind === "remove" && call.row.startsWith("gaccounts"));
-  const collecting = collector.db.gc({ keepMs: 0 });
-  await removal.arrived;
-  lines.push(...(await collect(backup)));
-  await removal.release();
-  await collecting;
-
-  expect(lines.filter((line) => JSON.parse(line).kind === "ack")).toEqual([]);
-});
-
-everyScene("an export fails if a collected ack may have been that of a delete in a grave", async (stage) => {
-  const [db, exporter] = [await stage.client(), await stage.actor()];
-  await register(db, [countRuns]);
-  await remove(db, "wang");
-  await db.gc({ keepMs: 0 });
-  const backup = exportBackup(exporter.db);
-  await backup.next();
-  await backup.next();
-  await remove(db, "wang");
-  await register(db, [countRuns]);
-  await buryBehind(stage, exporter, db);
-  exporter.process.thaw();
-
-  await expect(collect(backup)).rejects.toThrow("whether a delete of");
 });
 
 everyScene("an export holds a table that was buried after its snapshot", async (stage) => {
