@@ -65,6 +65,7 @@ export interface Stamp {
 export async function writeThenStamp(session: Session, write: () => Promise<boolean>): Promise<Stamp> {
   const { batcher, oracle } = session.client;
   const { generation } = batcher;
+  const { catalogueId } = session.client.control.latest;
   const writing = write();
   const canFollow = batcher.ordered && batcher.generation === generation && !session.hasLeftHome;
   const alongside = canFollow
@@ -72,5 +73,6 @@ export async function writeThenStamp(session: Session, write: () => Promise<bool
     : undefined;
   const early = (await writing) ? await alongside : undefined;
   const [commitTs, control] = await Promise.all([early ?? session.timestamp(), currentControl(session)]);
-  return { commitTs, control };
+  // The catalogue must have stood at the commitTs: a snapshot above that may have read an index which has been dropped since.
+  return { commitTs: control.catalogueId === catalogueId ? commitTs : await session.timestamp(), control };
 }

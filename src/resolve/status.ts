@@ -141,7 +141,9 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
     (await refusingGrave(session, cells, lock.startTs, lock.startTs))
   )
     return fenceAt(inquiry, stored);
-  const [commitTs, control] = await Promise.all([session.timestamp(), currentControl(session)]);
+  // In this order, so that the commitTs is above every snapshot that has read an index which is dropped by now.
+  const control = await currentControl(session);
+  const commitTs = await session.timestamp();
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
   if (lock.startTs < control.pruneBelow && !control.unresolved?.includes(lock.startTs)) return fenceAt(inquiry, stored);
   // The index's builder has completed all that could be acknowledged without its entries, and would miss this one.

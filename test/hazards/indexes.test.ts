@@ -1,10 +1,10 @@
 import { type Database, DuplicateKeyError, table } from "percolator-kv";
 import { check, listIndexes } from "percolator-kv/admin";
-import { expect } from "vitest";
-import { catalogueRow } from "../../src/encoding/keys.js";
+import { expect, test } from "vitest";
+import { catalogueRow, controlKey } from "../../src/encoding/keys.js";
 import { codeOf } from "../suite/site.js";
 import { doing, locking, type Match, nth, unlocking } from "./calls.js";
-import { atomicScene, everyScene, type Stage, scene } from "./stage.js";
+import { atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
 
 type User = { city: string; age: number; email: string };
 const plain = table<User>("users");
@@ -17,6 +17,7 @@ const put = (db: Database, row: string, columns: Partial<User>) =>
 const rowsIn = async (db: Database, index: string, ...prefix: (string | number)[]) =>
   (await db.list(plain, { index, prefix })).rows.map(({ row }) => row);
 const expectSound = async (db: Database) => expect((await check(db)).messages).toEqual([]);
+const loadingCatalogue: Match = (operation) => operation.kind === "get" && operation.row === catalogueRow;
 const savingCatalogue: Match = (operation) => operation.kind === "put" && operation.row === catalogueRow;
 
 everyScene("a writer that learns of an index at its commit starts again", async (stage) => {
@@ -388,6 +389,56 @@ scene("an async commit that recovery refused is not acknowledged once the index 
 
   expect([await commit, await db.get(plain, "li", "city")]).toEqual(["CONFLICT", undefined]);
 });
+
+for (const commit of ["two-phase", "async"] as const) {
+  everyScene(`a commit that never knew of a dropped index lies above all its readers: ${commit}`, async (stage) => {
+    const [db, late] = [await stage.client(), await stage.actor({ commit })];
+    const tx = await late.db.begin();
+    tx.set(plain, "li", "city", "Oslo");
+    const prewrite = late.wire.intercept(locking("li"));
+    const committing = tx.commit();
+    await prewrite.arrived;
+    await db.ensureIndexes(byCity);
+    const loading = late.wire.intercept(loadingCatalogue);
+    await prewrite.release();
+    await loading.arrived;
+    await using snapshot = await db.snapshot();
+    const found = await snapshot.list(plain, { index: "byCity" });
+    await db.dropIndex(plain, "byCity");
+    await loading.release();
+    await committing;
+
+    expect([found.rows, (await snapshot.list(plain)).rows]).toEqual([[], []]);
+    expect(await db.get(plain, "li", "city")).toBe("Oslo");
+  });
+}
+
+test("a recovered commit that never knew of a dropped index lies above all its readers", () =>
+  play(false, async (stage) => {
+    const [db, late, recoverer] = [await stage.client(), await stage.actor({ commit: "async" }), await stage.actor()];
+    const prewrite = late.wire.intercept(locking("li"));
+    void put(late.db, "li", { city: "Oslo" });
+    await prewrite.arrived;
+    late.process.kill();
+    await db.ensureIndexes(byCity);
+    await prewrite.land();
+    await stage.sleep(deadAfterMs);
+    await recoverer.db.get(plain, "other", "city");
+    // The last look at the control record, which decides whether it is refused.
+    const asking = recoverer.wire.intercept(
+      nth(3, (call) => call.kind === "get" && call.row === controlKey.row && call.column === controlKey.column),
+    );
+    const recovering = codeOf(recoverer.db.get(plain, "li", "city"));
+    await asking.arrived;
+    await using snapshot = await db.snapshot();
+    const found = await snapshot.list(plain, { index: "byCity" });
+    await db.dropIndex(plain, "byCity");
+    await asking.release();
+    await recovering;
+
+    expect([found.rows, await codeOf(snapshot.list(plain))]).toEqual([[], "CONFLICT"]);
+    expect(await db.get(plain, "li", "city")).toBe("Oslo");
+  }));
 
 /** Holds a build before its fill, with the entries of a row that a recovered async commit deleted without them. */
 async function withStaleHolder(stage: Stage) {

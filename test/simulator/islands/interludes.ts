@@ -2,26 +2,44 @@ import assert from "node:assert/strict";
 import type { Table } from "../../../src/index.js";
 import { codeOf, type Island } from "./island.js";
 
+/** A snapshot may have to start again for an async commit that was recovered. */
+const unlessConflict = (error: { code?: string }) => (error.code === "CONFLICT" ? undefined : Promise.reject(error));
+
 /** Between any calls of one commit, others build and drop an index, read and collect. The store holds what it was told. */
 export async function interruptCommit(island: Island): Promise<void> {
   const { library, random } = island.world;
   const [plain, indexed]: Table[] = [library.table("t"), library.table("t", { indexes: { by: ["n"] } })];
   const options = { lockTtlMs: 200 };
   const other = await island.open(options);
-  let isBuilt = false;
+  let [isBuilt, value] = [false, 0];
+  const peeks: (() => Promise<void>)[] = [];
   const interludes = {
     async index() {
       await (isBuilt ? other.dropIndex(plain, "by") : other.ensureIndexes(indexed));
       isBuilt = !isBuilt;
     },
     read: () => other.list(plain),
+    /** A snapshot reads the index now, and the table once the commit has ended. */
+    async peek() {
+      if (!isBuilt) return;
+      const snapshot = await other.snapshot();
+      const found = await snapshot.list(plain, { index: "by", prefix: [value] }).catch(unlessConflict);
+      peeks.push(async () => {
+        const all = await snapshot.list(plain).catch(unlessConflict);
+        await snapshot.close();
+        const rows = all?.rows.filter((hit) => hit.value.n === value);
+        if (found && rows) assert.deepEqual(found.rows, rows, "an index and its table differ in one snapshot");
+      });
+    },
     collect: () => other.gc({ keepMs: 0 }),
   };
   let left = 0;
+  const readChance = random.pick([0, 0.7, 0.7]);
   const interrupt = async () => {
     if (left-- <= 0) return;
     for (const [name, chance] of [
-      ["read", 0.7],
+      ["read", readChance],
+      ["peek", 0.6],
       ["index", 0.5],
       ["collect", 0.1],
     ] as const)
@@ -33,7 +51,7 @@ export async function interruptCommit(island: Island): Promise<void> {
     return last;
   });
   let kept: unknown;
-  for (let value = 0; value < 3; value++) {
+  for (; value < 3; value++) {
     const tx = await db.begin({ commit: random.pick(["async", "async", "two-phase", "auto"]) });
     for (const row of "ab") tx.set(plain, row, "n", value);
     left = 4;
@@ -41,6 +59,7 @@ export async function interruptCommit(island: Island): Promise<void> {
     left = 0;
     assert.match(code, /^(ok|CONFLICT|SNAPSHOT_TOO_OLD|COMMIT_UNKNOWN)$/);
     await Promise.all([last, island.world.time.sleep(1000)]);
+    for (const compare of peeks.splice(0)) await compare();
     const { rows } = await other.list(plain, { index: isBuilt ? "by" : undefined });
     if (code === "ok" || (code === "COMMIT_UNKNOWN" && rows[0]?.value.n === value)) kept = value;
     assert.deepEqual(

@@ -81,4 +81,14 @@ export const indexBugs: PlantedBug[] = [
     "test/hazards/indexes.test.ts",
     ["commit/async.ts", "stamp.control.catalogueId !== catalogueId", "false"],
   ),
+  bug(
+    "a commit keeps a timestamp from before the drop of an index that it never knew",
+    "test/hazards/indexes.test.ts",
+    ["io/order.ts", "control.catalogueId === catalogueId", "true"],
+  ),
+  bug("recovery takes its timestamp before it hears that an index is dropped", "test/hazards/indexes.test.ts", [
+    "resolve/status.ts",
+    "const control = await currentControl(session);\n  const commitTs = await session.timestamp();",
+    "const [commitTs, control] = await Promise.all([session.timestamp(), currentControl(session)]);",
+  ]),
 ];
