@@ -20,8 +20,12 @@ export async function commitAsync(work: Work): Promise<Committed> {
     const stamp = await session.telemetry.time("prewrite", prewriteThenStamp(work, work.mutations, "async"));
     await checkAndNotify(work, stamp);
     // Recovery rolls us back for lacking an index's entries, and may have done so for one that has been dropped since.
+    // A computed one may get a `sinceTs` below our name at any moment.
+    const indexes = stamp.control.indexes.map((index) =>
+      index.state === "computed" ? { ...index, sinceTs: 0 } : index,
+    );
     const mayBeRefused =
-      stamp.control.catalogueId !== catalogueId || missesIndex(stamp.control.indexes, locks.recentCells);
+      stamp.control.catalogueId !== catalogueId || missesIndex(indexes, locks.recentCells, locks.name.startTs);
     if (mayBeRefused) return await commitBeforeAcknowledging(work, stamp.commitTs);
     session.telemetry.count("asyncCommits");
     return { commitTs: undefined, finish: (later) => finishAsync(later, locks, stamp.commitTs) };

@@ -16,6 +16,8 @@ export interface StoredIndex {
   readonly state: "registered" | "filling" | "ready" | "computed";
   /** It is whole in every snapshot from this on. */
   readonly readyTs?: Timestamp | undefined;
+  /** Of a computed one. It was in the catalogue before this timestamp was taken. */
+  readonly sinceTs?: Timestamp | undefined;
   /** The restore that made it and takes it back if it fails. Anyone else's `ensureIndexes` erases this. */
   readonly madeBy?: Timestamp | undefined;
 }
@@ -60,10 +62,10 @@ export function isWholeAt({ readyTs }: StoredIndex, ts: Timestamp): boolean {
 }
 
 /** Whether a transaction with these cells did not know of an index that counts on every writer by now. */
-export function missesIndex(indexes: readonly StoredIndex[], cells: readonly CellName[]): boolean {
+export function missesIndex(indexes: readonly StoredIndex[], cells: readonly CellName[], startTs: Timestamp): boolean {
   const keeps = (index: StoredIndex, { row }: CellName): boolean => cells.some((own) => keysCell(index, row).is(own));
   return indexes
-    .filter(({ state }) => state === "filling" || state === "ready")
+    .filter(({ state, sinceTs = Infinity }) => state === "filling" || state === "ready" || sinceTs < startTs)
     .some((index) => cells.some((cell) => covers(index, cell) && !keeps(index, cell)));
 }
 

@@ -19,8 +19,9 @@ export async function register(
   const wanted = { table, name, columns, unique, madeBy };
   const control = await updateControl(session, async (current) => {
     const known = matching(current, wanted, state === "computed");
-    if (known && isOnLoan(known, wanted))
-      return { indexes: current.indexes.map((each) => (each === known ? { ...known, madeBy: undefined } : each)) };
+    const changed = (to: StoredIndex) => ({ indexes: current.indexes.map((each) => (each === known ? to : each)) });
+    if (known && isOnLoan(known, wanted)) return changed({ ...known, madeBy: undefined });
+    if (known?.state === "computed" && !known.sinceTs) return changed({ ...known, sinceTs: await session.timestamp() });
     if (known) return undefined;
     // New for each try: an earlier one may have been applied unheard, and its index dropped since.
     requirePlace(session, current, wanted);

@@ -80,11 +80,17 @@ export class Upkeep {
   }
 
   /** Throws `CONFLICT` unless the entries are right for this catalogue, which stands at the commit. */
-  check({ indexes }: Control, changed: () => Iterable<readonly Cell[]>): void {
-    for (const index of this.used?.values() ?? []) if (!includes(indexes, index)) throw outdated(index, "dropped");
+  check(control: Control, changed: () => Iterable<readonly Cell[]>): void {
+    const { indexes } = control;
+    this.requireKept(control);
     if (indexes === this.known) return;
     for (const index of indexes.filter((each) => !includes(this.known ?? [], each)))
       for (const cells of changed()) if (cells.some((cell) => covers(index, cell))) throw outdated(index, "added");
+  }
+
+  /** Throws `CONFLICT` if an index that it has used is dropped. */
+  requireKept({ indexes }: Control): void {
+    for (const index of this.used?.values() ?? []) if (!includes(indexes, index)) throw outdated(index, "dropped");
   }
 
   private know(indexes: readonly StoredIndex[]): void {
@@ -117,7 +123,7 @@ export class Upkeep {
     const expecting = expect?.(writes.map(({ cell }) => cell));
     const [entries] = await Promise.all([Promise.all(indexes.map(entriesOf)), expecting]).catch(async (error) => {
       // An index that has been dropped must refuse nothing.
-      if (hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")) this.check(await readControl(session), () => []);
+      if (hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED")) this.requireKept(await readControl(session));
       throw error;
     });
     const all = new CellMap<Mutation>();

@@ -7,6 +7,7 @@ import type { Timestamp } from "../protocol/head.js";
 import type { Answers, Get, Scan, ScanRow } from "../store/contract.js";
 import { currentControl } from "./control.js";
 import type { Session } from "./session.js";
+import { Wait } from "./wait.js";
 
 type Read = Get | Scan | ScanRow;
 
@@ -65,14 +66,21 @@ export interface Stamp {
 export async function writeThenStamp(session: Session, write: () => Promise<boolean>): Promise<Stamp> {
   const { batcher, oracle } = session.client;
   const { generation } = batcher;
-  const { catalogueId } = session.client.control.latest;
+  let { catalogueId } = session.client.control.latest;
   const writing = write();
   const canFollow = batcher.ordered && batcher.generation === generation && !session.hasLeftHome;
   const alongside = canFollow
     ? session.askOnce<Timestamp>((listener) => oracle.next(listener)).catch(ignore)
     : undefined;
   const early = (await writing) ? await alongside : undefined;
-  const [commitTs, control] = await Promise.all([early ?? session.timestamp(), currentControl(session)]);
+  let [commitTs, control] = await Promise.all([early ?? session.timestamp(), currentControl(session)]);
   // The catalogue must have stood at the commitTs: a snapshot above that may have read an index which has been dropped since.
-  return { commitTs: control.catalogueId === catalogueId ? commitTs : await session.timestamp(), control };
+  for (let wait: Wait | undefined; control.catalogueId !== catalogueId; ) {
+    wait ??= new Wait(session);
+    wait.lostRace(() => "the catalogue, which others keep changing");
+    catalogueId = control.catalogueId;
+    commitTs = await session.timestamp();
+    control = await currentControl(session);
+  }
+  return { commitTs, control };
 }

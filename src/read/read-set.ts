@@ -30,6 +30,8 @@ export interface ReadRange {
 /** What a transaction has read. When it grows too large it is widened to one range a table, so it never forgets. */
 export class ReadSet {
   ranges: ReadRange[] = [];
+  /** The entries of an index say nothing of the rows once it is dropped. */
+  indexes: { requireKept(control: Control): void } | undefined;
   private readonly reads = new CellMap<Read>();
   private rangeRecords = 0;
 
@@ -89,6 +91,7 @@ export class ReadSet {
       // A cell that was deleted and then collected leaves nothing to find.
       const control = await checkSafePoint(session, snapshotTs, () => "check what this transaction read");
       this.requirePlaces(session, control);
+      this.indexes?.requireKept(control);
       return control;
     };
     const { buryBelow } = await checkAll(readHead, readHeads);

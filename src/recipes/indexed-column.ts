@@ -57,7 +57,9 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
     const { session, calls } = Reads.sourceOf(tx);
     const definition = { table: base.name, name: `${column}.${name}`, columns: [column], unique };
     const known = matching(session.client.control.latest, definition, true);
-    return known && !isOnLoan(known, definition) ? known : calls.count(register(session, definition, "computed"));
+    return known?.sinceTs && !isOnLoan(known, definition)
+      ? known
+      : calls.count(register(session, definition, "computed"));
   };
   const change = (tx: Transaction, row: string, write: () => void): Promise<void> =>
     tx.savepoint(async () => {

@@ -147,7 +147,7 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   // Every real transaction this old has had its outcome. These locks came late, or their owner will not acknowledge.
   if (lock.startTs < control.pruneBelow && !control.unresolved?.includes(lock.startTs)) return fenceAt(inquiry, stored);
   // The index's builder has completed all that could be acknowledged without its entries, and would miss this one.
-  if (missesIndex(control.indexes, cells)) return fenceAt(inquiry, stored);
+  if (missesIndex(control.indexes, cells, lock.startTs)) return fenceAt(inquiry, stored);
   if (hasPlacements(control)) await admitWrites(session, control, cells);
   // It is 0 in a store that never had format 1.
   if (control.oldLocksBelow !== 0 && !(await raiseOldLocks(session, cells.slice(1), lock.startTs, wait)))

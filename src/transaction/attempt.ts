@@ -75,6 +75,7 @@ export class Attempt extends Draft implements Holder {
       },
       start.horizon,
     );
+    if (this.view.reads) this.view.reads.indexes = this.upkeep;
     this.locks = new Locks(session, this.identity);
     this.leaseSlot = client.lease.hold(this);
     reservationsOf(client).anticipate();

@@ -1,8 +1,9 @@
 import { type Database, DuplicateKeyError, table } from "percolator-kv";
 import { check, listIndexes } from "percolator-kv/admin";
+import { indexedColumn } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
 import { catalogueRow, controlKey } from "../../src/encoding/keys.js";
-import { codeOf } from "../suite/site.js";
+import { codeOf, things } from "../suite/site.js";
 import { doing, locking, type Match, nth, unlocking } from "./calls.js";
 import { atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
 
@@ -439,6 +440,93 @@ test("a recovered commit that never knew of a dropped index lies above all its r
     expect([found.rows, await codeOf(snapshot.list(plain))]).toEqual([[], "CONFLICT"]);
     expect(await db.get(plain, "li", "city")).toBe("Oslo");
   }));
+
+everyScene("a serializable commit fails if an index that it read is dropped before its timestamp", async (stage) => {
+  const db = await stage.client();
+  await db.ensureIndexes(byCity);
+  const reader = await stage.actor({ commit: "two-phase" });
+  const tx = await reader.db.begin();
+  tx.set(things, "count", "inOslo", (await tx.list(plain, { index: "byCity", prefix: ["Oslo"] })).rows.length);
+  const stamp = reader.wire.intercept(({ kind }) => kind === "increment");
+  const commit = codeOf(tx.commit());
+  await stamp.arrived;
+  await db.dropIndex(plain, "byCity");
+  await put(db, "li", { city: "Oslo" });
+  await stamp.release();
+
+  expect(await commit).toBe("CONFLICT");
+});
+
+everyScene("a locking read does not move a snapshot past the drop of an index that it has read", async (stage) => {
+  const db = await stage.client();
+  await db.ensureIndexes(byCity);
+  const tx = await (await stage.client()).begin();
+  await tx.list(plain, { index: "byCity", prefix: ["Oslo"] });
+  await db.dropIndex(plain, "byCity");
+  await put(db, "li", { city: "Oslo" });
+
+  expect(await codeOf(tx.getForUpdate(plain, "li", "city"))).toBe("CONFLICT");
+});
+
+everyScene(
+  "a commit that takes a second timestamp leaves no entries in an index dropped before that",
+  async (stage) => {
+    const db = await stage.client();
+    await db.ensureIndexes(byCity);
+    const writer = await stage.actor({ commit: "two-phase" });
+    const tx = await writer.db.begin();
+    tx.set(plain, "li", "city", "Oslo");
+    const prewrite = writer.wire.intercept(locking("li"));
+    const commit = codeOf(tx.commit());
+    await prewrite.arrived;
+    await db.ensureIndexes(table("others", { indexes: { by: ["x"] } }));
+    const loading = writer.wire.intercept(loadingCatalogue);
+    await prewrite.release();
+    await loading.land();
+    const dropper = await stage.actor();
+    const emptying = dropper.wire.intercept(doing("scan", "heads"));
+    const dropping = dropper.db.dropIndex(plain, "byCity");
+    await emptying.arrived;
+    await loading.release();
+
+    expect(await commit).toBe("CONFLICT");
+    await Promise.all([emptying.release(), dropping]);
+  },
+);
+
+scene("recovery refuses an async delete that did not know of its column's computed index", async (stage) => {
+  const emails = indexedColumn(plain, "email", { by: { key: (email) => email, unique: true } });
+  const [db, late] = [await stage.client(), await stage.actor({ commit: "async" })];
+  await db.transaction((tx) => emails.set(tx, "li", "x"));
+  await stage.rest();
+  void late.db.transaction((tx) => tx.delete(plain, "li", "email"));
+  await late.die("after", locking("li"));
+  await stage.sleep(deadAfterMs);
+  await codeOf(db.get(plain, "li", "email"));
+
+  const seen = await db.transaction((tx) => Promise.all([tx.get(plain, "li", "email"), emails.find(tx, "by", "x")]));
+
+  expect(seen).toEqual(["x", "li"]);
+});
+
+scene(
+  "an async write that lacks one of its column's computed indexes commits before it is acknowledged",
+  async (stage) => {
+    const key = (email: string) => email;
+    const db = await stage.client();
+    await db.transaction((tx) => indexedColumn(plain, "email", { by: { key }, newer: { key } }).set(tx, "wang", "y"));
+    const late = await stage.actor({ commit: "async" });
+    const commitPoint = late.wire.intercept(unlocking("li"));
+    let isAcknowledged = false;
+    const writing = late.db.transaction((tx) => indexedColumn(plain, "email", { by: { key } }).set(tx, "li", "x"));
+    void writing.then(() => (isAcknowledged = true));
+    await commitPoint.arrived;
+    await stage.rest();
+
+    expect(isAcknowledged).toBe(false);
+    await Promise.all([commitPoint.release(), writing]);
+  },
+);
 
 /** Holds a build before its fill, with the entries of a row that a recovered async commit deleted without them. */
 async function withStaleHolder(stage: Stage) {

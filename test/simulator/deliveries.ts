@@ -31,7 +31,7 @@ export class Deliveries {
     const deliver = async (delivery: Delivery<number>) => {
       if (link.cut) throw new Error("the process is dead");
       const message = this.noteDelivery(delivery);
-      if (message.caller && this.keepsLocks(message.caller))
+      if (message.caller && this.keepsLocks(message.caller) && this.keepsLocks(link))
         this.violate(`message ${delivery.message} is being delivered twice at once`);
       message.caller = link;
       if (!world.healed) await process.sleep(process.random() ** 2 * (world.settings.handlerMs ?? 0));

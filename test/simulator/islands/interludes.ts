@@ -69,3 +69,52 @@ export async function interruptCommit(island: Island): Promise<void> {
     );
   }
 }
+
+/** Between any calls of a transaction that has read an index, that is dropped and a row comes. It never sees both states. */
+export async function dropUnderReader(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const [table, sums]: Table[] = [library.table("t", { indexes: { by: ["n"] } }), library.table("sums")];
+  const other = await island.open();
+  await other.ensureIndexes(table);
+  let [left, insertedTs] = [Infinity, Infinity];
+  const db = await island.open({ commit: random.pick(["auto", "two-phase"]) }, async () => {
+    if (--left === 1) await other.ensureIndexes(library.table("u", { indexes: { by: ["n"] } }));
+    if (left !== 0) return;
+    await other.dropIndex(table, "by");
+    const insert = await other.begin();
+    insert.set(table, "a", "n", 1);
+    insertedTs = (await insert.commit().catch(unlessConflict))?.commitTs ?? Infinity;
+  });
+  const tx = await db.begin();
+  await tx.list(table, { index: "by" });
+  left = random.integer(1, 5);
+  const code = await codeOf(async () => {
+    if (random.chance(0.5)) assert.equal(await tx.getForUpdate(table, "a", "n"), undefined);
+    tx.set(sums, "rows", "n", 0);
+    const { commitTs = 0 } = await tx.commit();
+    assert(commitTs < insertedTs, "it counted no row, and committed after one came");
+  });
+  left = Infinity;
+  await tx.rollback();
+  assert.match(code, /^(ok|CONFLICT)$/);
+}
+
+/** A client that has not heard of a computed index deletes a row, and may die. The row and its entry go together. */
+export async function deleteUnaware(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const column = library.indexedColumn(table, "n", { by: { key: String, unique: random.chance(0.5) } });
+  const db = await island.open({ lockTtlMs: 200 });
+  await db.transaction((tx) => tx.set(table, "other", "m", 0));
+  const late = await island.open({ lockTtlMs: 200, commit: random.pick(["async", "async", "auto"]) });
+  await db.transaction((tx) => column.set(tx, "a", "key"));
+  island.links[1].hang(2000, random.integer(0, 6), () => {});
+  const deleting = codeOf(() => late.transaction((tx) => tx.delete(table, "a", "n")));
+  await time.sleep(1000);
+  const [value, holder] = await db.transaction((tx) =>
+    Promise.all([tx.get(table, "a", "n"), column.find(tx, "by", "key")]),
+  );
+  assert.equal(holder, value && "a");
+  await deleting;
+  island.links[1].hang(0, Infinity, () => {});
+}

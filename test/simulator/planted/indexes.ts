@@ -31,7 +31,7 @@ export const indexBugs: PlantedBug[] = [
   ]),
   bug("recovery completes an async commit that did not know of an index", scenes, [
     "resolve/status.ts",
-    "if (missesIndex(control.indexes, cells))",
+    "if (missesIndex(control.indexes, cells, lock.startTs))",
     "if (false)",
   ]),
   bug("recovery refuses an acknowledged async commit once an index is registered", scenes, [
@@ -84,8 +84,18 @@ export const indexBugs: PlantedBug[] = [
   bug(
     "a commit keeps a timestamp from before the drop of an index that it never knew",
     "test/hazards/indexes.test.ts",
-    ["io/order.ts", "control.catalogueId === catalogueId", "true"],
+    ["io/order.ts", "control.catalogueId !== catalogueId", "false"],
   ),
+  bug("a check of reads passes over an index that was dropped", "test/hazards/indexes.test.ts", [
+    "read/read-set.ts",
+    "this.indexes?.requireKept(control);",
+    "",
+  ]),
+  bug("recovery commits an async delete that did not know of a computed index", "test/hazards/indexes.test.ts", [
+    "encoding/index-cells.ts",
+    " || sinceTs < startTs",
+    "",
+  ]),
   bug("recovery takes its timestamp before it hears that an index is dropped", "test/hazards/indexes.test.ts", [
     "resolve/status.ts",
     "const control = await currentControl(session);\n  const commitTs = await session.timestamp();",
