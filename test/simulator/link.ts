@@ -202,7 +202,7 @@ export class Link implements Store, Sender {
   private async strike(batch: Request, { fault, victim }: Strike, { spared, hit }: Division) {
     const { world, process } = this;
     const { kind, untilMs = 0 } = fault;
-    const ms = Math.max(fault.ms, Math.ceil(untilMs - world.time.nowMs));
+    let ms = Math.max(fault.ms, Math.ceil(untilMs - world.time.nowMs));
     const send = (indexes: number[], delayMs: number, heard: boolean) =>
       new Promise<void>((resolve) =>
         indexes.length > 0
@@ -210,7 +210,10 @@ export class Link implements Store, Sender {
           : resolve(),
       );
     this.noteFault({ ...fault, ms });
+    const dueMs = world.time.nowMs + 20 * world.settings.latencyMs;
     await send(spared, 0, true);
+    // Another fault has held it up. It must still end about when it was noted to.
+    if (world.time.nowMs > dueMs) ms = Math.max(Math.min(ms, 1), Math.ceil(ms - (world.time.nowMs - dueMs)));
     if (kind === "cancel") victim.cancel();
     if (kind === "clock-ahead" || kind === "clock-back") process.skewMs += kind === "clock-ahead" ? ms : -ms;
     if (kind === "pause-before" || kind === "pause-after") process.pause(ms);
