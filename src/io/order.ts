@@ -66,21 +66,22 @@ export interface Stamp {
 export async function writeThenStamp(session: Session, write: () => Promise<boolean>): Promise<Stamp> {
   const { batcher, oracle } = session.client;
   const { generation } = batcher;
-  let { catalogueId } = session.client.control.latest;
+  const { catalogueId } = session.client.control.latest;
   const writing = write();
   const canFollow = batcher.ordered && batcher.generation === generation && !session.hasLeftHome;
   const alongside = canFollow
     ? session.askOnce<Timestamp>((listener) => oracle.next(listener)).catch(ignore)
     : undefined;
   const early = (await writing) ? await alongside : undefined;
-  let [commitTs, control] = await Promise.all([early ?? session.timestamp(), currentControl(session)]);
-  // The catalogue must have stood at the commitTs: a snapshot above that may have read an index which has been dropped since.
-  for (let wait: Wait | undefined; control.catalogueId !== catalogueId; ) {
-    wait ??= new Wait(session);
-    wait.lostRace(() => "the catalogue, which others keep changing");
-    catalogueId = control.catalogueId;
-    commitTs = await session.timestamp();
-    control = await currentControl(session);
-  }
-  return { commitTs, control };
+  const [commitTs, control] = await Promise.all([early ?? session.timestamp(), currentControl(session)]);
+  return control.catalogueId === catalogueId ? { commitTs, control } : stampAfter(session, control);
+}
+
+/** An index that the catalogue lacks must be gone by the commitTs, or a snapshot above that may have read it. */
+async function stampAfter(session: Session, before: Control, wait = new Wait(session)): Promise<Stamp> {
+  const commitTs = await session.timestamp();
+  const control = await currentControl(session);
+  if (before.indexes.every(({ id }) => control.indexes.some((index) => index.id === id))) return { commitTs, control };
+  wait.lostRace(() => "the indexes, which others keep dropping");
+  return stampAfter(session, control, wait);
 }

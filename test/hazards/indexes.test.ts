@@ -494,6 +494,21 @@ everyScene(
   },
 );
 
+scene("a distant writer commits while the catalogue keeps changing", async (stage) => {
+  const [db, far] = [await stage.client(), await stage.client({ roundTripMs: 50 })];
+  let isDone = false;
+  const registering = (async () => {
+    for (let count = 0; !isDone; await stage.sleep(70 + 15 * (count % 3)))
+      await db.ensureIndexes(table(`t${count++}`, { indexes: { by: ["x"] } }));
+  })();
+
+  const code = await codeOf(far.transaction((tx) => tx.set(plain, "li", "city", "Oslo"), { timeoutMs: 5000 }));
+  isDone = true;
+  await registering;
+
+  expect(code).toBe("ok");
+});
+
 scene("recovery refuses an async delete that did not know of its column's computed index", async (stage) => {
   const emails = indexedColumn(plain, "email", { by: { key: (email) => email, unique: true } });
   const [db, late] = [await stage.client(), await stage.actor({ commit: "async" })];

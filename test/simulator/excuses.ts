@@ -161,7 +161,8 @@ export class Excuses {
       if (other.plan.style === "retried" && isNear(own.fromMs)) return true;
       const theirs = stepsOf(other.plan);
       if (!isAnyCell && !cells.some((cell) => theirs.some((step) => writes(step, cell)))) return false;
-      const mayHaveWritten = other.last?.outcome !== "failed" && isNear(own.fromMs);
+      // An async commit that fails fences its primary, which closes that to older names.
+      const mayHaveWritten = (other.last?.outcome !== "failed" || other.plan.async) && isNear(own.fromMs);
       return mayHaveWritten || isNear(own.fromMs + waitedMs) || this.isShaky(other);
     });
   }

@@ -84,7 +84,7 @@ export const indexBugs: PlantedBug[] = [
   bug(
     "a commit keeps a timestamp from before the drop of an index that it never knew",
     "test/hazards/indexes.test.ts",
-    ["io/order.ts", "control.catalogueId !== catalogueId", "false"],
+    ["io/order.ts", "control.catalogueId === catalogueId", "true"],
   ),
   bug("a check of reads passes over an index that was dropped", "test/hazards/indexes.test.ts", [
     "read/read-set.ts",
