@@ -6,6 +6,7 @@ import { catalogueRow, controlKey } from "../../src/encoding/keys.js";
 import { codeOf, things } from "../suite/site.js";
 import { doing, locking, type Match, nth, unlocking } from "./calls.js";
 import { atomicScene, deadAfterMs, everyScene, play, type Stage, scene } from "./stage.js";
+import type { Intercepted } from "./wire.js";
 
 type User = { city: string; age: number; email: string };
 const plain = table<User>("users");
@@ -391,6 +392,16 @@ scene("an async commit that recovery refused is not acknowledged once the index 
   expect([await commit, await db.get(plain, "li", "city")]).toEqual(["CONFLICT", undefined]);
 });
 
+/** While the call is held, a snapshot reads the index, which is then dropped. */
+async function readThenDrop(db: Database, held: Intercepted) {
+  await held.arrived;
+  const snapshot = await db.snapshot();
+  const found = await snapshot.list(plain, { index: "byCity" });
+  await db.dropIndex(plain, "byCity");
+  await held.release();
+  return { snapshot, found };
+}
+
 for (const commit of ["two-phase", "async"] as const) {
   everyScene(`a commit that never knew of a dropped index lies above all its readers: ${commit}`, async (stage) => {
     const [db, late] = [await stage.client(), await stage.actor({ commit })];
@@ -402,11 +413,7 @@ for (const commit of ["two-phase", "async"] as const) {
     await db.ensureIndexes(byCity);
     const loading = late.wire.intercept(loadingCatalogue);
     await prewrite.release();
-    await loading.arrived;
-    await using snapshot = await db.snapshot();
-    const found = await snapshot.list(plain, { index: "byCity" });
-    await db.dropIndex(plain, "byCity");
-    await loading.release();
+    const { snapshot, found } = await readThenDrop(db, loading);
     await committing;
 
     expect([found.rows, (await snapshot.list(plain)).rows]).toEqual([[], []]);
@@ -430,11 +437,7 @@ test("a recovered commit that never knew of a dropped index lies above all its r
       nth(3, (call) => call.kind === "get" && call.row === controlKey.row && call.column === controlKey.column),
     );
     const recovering = codeOf(recoverer.db.get(plain, "li", "city"));
-    await asking.arrived;
-    await using snapshot = await db.snapshot();
-    const found = await snapshot.list(plain, { index: "byCity" });
-    await db.dropIndex(plain, "byCity");
-    await asking.release();
+    const { snapshot, found } = await readThenDrop(db, asking);
     await recovering;
 
     expect([found.rows, await codeOf(snapshot.list(plain))]).toEqual([[], "CONFLICT"]);
