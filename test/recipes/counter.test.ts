@@ -49,7 +49,7 @@ test.each(seeds)("under faults and crashes, every snapshot counts each commit on
     return sum;
   };
   const write = async (client) => {
-    const [id, amount] = [String(serial++), 1 + below(9)];
+    const [id, amount] = [String(serial++), 2 + below(9)];
     await client.transaction((tx) => {
       tx.set(log, id, "", amount);
       hits.add(tx, "home", amount);
@@ -63,5 +63,5 @@ test.each(seeds)("under faults and crashes, every snapshot counts each commit on
   ]);
   await hits.startWorker(db);
   await db.settled();
-  expect(await audit(hits.getFolded)).toBeGreaterThan(20n);
+  expect(await audit(hits.getFolded)).toBeGreaterThanOrEqual(40n);
 });

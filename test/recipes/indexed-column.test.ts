@@ -108,7 +108,7 @@ test.each(seeds)("under faults and crashes, every snapshot's indexes match its r
       .catch((error) => (error instanceof DuplicateKeyError ? refused++ : Promise.reject(error)));
     await audit();
   };
-  await Promise.all([1, 2, 3].map(() => crashing(5, write)));
+  await Promise.all([1, 2, 3].map(() => crashing(5, write, () => refused > 0)));
   await audit();
   expect(Math.min(refused, entries)).toBeGreaterThan(0);
 });

@@ -69,5 +69,5 @@ test.each(seeds)("under faults and crashes, each message arrives, in commit orde
     expect(arrived).toEqual(value.map((message, index) => [index + 1, message]));
   }
   expect(firsts).toHaveLength(committed.flatMap(({ value }) => value).length);
-  expect(firsts.length).toBeGreaterThan(5);
+  expect(firsts.length).toBeGreaterThanOrEqual(20);
 });

@@ -26,16 +26,27 @@ export async function faultySite(seed: number) {
   let retriedCalls = 0;
   onTestFinished(() => expect(retriedCalls, "calls that met a fault and were sent again").toBeGreaterThan(0));
 
-  /** Runs `step` again and again on a new client until that crashes, `lives` times over. */
-  async function crashing(lives: number, step: (db: Database, first: boolean) => Promise<unknown>) {
-    for (let life = 0; life < lives; life++) {
+  /**
+   * Runs `step` again and again on a new client until that crashes, `lives` times over. How far a client gets depends
+   * on real timers, so more follow until twice that many steps have ended, and `isEnough` agrees.
+   */
+  async function crashing(
+    lives: number,
+    step: (db: Database, first: boolean) => Promise<unknown>,
+    isEnough = () => true,
+  ) {
+    let steps = 0;
+    for (let life = 0; life < lives || steps < 2 * lives || !isEnough(); life++) {
       const faulty = faultyStore(store, { seed: below(1e9), faultRate: 0.08, maxDelayMs: 5, reorder: below(2) === 0 });
       const db = await open(faulty, { lockTtlMs });
       faulty.crashAt(5 + below(50), (["before", "midway", "after"] as const)[below(3)]);
       for (let first = true; !faulty.crashed; first = false) {
-        await step(db, first).catch((error) => {
+        try {
+          await step(db, first);
+          steps++;
+        } catch (error) {
           if (!(faulty.crashed && error instanceof PercolatorError)) throw error;
-        });
+        }
       }
       await faulty.heal();
       await db.close();
