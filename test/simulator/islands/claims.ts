@@ -36,3 +36,22 @@ export async function claimKeys(island: Island): Promise<void> {
       assert.equal((await db.find(table, "by", [key]))?.row, [...keys].find((held) => held[1] === key)?.[0]);
   }
 }
+
+/** A plain delete comes at any moment of an indexed write in one transaction. A key is claimed only by a row that has it. */
+export async function overlapClaim(island: Island): Promise<void> {
+  const { library, time } = island.world;
+  const table: Table = library.table("t");
+  const column = library.indexedColumn(table, "n", { by: { key: String, unique: island.world.random.chance(0.5) } });
+  const db = await island.openPlainly();
+  for (const afterMs of [0, 1, 3]) {
+    await db.transaction((tx) => {
+      const writing = column.set(tx, "a", "key");
+      const remove = () => tx.delete(table, "a", "n");
+      return Promise.all([writing, afterMs === 0 ? remove() : time.sleep(afterMs).then(remove)]);
+    });
+    const [value, holder] = await db.transaction((tx) =>
+      Promise.all([tx.get(table, "a", "n"), column.find(tx, "by", "key")]),
+    );
+    assert.equal(holder, value && "a");
+  }
+}

@@ -62,7 +62,7 @@ export async function showTrouble(island: Island): Promise<void> {
   const wire = island.wire();
   const db = await island.openPlainly({ timeoutMs: 1000 }, wire);
   const other = await island.openPlainly();
-  const trouble = random.pick(["hangs", "down", "outage", "slow"] as const);
+  const trouble = random.pick(["hangs", "hangs", "down", "outage", "slow"] as const);
   let [isMended, calls] = [false, 0];
   const handlers = {
     hangs: () => time.sleep(5000),

@@ -118,3 +118,22 @@ export async function expireOnTheSecond(island: Island): Promise<void> {
   assert((await island.took(() => db.get(table, "a", ""))) < 200, "a reader waited for the next second");
   assert.equal(await read(), undefined);
 }
+
+/** The only client is denied its writes of one kind as a renewed cell's first deadline comes. The next still deletes it. */
+export async function expireForTheDead(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire({ ordered: false });
+  const first = await island.openPlainly({ lockTtlMs: 300 }, wire);
+  for (const ttlMs of [1000, 4000]) await first.transaction((tx) => tx.set(table, "a", "", 0, { ttlMs }));
+  await time.sleep(20);
+  const denied = random.pick(["put", "put", "swap", "remove"]);
+  wire.intercept = (batch) =>
+    batch.map((call) => (call.kind === denied ? new Error("injected fault") : wire.store.apply(call)));
+  await time.sleep(2500);
+  wire.silence();
+  island.excuse();
+  const db = await island.openPlainly({}, island.wire({ ordered: false }));
+  await time.sleep(6000);
+  assert.equal((await library.inspectCells(db, "t")).cells[0]?.content.kind ?? "none", "none");
+}

@@ -151,7 +151,7 @@ export async function meetBadAnswers(island: Island): Promise<void> {
 
 /** A store of format 1 is raised before the first write of any kind, and not by a read. A later format is refused. */
 export async function raiseFormat(island: Island): Promise<void> {
-  const { library, time } = island.world;
+  const { library, random, time } = island.world;
   const table: Table = library.table("t");
   const reset = (format: number) => {
     island.remove(island.records());
@@ -176,8 +176,10 @@ export async function raiseFormat(island: Island): Promise<void> {
   assert.equal(await codeOf(() => island.openPlainly()), "FORMAT_UNSUPPORTED");
   // Where an old client's lock may still land, nothing is buried before a pass has cleared those.
   reset(1);
-  const burier = await island.openPlainly({ retentionMs: undefined, tuning: { deadCells: 1, burialDelayMs: 10 } });
-  for (const isCleared of [island.world.settings.declaredOrdered, true]) {
+  const ordered = random.chance(0.2);
+  const burying = { retentionMs: undefined, tuning: { deadCells: 1, burialDelayMs: 10 } };
+  const burier = await island.openPlainly(burying, island.wire({ ordered }));
+  for (const isCleared of [ordered, true]) {
     await burier.transaction((tx) => tx.delete(table, "a", ""));
     await time.sleep(700);
     assert.equal(island.rowsWithHeads("t").length, Number(!isCleared));

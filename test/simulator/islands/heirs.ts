@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Database, Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
-import { Island } from "./island.js";
+import { Island, rowNames } from "./island.js";
 
 const options = { lockTtlMs: 600, tuning: { pageRecords: 2, groupCells: 2 } };
 
@@ -99,4 +99,27 @@ export async function finishForTheDead(island: Island, name: string): Promise<vo
   await library.restoreBackup(copy, lines).catch((error) => assert.match(error.message, /not empty/));
   await work(copy, 2);
   await other.close();
+}
+
+/** A restore is killed with its locks in place. The next one starts at once, and waits for them. */
+export async function outwaitRestore(island: Island, name: string): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const source = await new Island(island.world, `${name}.source`).openPlainly();
+  const rows = rowNames(random.pick([1, 3]));
+  await source.transaction((tx) => rows.map((row) => tx.set(table, row, "", 0)));
+  const lines = await collect(library.exportBackup(source));
+  await source.close();
+
+  const wire = island.wire();
+  const doomed = await island.openPlainly({ lockTtlMs: 1500, commit: "two-phase" }, wire);
+  await new Promise<void>((resolve) => {
+    wire.intercept = () => (island.lockedCells().length > 0 ? new Promise(() => resolve()) : undefined);
+    void library.restoreBackup(doomed, lines).then(() => resolve(), resolve);
+  });
+  wire.silence();
+  island.excuse();
+  const db = await island.openPlainly();
+  await library.restoreBackup(db, lines).catch((error) => assert.match(error.message, /not empty/));
+  assert.equal((await db.list(table)).rows.length, rows.length);
 }

@@ -1,5 +1,6 @@
 import type { World } from "../world.js";
 import * as archives from "./archives.js";
+import * as cancellations from "./cancellations.js";
 import * as claims from "./claims.js";
 import * as costs from "./costs.js";
 import * as crews from "./crews.js";
@@ -16,6 +17,7 @@ import * as interludes from "./interludes.js";
 import { Island } from "./island.js";
 import * as jobs from "./jobs.js";
 import * as keepsakes from "./keepsakes.js";
+import * as laggards from "./laggards.js";
 import * as lasting from "./lasting.js";
 import * as maps from "./maps.js";
 import * as mistakes from "./mistakes.js";
@@ -33,6 +35,7 @@ import * as watching from "./watching.js";
 
 const visits = {
   ...archives,
+  ...cancellations,
   ...claims,
   ...costs,
   ...crews,
@@ -48,6 +51,7 @@ const visits = {
   ...interludes,
   ...jobs,
   ...keepsakes,
+  ...laggards,
   ...lasting,
   ...maps,
   ...mistakes,
@@ -69,12 +73,14 @@ export type Visit = keyof typeof visits;
 export const visitWeights: Record<Visit, number> = {
   alterBackup: 1.5,
   buryUnasked: 2,
+  cancelInBurst: 1.5,
   catchOutage: 1.5,
   changeBeyondPage: 2,
   claimKeys: 2,
   closeAmidRenewal: 1,
   closeAtWork: 3,
   collectInDoubt: 1.5,
+  collectUnderExport: 1,
   collectUnasked: 1.2,
   commitGiant: 2.5,
   commitHorde: 0.6,
@@ -89,9 +95,12 @@ export const visitWeights: Record<Visit, number> = {
   denyBackground: 4,
   denyJob: 4,
   dropUnderReader: 1.5,
+  dropUnderRecovery: 2,
+  emptyUnderExport: 1,
   endHungHandlers: 2,
   evolveColumn: 0.8,
   expireBesideObstacle: 2,
+  expireForTheDead: 2,
   expireOnTheSecond: 0.8,
   expireRows: 2.5,
   fillStore: 2,
@@ -101,6 +110,7 @@ export const visitWeights: Record<Visit, number> = {
   followRows: 4,
   forgetAwait: 1,
   forgetHandles: 1,
+  holdUpCollector: 1,
   interruptCommit: 4,
   keepDirectory: 3,
   keepKeepsakes: 3,
@@ -109,6 +119,7 @@ export const visitWeights: Record<Visit, number> = {
   loseEveryRace: 1,
   loseEveryRun: 1.5,
   losePatience: 6,
+  loseStoreInCommit: 1.5,
   makeMistakes: 2,
   meetBadAnswers: 2,
   meetReservation: 1.2,
@@ -117,12 +128,16 @@ export const visitWeights: Record<Visit, number> = {
   misuseSavepoints: 1,
   mixClients: 1.2,
   nestTransactions: 1.5,
+  notifyAgain: 2,
   outgrowOnePhase: 0.6,
   outlastCollection: 4,
   outlastInserts: 1.5,
   outlastOutage: 7,
-  outlastRival: 4,
+  outlastRival: 3,
+  outlastSpread: 1,
   outliveStore: 1,
+  outwaitRestore: 2,
+  overlapClaim: 1,
   oweRuns: 4,
   passLimits: 1,
   placeTable: 3,
@@ -134,8 +149,8 @@ export const visitWeights: Record<Visit, number> = {
   resumeBuild: 1,
   runProgram: 1.2,
   runThrong: 0.8,
-  scrambleBuild: 3,
-  scrambleCatalogue: 2.5,
+  scrambleBuild: 5,
+  scrambleCatalogue: 3,
   scrambleFailure: 2,
   scrambleLookups: 4,
   scramblePlacing: 6,
@@ -144,14 +159,15 @@ export const visitWeights: Record<Visit, number> = {
   shareHotCell: 1,
   shareOutage: 2,
   shareRows: 1.2,
-  shareWithBlocked: 1.5,
-  shareWithOutrun: 2,
+  shareWithBlocked: 2.5,
+  shareWithOutrun: 3,
   shareWithSlow: 2,
   showTrouble: 2,
   spareService: 1,
+  streamFromAfar: 1.5,
   tendObservers: 1.5,
   waitForHolder: 1.5,
-  watchHeldWriter: 8,
+  watchHeldWriter: 7,
   writeBesideList: 0.8,
   writeToOwnRow: 2,
 };

@@ -99,22 +99,24 @@ export async function dropUnderReader(island: Island): Promise<void> {
   assert.match(code, /^(ok|CONFLICT)$/);
 }
 
-/** A client that has not heard of a computed index deletes a row, and may die. The row and its entry go together. */
+/** A client that has not heard of a computed index deletes a row, and is held at each call in turn. The entry goes with it. */
 export async function deleteUnaware(island: Island): Promise<void> {
   const { library, random, time } = island.world;
-  const table: Table = library.table("t");
-  const column = library.indexedColumn(table, "n", { by: { key: String, unique: random.chance(0.5) } });
   const db = await island.open({ lockTtlMs: 200 });
-  await db.transaction((tx) => tx.set(table, "other", "m", 0));
-  const late = await island.open({ lockTtlMs: 200, commit: random.pick(["async", "async", "auto"]) });
-  await db.transaction((tx) => column.set(tx, "a", "key"));
-  island.links[1].hang(2000, random.integer(0, 6), () => {});
-  const deleting = codeOf(() => late.transaction((tx) => tx.delete(table, "a", "n")));
-  await time.sleep(1000);
-  const [value, holder] = await db.transaction((tx) =>
-    Promise.all([tx.get(table, "a", "n"), column.find(tx, "by", "key")]),
-  );
-  assert.equal(holder, value && "a");
-  await deleting;
-  island.links[1].hang(0, Infinity, () => {});
+  await db.transaction((tx) => tx.set(library.table("other"), "", "", 0));
+  const late = await island.open({ lockTtlMs: 200, commit: random.pick(["async", "async", "async", "auto"]) });
+  for (let skip = 0; skip < 5; skip++) {
+    const table: Table = library.table(`t${skip}`);
+    const column = library.indexedColumn(table, "n", { by: { key: String, unique: random.chance(0.5) } });
+    await db.transaction((tx) => column.set(tx, "a", "key"));
+    island.links[1].hang(2000, skip, () => {});
+    const deleting = codeOf(() => late.transaction((tx) => tx.delete(table, "a", "n")));
+    await time.sleep(1000);
+    const [value, holder] = await db.transaction((tx) =>
+      Promise.all([tx.get(table, "a", "n"), column.find(tx, "by", "key")]),
+    );
+    assert.equal(holder, value && "a");
+    await deleting;
+    island.links[1].hang(0, Infinity, () => {});
+  }
 }

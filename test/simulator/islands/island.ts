@@ -78,11 +78,6 @@ export class Island {
     return this.links[0].to(name);
   }
 
-  /** Delays one call of a client, and lets the rest of its batch go on. */
-  hold(client: number, ms: number, skip: number): void {
-    this.links[client].arm([{ kind: "slow-request", ms, skip, site: /./, partial: true }], { leave() {}, cancel() {} });
-  }
-
   /** Sets all its clocks forward. */
   pass(ms: number): number {
     this.aheadMs += ms;

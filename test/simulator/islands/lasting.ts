@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import type { Reads, Table, Transaction } from "../../../src/index.js";
+import { withOnePhase } from "../scenario.js";
 import { collect } from "../tables.js";
-import { codeOf, type Island } from "./island.js";
+import { codeOf, type Island, rowNames } from "./island.js";
 
 /** Work of each kind outlasts its timeout and its lock TTL while a rival writes and collects, and still ends well. */
 export async function outlastCollection(island: Island): Promise<void> {
@@ -119,4 +120,45 @@ export async function shareWithSlow(island: Island): Promise<void> {
   await Promise.all(work);
   const idleMs = time.nowMs - startedMs - Math.max(3, runs) * 1000;
   assert(idleMs < 1500 + 300 * settings.latencyMs, `nothing happened for ${idleMs} ms`);
+}
+
+/** A large transaction needs many cells, one by one, and a rival changes another of them during each run. It takes few runs. */
+export async function outlastSpread(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const [db, rival] = [await island.openPlainly(), await island.openPlainly()];
+  const [rows, writesAll] = [rowNames(40), random.chance(0.3)];
+  const rivals: Promise<unknown>[] = [];
+  await db.transaction(async (tx) => {
+    assert(rivals.length < 5, "a large transaction starves");
+    await Promise.all(rows.map((row) => tx.get(table, row, "")));
+    const row = rows[rivals.length];
+    rivals.push(rival.transaction((other) => other.set(table, row, "", "rival")));
+    await time.sleep(50);
+    for (const written of writesAll ? rows : ["sum"]) tx.set(table, written, "", 0);
+  });
+  await Promise.all(rivals);
+}
+
+/** A distant client's calls keep coming for a cell that a near one keeps changing. The first does not wait for the last. */
+export async function streamFromAfar(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const traits = { ordered: true, optional: random.pick([withOnePhase, withOnePhase, withOnePhase, []]) };
+  const wire = island.wire(traits);
+  const far = await island.openPlainly({ timeoutMs: 8000 }, wire);
+  const near = await island.openPlainly({}, island.wire(traits));
+  wire.delayMs = 50;
+  const add = async (tx: Transaction) => tx.set(table, "a", "", Number((await tx.get(table, "a", "")) ?? 0) + 1);
+  let isDone = false;
+  const work = [far.transaction(add).finally(() => (isDone = true))];
+  const repeat = async (everyMs: number, step: () => unknown) => {
+    for (await time.sleep(20); !isDone; await time.sleep(everyMs)) await step();
+  };
+  await Promise.all([
+    work[0],
+    repeat(60, () => near.transaction(add)),
+    repeat(200, () => work.push(far.transaction(add))),
+  ]).finally(() => Promise.allSettled(work));
+  await Promise.all(work);
 }

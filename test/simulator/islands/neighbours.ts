@@ -50,6 +50,8 @@ export async function scrambleCatalogue(island: Island): Promise<void> {
   const observing = (name: string) => library.observer(name, table, "", () => seen.add(name));
   const names = rowNames(3);
   const later = (work: () => Promise<unknown>) => time.sleep(random.next() * 300).then(work);
+  await rival.ensureIndexes(library.table("first", { indexes: { by: [""] } }));
+  const listing = db.observers();
   await Promise.all(
     names.flatMap((name, at) => [
       later(() => (at === 0 ? rival : db).startWorker([observing(name)])),
@@ -58,8 +60,10 @@ export async function scrambleCatalogue(island: Island): Promise<void> {
       later(() => db.transaction((tx) => tx.set(library.table(name), "a", "", 0))),
     ]),
   );
+  await listing;
   wire.mend();
   await time.sleep(400);
+  seen.clear();
   await rival.transaction((tx) => tx.set(table, "a", "", 0));
   await rival.settled({ timeoutMs: 3000 });
   assert.deepEqual([[...seen].sort(), (await library.check(db)).messages], [names, []]);

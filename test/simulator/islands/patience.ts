@@ -123,3 +123,24 @@ export async function loseEveryRace(island: Island): Promise<void> {
   assert(changes < 30, `a removal ended in ${code} only once its rival had stopped`);
   changes = Infinity;
 }
+
+/** The store goes for good at each call of a commit in turn. The caller hears why after one timeout, and not two. */
+export async function loseStoreInCommit(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const [timeoutMs, commit] = [3000, random.pick(["two-phase", "two-phase", "async", "auto"] as const)];
+  island.excuse();
+  const lose = async (skip: number) => {
+    const wire = island.wire();
+    const db = await island.openPlainly({ timeoutMs, commit }, wire);
+    const tx = await db.begin();
+    tx.set(table, `${skip}`, "", 0);
+    const cutAt = wire.requests + skip;
+    wire.intercept = () => (wire.requests > cutAt ? Promise.reject(new Error("injected fault")) : undefined);
+    const startedMs = time.nowMs;
+    assert.match(await codeOf(() => tx.commit()), /^(ok|STORE_UNAVAILABLE|COMMIT_UNKNOWN)$/);
+    assert(time.nowMs - startedMs < 1.5 * timeoutMs, `a commit (${commit}) took ${time.nowMs - startedMs} ms to fail`);
+    wire.mend();
+  };
+  await Promise.all([0, 1, 2, 3].map(lose));
+}

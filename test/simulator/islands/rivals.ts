@@ -196,26 +196,30 @@ export async function shareWithBlocked(island: Island): Promise<void> {
   const wire = island.wire();
   const [db, rival] = [await island.openPlainly({ timeoutMs: 5000 }, wire), await island.openPlainly()];
   // A scan that stops before both cells, or a page that only reads ahead to them.
-  const [scans, lists] = [random.chance(0.6), random.chance(0.5)];
+  const [scans, lists] = [random.chance(0.75), random.chance(0.4)];
   if (scans) await rival.transaction((tx) => [...(lists ? "abc" : "abcdefg")].map((row) => tx.set(table, row, "", 0)));
   wire.delayMs = 5;
   const holder = await rival.begin();
-  let isLocked = false;
+  let [isLocked, runsLeft] = [false, random.pick([1, 1, 1, 3, 5])];
+  const isDue = new Deferred<void>();
   const bustle = async () => {
     while (!isLocked) await rival.transaction((tx) => add(tx, table, "hot"));
   };
   const lock = async () => {
-    await time.sleep(random.integer(30, 150));
+    await isDue.promise;
+    await time.sleep(random.integer(0, 10));
     await holder.getForUpdate(table, "held", "");
     isLocked = true;
   };
   const addAll = (rows: string[]) => db.transaction((tx) => Promise.all(rows.map((row) => add(tx, table, row))));
   const blocked = [0, 1].map(() => codeOf(() => addAll(["hot", "held"])));
   const free = async (tx: Transaction) => {
+    if (--runsLeft === 0) isDue.resolve();
     const reading = scans && (lists ? tx.list(table, { limit: 1 }) : collect(tx.scan(table, { limit: 1 })));
     await Promise.all([reading, add(tx, table, "hot")]);
   };
-  await Promise.all([bustle(), lock(), db.transaction(free), db.transaction(free)]);
+  const work = Promise.all([db.transaction(free), db.transaction(free)]);
+  await Promise.all([bustle(), lock(), work.finally(() => isDue.resolve())]);
   await holder.rollback();
   await Promise.all(blocked);
 }
@@ -224,18 +228,20 @@ export async function shareWithBlocked(island: Island): Promise<void> {
 export async function shareWithOutrun(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const [table, other]: Table[] = [library.table("t"), library.table("u")];
-  const traits = { ordered: true, optional: random.pick([withOnePhase, []]) };
+  const traits = { ordered: true, optional: random.pick([withOnePhase, [], []]) };
   const wire = island.wire(traits);
   const [far, near] = [await island.openPlainly({}, wire), await island.openPlainly({}, island.wire(traits))];
   wire.delayMs = 25;
+  const write = (tx: Transaction) => add(tx, other, "busy");
   const need = random.pick<(tx: Transaction) => unknown>([
-    (tx) => add(tx, other, "busy"),
+    write,
+    write,
     (tx) => tx.get(other, "busy", ""),
     (tx) => collect(tx.scan(other)),
     (tx) => tx.list(other, { limit: 1 }),
   ]);
   await near.transaction((tx) => ["a", "b"].map((row) => tx.set(other, row, "", 0)));
-  const [neededFrom, busyFrom] = [random.integer(1, 2), random.integer(1, 2)];
+  const [neededFrom, busyFrom] = [random.chance(need === write ? 0.8 : 0.3) ? 1 : 2, random.pick([1, 2, 2, 2])];
   let [isDone, runs] = [false, 0];
   const bustle = async (busy: Table, row: string, isOn: () => boolean) => {
     for (; !isDone; await time.sleep(20)) if (isOn()) await near.transaction((tx) => add(tx, busy, row));

@@ -117,17 +117,21 @@ export async function scrambleBuild(island: Island): Promise<void> {
       assert.match(state, /^(building|ready)$/);
     await claim("x", 1);
     dieAfterLocks(doomedWire);
-    void change(doomed, "x", random.pick([undefined, 2])).catch(() => {});
+    void change(doomed, "x", random.pick([undefined, undefined, 2])).catch(() => {});
     await time.sleep(20);
     // A snapshot that is no newer than the lock would pass it.
     await (await db.begin()).rollback();
-    if (random.chance(0.8)) await claim(random.pick(["x", "y", "y"]), 1);
+    await (random.chance(0.6) ? claim(random.pick(["x", "y", "y"]), 1) : keys());
   };
-  const atChanges = random.chance(0.7);
-  let skip = random.integer(0, atChanges ? 2 : 15);
+  const [atChanges, isSlow] = [random.chance(0.8), random.chance(0.7)];
+  let skip = atChanges ? random.pick([0, 1, 1, 1, 2]) : random.integer(0, 15);
   wire.intercept = (batch) => {
     const counts = !atChanges || batch.some((call) => call.kind === "swap" && call.row === controlKey.row);
-    return counts && skip-- === 0 ? interlude().then(() => wire.apply(batch), island.fail) : undefined;
+    if (counts && skip-- === 0) return interlude().then(() => wire.apply(batch), island.fail);
+    const changesHead = batch.some(
+      (call) => call.kind === "atomic" || (call.kind === "swap" && call.row[0] === space.heads),
+    );
+    return isSlow && changesHead ? time.sleep(300).then(() => wire.apply(batch)) : undefined;
   };
   await builder.ensureIndexes(table);
   assert.deepEqual((await keys("by")).sort(), await keys());

@@ -172,7 +172,7 @@ export async function resetStore(island: Island): Promise<void> {
   const table: Table = library.table("t");
   const db = await island.open({ tuning });
   const { older } = await fill(island, db, table);
-  const loss = random.pick(["everything", "counter", "control"]);
+  const loss = random.pick(["everything", "counter", "counter", "control"]);
   if (loss === "control") {
     await (await db.startWorker([library.observer("o", table, "w", () => {})])).close();
     const { value } = older.find((record) => keyId(record) === keyId(controlKey)) as Stored;
@@ -184,7 +184,7 @@ export async function resetStore(island: Island): Promise<void> {
   if (loss === "everything") island.remove(island.records());
   // Another may have begun to use an emptied store, and a new client learns of a lost counter from the first cell.
   if (loss === "everything" && random.chance(0.5)) await fill(island, await island.open({ tuning }), table);
-  const client = loss === "counter" && random.chance(0.5) ? await island.open({ tuning }) : db;
+  const client = loss === "counter" && random.chance(0.65) ? await island.open({ tuning }) : db;
   const work = random.pick<(tx: Transaction) => unknown>([
     async (tx) => tx.set(table, "a", "v", `${await tx.get(table, "a", "v")}!`),
     (tx) => tx.set(table, "a", "v", "blind"),

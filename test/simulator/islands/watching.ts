@@ -1,24 +1,30 @@
 import assert from "node:assert/strict";
+import { headRow } from "../../../src/encoding/cell.js";
 import type { Database, Table } from "../../../src/index.js";
+import { withCounter } from "../scenario.js";
 import type { Island } from "./island.js";
 
-/** A writer is held at one of its calls while watches start, and the last of those at one of its own. None misses the write. */
+/** A writer's calls of one kind are held while watches start, and the last of those at its read. None misses the write. */
 export async function watchHeldWriter(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
-  const [writer, watcher] = [await island.open(), await island.open()];
+  const traits = random.chance(0.7) ? { ordered: false, optional: random.pick([[], withCounter]) } : {};
+  const wires = [island.wire(traits), island.wire(traits)];
+  const [writer, watcher] = [await island.openPlainly({}, wires[0]), await island.openPlainly({}, wires[1])];
   const tx = await writer.begin({ commit: random.pick(["auto", "two-phase", "async"]) });
   tx.set(table, "a", "", 1);
-  island.hold(0, 900, random.integer(0, 4));
+  const kind = random.pick(["increment", "increment", "increment", "swap", "get", "atomic"]);
+  wires[0].holdOnce((call) => call.kind === kind, 900);
   const committing = tx.commit();
   const follow = async (row: string, last: { value?: unknown }) => {
     for await (const value of watcher.watch((reads) => reads.get(table, row, ""))) last.value = value;
   };
   const last: { value?: unknown } = {};
   await time.sleep(100);
-  const following = random.chance(0.7) ? [follow("b", {})] : [];
+  const following = random.chance(0.8) ? [follow("b", {})] : [];
   await time.sleep(random.pick([400, 700]));
-  island.links[1].hang(900, random.integer(0, 1), () => {});
+  const isAtRead = random.chance(0.8);
+  wires[1].holdOnce((call) => !isAtRead || (call.kind === "get" && call.row === headRow("t", "a")), 900);
   following.push(follow("a", last));
   await committing;
   await time.sleep(2000);

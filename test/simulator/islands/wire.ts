@@ -60,6 +60,21 @@ export class Wire implements Store {
     return this;
   }
 
+  /** The next such call is held, and in an ordered store the rest of its batch too. */
+  holdOnce(matches: (call: Operation) => boolean, ms: number): void {
+    const { ordered = this.world.settings.declaredOrdered } = this.traits;
+    this.intercept = (batch) => {
+      const held = batch.findIndex(matches);
+      if (held < 0) return undefined;
+      this.mend();
+      const waits = (at: number) => (ordered ? at >= held : at === held);
+      const early = batch.map((call, at) => (waits(at) ? undefined : this.store.apply(call)));
+      return this.world.time
+        .sleep(ms)
+        .then(() => batch.map((call, at) => (waits(at) ? this.store.apply(call) : early[at])));
+    };
+  }
+
   /** From now on it answers nothing. */
   silence(): void {
     this.intercept = () => new Promise(() => {});
