@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { space } from "../../../src/encoding/cell.js";
 import { controlKey } from "../../../src/encoding/keys.js";
-import type { Database, Table } from "../../../src/index.js";
+import type { Database, Table, Transaction } from "../../../src/index.js";
 import type { Operation } from "../../../src/store/contract.js";
 import { withCounter } from "../scenario.js";
 import { collect } from "../tables.js";
@@ -149,6 +149,40 @@ export async function dropUnderRecovery(island: Island): Promise<void> {
     assert.match(code, /^(ok|CONFLICT)$/);
     assert.equal(await db.get(plain, "a", "n"), code === "ok" ? 1 : undefined, `after ${code}`);
   }
+}
+
+/**
+ * A transaction has flushed, and stands still while a rival takes its cells and buries its primary. Its first calls may
+ * then land again. Each kind of read gives its own write or fails.
+ */
+export async function loseFlushedLocks(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const owner = await island.openPlainly({ lockTtlMs: 150 }, wire);
+  const tuning = { deadCells: 1, burialDelayMs: 10 };
+  const rival = await island.openPlainly({ lockTtlMs: 150, tuning, retentionMs: undefined });
+  const reads: ((tx: Transaction, row: string) => Promise<unknown>)[] = [
+    (tx, row) => tx.get(table, row, ""),
+    async (tx, row) => (await collect(tx.scan(table, { prefix: row })))[0]?.value,
+  ];
+  for (const [at, read] of reads.entries()) {
+    const [primary, row] = [`primary ${at}`, `secondary ${at}`];
+    const tx = await owner.begin();
+    for (const each of [primary, row]) tx.set(table, each, "", "own");
+    const sent: Operation[] = [];
+    wire.intercept = (batch) => void sent.push(...batch);
+    await tx.flush();
+    wire.mend();
+    island.processOf(owner).pause(1500);
+    await rival.transaction((other) => [primary, row].map((each) => other.set(table, each, "", "rival")));
+    await rival.transaction((other) => other.delete(table, primary, ""));
+    await time.sleep(600);
+    if (random.chance(0.6)) wire.apply(sent.filter(({ kind }) => kind === "swap"));
+    assert.match(await codeOf(async () => assert.equal(await read(tx, row), "own")), /^(ok|CONFLICT)$/);
+    await tx.rollback();
+  }
+  island.excuse();
 }
 
 /** An observer whose committed runs each leave a row, and whose worker runs only during `process`. */

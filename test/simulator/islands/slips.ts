@@ -174,7 +174,7 @@ export async function misuseSavepoints(island: Island): Promise<void> {
   });
   // It comes last, so that a timer which it left would still be set when the client closes.
   const abandoned = db.transaction((tx) => {
-    for (let count = random.integer(1, 3); count > 0; count--)
+    for (let count = random.pick([1, 2, 2, 2, 3]); count > 0; count--)
       void codeOf(() => tx.savepoint(() => new Promise(() => {})));
     throw failure;
   });
