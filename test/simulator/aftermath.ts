@@ -1,5 +1,7 @@
 import { cellAt, space } from "../../src/encoding/cell.js";
-import { ackTable } from "../../src/encoding/keys.js";
+import { ackTable, clientsRow, scanWholeRow } from "../../src/encoding/keys.js";
+import type { Presence } from "../../src/encoding/presence-record.js";
+import { decodeHint } from "../../src/encoding/record.js";
 import { defaultTuning } from "../../src/io/tuning.js";
 import { newestTs } from "../../src/protocol/head.js";
 import type { Page } from "../../src/store/contract.js";
@@ -79,10 +81,15 @@ function isCalm(world: World): boolean {
 async function demandNoSpentAcks(world: World, { db }: Client): Promise<void> {
   const book = world.referee?.book;
   if (!book) return;
+  const { pruneBelow } = book.control;
+  // A late call may have put back a lease, which holds this pass below an earlier one.
+  const { records } = world.storeOf("percolator").apply(scanWholeRow(clientsRow, Infinity)) as Page;
+  const leases = records.flatMap(({ value }) => decodeHint<Presence<number>>(value)?.body ?? []);
   await db.gc({ keepMs: 0 });
+  const line = Math.min(book.control.pruneBelow, ...leases.filter((ts) => ts < pruneBelow));
   for (const { id, name, table } of book.control.observers) {
     for (const { cell, head } of [...book.pages.values()]) {
-      if (cell.table !== ackTable(id) || head.oldest === 0 || newestTs(head) >= book.control.pruneBelow) continue;
+      if (cell.table !== ackTable(id) || head.oldest === 0 || newestTs(head) >= line) continue;
       if (book.placed(cellAt(table, cell.row, cell.column)).head.writes.length === 0)
         world.violate("leftover", `${name} kept its ack of ${cell.row}`);
     }
