@@ -52,8 +52,7 @@ export async function demandLiveness(world: World, survivors: Client[], workload
     await workload.observers.removeAll(last.db);
     await contendAndDelete(world, last, survivors.slice(0, 3));
   }
-  if (!world.uses("startWorker", "startRecipe", "watch", "lend") && survivors.some(({ db }) => db.stats().open > 0))
-    world.violate("leftover", "a snapshot or a transaction stayed open");
+  if (!world.uses("startWorker", "startRecipe", "watch", "lend")) await demandNothingOpen(world, survivors);
   await Promise.all(survivors.map((client) => client.close()));
   if (!world.settings.brief) await collectAll(world, last);
   await last.close();
@@ -75,6 +74,13 @@ function isCalm(world: World): boolean {
     world.settings.timeoutMs ||
     world.uses("startWorker", "startRecipe", "lend", "service")
   );
+}
+
+/** A group whose members have all given up may still be resting between two tries of a read. */
+async function demandNothingOpen(world: World, survivors: Client[]): Promise<void> {
+  const isOpen = () => survivors.some(({ db }) => db.stats().open > 0);
+  if (isOpen() && world.disturbed) await world.time.sleep(1000);
+  if (isOpen()) world.violate("leftover", "a snapshot or a transaction stayed open");
 }
 
 /** An observer keeps nothing for a cell that is gone. */
