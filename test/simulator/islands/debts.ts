@@ -102,7 +102,9 @@ export async function oweRuns(island: Island, name: string): Promise<void> {
   const lines = [(await backup.next()).value, (await backup.next()).value];
   if (!isPaid && random.chance(0.7)) await settle();
   let meddling: Promise<unknown> | undefined;
+  let heldUntilMs = 0;
   island.links[1].hang(holdMs, random.integer(0, 14), () => {
+    heldUntilMs = time.nowMs + holdMs;
     meddling = time.sleep(random.pick([0, 8 * lockTtlMs])).then(async () => {
       if (isPaid) await steps.collect();
       await wander(random.integer(1, 2));
@@ -112,6 +114,8 @@ export async function oweRuns(island: Island, name: string): Promise<void> {
   const code = await codeOf(async () => lines.push(...(await collect(backup))));
   island.links[1].hang(0, Infinity, () => {});
   await meddling;
+  // The hold may have struck only the export's lease.
+  await time.sleep(Math.max(0, heldUntilMs - time.nowMs));
   await steps.process();
   if (code === "SNAPSHOT_TOO_OLD") return;
   assert.equal(code, "ok");

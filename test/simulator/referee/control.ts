@@ -38,7 +38,9 @@ export function controlSwapped(book: Book, after: Control, { link }: Origin): vo
   for (const index of before.indexes) {
     const state = after.indexes.find(({ id }) => id === index.id)?.state;
     if (state === index.state) continue;
-    if (state !== "filling") expectSign(book, link, book.world.now(), `a change of ${index.name}`);
+    // A builder that finds its index dropped fails, and leaves the sign to the one who dropped it.
+    const isDroppedSince = () => state === "ready" && !book.control.indexes.some(({ id }) => id === index.id);
+    if (state !== "filling") expectSign(book, link, book.world.now(), `a change of ${index.name}`, isDroppedSince);
     else
       forbid("its index was filled", ({ cell }, { change }, under) => {
         return covers(index, cell) && change.kind !== "lock" && !under.indexes.some(({ id }) => id === index.id);
