@@ -23,6 +23,8 @@ export const limits = {
   /** A group that waits this long for a turn that no other group has breaks up: most members may not need that cell. */
   groupTurnMs: 250,
   groupMembers: 256,
+  /** A group waits for more members if the one before it had over this many times as many. */
+  outnumbered: 3,
   /** Few enough for one phase. */
   groupCells: 256,
   /** A group goes on without a member that waits for anything but the store for about this long. */

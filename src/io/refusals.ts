@@ -2,7 +2,6 @@ import { isError, WriteRefused } from "../base/errors.js";
 import type { Listener } from "../base/listener.js";
 import { space } from "../encoding/cell.js";
 import type { Answer, Key, Operation } from "../store/contract.js";
-import { keyId } from "../store/key-range.js";
 import { isRead, needsRoom } from "../store/room.js";
 
 /** The library's own records are few and small, and nobody could collect without them. */
@@ -41,28 +40,23 @@ export function inDoubt(error: unknown): unknown {
 
 /** Tells the records that a task's swaps may have changed from those at which the store refused every one. */
 export class SentSwaps {
-  private readonly unrefused = new Map<string, number>();
+  private readonly unrefused: Key[] = [];
 
   mayHaveChanged(key: Key): boolean {
-    return (this.unrefused.get(keyId(key)) ?? 0) > 0;
+    return this.unrefused.some(({ row, column }) => row === key.row && column === key.column);
   }
 
   /** An atomic operation counts for its first swap. */
   watch<T>(operation: Operation, listener: Listener<T>): Listener<T> {
     const swap = operation.kind === "atomic" ? operation.swaps[0] : operation;
     if (swap?.kind !== "swap") return listener;
-    const id = keyId(swap);
-    this.add(id, 1);
+    this.unrefused.push(swap);
     return {
       resolve: (answer) => listener.resolve(answer),
       reject: (error) => {
-        if (error instanceof WriteRefused) this.add(id, -1);
+        if (error instanceof WriteRefused) this.unrefused.splice(this.unrefused.indexOf(swap), 1);
         listener.reject(error);
       },
     };
-  }
-
-  private add(id: string, count: number): void {
-    this.unrefused.set(id, (this.unrefused.get(id) ?? 0) + count);
   }
 }

@@ -12,6 +12,6 @@ export function commit(head: Head, lock: Lock, { commitTs, recovered }: Commit):
 export function withWrite(head: Head, write: Write): Head {
   const { commitTs, recovered, change } = write;
   const oldest = head.oldest === 0 && change.kind !== "lock" ? commitTs : head.oldest;
-  const writes = [write, ...head.writes];
+  const writes = head.writes.toSpliced(0, 0, write);
   return new Head(undefined, writes, head.fence, oldest, head.spilled, recovered ? commitTs : head.recovered);
 }

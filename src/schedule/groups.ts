@@ -13,6 +13,9 @@ interface Gathering {
   readonly seats: Seat[];
   readonly cells: Map<string, Cell>;
   readonly turn: Turn;
+  /** The group before it, once that has ended. */
+  before?: { readonly members: number; readonly tookMs: number };
+  onJoin?: () => void;
 }
 
 /** Sorts one client's transactions on hot cells into groups. A group takes its turn as a single transaction would. */
@@ -65,6 +68,7 @@ class Groups {
       gathering.cells.set(cell.id, cell);
       this.gatherings.set(cell.id, gathering);
     }
+    gathering.onJoin?.();
   }
 
   private merge(from: Gathering, into: Gathering): void {
@@ -82,6 +86,7 @@ class Groups {
   private async run(gathering: Gathering): Promise<void> {
     const { client } = this;
     let hasTurn = await this.awaitTurn(gathering.turn, gathering);
+    if (hasTurn && isOutnumbered(gathering)) await this.awaitCompany(gathering);
     // Those who hear of their conflicts in one reply should come in one group.
     await new Promise<void>((resolve) => client.runtime.defer(resolve));
     for (const id of gathering.cells.keys()) if (this.gatherings.get(id) === gathering) this.gatherings.delete(id);
@@ -91,10 +96,24 @@ class Groups {
     // So far it has queued for its first member's cells.
     const turn = turnsOf(client).take([...gathering.cells.values()]);
     hasTurn &&= await this.awaitTurn(turn, gathering);
-    const seats = gathering.seats.filter(({ hasLeft }) => !hasLeft);
+    // A map's outgrown tables still lead to the gathering, and would carry every member into V8's old space.
+    const seats = gathering.seats.splice(0).filter(({ hasLeft }) => !hasLeft);
     if (!hasTurn) for (const seat of seats) seat.end({ kind: "failed", error: noTurn });
     else if (seats.length > 0) await this.commit(seats, [...gathering.cells.keys()]);
     turn.leave();
+  }
+
+  /** The callers of a large group soon come back. A few who went first would keep them waiting, and then do so each time. */
+  private awaitCompany(gathering: Gathering): Promise<void> {
+    const waitMs = Math.min(gathering.before?.tookMs ?? 0, limits.groupMs);
+    return new Promise((resolve) => {
+      const cancel = this.client.runtime.timer(waitMs, "foreground", resolve);
+      gathering.onJoin = () => {
+        if (isOutnumbered(gathering)) return;
+        cancel();
+        resolve();
+      };
+    });
   }
 
   /** False if something other than a group keeps one of its cells for long. */
@@ -120,9 +139,17 @@ class Groups {
     const rest = await commitGroup(this.client, seats, contended);
     for (const id of cellIds) this.inGroups.delete(id);
     const nowMs = runtime.elapsedMs();
+    for (const id of cellIds) {
+      const next = this.gatherings.get(id);
+      if (next) next.before = { members: seats.length, tookMs: nowMs - startedMs };
+    }
     if (seats.length > 1) this.keepHot(contended, nowMs + 2 * (nowMs - startedMs) + 1);
     for (const seat of rest) this.join(seat);
   }
+}
+
+function isOutnumbered({ seats, before }: Gathering): boolean {
+  return limits.outnumbered * seats.length < (before?.members ?? 0);
 }
 
 const noTurn = new Error("The group had to wait too long for its turn.");
