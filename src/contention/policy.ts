@@ -24,7 +24,7 @@ export const limits = {
   groupTurnMs: 250,
   groupMembers: 256,
   /** A group waits for more members if the one before it had over this many times as many. */
-  outnumbered: 3,
+  outnumbered: 2,
   /** Few enough for one phase. */
   groupCells: 256,
   /** A group goes on without a member that waits for anything but the store for about this long. */

@@ -1,5 +1,12 @@
 import { type Listener, tell } from "../base/listener.js";
-import { type Answer, type Atomic, maxBatchBytes, maxBatchOperations, type Operation } from "../store/contract.js";
+import {
+  type Answer,
+  type Atomic,
+  type Get,
+  maxBatchBytes,
+  maxBatchOperations,
+  type Operation,
+} from "../store/contract.js";
 import { withUrgency } from "./refusals.js";
 
 /** In an ordered store, a batch's timestamps follow its writes and precede its reads. */
@@ -25,16 +32,21 @@ export class Call {
   /** `position` counts the calls of its batch that were made before it. */
   constructor(
     readonly operation: Operation,
-    readonly listener: Listener<Answer>,
+    public listener: Listener<Answer>,
     readonly position: number,
   ) {
     this.phase = phaseOf(operation);
+  }
+
+  join(listener: Listener<Answer>): void {
+    if (this.listener instanceof Audience) this.listener.listeners.push(listener);
+    else this.listener = new Audience([this.listener, listener]);
   }
 }
 
 /** The callers who share one call. */
 class Audience implements Listener<Answer> {
-  readonly listeners: Listener<Answer>[] = [];
+  constructor(readonly listeners: Listener<Answer>[]) {}
 
   resolve(answer: Answer): void {
     for (const listener of this.listeners) tell(listener, answer);
@@ -54,7 +66,7 @@ export class Batch {
   private records = 0;
   private bytes = 0;
   private inOrder = true;
-  private shared: Map<Operation, Audience> | undefined;
+  private shared: Map<Operation | string, Call> | undefined;
 
   /** It leaves room for the trailer. */
   get isFull(): boolean {
@@ -65,7 +77,7 @@ export class Batch {
     return this.records + sizeOf(operation).records < maxBatchOperations;
   }
 
-  add(operation: Operation, listener: Listener<Answer>): void {
+  add(operation: Operation, listener: Listener<Answer>): Call {
     const { calls } = this;
     const call = new Call(operation, listener, calls.length);
     if (calls.length > 0 && (calls[calls.length - 1] as Call).phase > call.phase) this.inOrder = false;
@@ -75,17 +87,15 @@ export class Batch {
     if (size) this.bytes += size.bytes;
     else if (operation.kind === "swap" || operation.kind === "put") this.bytes += operation.value.length;
     else if (operation.kind === "get") this.bytes += operation.expectedBytes ?? 0;
+    return call;
   }
 
   share(operation: Operation, listener: Listener<Answer>): void {
     this.shared ??= new Map();
-    let audience = this.shared.get(operation);
-    if (!audience) {
-      audience = new Audience();
-      this.shared.set(operation, audience);
-      this.add(operation, audience);
-    }
-    audience.listeners.push(listener);
+    const key = operation.kind === "get" && this.isFirstOfRow(operation) ? operation.row : operation;
+    const call = this.shared.get(key);
+    if (call) call.join(listener);
+    else this.shared.set(key, this.add(operation, listener));
   }
 
   /** Puts the calls in the order in which they are sent. */
@@ -102,5 +112,11 @@ export class Batch {
 
   reject(error: unknown): void {
     for (const call of this.calls) call.listener.reject(error);
+  }
+
+  /** The first record that is read of each row is known by that row, since an id would cost half of what sharing saves. */
+  private isFirstOfRow({ row, column }: Get): boolean {
+    const first = this.shared?.get(row)?.operation as Get | undefined;
+    return !first || first.column === column;
   }
 }

@@ -61,7 +61,7 @@ export class Batcher {
     }
   }
 
-  /** As `send`, but callers who pass the same object for the same batch share one call. */
+  /** As `send`, but callers who pass the same object for the same batch share one call, as do most who read the same record. */
   share<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
     if (this.stopped) listener.reject(this.stopped);
     else {

@@ -41,7 +41,7 @@ export class KnownControl implements Trailer {
       throw this.batcher.stopAtLoss("The store was emptied, or put back to an older copy, while this client was open");
     if (control.version < latest.version) return;
     if (control.catalogueId === undefined) this.loaded = control;
-    this.latest = control.catalogueId === undefined ? control : { ...control, ...catalogueOf(latest) };
+    this.latest = control.catalogueId === undefined ? control : withCatalogueOf(control, latest);
     for (const listener of this.onChange) listener();
   }
 
@@ -49,6 +49,11 @@ export class KnownControl implements Trailer {
   learn(control: Control): void {
     if (control.version < this.loaded.version) return;
     this.loaded = control;
-    this.latest = { ...this.latest, ...catalogueOf(control) };
+    this.latest = withCatalogueOf(this.latest, control);
   }
+}
+
+/** A spread would give each a new shape, and V8 would compile every commit's code again after each of the first few. */
+function withCatalogueOf(record: Control, catalogue: Control): Control {
+  return Object.assign({}, record, catalogueOf(catalogue));
 }

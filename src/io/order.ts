@@ -19,10 +19,11 @@ export class Moment {
   /** The batch that carries the last try. */
   private generation = -1;
 
-  /** A `unique` timestamp can name a transaction, but writes to the store. */
+  /** A `unique` timestamp can name a transaction, but writes to the store. `how` is the way that its reads are made. */
   constructor(
     private readonly session: Session,
     readonly kind: "unique" | "shared",
+    private readonly how: "call" | "share",
   ) {
     const { batcher, oracle } = session.client;
     this.taken = session.ask((listener) => {
@@ -36,7 +37,11 @@ export class Moment {
 
   /** Makes the read after the timestamp is taken. */
   read<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
-    return this.ts === undefined ? this.readOnceTaken(read) : this.session.call(read);
+    return this.ts === undefined ? this.readOnceTaken(read) : this.send(read);
+  }
+
+  private send<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
+    return this.session[this.how](read);
   }
 
   private readOnceTaken<R extends Read>(read: R): Promise<Answers[R["kind"]]> {
@@ -44,12 +49,12 @@ export class Moment {
     const { batcher, oracle } = session.client;
     const isBehind = batcher.ordered && batcher.generation === this.generation && session.client.isHome(read);
     const knownTs = oracle.highest;
-    if (!isBehind && !(this.kind === "shared" && oracle.isQuiet)) return this.taken.then(() => session.call(read));
-    return session.call(read).then((early) => {
+    if (!isBehind && !(this.kind === "shared" && oracle.isQuiet)) return this.taken.then(() => this.send(read));
+    return this.send(read).then((early) => {
       const check = (ts: Timestamp): Answers[R["kind"]] | Promise<Answers[R["kind"]]> => {
         // On any store: if the counter has not moved since before the read was sent, it had our timestamp already then.
         const isInOrder = (isBehind && this.tries === tries) || ts <= knownTs;
-        return isInOrder ? early : session.call(read);
+        return isInOrder ? early : this.send(read);
       };
       return this.ts === undefined ? this.taken.then(check) : check(this.ts);
     });

@@ -12,6 +12,11 @@ export function commit(head: Head, lock: Lock, { commitTs, recovered }: Commit):
 export function withWrite(head: Head, write: Write): Head {
   const { commitTs, recovered, change } = write;
   const oldest = head.oldest === 0 && change.kind !== "lock" ? commitTs : head.oldest;
-  const writes = head.writes.toSpliced(0, 0, write);
+  const writes = listOf(write, ...head.writes);
   return new Head(undefined, writes, head.fence, oldest, head.spilled, recovered ? commitTs : head.recovered);
+}
+
+/** In place of a literal, for the reason that `Head` is a class. */
+function listOf(...writes: Write[]): Write[] {
+  return writes;
 }

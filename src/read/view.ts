@@ -68,7 +68,7 @@ export class View implements Source {
   ) {
     this.heads = new KnownHeads(kind.kind === "transaction" ? session.tuning.keptHeads : 0);
     if (kind.kind === "transaction") this.reads = new ReadSet(session.tuning.keptReads);
-    this.moment = new Moment(session, kind.kind === "transaction" ? kind.timestamp : "shared");
+    this.moment = this.newMoment(kind.kind === "transaction" ? kind.timestamp : "shared");
     const isPast = kind.kind === "snapshot" && kind.at !== undefined;
     const clear = typeof horizon === "function" && !isPast ? horizon : undefined;
     this.horizon = new Horizon(session, isPast || typeof horizon === "function" ? -Infinity : horizon);
@@ -155,7 +155,7 @@ export class View implements Source {
     this.session.telemetry.count("refreshes");
     this.forgetHeads();
     this.isReady = false;
-    this.moment = new Moment(this.session, "shared");
+    this.moment = this.newMoment("shared");
     this.ready = this.moveOn(from);
     this.ready.catch(ignore);
   }
@@ -167,8 +167,13 @@ export class View implements Source {
     const [ts] = await Promise.all([moment.taken, batcher.ordered ? undefined : readControl(session)]);
     if (!control.latest.hasDeadlines) return ts;
     this.horizon = new Horizon(session, await clear(session));
-    this.moment = new Moment(session, moment.kind);
+    this.moment = this.newMoment(moment.kind);
     return this.moment.taken;
+  }
+
+  /** Concurrent transactions often read the same few cells. A snapshot would only pay for finding that out. */
+  private newMoment(kind: Moment["kind"]): Moment {
+    return new Moment(this.session, kind, this.reads ? "share" : "call");
   }
 
   private begin(kind: ViewKind, ts: Timestamp): Reader {

@@ -13,9 +13,13 @@ interface Gathering {
   readonly seats: Seat[];
   readonly cells: Map<string, Cell>;
   readonly turn: Turn;
-  /** The group before it, once that has ended. */
-  before?: { readonly members: number; readonly tookMs: number };
   onJoin?: () => void;
+}
+
+/** The last group at a cell. Until then, its callers may come back. */
+interface Heat {
+  readonly members: number;
+  readonly untilMs: number;
 }
 
 /** Sorts one client's transactions on hot cells into groups. A group takes its turn as a single transaction would. */
@@ -23,7 +27,7 @@ class Groups {
   /** By the id of each cell that it wants. */
   private readonly gatherings = new Map<string, Gathering>();
   /** Between two groups nobody may be queueing, while their callers all make first runs that would race. */
-  private readonly hotUntilMs = new Map<string, number>();
+  private readonly hot = new Map<string, Heat>();
   private allCoolMs = 0;
   /** The ids of the cells at which groups have their turn. */
   private readonly inGroups = new Set<string>();
@@ -31,16 +35,16 @@ class Groups {
   constructor(private readonly client: Client) {}
 
   get isIdle(): boolean {
-    if (this.hotUntilMs.size > 0 && this.client.runtime.elapsedMs() > this.allCoolMs) this.hotUntilMs.clear();
-    return this.gatherings.size === 0 && this.hotUntilMs.size === 0;
+    if (this.hot.size > 0 && this.client.runtime.elapsedMs() > this.allCoolMs) this.hot.clear();
+    return this.gatherings.size === 0 && this.hot.size === 0;
   }
 
   isHot({ id }: Cell): boolean {
     if (this.gatherings.has(id)) return true;
-    const untilMs = this.hotUntilMs.get(id);
+    const untilMs = this.hot.get(id)?.untilMs;
     if (untilMs === undefined) return false;
     if (this.client.runtime.elapsedMs() <= untilMs) return this.client.lease.holders.size > 1;
-    this.hotUntilMs.delete(id);
+    this.hot.delete(id);
     return false;
   }
 
@@ -77,16 +81,17 @@ class Groups {
     from.turn.granted.resolve();
   }
 
-  private keepHot(cells: readonly Cell[], untilMs: number): void {
-    if (this.hotUntilMs.size > maxHotCells) this.hotUntilMs.clear();
-    for (const { id } of cells) this.hotUntilMs.set(id, untilMs);
-    this.allCoolMs = Math.max(this.allCoolMs, untilMs);
+  private keepHot(cells: readonly Cell[], heat: Heat): void {
+    if (this.hot.size > maxHotCells) this.hot.clear();
+    for (const { id } of cells) this.hot.set(id, heat);
+    this.allCoolMs = Math.max(this.allCoolMs, heat.untilMs);
   }
 
   private async run(gathering: Gathering): Promise<void> {
     const { client } = this;
     let hasTurn = await this.awaitTurn(gathering.turn, gathering);
-    if (hasTurn && isOutnumbered(gathering)) await this.awaitCompany(gathering);
+    const company = hasTurn && this.awaitCompany(gathering);
+    if (company) await company;
     // Those who hear of their conflicts in one reply should come in one group.
     await new Promise<void>((resolve) => client.runtime.defer(resolve));
     for (const id of gathering.cells.keys()) if (this.gatherings.get(id) === gathering) this.gatherings.delete(id);
@@ -104,12 +109,17 @@ class Groups {
   }
 
   /** The callers of a large group soon come back. A few who went first would keep them waiting, and then do so each time. */
-  private awaitCompany(gathering: Gathering): Promise<void> {
-    const waitMs = Math.min(gathering.before?.tookMs ?? 0, limits.groupMs);
+  private awaitCompany(gathering: Gathering): Promise<void> | undefined {
+    const { runtime } = this.client;
+    const wanted = gathering.seats[0]?.runs.cells[0];
+    const { members = 0, untilMs = 0 } = (wanted && this.hot.get(wanted.id)) ?? {};
+    const isOutnumbered = (): boolean => limits.outnumbered * gathering.seats.length < members;
+    const waitMs = Math.min(untilMs - runtime.elapsedMs(), limits.groupMs);
+    if (waitMs <= 0 || !isOutnumbered()) return undefined;
     return new Promise((resolve) => {
-      const cancel = this.client.runtime.timer(waitMs, "foreground", resolve);
+      const cancel = runtime.timer(waitMs, "foreground", resolve);
       gathering.onJoin = () => {
-        if (isOutnumbered(gathering)) return;
+        if (isOutnumbered()) return;
         cancel();
         resolve();
       };
@@ -139,17 +149,10 @@ class Groups {
     const rest = await commitGroup(this.client, seats, contended);
     for (const id of cellIds) this.inGroups.delete(id);
     const nowMs = runtime.elapsedMs();
-    for (const id of cellIds) {
-      const next = this.gatherings.get(id);
-      if (next) next.before = { members: seats.length, tookMs: nowMs - startedMs };
-    }
-    if (seats.length > 1) this.keepHot(contended, nowMs + 2 * (nowMs - startedMs) + 1);
+    if (seats.length > 1)
+      this.keepHot(contended, { members: seats.length, untilMs: nowMs + 2 * (nowMs - startedMs) + 1 });
     for (const seat of rest) this.join(seat);
   }
-}
-
-function isOutnumbered({ seats, before }: Gathering): boolean {
-  return limits.outnumbered * seats.length < (before?.members ?? 0);
 }
 
 const noTurn = new Error("The group had to wait too long for its turn.");

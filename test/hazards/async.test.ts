@@ -1,9 +1,10 @@
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
 import { clientsRow } from "../../src/encoding/keys.js";
 import { balances, balancesIn, codeOf, setBalances } from "../suite/site.js";
 import { after, balance, balanceNow, bank, before, bury, lockBalance, remove, write, writing } from "./bank.js";
 import { doing, locking, reading, unlocking } from "./calls.js";
 import { deadAfterMs, lockTtlMs, scene } from "./stage.js";
+import { forbidUnhandled } from "./unhandled.js";
 
 scene("an owner that cannot fence its primary reports an unknown outcome (pingcap/tidb#20150)", async (stage) => {
   const other = await bank(stage);
@@ -154,19 +155,11 @@ scene("a scan that meets a recovered write leaves no rejection unhandled", async
   await death;
   const tx = await other.begin();
   await balanceNow(other, "wang");
-  const unhandled: unknown[] = [];
-  const note = (error: unknown) => unhandled.push(error);
-  process.on("unhandledRejection", note);
+  forbidUnhandled();
 
   expect(await codeOf(balancesIn(tx))).toBe("CONFLICT");
   await tx.rollback();
   await stage.rest();
-  // Node reports rejections only once virtual time stands still.
-  onTestFinished(async () => {
-    await new Promise(setImmediate);
-    process.off("unhandledRejection", note);
-    expect(unhandled).toEqual([]);
-  });
 });
 
 scene("another transaction's lock does not complete an async commit", async (stage) => {

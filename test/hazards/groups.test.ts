@@ -2,9 +2,9 @@ import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
 
 import { reservationKey } from "../../src/encoding/keys.js";
-import { balancesIn, codeOf, setBalances } from "../suite/site.js";
+import { balancesIn, codeOf, setBalances, things } from "../suite/site.js";
 import { addTo, balance, balanceNow, bank, write } from "./bank.js";
-
+import { reading } from "./calls.js";
 import { atomicScene, everyScene, lockTtlMs, type Stage } from "./stage.js";
 
 async function deposit(tx: Transaction) {
@@ -203,4 +203,31 @@ atomicScene("the reservation of a transaction that hangs lapses after a few of i
     expect(await stage.msTaken(() => setBalances(rival, { wang }))).toBeLessThan(lockTtlMs);
     await stage.rest();
   }
+});
+
+for (const lateMs of [9.25, 10.25, 11.25]) {
+  atomicScene(`one who comes ${lateMs} ms late joins a group, and does not commit between its turns`, async (stage) => {
+    const db = await bank(stage);
+    const depositAll = async (delayMs: number) => {
+      await stage.sleep(delayMs);
+      for (let deposits = 0; deposits < 20; deposits++) await db.transaction(deposit);
+    };
+
+    await Promise.all([...Array(7).fill(0), lateMs].map(depositAll));
+
+    expect(await balanceNow(db, "wang")).toBe(100 + 8 * 20);
+    expect(db.stats().groupCommits).toBeLessThan(25);
+  });
+}
+
+everyScene("transactions that read one cell at once share one call, and each gets its own copy", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await db.transaction((tx) => tx.setRow(things, "rates", { euro: Uint8Array.of(1), yen: Uint8Array.of(2) }));
+  await stage.rest();
+  const before = wire.batches.length;
+  const spoil = (column: string) =>
+    db.transaction(async (tx) => ((await tx.get(things, "rates", column)) as Uint8Array)[0]++);
+
+  expect(await Promise.all(["euro", "euro", "yen", "euro"].map(spoil))).toEqual([1, 1, 2, 1]);
+  expect(wire.batches.slice(before).flat().filter(reading("rates"))).toHaveLength(2);
 });

@@ -417,6 +417,7 @@ for (const commit of ["two-phase", "async"] as const) {
     await committing;
 
     expect([found.rows, (await snapshot.list(plain)).rows]).toEqual([[], []]);
+    await snapshot.close();
     expect(await db.get(plain, "li", "city")).toBe("Oslo");
   });
 }
@@ -441,6 +442,7 @@ test("a recovered commit that never knew of a dropped index lies above all its r
     await recovering;
 
     expect([found.rows, await codeOf(snapshot.list(plain))]).toEqual([[], "CONFLICT"]);
+    await snapshot.close();
     expect(await db.get(plain, "li", "city")).toBe("Oslo");
   }));
 

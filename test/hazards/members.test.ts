@@ -77,8 +77,8 @@ atomicScene("a member outlasts an outage that ends its group at the short timeou
   const { db, wire } = await stage.actor();
   await setBalances(db, { hot: 0 });
   const increment = (timeoutMs: number) => codeOf(db.transaction((tx) => addTo(tx, "hot", 1), { timeoutMs }));
-  // Five first runs read the cell, and the four that lose read it again. Then their group does.
-  const groupRead = wire.intercept(nth(10, reading("hot")));
+  // Five first runs share a read of the cell, and the four that lose each read it again. Then their group does.
+  const groupRead = wire.intercept(nth(6, reading("hot")));
   const codes = Promise.all([30_000, 30_000, 30_000, 1100, 1100].map(increment));
   await groupRead.arrived;
   wire.connected = false;

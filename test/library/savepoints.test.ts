@@ -2,6 +2,7 @@ import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
 import { balance, bank, before, lockBalance, write } from "../hazards/bank.js";
 import { type Stage, scene } from "../hazards/stage.js";
+import { forbidUnhandled } from "../hazards/unhandled.js";
 import { accounts, balances, balancesIn, codeOf } from "../suite/site.js";
 
 const mistake = new Error("mistake");
@@ -208,4 +209,35 @@ scene("a savepoint that waits for a later sibling fails with the cause, but a lo
   const slow = (tx: Transaction) => tx.savepoint(() => stage.sleep(20_000).then(() => add(tx, 1)));
   await db.transaction((tx) => Promise.all([slow(tx), slow(tx), slow(tx), slow(tx)]));
   expect(await balances(db)).toEqual({ ...before, wang: 104 });
+});
+
+scene("savepoints that a conflict cuts short leave no rejection unhandled, and the rerun commits", async (stage) => {
+  const [db, rival] = [await bank(stage), await stage.client()];
+  let runs = 0;
+  const pay = async (tx: Transaction) => {
+    await balance(tx, "wang");
+    if (++runs === 1) await rival.transaction((other) => write(other, { wang: 7 }));
+    const first = tx.savepoint(async () => write(tx, { wang: Number(await lockBalance(tx, "wang")) + 1 }));
+    const second = tx.savepoint(() => write(tx, { li: 1 }));
+    await first.catch(() => void tx.savepoint(() => write(tx, { li: 2 })));
+    await first;
+    await second;
+  };
+  forbidUnhandled();
+
+  await db.transaction(pay);
+  expect([runs, await balances(db)]).toEqual([2, { wang: 8, li: 1 }]);
+});
+
+scene("savepoints that the function's own error cuts short leave no rejection unhandled", async (stage) => {
+  const db = await bank(stage);
+  const pay = (tx: Transaction) => {
+    for (const row of ["wang", "li"]) void tx.savepoint(async () => write(tx, { [row]: await balance(tx, row) }));
+    throw mistake;
+  };
+  forbidUnhandled();
+
+  await expect(db.transaction(pay)).rejects.toBe(mistake);
+  await stage.rest();
+  expect(await balances(db)).toEqual(before);
 });

@@ -5,6 +5,7 @@ import { seededRandom } from "../../src/testing/seeded-random.js";
 
 export const seeds = process.env.SEED ? [Number(process.env.SEED)] : [1, 2];
 const lockTtlMs = 100;
+const maxExtraLives = 500;
 
 export async function openForTest(store = memoryStore()) {
   const db = await open(store);
@@ -37,6 +38,7 @@ export async function faultySite(seed: number) {
   ) {
     let steps = 0;
     for (let life = 0; life < lives || steps < 2 * lives || !isEnough(); life++) {
+      expect(life - lives, "further clients that crashed before enough was done").toBeLessThan(maxExtraLives);
       const faulty = faultyStore(store, { seed: below(1e9), faultRate: 0.08, maxDelayMs: 5, reorder: below(2) === 0 });
       const db = await open(faulty, { lockTtlMs });
       faulty.crashAt(5 + below(50), (["before", "midway", "after"] as const)[below(3)]);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import type { Table, Transaction } from "../../../src/index.js";
 import { codeOf, type Island } from "./island.js";
 
-/** Of a burst on one cell, one is cancelled at each moment of its rerun in turn. The cell counts those that succeeded. */
+/** Of a burst on one cell, one is cancelled at each of seven moments after its rerun in turn. The cell counts those that succeeded. */
 export async function cancelInBurst(island: Island): Promise<void> {
   const { library, random } = island.world;
   const table: Table = library.table("t");

@@ -138,8 +138,9 @@ export class Island {
     assert.deepEqual(this.lockedCells(), []);
     // A worker that closes waits only a third of its lock TTL for its record to go, and slow trips may take longer.
     const { latencyMs, roughness } = this.world.settings;
-    const isSlow = latencyMs > 1.5 && roughness > 0;
-    for (const row of [clientsRow, reservationKey.row, ...(isSlow ? [] : [workersRow])])
+    const isHasty = [...this.opened.keys()].some(({ client }) => client.lockTtlMs < 1000);
+    const mayStay = isHasty && latencyMs > 1.5 && roughness > 0;
+    for (const row of [clientsRow, reservationKey.row, ...(mayStay ? [] : [workersRow])])
       assert.equal(this.records(row).length, 0, `${row} stayed`);
     assert(this.records(catalogueRow).length <= 1, "an old catalogue stayed");
     await this.world.time.sleep(500);

@@ -1,4 +1,4 @@
-// One client is held at a call of a long job for longer than its lease, while the others move the store on.
+// One client is held at a call, or stands still, while the others move the store on.
 import assert from "node:assert/strict";
 import { space } from "../../../src/encoding/cell.js";
 import { controlKey } from "../../../src/encoding/keys.js";
@@ -9,7 +9,7 @@ import { collect } from "../tables.js";
 import { codeOf, type Island } from "./island.js";
 import type { Wire } from "./wire.js";
 
-/** Of the calls that count, the one after `skip` waits for `meanwhile`. Gives what ends the ambush, and gives that work. */
+/** Of the calls that count, the one after `skip` waits for `meanwhile`. Gives what ends the ambush, and gives that work if it fired. */
 function ambush(
   island: Island,
   wire: Wire,
@@ -32,7 +32,13 @@ function ambush(
   };
 }
 
-/** A table is emptied and buried at each of an export's first calls in turn. The backup holds one state of it. */
+async function okOrConflict(work: () => unknown): Promise<string> {
+  const code = await codeOf(work);
+  assert.match(code, /^(ok|CONFLICT)$/);
+  return code;
+}
+
+/** A table is emptied and buried at each of an export's first six calls in turn. The backup holds one state of it. */
 export async function emptyUnderExport(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const [table, marks]: Table[] = [library.table("t"), library.table(random.pick(["s", "u"]))];
@@ -59,7 +65,7 @@ export async function emptyUnderExport(island: Island): Promise<void> {
       assert.equal(backup.includes('"row":"row"'), backup.includes('"value":true'), backup);
     });
     assert.match(code, /^(ok|SNAPSHOT_TOO_OLD)$/);
-    await end();
+    await (end() ?? assert.fail(`the export made no call number ${skip + 1}`));
   }
 }
 
@@ -92,6 +98,7 @@ export async function holdUpCollector(island: Island): Promise<void> {
     });
     await time.sleep(1000);
     const held = end();
+    assert(held || skip > 0, "the client made no call");
     if (held) {
       await held;
       await time.sleep(retentionMs / 2);
@@ -104,7 +111,8 @@ export async function holdUpCollector(island: Island): Promise<void> {
 
 /**
  * The lock of an async commit lands after an index was built, and its reply is slow. The index is read and dropped
- * at each of the recovery's looks at the control record. Index and table agree, and the owner hears what became of its commit.
+ * at each of four of the recovery's looks at the control record, and after it. Index and table agree, and the owner hears
+ * what became of its commit.
  */
 export async function dropUnderRecovery(island: Island): Promise<void> {
   const { library, random, time } = island.world;
@@ -122,10 +130,12 @@ export async function dropUnderRecovery(island: Island): Promise<void> {
     let rowsAtDrop: Promise<unknown> = Promise.resolve();
     const readAndDrop = async () => {
       const snapshot = await db.snapshot();
-      const found = await codeOf(async () => assert.deepEqual((await snapshot.list(table, { index: "by" })).rows, []));
+      const found = await okOrConflict(async () =>
+        assert.deepEqual((await snapshot.list(table, { index: "by" })).rows, []),
+      );
       await db.dropIndex(plain, "by");
       rowsAtDrop = time.sleep(300).then(async () => {
-        if (found === "ok") await codeOf(async () => assert.deepEqual((await snapshot.list(plain)).rows, []));
+        if (found === "ok") await okOrConflict(async () => assert.deepEqual((await snapshot.list(plain)).rows, []));
         await snapshot.close();
       });
     };
@@ -138,15 +148,14 @@ export async function dropUnderRecovery(island: Island): Promise<void> {
         const answers = ownerWire.apply(batch);
         if (isFrail) await time.sleep(500);
         const end = ambush(island, wire, skip, readAndDrop, isLook);
-        await codeOf(() => recoverer.get(plain, "a", "n"));
+        await okOrConflict(() => recoverer.get(plain, "a", "n"));
         await (end() ?? readAndDrop());
         await rowsAtDrop;
         return answers;
       };
       return interlude().catch(island.fail);
     };
-    const code = await codeOf(() => tx.commit());
-    assert.match(code, /^(ok|CONFLICT)$/);
+    const code = await okOrConflict(() => tx.commit());
     assert.equal(await db.get(plain, "a", "n"), code === "ok" ? 1 : undefined, `after ${code}`);
   }
 }
@@ -179,7 +188,7 @@ export async function loseFlushedLocks(island: Island): Promise<void> {
     await rival.transaction((other) => other.delete(table, primary, ""));
     await time.sleep(600);
     if (random.chance(0.6)) wire.apply(sent.filter(({ kind }) => kind === "swap"));
-    assert.match(await codeOf(async () => assert.equal(await read(tx, row), "own")), /^(ok|CONFLICT)$/);
+    await okOrConflict(async () => assert.equal(await read(tx, row), "own"));
     await tx.rollback();
   }
   island.excuse();
@@ -207,7 +216,7 @@ async function withObserver(island: Island) {
   return { table, counting, db, process, bury };
 }
 
-/** The notification of a processed delete comes again. At each of a worker's reads in turn, the rest is cleared away. */
+/** The notification of a processed delete comes again. At a worker's first read, and then its second, the rest is cleared away. */
 export async function notifyAgain(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const { table, counting, db, process, bury } = await withObserver(island);
@@ -233,13 +242,13 @@ export async function notifyAgain(island: Island): Promise<void> {
     const end = ambush(island, wire, skip, clearAway, (call) => call.kind === "get" && call.row[0] === space.heads);
     await slow.startWorker([counting]);
     await db.settled();
-    await end();
+    await (end() ?? assert(skip > 0, "the worker read no head"));
     await slow.close();
     assert.equal(await committedRuns(), runs, "a delete was processed twice");
   }
 }
 
-/** At each of an export's calls in turn, a processed delete is collected and its cell written again. No run is owed for it. */
+/** At each of an export's first three look-ups in turn, a processed delete is collected and its cell written again. No run is owed for it. */
 export async function collectUnderExport(island: Island): Promise<void> {
   const { library, random } = island.world;
   const { table, db, process } = await withObserver(island);
@@ -258,6 +267,6 @@ export async function collectUnderExport(island: Island): Promise<void> {
     };
     const end = ambush(island, wire, skip, moveOn, isLookup);
     assert.doesNotMatch((await collect(backup)).join(""), /"kind":"ack"/);
-    await end();
+    await (end() ?? assert(skip > 0, "the export looked nothing up"));
   }
 }
