@@ -1,19 +1,20 @@
+import { Bag } from "../base/bag.js";
 import { PercolatorError } from "../base/errors.js";
 
 /** One listener for each signal, since Node warns of a leak when many transactions share a signal. */
-const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+const watchers = new WeakMap<AbortSignal, Bag<() => void>>();
 
 /** Calls back when the signal aborts, and returns a way to stop watching. */
 export function onAbort(signal: AbortSignal, callback: () => void): () => void {
-  const callbacks = watchers.get(signal) ?? new Set();
+  const callbacks = watchers.get(signal) ?? new Bag();
   if (!watchers.has(signal)) {
     watchers.set(signal, callbacks);
     signal.addEventListener("abort", () => {
-      for (const each of callbacks) each();
+      for (const each of callbacks.members()) each();
     });
   }
-  callbacks.add(callback);
-  return () => callbacks.delete(callback);
+  const slot = callbacks.add(callback);
+  return () => callbacks.remove(callback, slot);
 }
 
 export function aborted(signal: AbortSignal): PercolatorError {
