@@ -132,14 +132,14 @@ export async function swapHead(
   return undefined;
 }
 
-/** Readers who have shared a call come one after another, and so decode its record once. */
+/** Readers who have shared a call come one after another, and so decode its record once. An adapter may reuse that object. */
 let lastRecord: StoredRecord | undefined;
 let lastHead: StoredHead | undefined;
 
 /** Only for a reader with no timestamp, which a counter that went back cannot mislead. Others accept the head. */
 export function storedHead(cell: Cell, record: StoredRecord | undefined): StoredHead {
   if (!record) return new StoredHead(cell, emptyHead, undefined);
-  if (record === lastRecord && lastHead?.cell.is(cell)) return lastHead;
+  if (record === lastRecord && lastHead?.revision === record.revision && lastHead.cell.is(cell)) return lastHead;
   lastHead = new StoredHead(cell, decodeHead(record.value, cell), record.revision);
   lastRecord = record;
   return lastHead;

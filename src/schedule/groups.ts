@@ -18,7 +18,8 @@ interface Gathering {
 
 /** The last group at a cell. Until then, its callers may come back. */
 interface Heat {
-  readonly members: number;
+  /** None, once they have been waited for in vain. */
+  members: number;
   readonly untilMs: number;
 }
 
@@ -112,12 +113,16 @@ class Groups {
   private awaitCompany(gathering: Gathering): Promise<void> | undefined {
     const { runtime } = this.client;
     const wanted = gathering.seats[0]?.runs.cells[0];
-    const { members = 0, untilMs = 0 } = (wanted && this.hot.get(wanted.id)) ?? {};
-    const isOutnumbered = (): boolean => limits.outnumbered * gathering.seats.length < members;
-    const waitMs = Math.min(untilMs - runtime.elapsedMs(), limits.groupMs);
+    const heat = wanted && this.hot.get(wanted.id);
+    if (!heat) return undefined;
+    const isOutnumbered = (): boolean => limits.outnumbered * gathering.seats.length < heat.members;
+    const waitMs = Math.min(heat.untilMs - runtime.elapsedMs(), limits.groupMs);
     if (waitMs <= 0 || !isOutnumbered()) return undefined;
     return new Promise((resolve) => {
-      const cancel = runtime.timer(waitMs, "foreground", resolve);
+      const cancel = runtime.timer(waitMs, "foreground", () => {
+        heat.members = 0;
+        resolve();
+      });
       gathering.onJoin = () => {
         if (isOutnumbered()) return;
         cancel();

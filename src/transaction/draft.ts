@@ -189,7 +189,7 @@ export abstract class Draft {
    */
   async close(): Promise<void> {
     const { session } = this;
-    if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
+    this.checkNoSavepointRuns();
     this.stage = "returned";
     this.returned();
     await session.client.batcher.afterPromises();
@@ -201,6 +201,7 @@ export abstract class Draft {
     }
     this.stage = "closed";
     session.check();
+    this.checkNoSavepointRuns();
     this.savepoints?.checkNothingLeaked();
   }
 
@@ -249,6 +250,10 @@ export abstract class Draft {
     const origin = this.savepoints?.current;
     this.savepoints?.noteWrite(origin);
     return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes, origin, expiry);
+  }
+
+  private checkNoSavepointRuns(): void {
+    if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
   }
 
   private checkAwaited(what: () => string): void {

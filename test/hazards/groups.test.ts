@@ -220,6 +220,23 @@ for (const lateMs of [9.25, 10.25, 11.25]) {
   });
 }
 
+atomicScene("one who goes on alone after a slow group waits for company only once", async (stage) => {
+  await bank(stage);
+  const { db, wire } = await stage.actor({ roundTripMs: 0.2 });
+  const bystander = await db.begin();
+  wire.bytesPerMs = 2;
+  await Promise.all(Array.from({ length: 8 }, () => db.transaction(deposit)));
+  wire.bytesPerMs = Infinity;
+
+  const tookMs = await stage.msTaken(async () => {
+    for (let deposits = 0; deposits < 10; deposits++) await db.transaction(deposit);
+  });
+
+  expect(tookMs).toBeLessThan(40);
+  expect(await balanceNow(db, "wang")).toBe(118);
+  await bystander.rollback();
+});
+
 everyScene("transactions that read one cell at once share one call, and each gets its own copy", async (stage) => {
   const { db, wire } = await stage.actor();
   await db.transaction((tx) => tx.setRow(things, "rates", { euro: Uint8Array.of(1), yen: Uint8Array.of(2) }));

@@ -125,6 +125,27 @@ scene("half of a savepoint is never committed", async (stage) => {
   expect(await balances(db)).toEqual(before);
 });
 
+scene(
+  "a savepoint that begins after the function has returned, and outlasts its calls, fails the commit",
+  async (stage) => {
+    const db = await bank(stage);
+    const credit = async (tx: Transaction) => {
+      const amount = Number(await balance(tx, "li")) + 30;
+      void tx.savepoint(() => stage.sleep(20).then(() => write(tx, { li: amount })));
+    };
+    forbidUnhandled();
+
+    const committing = db.transaction((tx) => {
+      write(tx, { wang: 70 });
+      void credit(tx);
+    });
+
+    await expect(committing).rejects.toThrow("savepoint is still running");
+    await stage.rest();
+    expect(await balances(db)).toEqual(before);
+  },
+);
+
 const add = async (tx: Transaction, amount: number) =>
   write(tx, { wang: ((await balance(tx, "wang")) as number) + amount });
 

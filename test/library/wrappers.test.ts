@@ -1,6 +1,6 @@
 import { memoryStore, type Operation, open, type Store } from "percolator-kv";
 import { expect, test } from "vitest";
-import { balances, setBalances } from "../suite/site.js";
+import { accounts, balances, setBalances } from "../suite/site.js";
 
 const released = ["get", "put", "swap", "remove", "scan", "scanRow", "increment"];
 const flipped = (bytes: Uint8Array) => bytes.map((byte) => ~byte);
@@ -48,4 +48,21 @@ test("a wrapper that passes everything on commits in one phase, also on a link t
   await using db = await open({ ...inner, run });
   await setBalances(db, { wang: 1, li: 2 });
   expect(db.stats().onePhaseCommits).toBe(1);
+});
+
+test("an adapter may answer every read of a record with one object, whose fields it changes", async () => {
+  const inner = memoryStore();
+  const kept = {};
+  const run: Store["run"] = async (namespace, operations) =>
+    (await inner.run(namespace, operations)).map((answer, at) => {
+      const { kind, row, column } = operations[at];
+      if (kind !== "get" || !answer) return answer;
+      kept[row + column] = Object.assign(kept[row + column] ?? {}, answer);
+      return kept[row + column];
+    });
+  await using db = await open({ ...inner, run }, { timeoutMs: 2000 });
+  for (const wang of [100, 70, 40]) {
+    await setBalances(db, { wang });
+    expect(await db.get(accounts, "wang", "balance")).toBe(wang);
+  }
 });

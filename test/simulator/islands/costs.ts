@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Table, Transaction } from "../../../src/index.js";
-import { type Island, rowNames } from "./island.js";
+import { add, type Island, rowNames } from "./island.js";
 
 /** Each mode commits as docs/api.md says it does, in the round trips that it gives. */
 export async function countRoundTrips(island: Island): Promise<void> {
@@ -67,4 +67,28 @@ export async function spareService(island: Island): Promise<void> {
   await db.settled({ timeoutMs: 1500 });
   const [first, second, third] = calledMs;
   assert(second - first >= 1000 && third - second >= 20, `the service was called at ${calledMs}`);
+}
+
+/** A crowd on one cell is held up, and then gone. One who goes on alone does not keep waiting for it. */
+export async function outliveCrowd(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  wire.delayMs = 0.1;
+  const db = await island.openPlainly({}, wire);
+  const bystander = await db.begin();
+  const crowd = random.integer(4, 16);
+  let runs = 0;
+  const count = () =>
+    db.transaction((tx) => {
+      if (++runs === crowd + 1) wire.holdOnce(({ kind }) => kind === "swap" || kind === "atomic", 500);
+      return add(tx, table, "a");
+    });
+  await Promise.all(rowNames(crowd).map(count));
+  const tookMs = await island.took(async () => {
+    for (let left = 10; left > 0; left--) await count();
+  });
+  assert(tookMs < 100, `ten commits in a row took ${tookMs} ms`);
+  assert.equal(await db.get(table, "a", ""), crowd + 10);
+  await bystander.rollback();
 }

@@ -4,10 +4,11 @@ import { decodeControl } from "../../../src/encoding/control-record.js";
 import { catalogueRow, controlKey } from "../../../src/encoding/keys.js";
 import { encodeJson } from "../../../src/encoding/record.js";
 import type { Database, Table } from "../../../src/index.js";
-import type { Key, Operation } from "../../../src/store/contract.js";
+import type { Key, Operation, StoredRecord } from "../../../src/store/contract.js";
+import { keyId } from "../../../src/store/key-range.js";
 import { isRead, needsRoom } from "../../../src/store/room.js";
 import { collect } from "../tables.js";
-import { codeOf, type Island, rowNames } from "./island.js";
+import { add, codeOf, type Island, rowNames } from "./island.js";
 
 /** A full store refuses new values, and nothing else: one can read, delete and collect one's way out. */
 export async function fillStore(island: Island): Promise<void> {
@@ -207,4 +208,26 @@ export async function raiseFormat(island: Island): Promise<void> {
   }
   island.remove(island.records(catalogueRow));
   assert.equal(await codeOf(() => island.openPlainly()), "CORRUPT");
+}
+
+/** An adapter keeps one object for each record, and changes its fields. */
+export async function reuseRecords(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const kept = new Map<string, StoredRecord>();
+  wire.intercept = (batch) =>
+    wire.apply(batch).map((answer, at) => {
+      const call = batch[at];
+      if (call.kind !== "get" || !answer) return answer;
+      kept.set(keyId(call), Object.assign(kept.get(keyId(call)) ?? {}, answer as StoredRecord));
+      return kept.get(keyId(call));
+    });
+  const db = await island.openPlainly({ timeoutMs: 1000 }, wire);
+  for (let total = 0, rounds = 4; rounds > 0; rounds--) {
+    const callers = rowNames(random.integer(1, 3));
+    await Promise.all(callers.map(() => db.transaction((tx) => add(tx, table, "a"))));
+    total += callers.length;
+    assert.equal(await db.get(table, "a", ""), total);
+  }
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { type Cell, cellOfKey, headRow, space } from "../../../src/encoding/cell.js";
 import { decodeHead } from "../../../src/encoding/head-record.js";
 import { catalogueRow, clientsRow, reservationKey, workersRow } from "../../../src/encoding/keys.js";
-import type { Database, OpenOptions } from "../../../src/index.js";
+import type { Database, OpenOptions, Table, Transaction } from "../../../src/index.js";
 import type { Key, Operation, Page, Store, StoredRecord, StoreTraits } from "../../../src/store/contract.js";
 import { Link } from "../link.js";
 import { SimulatedStore } from "../store.js";
@@ -183,4 +183,9 @@ export async function codeOf(work: () => unknown): Promise<string> {
 /** "r0", "r1" and so on. */
 export function rowNames(count: number): string[] {
   return Array.from({ length: count }, (_, at) => `r${at}`);
+}
+
+/** Counts up in the row's one cell. */
+export async function add(tx: Transaction, table: Table, row: string, read: "get" | "getForUpdate" = "get") {
+  tx.set(table, row, "", Number((await tx[read](table, row, "")) ?? 0) + 1);
 }

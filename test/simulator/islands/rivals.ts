@@ -7,11 +7,7 @@ import { encodeJson } from "../../../src/encoding/record.js";
 import type { Database, Table, Transaction } from "../../../src/index.js";
 import { withOnePhase } from "../scenario.js";
 import { collect } from "../tables.js";
-import { codeOf, type Island, rowNames } from "./island.js";
-
-async function add(tx: Transaction, table: Table, row: string, read: "get" | "getForUpdate" = "get"): Promise<void> {
-  tx.set(table, row, "", Number((await tx[read](table, row, "")) ?? 0) + 1);
-}
+import { add, codeOf, type Island, rowNames } from "./island.js";
 
 /**
  * A distant client wants what a near one keeps changing. It gets through, nobody else is held up for long, and if it

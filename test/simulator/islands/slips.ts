@@ -64,6 +64,13 @@ export async function forgetAwait(island: Island): Promise<void> {
       void codeOf(() => stray(tx));
     });
   }
+  await expect("INVALID_ARGUMENT", (tx) => {
+    tx.set(table, "c", "n", 0);
+    void codeOf(async () => {
+      for (let count = random.integer(0, 2); count > 0; count--) await random.pick(reads)(tx, table);
+      await tx.savepoint(() => island.world.time.sleep(200).then(() => random.pick(writes)(tx, table)));
+    });
+  });
   const refused: Use = (tx) =>
     random.chance(0.3)
       ? tx.get(table, undefined as never, "n")

@@ -18,7 +18,7 @@ export const expiryBugs: PlantedBug[] = [
   bug("expiry: a scan ignores deadlines", expiry, ["read/view.ts", "this.horizon.check(present)", "undefined"]),
   bug("expiry: a snapshot keeps the timestamp from before its sweep", expiry, [
     "read/view.ts",
-    "this.moment = new Moment(session, moment.kind);",
+    "this.moment = this.newMoment(moment.kind);",
     "",
   ]),
   bug("expiry: a snapshot does not wait for a locked overdue cell", expiry, [

@@ -4,8 +4,8 @@ import { bug, type PlantedBug } from "./bug.js";
 export const fullBugs: PlantedBug[] = [
   bug("a refusal is taken to cover an earlier try that went unanswered", "test/hazards/full.test.ts", [
     "io/refusals.ts",
-    "if (error instanceof WriteRefused) this.add(id, -1);",
-    "if (error instanceof WriteRefused) this.unrefused.delete(id);",
+    "this.unrefused.splice(this.unrefused.indexOf(swap), 1);",
+    "this.unrefused = this.unrefused.filter(({ row, column }) => row !== swap.row || column !== swap.column);",
   ]),
   bug("a commit forgets the delete of a wide row", "test/library/wide-rows.test.ts", [
     "transaction/attempt.ts",
@@ -22,4 +22,9 @@ export const fullBugs: PlantedBug[] = [
     "this.savepoints?.checkNothingLeaked();",
     "",
   ]),
+  bug(
+    "a savepoint that begins after its function has returned is left out of the commit",
+    "test/library/savepoints.test.ts",
+    ["transaction/draft.ts", "session.check();\n    this.checkNoSavepointRuns();", "session.check();"],
+  ),
 ];

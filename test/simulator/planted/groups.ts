@@ -147,4 +147,19 @@ export const groupBugs: PlantedBug[] = [
     "this.leaveTurn();\n    this.cells = [",
     "this.leaveTurn();\n    if (cells.size > this.cells.length) this.cells = [",
   ]),
+  bug("one who is left alone at a hot cell waits for company before every commit", "test/hazards/groups.test.ts", [
+    "schedule/groups.ts",
+    "heat.members = 0;",
+    "",
+  ]),
+  bug("a record that its adapter has changed in place is not decoded again", "test/library/wrappers.test.ts", [
+    "io/heads.ts",
+    "lastHead?.revision === record.revision && lastHead.cell.is(cell)",
+    "lastHead?.cell.is(cell)",
+  ]),
+  bug("reads of two columns of one row share a call", "test/hazards/groups.test.ts", [
+    "io/batch.ts",
+    "!first || first.column === column",
+    "true",
+  ]),
 ];

@@ -401,8 +401,8 @@ export const sampledBugs: PlantedBug[] = [
   ]),
   bug("only the first of those who share a call is answered", "test/hazards/members.test.ts", [
     "io/batch.ts",
-    "    }\n    audience.listeners.push(listener);",
-    "      audience.listeners.push(listener);\n    }",
+    "if (call) call.join(listener);",
+    "if (call) return;",
   ]),
   bug("the lease of a dead client whose clock ran ahead is never redated", "test/hazards/lease.test.ts", [
     "io/presence.ts",
@@ -1158,8 +1158,8 @@ export const sampledBugs: PlantedBug[] = [
   ),
   bug("the first to share a call fails with a type error", "test/hazards/core.test.ts", [
     "io/batch.ts",
-    "if (!audience) {",
-    "if (audience) {",
+    "if (call) call.join(listener);",
+    "if (!call) call.join(listener);",
   ]),
   bug(
     "an indexed write does not wait for the search for an old row's keys, and fails",
