@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { profileParts } from "../profile.js";
@@ -19,6 +20,8 @@ export function writeDocs(run: Run, docsFolder: string): void {
     path,
     page.replace(figuresPattern, () => figures(run)),
   );
+  // The linter wants the tables aligned.
+  execFileSync("npx", ["--no", "biome", "format", "--write", path], { cwd: docsFolder });
 }
 
 function figures({ command, machine, versions, seconds, rounds, results, costs }: Run): string {
