@@ -5,7 +5,7 @@ const slow = [
   "test/examples/commands.test.ts",
   "test/package/tutorial.test.ts",
   "test/simulator/{calls,planted-bugs}.test.ts",
-  "test/stores/{bigtable,dynamodb,mongodb}.test.ts",
+  "test/stores/{bigtable,dynamodb,frozen-client,mongodb}.test.ts",
   "test/ui/browser.test.ts",
 ];
 

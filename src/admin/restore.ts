@@ -5,6 +5,7 @@ import type { Expiry } from "../commit/work.js";
 import { ackCell, encodeAck, noCommitTs, ownCommitTs } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
 import { isRegistered, type Registration, type Removal } from "../encoding/control-record.js";
+import { computedEntryTable } from "../encoding/index-cells.js";
 import { encodeValue } from "../encoding/value.js";
 import { type Definition, register as registerIndex } from "../entries/registry.js";
 import { ensureIndexes } from "../indexes/build.js";
@@ -165,7 +166,7 @@ class Loader {
   /** Its entries are among the cells. It is registered so that plain writes heed it from the start. */
   private async addComputedIndex(definition: Definition): Promise<void> {
     const { session, oldestTs: madeBy } = this.attempt;
-    const entries = checkName("table", `${definition.table}.${definition.name}`);
+    const entries = checkName("table", computedEntryTable(definition));
     if (this.cleared.has(definition.table)) this.cleared.add(entries);
     this.hasIndexes = true;
     await registerIndex(session, { ...definition, madeBy }, "computed");

@@ -46,10 +46,24 @@ export function sleep(runtime: Runtime, delayMs: number): Promise<void> {
   return new Promise((resolve) => runtime.timer(delayMs, "foreground", resolve));
 }
 
+/** A limit runs in this many parts, so that a process which is frozen or blocked, however long, loses only one of them. */
+export const limitParts = 4;
+
+/** A timer for giving up on others. A plain one would fire after a freeze before the replies that are waiting were read. */
+export function limitTimer(runtime: Runtime, ...[limitMs, kind, onLate]: Parameters<Runtime["timer"]>): () => void {
+  let partsLeft = limitParts;
+  const next = (): void => {
+    cancel = runtime.timer(limitMs / limitParts, kind, --partsLeft > 0 ? next : onLate);
+  };
+  let cancel: () => void;
+  next();
+  return () => cancel();
+}
+
 /** Waits until `work` has ended either way, or `limitMs` has passed. */
 export function atMost(runtime: Runtime, limitMs: number, work: Promise<unknown>): Promise<void> {
   return new Promise((resolve) => {
-    const cancel = runtime.timer(limitMs, "foreground", resolve);
+    const cancel = limitTimer(runtime, limitMs, "foreground", resolve);
     const done = (): void => {
       cancel();
       resolve();

@@ -29,8 +29,12 @@ export function indexOfTable(table: string): string | undefined {
   return table.startsWith(indexMark) ? table.slice(1).split(".")[0] : undefined;
 }
 
-export function entryTable({ id, table, name, state }: StoredIndex): string {
-  return state === "computed" ? `${table}.${name}` : indexMark + id;
+export function entryTable(index: StoredIndex): string {
+  return index.state === "computed" ? computedEntryTable(index) : indexMark + index.id;
+}
+
+export function computedEntryTable({ table, name }: Pick<StoredIndex, "table" | "name">): string {
+  return `${table}.${name}`;
 }
 
 /** An entry, whose value is the row. All claims to a unique key write the same cell, and so conflict. */

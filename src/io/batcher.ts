@@ -1,7 +1,7 @@
 import { Bag } from "../base/bag.js";
 import { isError, messageOf, PercolatorError, WriteRefused } from "../base/errors.js";
 import { Deferred, type Listener, tell } from "../base/listener.js";
-import type { Runtime } from "../base/runtime.js";
+import { limitTimer, type Runtime } from "../base/runtime.js";
 import { corrupt } from "../encoding/record.js";
 import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "../store/contract.js";
 import { Batch, type Call, stampPhase } from "./batch.js";
@@ -158,7 +158,7 @@ export class Batcher {
     this.operations += operations.length;
     batch.slot = this.inFlight.add(batch);
     this.callsInFlight += batch.calls.length;
-    batch.cancelTimer = this.runtime.timer(requestTimeoutMs, "foreground", () =>
+    batch.cancelTimer = limitTimer(this.runtime, requestTimeoutMs, "foreground", () =>
       this.fail(batch, unanswered(requestTimeoutMs)),
     );
     try {

@@ -1,6 +1,6 @@
 import type { PercolatorError } from "../base/errors.js";
 import { Deferred, forward, type Listener } from "../base/listener.js";
-import type { Runtime } from "../base/runtime.js";
+import { limitTimer, type Runtime } from "../base/runtime.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Answers, Key, Operation, Page, Revision, Scan, ScanRow } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
@@ -209,7 +209,8 @@ export class Session {
   private guarding<T>(listener: Listener<T>, limit: Limit | undefined): Guard<T> {
     this.guards ??= new Set();
     const guard = new Guard(this.guards, listener);
-    if (limit) guard.cancelTimer = this.runtime.timer(limit.limitMs, this.timers, () => guard.reject(limit.late()));
+    if (limit)
+      guard.cancelTimer = limitTimer(this.runtime, limit.limitMs, this.timers, () => guard.reject(limit.late()));
     return guard;
   }
 }

@@ -10,6 +10,7 @@ import { isAlike, matching, named, readyId } from "../entries/registry.js";
 import { keysOf } from "../entries/row-keys.js";
 import { includes } from "../entries/upkeep.js";
 import { readControl } from "../io/control.js";
+import { Wait } from "../io/wait.js";
 import type { Scan, ScanRow } from "../store/contract.js";
 import type { IndexEntry, OwnEntries, OwnStretch } from "./own-entries.js";
 import { type Hit, type Listed, PageReads } from "./page-reads.js";
@@ -38,6 +39,7 @@ export async function listIndex(
   table: Table<object>,
   options: AnyListOptions,
   looksAhead: boolean,
+  wait = new Wait(source.session),
 ): Promise<Listed & { query: Query }> {
   const { session } = source;
   const earlierSteps = source.afterSteps?.();
@@ -49,7 +51,10 @@ export async function listIndex(
   // A scan is followed by a look at the control record, so this is no older than the snapshot.
   const { control } = session.client;
   const isDropped = !includes((control.isWhole ? control.latest : await readCatalogue(source)).indexes, index);
-  if (isDropped) return listIndex(source, table, options, looksAhead);
+  if (isDropped) {
+    wait.lostRace(() => `the ${describeIndex(index)}, which others keep dropping`);
+    return listIndex(source, table, options, looksAhead, wait);
+  }
   const isWhole = view.pages.every(({ ts }) => isWholeAt(index, ts));
   source.indexesRead?.add(isWhole ? index : { ...index, id: undefined });
   if (isWhole) return { ...listed, query };

@@ -600,3 +600,21 @@ everyScene("a row that is deleted just before a read of an index does not count 
 
   expect(page).toEqual(await db.list(byCity, { index: "byCity", limit: 1 }));
 });
+
+everyScene("a page of an index that others keep dropping and building ends in TIMEOUT", async (stage) => {
+  const [db, reader] = [await stage.client(), await stage.actor({ timeoutMs: 100 })];
+  await db.ensureIndexes(byCity);
+  const outcome = rowsIn(reader.db, "byCity").catch((error) => error);
+  let ended: unknown;
+  for (let round = 0; round < 30 && !ended; round++) {
+    const scan = reader.wire.intercept(doing("scan", "heads"));
+    ended = await Promise.race([scan.arrived, outcome]);
+    if (ended) break;
+    await db.dropIndex(plain, "byCity");
+    await db.ensureIndexes(byCity);
+    await scan.release();
+  }
+  reader.wire.disarm();
+
+  expect(ended).toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("keep dropping") });
+});

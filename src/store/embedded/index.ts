@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { inspect } from "node:util";
 import { ignore, invalid, PercolatorError, WriteRefused } from "../../base/errors.js";
-import { atMost, systemRuntime } from "../../base/runtime.js";
+import { atMost, limitTimer, systemRuntime } from "../../base/runtime.js";
 import type { Answer, Operation, Store } from "../contract.js";
 import { isRead } from "../room.js";
 import { type Environment, type Share, shareEnvironment } from "./environment.js";
@@ -71,7 +71,7 @@ export function embeddedStore(folder: string): Store {
 
 function unlessStalled<T>(work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const cancel = systemRuntime.timer(stallMs, "foreground", () => reject(stalled));
+    const cancel = limitTimer(systemRuntime, stallMs, "foreground", () => reject(stalled));
     work.then(resolve, reject).finally(cancel);
   });
 }

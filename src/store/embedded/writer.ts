@@ -1,6 +1,6 @@
 import { Worker } from "node:worker_threads";
 import { ignore } from "../../base/errors.js";
-import { performance } from "../../base/unfaked.js";
+import { limitTimer, systemRuntime } from "../../base/runtime.js";
 import {
   type Failure,
   type PackedWrites,
@@ -32,7 +32,8 @@ export class Writer {
   private readonly state = new Int32Array(new SharedArrayBuffer(8));
   private readonly waiting: ((reply: Reply) => void)[] = [];
   private lastReply: Promise<unknown> = Promise.resolve();
-  private progressMs = 0;
+  private isStalled = false;
+  private cancelStall: () => void = ignore;
   private ended: Failure | undefined;
 
   constructor(settings: Omit<ThreadSettings, "state">) {
@@ -50,7 +51,7 @@ export class Writer {
   write(writes: PackedWrites): Promise<Float64Array> {
     if (this.ended) return Promise.reject(this.ended);
     // Retries must not pile up behind a write that does not end.
-    if (this.waiting.length > 0 && performance.now() - this.progressMs > stallMs) return Promise.reject(stalled);
+    if (this.isStalled) return Promise.reject(stalled);
     this.worker.postMessage(writes, [writes.numbers.buffer, writes.bytes.buffer]);
     return this.nextReply();
   }
@@ -65,7 +66,7 @@ export class Writer {
 
   private nextReply(): Promise<Float64Array> {
     if (this.waiting.length === 0) {
-      this.progressMs = performance.now();
+      this.watchForStall();
       this.worker.ref();
     }
     const result = new Promise<Float64Array>((resolve, reject) => {
@@ -76,9 +77,15 @@ export class Writer {
   }
 
   private deliver(reply: Reply): void {
-    this.progressMs = performance.now();
+    this.isStalled = false;
+    this.cancelStall();
     this.waiting.shift()?.(reply);
-    if (this.waiting.length === 0) this.worker.unref();
+    if (this.waiting.length > 0) this.watchForStall();
+    else this.worker.unref();
+  }
+
+  private watchForStall(): void {
+    this.cancelStall = limitTimer(systemRuntime, stallMs, "background", () => (this.isStalled = true));
   }
 
   private end(reason: Failure): void {

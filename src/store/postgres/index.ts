@@ -1,6 +1,6 @@
 import type { Pool, PoolClient } from "pg";
 import { ignore, messageOf, PercolatorError } from "../../base/errors.js";
-import { systemRuntime } from "../../base/runtime.js";
+import { limitTimer, systemRuntime } from "../../base/runtime.js";
 import type { Store } from "../contract.js";
 import { checkDriver } from "../driver.js";
 import { batchTimeoutMs } from "../remote/batch.js";
@@ -33,7 +33,7 @@ export function postgresStore(urlOrPool: string | Pool): Store {
     if (!opening) throw closed();
     const stop = new AbortController();
     running.add(stop);
-    const cancelTimer = systemRuntime.timer(timeoutMs, "foreground", () =>
+    const cancelTimer = limitTimer(systemRuntime, timeoutMs, "foreground", () =>
       stop.abort(new Error(`no answer within ${timeoutMs} ms`)),
     );
     try {

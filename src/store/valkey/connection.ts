@@ -1,5 +1,6 @@
 import { Bag } from "../../base/bag.js";
 import { ignore } from "../../base/errors.js";
+import { limitParts } from "../../base/runtime.js";
 import { clearTimeout, setTimeout } from "../../base/unfaked.js";
 
 export type Command = readonly (string | Buffer)[];
@@ -52,6 +53,8 @@ export class Connection {
   private readonly waiting = new Bag<(error: Error) => void>();
   /** Also what keeps the process alive while a reply is owed, as our sockets never do. */
   private readonly watchdog: NodeJS.Timeout;
+  /** How many parts of `silenceMs` have passed since a reply was last given, or first owed. */
+  private silentParts = 0;
 
   constructor(
     private readonly line: Line,
@@ -59,9 +62,10 @@ export class Connection {
   ) {
     this.watchdog = setTimeout(() => {
       if (this.idle) return;
+      if (++this.silentParts < limitParts) return void this.watchdog.refresh();
       onSilence();
       this.close(new Error(`no answer for ${silenceMs} ms`));
-    }, silenceMs);
+    }, silenceMs / limitParts);
     this.opened = this.watch(line.client).then((client) => {
       this.client = client;
       this.epoch = client.socketEpoch;
@@ -100,6 +104,7 @@ export class Connection {
       const slot = this.waiting.add(reject);
       const settle = (): void => {
         if (!this.waiting.remove(reject, slot)) return;
+        this.silentParts = 0;
         if (this.idle) this.watchdog.unref();
         else this.watchdog.refresh();
       };
