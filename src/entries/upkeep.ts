@@ -67,6 +67,10 @@ export class Upkeep {
   /** For a group, which takes a member's writes with their entries. */
   absorb(other: Upkeep): void {
     if (other.known) this.know(other.known);
+    this.useAllOf(other);
+  }
+
+  useAllOf(other: Upkeep): void {
     for (const index of other.used?.values() ?? []) this.use(index);
   }
 

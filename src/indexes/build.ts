@@ -1,16 +1,14 @@
 import { hasCode } from "../base/errors.js";
-import { headRow } from "../encoding/cell.js";
 import { covers, type StoredIndex } from "../encoding/index-cells.js";
 import { type Definition, isOnLoan, matching, register, stillRegistered } from "../entries/registry.js";
 import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
-import { headPages } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import type { Lock } from "../protocol/head.js";
-import { Resolver } from "../resolve/resolver.js";
 import type { Job } from "./batches.js";
 import { dropIndexes } from "./drop.js";
 import { fill } from "./fill.js";
+import { forceLocks } from "./force-locks.js";
 
 /** How far the build of one index has come. */
 export interface IndexProgress {
@@ -60,12 +58,8 @@ async function build(job: Job, index: StoredIndex, onRows: (rows: number) => voi
 /** The owner of such a lock may have checked the catalogue already, and could commit with no entries at any time. */
 async function forceOlderLocks(session: Session, index: StoredIndex): Promise<void> {
   const line = await session.timestamp();
-  const resolver = new Resolver(session, "force");
-  const isOlder = (lock: Lock | undefined): boolean => !!lock && lock.change.kind !== "lock" && lock.startTs < line;
-  for await (const heads of headPages(session, headRow(index.table, ""))) {
-    const older = heads.filter(({ cell, head }) => covers(index, cell) && isOlder(head.lock));
-    await Promise.all(older.map((found) => resolver.clear(found, found.head.lock as Lock)));
-  }
+  const isOlder = (lock: Lock): boolean => lock.change.kind !== "lock" && lock.startTs < line;
+  await forceLocks(session, index.table, (lock, cell) => covers(index, cell) && isOlder(lock));
 }
 
 async function advance(session: Session, index: StoredIndex, from: StoredIndex["state"], to: Partial<StoredIndex>) {

@@ -6,9 +6,11 @@ import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
 import { tablesWithHeads } from "../io/heads.js";
 import { requirePlace } from "../io/placed.js";
+import { isPut } from "../protocol/head.js";
 import type { Key, Scan } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { inBatch, type Job } from "./batches.js";
+import { forceLocks } from "./force-locks.js";
 
 /** Unregisters the indexes, and deletes their entries and any that an earlier drop left. Says whether there were any. */
 export async function dropIndexes(job: Job, isDoomed: (index: StoredIndex) => boolean): Promise<boolean> {
@@ -26,7 +28,10 @@ export async function dropIndexes(job: Job, isDoomed: (index: StoredIndex) => bo
   for await (const table of tablesWithHeads(session, indexMark)) {
     // Read after the table was seen, so that a new index is not taken for a dropped one.
     const { indexes } = await readControl(session);
-    if (!indexes.some(({ id }) => id === indexOfTable(table))) await emptyTable(job, table);
+    if (indexes.some(({ id }) => id === indexOfTable(table))) continue;
+    // A writer that still found the index could commit its entries above the snapshots that empty the table.
+    await forceLocks(session, table, ({ change }) => isPut(change));
+    await emptyTable(job, table);
   }
   return doomed.length > 0;
 }

@@ -109,7 +109,11 @@ async function serveInTurn(
       if (seat.hasLeft) continue;
       served.push(seat);
       if (await seat.serve(shared, attempt)) writers++;
-    } while (waiting.length > 0 && attempt.buffer.size < limits.groupCells && runtime.elapsedMs() < untilMs);
+    } while (
+      waiting.length > 0 &&
+      attempt.buffer.size + attempt.weakCount < limits.groupCells &&
+      runtime.elapsedMs() < untilMs
+    );
     return writers;
   } finally {
     stopWatching();

@@ -17,6 +17,8 @@ import { Seat } from "./seat.js";
 /** A run of one transaction's function inside a group. Its writes are its own until the group takes them. */
 class Member extends Draft {
   readonly view: Source;
+  /** Its session goes on all the same, until the group's verdict. */
+  hasThrown = false;
   private readonly cellsRead: Cell[] = [];
   /** The group checks all of these, but `scanned` leaves out what a page only read ahead to. */
   private readonly fetched: (Scan | ScanRow)[] = [];
@@ -46,6 +48,10 @@ class Member extends Draft {
         return whileMember({ ...page, narrow });
       },
     };
+  }
+
+  override get isOver(): boolean {
+    return this.hasThrown || super.isOver;
   }
 
   touches(cell: Cell): boolean {
@@ -108,6 +114,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
     if (!writesLittle(member)) member.doom(runsAlone("has grown large"));
     result = { value };
   } catch (error) {
+    member.hasThrown = true;
     result = { error };
   }
   runs.returned();
@@ -115,7 +122,8 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
     // It has left the group, for a conflict, a signal or a missing await.
     session.check();
     const isInCommit = "value" in result && member.buffer.size > 0;
-    seat.done("value" in result ? member : undefined);
+    if ("value" in result) seat.done(member);
+    else seat.threw(member);
     const verdict = await session.telemetry.time(
       "commit-point",
       isInCommit ? seat.verdict : session.guard(seat.verdict),

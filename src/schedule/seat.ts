@@ -36,11 +36,17 @@ export class Seat {
     this.onSlow = callback;
   }
 
-  /** Hands the member's writes to the group at once, so that it cannot leave in between. With no `draft`, it threw. */
-  done(draft: Draft | undefined): void {
-    if (draft) this.attempt?.absorb(draft);
-    if (draft && (draft.buffer.size > 0 || draft.weakCells.length > 0)) this.holder = this.attempt;
-    this.running.resolve((draft?.buffer.size ?? 0) > 0);
+  /** Hands the member's writes to the group at once, so that it cannot leave in between. */
+  done(draft: Draft): void {
+    this.attempt?.absorb(draft);
+    if (draft.buffer.size > 0 || draft.weakCount > 0) this.holder = this.attempt;
+    this.running.resolve(draft.buffer.size > 0);
+  }
+
+  /** Its error may rest on an index, which must then still be kept when the group commits. */
+  threw({ upkeep }: Draft): void {
+    this.attempt?.upkeep.useAllOf(upkeep);
+    this.running.resolve(false);
   }
 
   /** Others may have seen its writes, so they run again, unless the commit point has been sent. */

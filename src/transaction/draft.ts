@@ -60,6 +60,15 @@ export abstract class Draft {
     return this.weak ? [...this.weak.values()] : [];
   }
 
+  get weakCount(): number {
+    return this.weak?.size ?? 0;
+  }
+
+  /** Nothing of it will be committed, or it has ended. */
+  get isOver(): boolean {
+    return this.session.isCancelled;
+  }
+
   /** A large one copies its values, since each would otherwise keep the whole slab that it lies in alive. */
   protected get isLarge(): boolean {
     return this.buffer.flushes > 0 || this.buffer.size > this.session.tuning.keptHeads;
@@ -125,11 +134,14 @@ export abstract class Draft {
     this.buffered(changes.map(({ cell, value }) => this.nextWrite(cell, value, expiry)));
   }
 
-  /** Takes over what another has written. */
+  /** Takes over what another has written. It heeds no limit, since a refusal would leave it with only a part. */
   absorb(other: Draft): void {
     for (const { cell, value, expiry } of other.buffer.all())
       this.buffer.write(new Buffered(cell, value, ++this.writes, undefined, expiry));
-    for (const cell of other.weakCells) this.notifyWeakly(cell);
+    for (const cell of other.weakCells) {
+      this.weak ??= new Map();
+      this.weak.set(cell.id, cell);
+    }
     this.upkeep.absorb(other.upkeep);
     this.hasEntries = true;
   }

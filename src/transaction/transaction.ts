@@ -89,7 +89,7 @@ export class Transaction extends Reads {
     };
     const running: Promise<T> = run().catch((error) => {
       // A transaction that fails takes all its savepoints along, and its function awaits none after the first.
-      if (draft.conflict || (hasBegun && draft.session.isCancelled)) running.catch(ignore);
+      if (draft.conflict || (hasBegun && draft.isOver)) running.catch(ignore);
       throw error;
     });
     return running;

@@ -1,4 +1,4 @@
-import { type Database, DuplicateKeyError, table } from "percolator-kv";
+import { type Database, DuplicateKeyError, type Scan, table } from "percolator-kv";
 import { check, listIndexes } from "percolator-kv/admin";
 import { indexedColumn } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
@@ -618,3 +618,25 @@ everyScene("a page of an index that others keep dropping and building ends in TI
 
   expect(ended).toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("keep dropping") });
 });
+
+test("a writer that found the index just before its drop leaves no entry behind", () =>
+  play(false, async (stage) => {
+    const [writer, dropper] = [await stage.actor(), await stage.actor()];
+    await writer.db.ensureIndexes(byEmail);
+    const tx = await writer.db.begin();
+    tx.set(plain, "li", "email", "li@example.com");
+    const stamping = writer.wire.intercept(({ kind }) => kind === "increment");
+    const committing = codeOf(tx.commit());
+    await stamping.arrived;
+    // The first page of a table of the index, where it finds the writer's lock.
+    const paging = dropper.wire.intercept((call) => doing("scan", "heads")(call) && !(call as Scan).keysOnly);
+    const dropping = dropper.db.dropIndex(plain, "byEmail");
+    await paging.land();
+    await stamping.release();
+    expect(await committing).toBe("ok");
+    await paging.release();
+    await dropping;
+    await dropper.db.gc({ keepMs: 0 });
+
+    expect((await stage.heads()).map(({ cell }) => cell.table)).toEqual(["users"]);
+  }));

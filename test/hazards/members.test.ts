@@ -1,9 +1,10 @@
-import type { Transaction } from "percolator-kv";
+import { type Transaction, table } from "percolator-kv";
 import { expect } from "vitest";
 import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
-import { addTo, balanceNow, bank, lockBalance, write } from "./bank.js";
+import { addTo, balance, balanceNow, bank, lockBalance, write } from "./bank.js";
 import { committing, nth, reading } from "./calls.js";
 import { atomicScene, everyScene, scene } from "./stage.js";
+import { forbidUnhandled } from "./unhandled.js";
 
 atomicScene("a member that is cancelled as it hands over its writes does not report a commit", async (stage) => {
   const lost: number[] = [];
@@ -208,4 +209,65 @@ everyScene("a member that is cancelled while a later one runs leaves no write", 
   ]);
 
   expect([code, await balanceNow(db, "hot")]).toEqual(["ABORTED", 8]);
+});
+
+everyScene("members whose notifications together pass the size of a buffer all commit", async (stage) => {
+  const db = await stage.client({ tuning: { bufferBytes: 8000 } });
+  const notifying = (column: string) =>
+    db.transaction(async (tx) => {
+      await addTo(tx, "hot", 1);
+      for (const row of "abcde") tx.notify(things, row, column);
+    });
+
+  const codes = await Promise.all([..."vwxyz"].map((column) => codeOf(notifying(column))));
+
+  expect(db.stats().groupCommits).toBeGreaterThan(0);
+  expect([new Set(codes), await balanceNow(db, "hot")]).toEqual([new Set(["ok"]), 5]);
+});
+
+everyScene("the savepoints that a member's failure cuts short do not reject unhandled", async (stage) => {
+  forbidUnhandled();
+  const db = await stage.client();
+  await setBalances(db, { stock: 4 });
+  const take = (tx: Transaction) =>
+    tx.savepoint(async () => {
+      if ((await balance(tx, "stock")) === 0) throw new Error("sold out");
+      await addTo(tx, "stock", -1);
+    });
+  const buyTwo = async (tx: Transaction) => {
+    for (const taking of [take(tx), take(tx)]) await taking;
+    return "bought";
+  };
+
+  const ends = await Promise.all([1, 2, 3, 4].map(() => db.transaction(buyTwo).catch((error) => error.message)));
+
+  expect(db.stats().groupCommits).toBeGreaterThan(0);
+  expect(ends.sort()).toEqual(["bought", "bought", "sold out", "sold out"]);
+});
+
+atomicScene("a member's error does not rest on an index that was dropped before its group committed", async (stage) => {
+  const users = table<{ city: string }>("users", { indexes: { byCity: ["city"] } });
+  const [{ db, wire }, other] = [await stage.actor(), await stage.client()];
+  await db.ensureIndexes(users);
+  await setBalances(db, { hot: 0 });
+  let sawSum = false;
+  const groupStep = wire.intercept((operation) => sawSum && committing("hot")(operation));
+  const addUpToTwo = async (tx: Transaction) => {
+    if ((await balance(tx, "hot")) !== 2) return addTo(tx, "hot", 1);
+    const hit = await tx.find(users, "byCity", ["Oslo"]);
+    sawSum = true;
+    throw new Error(`found ${hit?.row}`);
+  };
+  const ends = Promise.all([1, 2, 3].map(() => db.transaction(addUpToTwo).catch((error) => error.message)));
+  await groupStep.arrived;
+  await other.dropIndex(users, "byCity");
+  const sumAtInsert = await other.transaction((tx) => {
+    tx.set(users, "li", "city", "Oslo");
+    return balance(tx, "hot");
+  });
+  await other.ensureIndexes(users);
+  await groupStep.release();
+
+  expect(sumAtInsert).toBe(1);
+  expect((await ends).filter(Boolean)).toEqual(["found li"]);
 });

@@ -20,6 +20,7 @@ import * as keepsakes from "./keepsakes.js";
 import * as laggards from "./laggards.js";
 import * as lasting from "./lasting.js";
 import * as maps from "./maps.js";
+import * as members from "./members.js";
 import * as mistakes from "./mistakes.js";
 import * as models from "./models.js";
 import * as moves from "./moves.js";
@@ -54,6 +55,7 @@ const visits = {
   ...laggards,
   ...lasting,
   ...maps,
+  ...members,
   ...mistakes,
   ...models,
   ...moves,
@@ -94,8 +96,10 @@ export const visitWeights: Record<Visit, number> = {
   deleteUnaware: 1.5,
   denyBackground: 4,
   denyJob: 4,
+  dropUnderGroup: 1,
   dropUnderReader: 1.5,
   dropUnderRecovery: 2,
+  dropUnderWriter: 1.5,
   emptyUnderExport: 1,
   endHungHandlers: 2,
   evolveColumn: 0.8,
@@ -103,6 +107,7 @@ export const visitWeights: Record<Visit, number> = {
   expireForTheDead: 2,
   expireOnTheSecond: 0.8,
   expireRows: 2.5,
+  failInBurst: 1,
   fillStore: 2,
   finishForTheDead: 3,
   finishRecipes: 1.2,

@@ -1,8 +1,11 @@
 // One client is held at a call, or stands still, while the others move the store on.
 import assert from "node:assert/strict";
-import { space } from "../../../src/encoding/cell.js";
+import { cellOfKey, space } from "../../../src/encoding/cell.js";
+import { decodeHead } from "../../../src/encoding/head-record.js";
+import { indexMark } from "../../../src/encoding/index-cells.js";
 import { controlKey } from "../../../src/encoding/keys.js";
 import type { Database, Table, Transaction } from "../../../src/index.js";
+import { isPut, writeAt } from "../../../src/protocol/head.js";
 import type { Operation } from "../../../src/store/contract.js";
 import { withCounter } from "../scenario.js";
 import { collect } from "../tables.js";
@@ -268,5 +271,38 @@ export async function collectUnderExport(island: Island): Promise<void> {
     const end = ambush(island, wire, skip, moveOn, isLookup);
     assert.doesNotMatch((await collect(backup)).join(""), /"kind":"ack"/);
     await (end() ?? assert(skip > 0, "the export looked nothing up"));
+  }
+}
+
+/** A writer is held at one kind of call until each of five scans of its index's drop in turn. No entry outlives the drop. */
+export async function dropUnderWriter(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const traits = random.chance(0.8) ? { ordered: false, optional: [] } : {};
+  const [writerWire, wire] = [island.wire(traits), island.wire(traits)];
+  const writer = await island.openPlainly({ commit: random.pick(["two-phase", "async"]) }, writerWire);
+  const db = await island.openPlainly({}, wire);
+  const kind = random.pick(["increment", "increment", "increment", "swap"]);
+  for (let skip = 0; skip < 5; skip++) {
+    const table: Table = library.table(`t${skip}`, { indexes: { by: ["n"] } });
+    await writer.ensureIndexes(table);
+    const tx = await writer.begin();
+    tx.set(table, "a", "n", 1);
+    let release = () => {};
+    writerWire.holdOnce((call) => call.kind === kind, new Promise<void>((resolve) => (release = resolve)));
+    const committing = okOrConflict(() => tx.commit());
+    const letGo = () => {
+      release();
+      return committing;
+    };
+    await time.sleep(20);
+    const end = ambush(island, wire, skip, letGo, (call) => call.kind === "scan");
+    await db.dropIndex(table, "by");
+    await (end() ?? letGo());
+    writerWire.mend();
+    await time.sleep(20);
+    const heads = island.records(space.heads + indexMark).map((record) => decodeHead(record.value, cellOfKey(record)));
+    const newest = heads.flatMap(({ writes }) => writeAt(writes, Infinity) ?? []);
+    assert(!newest.some(({ change }) => isPut(change)), "an entry outlived its index");
+    await db.gc({ keepMs: 0 });
   }
 }

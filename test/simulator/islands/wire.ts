@@ -60,8 +60,8 @@ export class Wire implements Store {
     return this;
   }
 
-  /** The next such call is held, and in an ordered store the rest of its batch too. */
-  holdOnce(matches: (call: Operation) => boolean, ms: number): void {
+  /** The next such call is held, for some milliseconds or until a promise resolves, and in an ordered store the rest of its batch too. */
+  holdOnce(matches: (call: Operation) => boolean, until: number | Promise<unknown>): void {
     const { ordered = this.world.settings.declaredOrdered } = this.traits;
     this.intercept = (batch) => {
       const held = batch.findIndex(matches);
@@ -69,9 +69,9 @@ export class Wire implements Store {
       this.mend();
       const waits = (at: number) => (ordered ? at >= held : at === held);
       const early = batch.map((call, at) => (waits(at) ? undefined : this.store.apply(call)));
-      return this.world.time
-        .sleep(ms)
-        .then(() => batch.map((call, at) => (waits(at) ? this.store.apply(call) : early[at])));
+      return (typeof until === "number" ? this.world.time.sleep(until) : until).then(() =>
+        batch.map((call, at) => (waits(at) ? this.store.apply(call) : early[at])),
+      );
     };
   }
 

@@ -7,6 +7,11 @@ export const backupBugs: PlantedBug[] = [
     "ack?.commitTs === seen.commitTs ? seen : await versionOf(reader, seen.cell)",
     "seen",
   ]),
+  bug("an export owes a run for a buried delete whose ack was collected", "test/hazards/graves.test.ts", [
+    "admin/export-observers.ts",
+    "if (reachesBackTo(head, ts)) return false;",
+    "return false;",
+  ]),
   bug(
     "an export takes its snapshot before async commits are completed",
     "test/hazards/backups.test.ts",

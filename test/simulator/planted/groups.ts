@@ -34,7 +34,7 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("a member that throws is not undone", "a member writes and throws", [
     "schedule/member.ts",
-    'seat.done("value" in result ? member : undefined);',
+    "seat.threw(member);",
     "seat.done(member);",
   ]),
   bug(
@@ -54,12 +54,12 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("a group drops its members' weak notifications", "members only notify", [
     "transaction/draft.ts",
-    "for (const cell of other.weakCells) this.notifyWeakly(cell);",
-    "",
+    "of other.weakCells) {",
+    "of []) {",
   ]),
   bug("a group commits without a member that left just after it returned", "test/hazards/members.test.ts", [
     "schedule/seat.ts",
-    "done(draft: Draft | undefined): void {",
+    "done(draft: Draft): void {",
     "async done(draft) { await undefined; if (this.hasLeft) return;",
   ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
@@ -161,5 +161,20 @@ export const groupBugs: PlantedBug[] = [
     "io/batch.ts",
     "!first || first.column === column",
     "true",
+  ]),
+  bug("a group refuses a member's notifications, but commits its writes", "test/hazards/members.test.ts", [
+    "transaction/draft.ts",
+    "of other.weakCells) {",
+    "of other.weakCells) { this.notifyWeakly(cell);",
+  ]),
+  bug("the savepoints of a member that has thrown reject unhandled", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    "member.hasThrown = true;",
+    "",
+  ]),
+  bug("a member's error may rest on an index that was dropped", "test/hazards/members.test.ts", [
+    "schedule/seat.ts",
+    "this.attempt?.upkeep.useAllOf(upkeep);",
+    "",
   ]),
 ];

@@ -101,4 +101,9 @@ export const indexBugs: PlantedBug[] = [
     "const control = await currentControl(session);\n  const commitTs = await session.timestamp();",
     "const [commitTs, control] = await Promise.all([session.timestamp(), currentControl(session)]);",
   ]),
+  bug("a drop passes the entries of a writer that still found the index", "test/hazards/indexes.test.ts", [
+    "indexes/drop.ts",
+    "({ change }) => isPut(change)",
+    "() => false",
+  ]),
 ];

@@ -1043,8 +1043,8 @@ export const sampledBugs: PlantedBug[] = [
   ),
   bug("a member that is cancelled after handing over its writes still commits", "test/hazards/members.test.ts", [
     "schedule/seat.ts",
-    "draft.buffer.size > 0 || draft.weakCells",
-    "draft.weakCells",
+    "draft.buffer.size > 0 || draft.weakCount",
+    "draft.weakCount",
   ]),
   bug("a backup turns a byte array into an object", "test/admin/backup.test.ts", [
     "admin/value-json.ts",
@@ -1052,9 +1052,9 @@ export const sampledBugs: PlantedBug[] = [
     "",
   ]),
   bug("a member that throws gives a type error instead of its own", "test/library/mistakes.test.ts", [
-    "schedule/seat.ts",
-    "if (draft) this.attempt?.absorb(draft);",
-    "this.attempt?.absorb(draft);",
+    "schedule/member.ts",
+    "seat.threw(member);",
+    "seat.threw(undefined);",
   ]),
   bug("a worker does not wait for a run, so its notification stays", "test/hazards/observers.test.ts", [
     "observers/run.ts",

@@ -1,0 +1,79 @@
+// A member of a group ends as it would have alone, also when it fails.
+import assert from "node:assert/strict";
+import type { Table, Transaction } from "../../../src/index.js";
+import { add, codeOf, type Island, rowNames } from "./island.js";
+
+const refusal = Object.assign(new Error("planned"), { code: "planned" });
+
+/** Of a burst on one cell, the later ones fail amid savepoints, or each fill most of a buffer. The cell counts those that succeeded. */
+export async function failInBurst(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly({ tuning: { bufferBytes: 8000 } });
+  const refuse = (tx: Transaction) => tx.savepoint(() => tx.get(table, "none", "").then(() => Promise.reject(refusal)));
+  const sequels: Record<string, (tx: Transaction, at: number) => unknown> = {
+    async planned(tx) {
+      for (const sibling of [refuse(tx), refuse(tx)]) await sibling;
+    },
+    INVALID_ARGUMENT(tx) {
+      const late = () => void tx.savepoint(() => time.sleep(1).then(() => tx.set(table, "late", "", 0)));
+      void tx.get(table, "none", "").then(late, () => {});
+    },
+    ok: (tx, at) => rowNames(random.integer(3, 6)).map((row) => tx.notify(table, row, `${at}`)),
+  };
+  for (const [wanted, sequel] of Object.entries(sequels)) {
+    const [size, plain] = [random.integer(4, 7), random.integer(1, 2)];
+    const run = async (tx: Transaction, at: number) => {
+      const before = Number((await tx.get(table, wanted, "")) ?? 0);
+      await add(tx, table, wanted);
+      if (before >= plain) await sequel(tx, at);
+    };
+    const codes = await Promise.all(rowNames(size).map((_, at) => codeOf(() => db.transaction((tx) => run(tx, at)))));
+    const succeeded = wanted === "ok" ? size : plain;
+    assert.equal(await db.get(table, wanted, ""), succeeded);
+    assert.deepEqual(
+      codes.filter((code) => code !== "ok"),
+      Array(size - succeeded).fill(wanted),
+    );
+  }
+}
+
+/** A member has read an index, which is dropped and built again at one of the group's calls. What it gives or throws fits a serial order. */
+export async function dropUnderGroup(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const sums: Table = library.table("sums");
+  const wire = island.wire();
+  const [db, other] = [await island.openPlainly({}, wire), await island.openPlainly()];
+  for (const name of ["returns", "throws"]) {
+    const table: Table = library.table(name, { indexes: { by: ["n"] } });
+    await db.ensureIndexes(table);
+    await db.transaction((tx) => tx.set(sums, name, "", 0));
+    let [skip, sumAtInsert] = [random.pick([0, 0, 0, 1]), Infinity];
+    let interlude: Promise<unknown> | undefined;
+    const insertUnindexed = async () => {
+      await other.dropIndex(table, "by");
+      sumAtInsert = await other.transaction(async (tx) => {
+        tx.set(table, "a", "n", 1);
+        return Number(await tx.get(sums, name, ""));
+      });
+      await other.ensureIndexes(table);
+    };
+    const look = async (tx: Transaction) => {
+      const sum = Number(await tx.get(sums, name, ""));
+      if (sum < 2) return add(tx, sums, name);
+      const seen = { sum, hit: await tx.find(table, "by", [1]) };
+      wire.intercept = (batch) => {
+        if (interlude || skip-- > 0) return undefined;
+        interlude = insertUnindexed().catch(island.fail);
+        return interlude.then(() => wire.apply(batch));
+      };
+      if (name === "throws") throw Object.assign(new Error("planned"), { seen });
+      return seen;
+    };
+    const failed = (error) => error.seen ?? assert.equal(error.code, "INVALID_ARGUMENT");
+    const seen = (await Promise.all([1, 2, 3].map(() => db.transaction(look).catch(failed)))).find(Boolean);
+    wire.mend();
+    await interlude;
+    assert(!seen || seen.hit || seen.sum <= sumAtInsert, "it saw a sum from after the row came, but not the row");
+  }
+}
