@@ -40,7 +40,7 @@ const hot = { rows: () => 10 };
 const hotTransfers = (from: string): Side => ({ ...onValkey(`10 hot accounts, ${from}`, transfer), ...hot });
 const hotWatch = { ...onValkey("WATCH/MULTI, backing off", { kind: "watch", backsOff: true }), ...hot };
 
-export const comparisons: Comparison[] = [
+const ofLibrary: Comparison[] = [
   { name: "valkey", ours: onValkey("Transfers on one Valkey", transfer), against: watch, targets: [rateOf(1.2)] },
   {
     name: "cluster",
@@ -169,4 +169,18 @@ export const comparisons: Comparison[] = [
     ours: { ...onValkey("Timestamps, 1,024 loops", { kind: "timestamp" }), ...empty },
     loops: 1024,
   },
+];
+
+/** The same row with only the protocol's store calls on our side, which shows how much is left for tuning to gain. */
+function bare(name: string, work: "transfers" | "reads" | "writes" = "transfers"): Comparison {
+  const { targets: _, ...row } = ofLibrary.find((each) => each.name === name) as Comparison;
+  const ours: Side = { ...row.ours, label: "Our store calls with no library", task: { kind: "bare", work } };
+  return { ...row, name: `${name}-bare`, ours };
+}
+
+export const comparisons: Comparison[] = [
+  ...ofLibrary,
+  ...["valkey", "cluster", "mongodb", "embedded", "loops-1"].map((name) => bare(name)),
+  bare("read", "reads"),
+  bare("write", "writes"),
 ];

@@ -37,6 +37,8 @@ export async function createWorkload(assignment: Assignment): Promise<Workload> 
       return timestamps(await openOurs(url));
     case "ycsb":
       return ycsb(await openOurs(url), rows, task.mix);
+    case "bare":
+      return { transfers, reads, writes }[task.work](await (await import("./bare.js")).bareAccounts(assignment), rows);
     case "get":
       return reads(await (await import("../peers/plain.js")).plainCells(assignment), rows);
     case "set":

@@ -27,6 +27,7 @@ export type Task =
   | { readonly kind: "transfer" | "checked-transfer"; readonly options?: OurOptions }
   | { readonly kind: "snapshot-read" | "transaction-read" | "lone-read" | "write" | "scan" | "observer" | "timestamp" }
   | { readonly kind: "indexed-write" | "page" | "split-transfer" }
+  | { readonly kind: "bare"; readonly work: "transfers" | "reads" | "writes" }
   | { readonly kind: "ycsb"; readonly mix: YcsbMix }
   | { readonly kind: "watch"; readonly backsOff?: boolean }
   | { readonly kind: "locks" | "mongodb" | "postgres" | "get" | "set" };
