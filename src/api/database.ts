@@ -271,9 +271,10 @@ export class Database implements AsyncDisposable {
   async #shutDown(): Promise<void> {
     const { client } = this;
     const { lease } = client;
+    client.refusesUsers = true;
+    for (const watch of watchesOf(client)) watch.end();
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
     client.closing = true;
-    for (const watch of watchesOf(client)) watch.end();
     sweeperOf(client).stop();
     this.#present?.session.cancel(databaseClosed);
     for (const holder of lease.holders.members()) holder.interrupt();

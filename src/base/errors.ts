@@ -50,7 +50,8 @@ export function isError(value: unknown): value is Error {
 }
 
 export function messageOf(error: unknown): string {
-  return isError(error) ? error.message || error.name : inspect(error);
+  if (!isError(error)) return inspect(error);
+  return typeof error.message === "string" ? error.message || error.name : inspect(error.message);
 }
 
 export function invalid(message: string): PercolatorError {

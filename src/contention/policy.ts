@@ -51,6 +51,8 @@ export class Losses {
   takesLocks = false;
   /** The share of its timeout that has gone. */
   timeSpent = 0;
+  /** The share of its timeout that the longest run took. */
+  runShare = 0;
 
   /** One that `isLimited` has `maxAttempts`, and so risks no run. */
   constructor(readonly isLimited: boolean) {}
@@ -65,8 +67,11 @@ const lateShare = 1 / 16;
 /** A group that still loses with its cells locked or reserved does so for what some member reads. */
 const lossesInGroups = 24;
 
-export function joinsGroup({ isSmall, takesLocks, cells, count }: Losses): boolean {
-  return isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
+/** A group goes on without a slow member. One whose run takes more of its timeout cannot afford to waste one. */
+const affordableShare = 1 / 8;
+
+export function joinsGroup({ isSmall, takesLocks, cells, count, runShare }: Losses): boolean {
+  return runShare <= affordableShare && isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
 }
 
 /** Where there is one phase, a lock would send every rival into two. */

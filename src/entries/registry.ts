@@ -1,4 +1,4 @@
-import { invalid } from "../base/errors.js";
+import { invalid, PercolatorError } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
 import type { Catalogue } from "../encoding/control-record.js";
 import { describeIndex, type StoredIndex } from "../encoding/index-cells.js";
@@ -19,16 +19,25 @@ export async function register(
   const wanted = { table, name, columns, unique, madeBy };
   const control = await updateControl(session, async (current) => {
     const known = matching(current, wanted, state === "computed");
+    if (known?.isDropping) throw beingDropped(known);
     const changed = (to: StoredIndex) => ({ indexes: current.indexes.map((each) => (each === known ? to : each)) });
     if (known && isOnLoan(known, wanted)) return changed({ ...known, madeBy: undefined });
     if (known?.state === "computed" && !known.sinceTs) return changed({ ...known, sinceTs: await session.timestamp() });
     if (known) return undefined;
     // New for each try: an earlier one may have been applied unheard, and its index dropped since.
     requirePlace(session, current, wanted);
-    const id = idBeside(current.placements, table, (await session.timestamp()).toString(36));
-    return { indexes: [...current.indexes, { id, ...wanted, state }] };
+    return { indexes: [...current.indexes, { id: await newId(session, current, table), ...wanted, state }] };
   });
   return named(control, table, name) as StoredIndex;
+}
+
+export async function newId(session: Session, { placements }: Catalogue, table: string): Promise<string> {
+  return idBeside(placements, table, (await session.timestamp()).toString(36));
+}
+
+function beingDropped(index: StoredIndex): PercolatorError {
+  const cure = "Start again, or if that drop was cut short, call db.dropIndex again";
+  return new PercolatorError("CONFLICT", `The ${describeIndex(index)} is being dropped. ${cure}.`);
 }
 
 /** Whether another's restore would still take it back. */

@@ -118,7 +118,7 @@ export class Upkeep {
     const entriesOf = (index: StoredIndex): Mutation[] | Promise<Mutation[]> => {
       const rows = new Set(writes.filter(({ cell }) => covers(index, cell)).map(({ cell }) => cell.row));
       if (purpose === "commit") for (const row of this.waitingRows(index)) rows.add(row);
-      if (rows.size === 0) return [];
+      if (rows.size === 0 || index.isDropping) return [];
       this.use(index);
       if (index.state === "computed" && this.bringsComputedEntries) return [];
       if (index.state === "computed") return releaseComputed(step, index, indexes, rows);

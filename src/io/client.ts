@@ -54,6 +54,8 @@ export class Client {
   readonly onNotified = new Set<(observerId: string) => void>();
   /** Work that closing waits for. */
   readonly tasks = new Latch();
+  /** From the call of `close` on. It is `closing` only once its workers have stopped. */
+  refusesUsers = false;
   closing = false;
   private readonly onError: ErrorListener;
 

@@ -38,7 +38,11 @@ export async function noteFailure(
   if (isSetAside && hasLimit(job)) job.pace.forget();
   else if (startsBackingOff) report("backs off, since several cells failed in a row", "It resumes once one succeeds");
   const marked = await Promise.all(records.map((record, index) => markFailure(session, record, failures[index])));
-  if (isSetAside && marked.some(Boolean)) report(`gave up on ${describeCell(cell)}`, "See db.failures()");
+  const streak = job.pace.isBackingOff || isPassing(error) ? 0 : job.streaks.failed(cell.id);
+  if (isSetAside && marked.some(Boolean)) {
+    job.streaks.end(cell.id);
+    report(`gave up on ${describeCell(cell)}`, "See db.failures()");
+  } else if (streak === defaultMaxAttempts) report(`keeps failing at ${describeCell(cell)}`, "It goes on trying");
 }
 
 /** The error's own advice is for a caller. Here the ack will tell. */

@@ -4,6 +4,7 @@ import type { TransactionSettings } from "../transaction/options.js";
 import type { Blame } from "./blame.js";
 import type { Observer } from "./observer.js";
 import type { Pace } from "./pace.js";
+import type { Streaks } from "./streaks.js";
 
 /** An observer as one worker runs it. */
 export interface Job {
@@ -17,6 +18,7 @@ export interface Job {
   readonly timeoutMs: number | undefined;
   readonly pace: Pace;
   readonly blame: Blame;
+  readonly streaks: Streaks;
   /** One object, so that the runs that end together share it. */
   readonly markProgress: Put;
 }

@@ -32,10 +32,11 @@ export async function processPending(session: Session, job: Job, pending: Pendin
       if (seen.ran) {
         client.telemetry.count("observerRuns");
         job.pace.succeeded();
+        job.streaks.end(cell.id);
         job.blame.succeeded(hasFailed(pending));
       }
     } catch (error) {
-      if (client.closing || job.settings.signal.aborted) throw error;
+      if (client.refusesUsers || job.settings.signal.aborted) throw error;
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
       const tried = seen.ran && !seen.isQuiet ? [] : records.filter((_, index) => states[index]?.kind !== "undecided");
       if (error instanceof RetryLater) job.pace.pause(error.delayMs);

@@ -17,6 +17,7 @@ import { Lookout } from "./lookout.js";
 import { checkRunOptions, type Observer, type RunOptions } from "./observer.js";
 import { Pace } from "./pace.js";
 import { register } from "./registry.js";
+import { Streaks } from "./streaks.js";
 import type { WorkerReport } from "./worker-report.js";
 
 /** The defaults for each of the worker's observers. */
@@ -101,6 +102,7 @@ export class Worker implements AsyncDisposable {
       timeoutMs: observer.timeoutMs ?? options.timeoutMs,
       pace: new Pace(this.#client.runtime, observer.concurrency ?? options.concurrency ?? defaultConcurrency),
       blame: new Blame(),
+      streaks: new Streaks(),
       markProgress: { kind: "put", row: progressRow, column: registration.id, value: encodeRecord(new Uint8Array(1)) },
     };
     return new Feed(this.#session, job, abort);

@@ -1,4 +1,6 @@
 import type { Transaction } from "../index.js";
+import type { Draft } from "../transaction/draft.js";
+import { Reads } from "../transaction/reads.js";
 
 const lastSteps = new WeakMap<Transaction, Promise<unknown>>();
 
@@ -7,8 +9,9 @@ const lastSteps = new WeakMap<Transaction, Promise<unknown>>();
  * apart, but two steps of one transaction under `Promise.all` would both read before either wrote.
  */
 export function inTurn<T>(tx: Transaction, step: () => Promise<T>): Promise<T> {
-  const done = (lastSteps.get(tx) ?? Promise.resolve()).then(step, step);
-  lastSteps.set(tx, done);
-  // A promise of the caller's own, so that a failure nobody awaits is still reported.
-  return done.then();
+  return (Reads.sourceOf(tx) as Draft).task(() => {
+    const done = (lastSteps.get(tx) ?? Promise.resolve()).then(step, step);
+    lastSteps.set(tx, done);
+    return done;
+  });
 }

@@ -7,6 +7,7 @@ import type { ColumnOf, ScanOptions, Table, Transaction } from "../index.js";
 import { DuplicateKeyError, PercolatorError, table } from "../index.js";
 import type { Draft } from "../transaction/draft.js";
 import { Reads } from "../transaction/reads.js";
+import { capture } from "./capture.js";
 
 export interface IndexDefinition<Value> {
   /** The key or keys to find the value by. `undefined` and `null` leave it out of this index. */
@@ -89,7 +90,10 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
   }
 
   return {
-    set: (tx, row, value) => change(tx, row, () => tx.set(base, row, column, value)),
+    set(tx, row, value) {
+      const write = capture(tx, base, row, column, value);
+      return change(tx, row, () => write(column));
+    },
     delete: (tx, row) => change(tx, row, () => tx.delete(base, row, column)),
     async find(reads, index, key) {
       const { entries, unique } = named(index);

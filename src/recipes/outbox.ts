@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { CellChange, Database, Transaction, Worker } from "../index.js";
 import { observer, PercolatorError, table } from "../index.js";
+import { capture } from "./capture.js";
 import { inTurn } from "./in-turn.js";
 import type { RecipeWorkerOptions } from "./worker-options.js";
 
@@ -33,12 +34,14 @@ export function outbox<Message>(name: string): Outbox<Message> {
   const messages = table<Record<string, { idempotencyKey: string; message: Message }>>(`${name}.messages`);
 
   return {
-    enqueue: (tx, key, message) =>
-      inTurn(tx, async () => {
+    enqueue(tx, key, message) {
+      const write = capture(tx, messages, key, "next", { idempotencyKey: randomUUID(), message });
+      return inTurn(tx, async () => {
         const sequence = ((await tx.get(positions, key, "enqueued")) ?? 0) + 1;
-        tx.set(messages, key, String(sequence), { idempotencyKey: randomUUID(), message });
+        write(String(sequence));
         tx.set(positions, key, "enqueued", sequence);
-      }),
+      });
+    },
 
     async startWorker(db, deliver, { version, ...options } = {}) {
       if (typeof deliver !== "function") {

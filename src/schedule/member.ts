@@ -3,6 +3,7 @@ import { disputeOf } from "../contention/conflict.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
+import { overdueOf } from "../read/horizon.js";
 import { ReadSet } from "../read/read-set.js";
 import type { Source } from "../read/view.js";
 import type { Scan, ScanRow } from "../store/contract.js";
@@ -19,6 +20,7 @@ class Member extends Draft {
   readonly view: Source;
   /** Its session goes on all the same, until the group's verdict. */
   hasThrown = false;
+  private isEvicted = false;
   private readonly cellsRead: Cell[] = [];
   /** The group checks all of these, but `scanned` leaves out what a page only read ahead to. */
   private readonly fetched: (Scan | ScanRow)[] = [];
@@ -34,13 +36,16 @@ class Member extends Draft {
       session.check();
       return result;
     };
+    const failed = (error: unknown): never => {
+      throw rerunAfter(error, false, session, seat.runs);
+    };
     this.view = {
       read: (cell) => {
         this.cellsRead.push(cell);
-        return shared.read(cell).then(whileMember);
+        return shared.read(cell).then(whileMember, failed);
       },
       page: async (scan, withValues) => {
-        const page = await shared.page(scan, withValues);
+        const page = await shared.page(scan, withValues).catch(failed);
         const stretch = page.edge ? scanThrough(scan, page.edge) : scan;
         this.fetched.push(stretch);
         this.scanned ??= new ReadSet(Infinity);
@@ -50,8 +55,18 @@ class Member extends Draft {
     };
   }
 
-  override get isOver(): boolean {
+  protected override get isOver(): boolean {
     return this.hasThrown || super.isOver;
+  }
+
+  evict(): void {
+    this.isEvicted = true;
+    this.doom(runsAlone("is slow"));
+  }
+
+  /** To be slow is no fault, so its writes must not throw in a task that the function has yet to await. */
+  override tryWrite(write: () => void): void {
+    if (!this.isEvicted) super.tryWrite(write);
   }
 
   touches(cell: Cell): boolean {
@@ -105,7 +120,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   const { seat, shared } = await session.telemetry.time("wait", takeSeat(session, runs));
   const member = new Member(session, shared, seat);
   let result: { value: T } | { error: unknown };
-  seat.whenSlow(() => member.doom(runsAlone("is slow")));
+  seat.whenSlow(() => member.evict());
   try {
     session.check();
     const value = await runs.call(member, body);
@@ -170,7 +185,7 @@ function rerunAfter(error: unknown, isInCommit: boolean, session: Session, runs:
   // Any other would hear from `db.outcome` that its refused payment had committed.
   if (isInCommit && hasCode(error, "COMMIT_UNKNOWN")) return error;
   session.check();
-  if (isRerunnable(error)) return error;
+  if (isRerunnable(error) && !overdueOf(error)) return error;
   if (hasCode(error, "STORE_UNAVAILABLE") && runs.waitedMs >= runs.settings.timeoutMs) return error;
   // The fault may lie with a cell of another member, or with the group's short patience.
   runs.stayAlone();

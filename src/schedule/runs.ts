@@ -81,6 +81,8 @@ export class Runs {
   /** The run met overdue cells. False if that has happened so often that it must count as a conflict. */
   metOverdue(cells: readonly Cell[]): boolean {
     this.overdue = cells;
+    // Their delete may have to wait for a lock.
+    this.leaveTurn();
     this.stayAlone();
     return ++this.overdueRuns <= maxOverdueRuns;
   }
@@ -153,6 +155,7 @@ export class Runs {
     if (draft && this.count > 0)
       losses.tookMs = Math.max(losses.tookMs, this.client.runtime.elapsedMs() - this.calledAtMs);
     losses.timeSpent = this.waitedMs / this.settings.timeoutMs;
+    losses.runShare = losses.tookMs / this.settings.timeoutMs;
     losses.cells = this.cells.length;
     losses.isSmall = needs?.isSmall ?? true;
     losses.readRanges = (needs?.ranges.length ?? 0) > 0;

@@ -65,7 +65,7 @@ export abstract class Draft {
   }
 
   /** Nothing of it will be committed, or it has ended. */
-  get isOver(): boolean {
+  protected get isOver(): boolean {
     return this.session.isCancelled;
   }
 
@@ -75,7 +75,7 @@ export abstract class Draft {
   }
 
   protected get isInSavepoint(): boolean {
-    return (this.savepoints?.open ?? 0) > 0;
+    return (this.savepoints?.open.size ?? 0) > 0;
   }
 
   doom(error: unknown): void {
@@ -190,6 +190,22 @@ export abstract class Draft {
     });
   }
 
+  /** Runs work that makes calls of its own. A failure takes all such work along, and the function awaits none after the first. */
+  task<T>(work: () => Promise<T>): Promise<T> {
+    let hasBegun = false;
+    const run = async (): Promise<T> => {
+      this.checkOpen();
+      const begun = work();
+      hasBegun = true;
+      return begun;
+    };
+    const running: Promise<T> = run().catch((error) => {
+      if (this.conflict || (hasBegun && this.isOver)) running.catch(ignore);
+      throw error;
+    });
+    return running;
+  }
+
   savepoint<T>(fn: () => T | Promise<T>): Promise<T> {
     this.savepoints ??= new Savepoints(this.session, this.buffer);
     return this.savepoints.run(fn);
@@ -265,11 +281,14 @@ export abstract class Draft {
   }
 
   private checkNoSavepointRuns(): void {
-    if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
+    for (const { isUndone } of this.savepoints?.open ?? [])
+      if (!isUndone) throw invalid("A savepoint is still running. Await it before the transaction ends.");
   }
 
   private checkAwaited(what: () => string): void {
     if (this.stage === "running") return;
+    // What a failed savepoint left running cannot be awaited, and writes nothing.
+    if (this.savepoints?.current?.isUndone) return;
     const fault = `A write to ${what()} came after its transaction's function had returned, so nothing was committed`;
     this.doom(invalid(`${fault}. An await is missing, as with forEach and an async function.`));
     throw ended();

@@ -33,7 +33,7 @@ const tracking = new Set<Savepoints>();
 /** Routes one transaction's writes to its buffer, and takes back those of a savepoint that fails. */
 export class Savepoints {
   /** With those that wait for their turn. */
-  open = 0;
+  readonly open = new Set<Scope>();
   private anyFailed = false;
   /** While any is open: the writes to each cell that an undo could bring back, oldest first. */
   private steps: Map<string, (Buffered | undefined)[]> | undefined;
@@ -77,15 +77,16 @@ export class Savepoints {
     const scope = new Scope(this, this.current, currentScope.getStore());
     const siblings = this.siblingsWithin(scope.outer);
     this.steps ??= new Map();
-    this.open++;
+    this.open.add(scope);
     tracking.add(this);
     try {
       const turn = siblings.take();
       if (turn) await turn;
       return await this.runInTurn(scope, fn, siblings);
     } finally {
-      if (--this.open === 0) this.steps = undefined;
-      if (this.open === 0 && !this.anyFailed) this.stopTracking();
+      this.open.delete(scope);
+      if (this.open.size === 0) this.steps = undefined;
+      if (this.open.size === 0 && !this.anyFailed) this.stopTracking();
     }
   }
 
@@ -127,7 +128,8 @@ export class Savepoints {
     } catch (error) {
       scope.state = "failed";
       this.anyFailed = true;
-      for (const cell of scope.touched) this.undo(cell);
+      // Otherwise that is done, and the commit may have begun.
+      if (!scope.outer?.isUndone) for (const cell of scope.touched) this.undo(cell);
       throw error;
     } finally {
       scope.touched = [];

@@ -1,4 +1,4 @@
-import { ignore, invalid } from "../base/errors.js";
+import { invalid } from "../base/errors.js";
 import type { Attempt } from "./attempt.js";
 import type { Draft } from "./draft.js";
 import { expiryOf, type WriteOptions } from "./options.js";
@@ -80,19 +80,10 @@ export class Transaction extends Reads {
   /** Runs `fn`, and undoes its writes alone if it throws. Its locks and weak notifications stay. Siblings take turns. */
   savepoint<T>(fn: (tx: Transaction) => T | Promise<T>): Promise<T> {
     const draft = this.#draft;
-    let hasBegun = false;
-    const run = async (): Promise<T> => {
-      draft.checkOpen();
+    return draft.task(() => {
       if (typeof fn !== "function") throw invalid("savepoint takes a function.");
-      hasBegun = true;
       return draft.savepoint(() => fn(this));
-    };
-    const running: Promise<T> = run().catch((error) => {
-      // A transaction that fails takes all its savepoints along, and its function awaits none after the first.
-      if (draft.conflict || (hasBegun && draft.isOver)) running.catch(ignore);
-      throw error;
     });
-    return running;
   }
 
   /**

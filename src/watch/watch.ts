@@ -55,7 +55,7 @@ export class Watch<T> implements AsyncIterableIterator<T> {
     const { client } = this;
     const { signal } = this.ending;
     const settings = { ...this.settings, commit: "auto", signal } as const;
-    if (client.closing || this.settings.signal?.aborted) return;
+    if (client.refusesUsers || this.settings.signal?.aborted) return;
     this.begin();
     try {
       for (let seen: Seen | undefined; !signal.aborted; ) {

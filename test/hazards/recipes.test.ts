@@ -2,10 +2,12 @@ import { observer, type Transaction, table } from "percolator-kv";
 import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { counter, type Delivery, DuplicateKeyError, indexedColumn, outbox } from "percolator-kv/recipes";
 import { expect } from "vitest";
-import { accounts, codeOf, collect, setBalances } from "../suite/site.js";
-import { doing } from "./calls.js";
+import { controlKey } from "../../src/encoding/keys.js";
+import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
+import { doing, type Match, nth } from "./calls.js";
 import { beginExport, countRuns, register } from "./counting.js";
-import { lockTtlMs, scene } from "./stage.js";
+import { everyScene, lockTtlMs, scene } from "./stage.js";
+import { forbidUnhandled } from "./unhandled.js";
 
 scene("messages that one transaction enqueues at once are all delivered, in order", async (stage) => {
   const db = await stage.client();
@@ -150,4 +152,98 @@ scene("a backup holds no computed keys without their guard, though the index is 
   await copy.transaction((tx) => tx.deleteRow(users, "wang"));
 
   expect(await copy.transaction((tx) => emails.find(tx, "address", "wang@example.com"))).toBeUndefined();
+});
+
+const places = table<{ place: { city: string } }>("places");
+const byCity = indexedColumn(places, "place", { city: { key: ({ city }) => city } });
+const changingControl: Match = (operation) => operation.kind === "swap" && operation.row === controlKey.row;
+
+scene("the recipes capture a value at the call, as set does", async (stage) => {
+  const db = await stage.client();
+  const events = outbox<{ city: string }>("events");
+  const reused = { city: "" };
+  const store = (tx: Transaction, city: string) => {
+    reused.city = city;
+    return [byCity.set(tx, city, reused), events.enqueue(tx, "key", reused)];
+  };
+  await db.transaction((tx) => Promise.all([..."abc"].flatMap((city) => store(tx, city))));
+
+  const delivered: string[] = [];
+  await events.startWorker(db, ({ message }) => delivered.push(message.city));
+  await db.settled();
+
+  expect(delivered.join("")).toBe("abc");
+  expect((await db.list(places)).rows.map(({ value }) => value.place?.city).join("")).toBe("abc");
+});
+
+everyScene("the enqueues that a rerun cuts short do not reject unhandled", async (stage) => {
+  forbidUnhandled();
+  const db = await stage.client();
+  const events = outbox<number>("events");
+  await db.transaction((tx) => tx.set(things, "session", "user", 1, { ttlMs: 20 }));
+  await stage.sleep(25);
+  let runs = 0;
+
+  await db.transaction(async (tx) => {
+    runs++;
+    const user = tx.get(things, "session", "user");
+    const enqueuing = [..."abc"].map((key) => events.enqueue(tx, key, 1));
+    await user;
+    await Promise.all(enqueuing);
+  });
+
+  expect(runs).toBe(2);
+});
+
+scene(
+  "the recipes' calls that a failed savepoint leaves running write nothing, and the rest commits",
+  async (stage) => {
+    const db = await stage.client();
+    const events = outbox<number>("events");
+    const calls = [
+      (tx: Transaction) => events.enqueue(tx, "key", 1),
+      (tx: Transaction) => byCity.set(tx, "li", { city: "Oslo" }),
+    ];
+    for (const [at, call] of calls.entries())
+      await db.transaction(async (tx) => {
+        tx.set(things, "kept", `${at}`, at);
+        await tx.savepoint(() => Promise.all([call(tx), Promise.reject(new Error("planned"))])).catch(() => {});
+      });
+
+    expect((await stage.heads()).map(({ cell }) => cell.table)).toEqual(["things", "things"]);
+  },
+);
+
+for (const change of [1, 2]) {
+  everyScene(`an entry written at change ${change} of its index's drop does not outlive its row`, async (stage) => {
+    const [db, dropper] = [await stage.client(), await stage.actor()];
+    await db.transaction((tx) => byCity.set(tx, "li", { city: "Rome" }));
+    const changing = dropper.wire.intercept(nth(change, changingControl));
+    const dropping = dropper.db.dropTable(places);
+    await changing.arrived;
+    const writing = db.transaction((tx) => byCity.set(tx, "wang", { city: "Oslo" }));
+    await stage.sleep(100);
+    await changing.release();
+    await Promise.all([dropping, writing]);
+
+    const entries = await db.transaction((tx) => collect(byCity.scan(tx, "city")));
+    expect(entries.map(({ row }) => row)).toEqual((await db.list(places)).rows.map(({ row }) => row));
+  });
+}
+
+everyScene("a drop that stalls names its cure, and spares the entries of a later namesake", async (stage) => {
+  const [db, slow] = [await stage.client(), await stage.actor()];
+  await db.transaction((tx) => byCity.set(tx, "li", { city: "Rome" }));
+  const emptying = slow.wire.intercept(doing("scan", "heads"));
+  const dropping = slow.db.dropIndex(places, "place.city");
+  await emptying.arrived;
+  const move = () => db.transaction((tx) => byCity.set(tx, "li", { city: "Oslo" }), { timeoutMs: 1000 });
+
+  await expect(move()).rejects.toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("dropIndex again") });
+  await db.dropIndex(places, "place.city");
+  await move();
+  await emptying.release();
+  await dropping;
+
+  expect(await db.transaction((tx) => collect(byCity.scan(tx, "city")))).toEqual([{ key: "Oslo", row: "li" }]);
 });

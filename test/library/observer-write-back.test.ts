@@ -32,18 +32,23 @@ for (const flushes of [false, true]) {
   );
 }
 
-everyScene("a handler of every column that writes back its whole row stops", async (stage) => {
-  const db = await stage.client();
-  const tidy = observer("tidy", users, everyColumn, async (tx, { row, column, value }) => {
-    const { email = "", name = "" } = await tx.getRow(users, row);
-    tx.setRow(users, row, { email: email.toLowerCase(), name: name.trim() });
-    tx.set(table("seen"), row, column, value);
-  });
-  await db.startWorker([tidy]);
-  await db.transaction((tx) => tx.setRow(users, "u", { email: "A", name: " b " }));
-  await db.settled({ timeoutMs: 2000 });
-  expect(await db.transaction((tx) => tx.getRow(table("seen"), "u"))).toEqual({ email: "a", name: "b" });
-});
+for (const flushes of [false, true])
+  everyScene(
+    `a handler of every column that writes back its whole row${flushes ? " and flushes" : ""} stops`,
+    async (stage) => {
+      const db = await stage.client();
+      const tidy = observer("tidy", users, everyColumn, async (tx, { row, column, value }) => {
+        const { email = "", name = "" } = await tx.getRow(users, row);
+        tx.setRow(users, row, { email: email.toLowerCase(), name: name.trim() });
+        tx.set(table("seen"), row, column, value);
+        if (flushes) await tx.flush();
+      });
+      await db.startWorker([tidy]);
+      await db.transaction((tx) => tx.setRow(users, "u", { email: "A", name: " b " }));
+      await db.settled({ timeoutMs: 2000 });
+      expect(await db.transaction((tx) => tx.getRow(table("seen"), "u"))).toEqual({ email: "a", name: "b" });
+    },
+  );
 
 for (const [isolation, expected] of [
   [undefined, 1],
@@ -79,3 +84,23 @@ everyScene("a handler of every column sees what it changed in another column of 
   }
   expect(await db.transaction((tx) => tx.getRow(table("seen"), "u"))).toEqual({ email: "a", name: "b" });
 });
+
+for (const isWide of [false, true]) {
+  const how = isWide ? "of a wide row" : "that is not awaited";
+  everyScene(`a handler hears of its own deleteRow ${how}, after it has flushed a write-back`, async (stage) => {
+    const db = await stage.client({ tuning: isWide ? { keptHeads: 1 } : {} });
+    const seen: unknown[] = [];
+    const purge = observer("purge", users, "email", async (tx, { row, value }) => {
+      seen.push(value);
+      if (!value) return;
+      tx.set(users, row, "email", value);
+      await tx.flush();
+      const deleting = tx.deleteRow(users, row);
+      if (isWide) await deleting;
+    });
+    await db.startWorker([purge]);
+    await db.transaction((tx) => tx.setRow(users, "u", { email: "a", name: "b" }));
+    await db.settled();
+    expect(seen).toEqual(["a", undefined]);
+  });
+}

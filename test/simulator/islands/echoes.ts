@@ -7,7 +7,8 @@ export async function writeToOwnRow(island: Island): Promise<void> {
   const { library, random } = island.world;
   const [table, seen]: Table<Record<string, number>>[] = [library.table("t"), library.table("seen")];
   const db = await island.open();
-  const [raises, flushes] = [random.chance(0.7), random.chance(0.2)];
+  const raises = random.chance(0.7);
+  const [flushFrom, purgeAt] = [random.integer(0, 5), 5];
   let runs = 0;
   const handler: Parameters<typeof library.observer<Record<string, number>>>[3] = async (
     tx,
@@ -17,14 +18,15 @@ export async function writeToOwnRow(island: Island): Promise<void> {
     if (value === undefined) return tx.delete(seen, row, column);
     tx.set(seen, row, column, value);
     for (const [other, held] of Object.entries((await tx.getRow(table, row)) ?? {}))
-      if (!flushes || other === column) tx.set(table, row, other, raises ? Math.max(held as number, value) : held);
-    if (flushes) await tx.flush();
+      tx.set(table, row, other, raises ? Math.max(held as number, value) : held);
+    if (value >= flushFrom) await tx.flush();
+    if (value === purgeAt) void tx.deleteRow(table, row);
   };
   await db.startWorker([library.observer("echo", table, library.everyColumn, handler)]);
-  for (let round = 0; round < 5; round++) {
+  for (let round = 0; round <= purgeAt; round++) {
     const column = random.pick([..."abc"]);
     await db.transaction((tx) =>
-      random.chance(0.2) ? tx.delete(table, "r", column) : tx.set(table, "r", column, round),
+      round < 4 && random.chance(0.2) ? tx.delete(table, "r", column) : tx.set(table, "r", column, round),
     );
     if (round < 4 && random.chance(0.3)) continue;
     await db.settled();

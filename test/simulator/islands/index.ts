@@ -9,6 +9,7 @@ import * as debts from "./debts.js";
 import * as directory from "./directory.js";
 import * as echoes from "./echoes.js";
 import * as endings from "./endings.js";
+import * as errands from "./errands.js";
 import * as giants from "./giants.js";
 import * as hardships from "./hardships.js";
 import * as heirs from "./heirs.js";
@@ -45,6 +46,7 @@ const visits = {
   ...directory,
   ...echoes,
   ...endings,
+  ...errands,
   ...giants,
   ...hardships,
   ...heirs,
@@ -98,6 +100,7 @@ export const visitWeights: Record<Visit, number> = {
   denyJob: 4,
   dropUnderGroup: 1,
   dropUnderReader: 1.5,
+  dropUnderRecipe: 1,
   dropUnderRecovery: 2,
   dropUnderWriter: 1.5,
   emptyUnderExport: 1,
@@ -117,6 +120,7 @@ export const visitWeights: Record<Visit, number> = {
   forgetHandles: 1,
   holdUpCollector: 1,
   interruptCommit: 4,
+  interruptRecipes: 0.8,
   keepDirectory: 3,
   keepKeepsakes: 3,
   keepOldMap: 1.5,
@@ -169,6 +173,7 @@ export const visitWeights: Record<Visit, number> = {
   shareRows: 1.2,
   shareWithBlocked: 3.5,
   shareWithOutrun: 4,
+  shareWithOverdue: 1,
   shareWithSlow: 2,
   showTrouble: 2,
   spareService: 1,

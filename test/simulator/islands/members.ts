@@ -5,32 +5,40 @@ import { add, codeOf, type Island, rowNames } from "./island.js";
 
 const refusal = Object.assign(new Error("planned"), { code: "planned" });
 
-/** Of a burst on one cell, the later ones fail amid savepoints, or each fill most of a buffer. The cell counts those that succeeded. */
+/** Of a burst on one cell, the later ones fail amid savepoints, are slow, or each fill most of a buffer. The cell counts those that succeeded. */
 export async function failInBurst(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
   const db = await island.openPlainly({ tuning: { bufferBytes: 8000 } });
   const refuse = (tx: Transaction) => tx.savepoint(() => tx.get(table, "none", "").then(() => Promise.reject(refusal)));
-  const sequels: Record<string, (tx: Transaction, at: number) => unknown> = {
-    async planned(tx) {
-      for (const sibling of [refuse(tx), refuse(tx)]) await sibling;
-    },
-    INVALID_ARGUMENT(tx) {
-      const late = () => void tx.savepoint(() => time.sleep(1).then(() => tx.set(table, "late", "", 0)));
-      void tx.get(table, "none", "").then(late, () => {});
-    },
-    ok: (tx, at) => rowNames(random.integer(3, 6)).map((row) => tx.notify(table, row, `${at}`)),
+  const failAmidSiblings = async (tx: Transaction) => {
+    for (const sibling of [refuse(tx), refuse(tx)]) await sibling;
   };
-  for (const [wanted, sequel] of Object.entries(sequels)) {
+  const beginLate = (tx: Transaction) => {
+    const late = () => void tx.savepoint(() => time.sleep(1).then(() => tx.set(table, "late", "", 0)));
+    void tx.get(table, "none", "").then(late, () => {});
+  };
+  const writeSlowly = async (tx: Transaction, at: number) => {
+    for (const writing of [10, 20].map((ms) => time.sleep(ms).then(() => tx.set(table, `${ms}`, `${at}`, 0))))
+      await writing;
+  };
+  const sequels: [wanted: string, sequel: (tx: Transaction, at: number) => unknown][] = [
+    ["planned", failAmidSiblings],
+    ["INVALID_ARGUMENT", beginLate],
+    ["ok", (tx, at) => rowNames(random.integer(3, 6)).map((row) => tx.notify(table, row, `${at}`))],
+    ["ok", writeSlowly],
+  ];
+  for (const [round, [wanted, sequel]] of sequels.entries()) {
+    const row = `hot ${round}`;
     const [size, plain] = [random.integer(4, 7), random.integer(1, 2)];
     const run = async (tx: Transaction, at: number) => {
-      const before = Number((await tx.get(table, wanted, "")) ?? 0);
-      await add(tx, table, wanted);
+      const before = Number((await tx.get(table, row, "")) ?? 0);
+      await add(tx, table, row);
       if (before >= plain) await sequel(tx, at);
     };
     const codes = await Promise.all(rowNames(size).map((_, at) => codeOf(() => db.transaction((tx) => run(tx, at)))));
     const succeeded = wanted === "ok" ? size : plain;
-    assert.equal(await db.get(table, wanted, ""), succeeded);
+    assert.equal(await db.get(table, row, ""), succeeded);
     assert.deepEqual(
       codes.filter((code) => code !== "ok"),
       Array(size - succeeded).fill(wanted),
@@ -76,4 +84,27 @@ export async function dropUnderGroup(island: Island): Promise<void> {
     await interlude;
     assert(!seen || seen.hit || seen.sum <= sumAtInsert, "it saw a sum from after the row came, but not the row");
   }
+}
+
+/** Of several who lose a cell together, one has also read a cell that is now overdue and locked. Only that one waits. */
+export async function shareWithOverdue(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly();
+  await db.transaction((tx) => [tx.set(table, "brief", "", 0, { ttlMs: 200 }), tx.set(table, "hot", "", 0)]);
+  const [holder, woken] = [await db.begin(), time.sleep(400)];
+  const [waiting, ...others] = rowNames(random.integer(2, 4)).map((_, at) =>
+    db.transaction(
+      async (tx) => {
+        if (at === 0) await tx.get(table, "brief", "");
+        await Promise.all([add(tx, table, "hot"), woken]);
+      },
+      at === 0 && random.chance(0.5) ? { maxAttempts: 100 } : {},
+    ),
+  );
+  await time.sleep(20);
+  await holder.getForUpdate(table, "brief", "");
+  await db.transaction((tx) => add(tx, table, "hot"));
+  assert((await island.took(() => Promise.all(others))) < 2000, "they waited for a cell that they do not use");
+  await Promise.all([holder.rollback(), waiting]);
 }

@@ -177,4 +177,19 @@ export const groupBugs: PlantedBug[] = [
     "this.attempt?.upkeep.useAllOf(upkeep);",
     "",
   ]),
+  bug("every member waits for an overdue cell that one has met", "test/hazards/shared-fate.test.ts", [
+    "schedule/member.ts",
+    " && !overdueOf(error)",
+    "",
+  ]),
+  bug("a rerun keeps its turn while it waits for an overdue cell", "test/hazards/shared-fate.test.ts", [
+    "schedule/runs.ts",
+    "wait for a lock.\n    this.leaveTurn();",
+    "",
+  ]),
+  bug("the writes of a slow member reject unhandled", "test/hazards/shared-fate.test.ts", [
+    "schedule/member.ts",
+    "this.isEvicted = true;",
+    "",
+  ]),
 ];

@@ -141,4 +141,14 @@ export const observerBugs: PlantedBug[] = [
     "withCatalogue(session, wait)",
     "withCatalogue(session)",
   ]),
+  bug("a flushed write-back acknowledges the row delete that follows it", "test/library/observer-write-back.test.ts", [
+    "observers/write-back.ts",
+    " || attempt.buffer.rowDeletes?.covering(cell)",
+    "",
+  ]),
+  bug("the flushed columns of a row that is written back wake each other", "test/library/observer-write-back.test.ts", [
+    "observers/write-back.ts",
+    "of locks.changedCells()",
+    "of []",
+  ]),
 ];

@@ -47,4 +47,29 @@ export const recipeBugs: PlantedBug[] = [
     "this.cleared.has(definition.table)",
     "false",
   ]),
+  bug("a computed index is emptied while writers still use it", "test/hazards/recipes.test.ts", [
+    "entries/registry.ts",
+    "if (known?.isDropping) throw beingDropped(known);",
+    "",
+  ]),
+  bug("a slow drop deletes the entries of a namesake", "test/hazards/recipes.test.ts", [
+    "indexes/drop.ts",
+    "isStillDue && !(await isStillDue())",
+    "false",
+  ]),
+  bug("a message is captured only in its turn", "test/hazards/recipes.test.ts", [
+    "recipes/outbox.ts",
+    "write(String(sequence));",
+    "tx.set(messages, key, String(sequence), { idempotencyKey: randomUUID(), message });",
+  ]),
+  bug("an enqueue that a rerun cuts short rejects unhandled", "test/hazards/recipes.test.ts", [
+    "recipes/in-turn.ts",
+    "    return done;\n  });",
+    "    return done;\n  }).then();",
+  ]),
+  bug("what a failed savepoint left running counts as a missing await", "test/hazards/recipes.test.ts", [
+    "transaction/draft.ts",
+    "if (this.savepoints?.current?.isUndone) return;",
+    "",
+  ]),
 ];

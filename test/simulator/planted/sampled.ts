@@ -929,7 +929,7 @@ export const sampledBugs: PlantedBug[] = [
   bug(
     "a task that a failed savepoint left running writes once no savepoint is open",
     "test/library/savepoints.test.ts",
-    ["transaction/savepoints.ts", "this.open === 0 && !this.anyFailed", "this.open === 0"],
+    ["transaction/savepoints.ts", "this.open.size === 0 && !this.anyFailed", "this.open.size === 0"],
   ),
   bug("expiry: a sweep does not wait for its page of reminders, and fails", "test/hazards/expiry.test.ts", [
     "expiry/sweep.ts",
@@ -1187,7 +1187,7 @@ export const sampledBugs: PlantedBug[] = [
   ),
   bug("a run that closing its worker cuts short is reported as a failure", "test/library/observers.test.ts", [
     "observers/run.ts",
-    "      if (client.closing || job.settings.signal.aborted) throw error;\n",
+    "      if (client.refusesUsers || job.settings.signal.aborted) throw error;\n",
     "",
   ]),
   bug("graves: an unordered store that was raised from format 1 never buries", "test/hazards/graves.test.ts", [

@@ -76,7 +76,7 @@ export const unforeseenBugs: PlantedBug[] = [
     "a drop empties an index that was built meanwhile",
     "test/hazards/indexes.test.ts",
     ["indexes/drop.ts", "const { indexes } = await readControl(session);", ""],
-    ["indexes/drop.ts", "await updateControl(", "const { indexes } = await updateControl("],
+    ["indexes/drop.ts", "await updateControl(session, (", "const { indexes } = await updateControl(session, ("],
   ),
   bug("a renewed cell's reminder is removed before the next one has landed", "test/hazards/expiry.test.ts", [
     "expiry/sweep.ts",
