@@ -290,3 +290,19 @@ scene("a watch ends with a failure to read the catalogue, though its function ca
 
   await expect(watch.next()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
 });
+
+everyScene("a watch that waits for a change outlasts an outage, which is reported", async (stage) => {
+  const [other, { db, wire }] = [await stage.client(), await stage.actor()];
+  const watch = db.watch((reads) => reads.get(accounts, "wang", "balance"), { timeoutMs: 1000 });
+  await watch.next();
+  const next = watch.next();
+  await stage.sleep(1000);
+  wire.connected = false;
+  await setBalances(other, { wang: 1 });
+  await stage.sleep(35_000);
+  wire.connected = true;
+
+  expect((await next).value).toBe(1);
+  expect(stage.errors).toContainEqual(expect.objectContaining({ code: "STORE_UNAVAILABLE" }));
+  await db.close();
+});
