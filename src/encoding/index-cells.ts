@@ -18,7 +18,7 @@ export interface StoredIndex {
   readonly readyTs?: Timestamp | undefined;
   /** Of a computed one. It was in the catalogue before this timestamp was taken. */
   readonly sinceTs?: Timestamp | undefined;
-  /** It only keeps the name of a computed one while that one's entries are deleted. Nobody writes through it. */
+  /** It only keeps the name of a computed one while that one's entries are deleted. The recipe waits for it to go. */
   readonly isDropping?: true | undefined;
   /** The restore that made it and takes it back if it fails. Anyone else's `ensureIndexes` erases this. */
   readonly madeBy?: Timestamp | undefined;

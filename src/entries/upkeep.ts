@@ -76,11 +76,15 @@ export class Upkeep {
 
   /**
    * Writers of a key's other columns conflict with us on the row's list of keys, unless they did not know of the
-   * index. Then only a check of our reads shows them.
+   * index. Then only a check of our reads shows them, as it does the drop of a computed index's namesake.
    */
   needsValidation(snapshotTs: Timestamp): boolean {
     if (!this.used) return false;
-    return [...this.used.values()].some((index) => index.columns.length > 1 && !isWholeAt(index, snapshotTs));
+    const isNewer = ({ state, sinceTs = Infinity }: StoredIndex): boolean =>
+      state === "computed" && sinceTs > snapshotTs;
+    return [...this.used.values()].some(
+      (index) => isNewer(index) || (index.columns.length > 1 && !isWholeAt(index, snapshotTs)),
+    );
   }
 
   /** Throws `CONFLICT` unless the entries are right for this catalogue, which stands at the commit. */
@@ -118,7 +122,7 @@ export class Upkeep {
     const entriesOf = (index: StoredIndex): Mutation[] | Promise<Mutation[]> => {
       const rows = new Set(writes.filter(({ cell }) => covers(index, cell)).map(({ cell }) => cell.row));
       if (purpose === "commit") for (const row of this.waitingRows(index)) rows.add(row);
-      if (rows.size === 0 || index.isDropping) return [];
+      if (rows.size === 0) return [];
       this.use(index);
       if (index.state === "computed" && this.bringsComputedEntries) return [];
       if (index.state === "computed") return releaseComputed(step, index, indexes, rows);

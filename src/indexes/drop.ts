@@ -19,6 +19,8 @@ export async function dropIndexes(job: Job, isDoomed: (index: StoredIndex) => bo
   const control = await readControl(session);
   const found = control.indexes.filter(isDoomed);
   for (const index of found) requirePlace(session, control, index);
+  for (const index of found)
+    if (index.state === "computed") requirePlace(session, control, { table: entryTable(index) });
   const doomed: StoredIndex[] = [];
   for (const index of found) doomed.push(index.state === "computed" ? await emptyComputed(job, index) : index);
   await updateControl(session, ({ indexes }) => {

@@ -5,6 +5,8 @@ import type { StoredHead } from "../io/heads.js";
 import { lockOf, writeAt } from "../protocol/head.js";
 import type { Attempt } from "../transaction/attempt.js";
 
+const flushedAtOnce = 16;
+
 /**
  * A handler that writes back a value which it has processed would wake itself for ever. The write stays, since it may
  * mean something to others, and the run acknowledges it at once. `ack` is the run's own, for `cell`.
@@ -22,21 +24,30 @@ export async function acknowledgeWriteBacks(
   if (observer.column !== null) return;
 
   // The columns of a row that is written back whole would wake each other.
-  const checks = writtenInRow(attempt, cell.row)
-    .filter((sibling) => !sibling.is(cell) && watches(observer, sibling))
-    .map(async (sibling) => {
-      const [write, { version }, acked] = await Promise.all([
-        attempt.buffer.get(sibling) ?? flushedWrite(attempt, sibling),
-        attempt.view.read(sibling),
-        attempt.view.read(ackCell(observer.id, sibling)),
-      ]);
-      const known = acked.value && decodeAck(acked.value, acked.version.commitTs);
-      // A read of a flushed cell gives the handler's own write, and nothing can have followed the newest under its lock.
-      const { commitTs } = (isFlushed(attempt, version) ? writeAt(version.head.writes, Infinity) : version) ?? {};
-      if (write && known?.commitTs === commitTs && isSame(write.value, known?.value))
-        acknowledge(sibling, known && { ...known, weakTs: undefined });
-    });
-  await Promise.all(checks);
+  const { buffer, session } = attempt;
+  const siblings = writtenInRow(attempt, cell.row).filter((sibling) => !sibling.is(cell) && watches(observer, sibling));
+  // An ack holds its value, so those of a row that needed flushes may need some too.
+  const hasFlushed = buffer.flushes > 0;
+  while (siblings.length > 0) {
+    const some = siblings.splice(0, hasFlushed ? flushedAtOnce : Infinity);
+    for (const found of await Promise.all(some.map((sibling) => writtenBack(attempt, observer, sibling)))) {
+      if (found && hasFlushed && buffer.bytes > session.tuning.bufferBytes / 2) await attempt.flush();
+      if (found) acknowledge(found.cell, found.known && { ...found.known, weakTs: undefined });
+    }
+  }
+}
+
+/** Gives the cell with its ack, if the run writes the value that the observer has last processed there. */
+async function writtenBack(attempt: Attempt, observer: Registration, cell: Cell) {
+  const [write, { version }, acked] = await Promise.all([
+    attempt.buffer.get(cell) ?? flushedWrite(attempt, cell),
+    attempt.view.read(cell, false),
+    attempt.view.read(ackCell(observer.id, cell)),
+  ]);
+  const known = acked.value && decodeAck(acked.value, acked.version.commitTs);
+  // A read of a flushed cell gives the handler's own write, and nothing can have followed the newest under its lock.
+  const { commitTs } = (isFlushed(attempt, version) ? writeAt(version.head.writes, Infinity) : version) ?? {};
+  return write && known?.commitTs === commitTs && isSame(write.value, known?.value) ? { cell, known } : undefined;
 }
 
 /** In any table. */

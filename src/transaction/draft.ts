@@ -99,7 +99,7 @@ export abstract class Draft {
 
   /** A user's call has thrown. If the function has returned, the work that made the call was not awaited. */
   refused(error: unknown): void {
-    if (this.hasReturned && !this.isClosed) this.doom(error);
+    if (this.hasReturned && !this.isClosed && !this.isLeftOver) this.doom(error);
   }
 
   /** Checks and buffers a user's write. */
@@ -192,6 +192,7 @@ export abstract class Draft {
 
   /** Runs work that makes calls of its own. A failure takes all such work along, and the function awaits none after the first. */
   task<T>(work: () => Promise<T>): Promise<T> {
+    const origin = this.savepoints?.current;
     let hasBegun = false;
     const run = async (): Promise<T> => {
       this.checkOpen();
@@ -200,7 +201,7 @@ export abstract class Draft {
       return begun;
     };
     const running: Promise<T> = run().catch((error) => {
-      if (this.conflict || (hasBegun && this.isOver)) running.catch(ignore);
+      if (this.conflict || origin?.isUndone || (hasBegun && this.isOver)) running.catch(ignore);
       throw error;
     });
     return running;
@@ -280,6 +281,11 @@ export abstract class Draft {
     return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes, origin, expiry);
   }
 
+  /** The calling task was left running by a failed savepoint. Nobody can await it, and it writes nothing. */
+  private get isLeftOver(): boolean {
+    return this.savepoints?.current?.isUndone ?? false;
+  }
+
   private checkNoSavepointRuns(): void {
     for (const { isUndone } of this.savepoints?.open ?? [])
       if (!isUndone) throw invalid("A savepoint is still running. Await it before the transaction ends.");
@@ -287,8 +293,7 @@ export abstract class Draft {
 
   private checkAwaited(what: () => string): void {
     if (this.stage === "running") return;
-    // What a failed savepoint left running cannot be awaited, and writes nothing.
-    if (this.savepoints?.current?.isUndone) return;
+    if (this.isLeftOver) return;
     const fault = `A write to ${what()} came after its transaction's function had returned, so nothing was committed`;
     this.doom(invalid(`${fault}. An await is missing, as with forEach and an async function.`));
     throw ended();

@@ -240,10 +240,26 @@ everyScene("a drop that stalls names its cure, and spares the entries of a later
   const move = () => db.transaction((tx) => byCity.set(tx, "li", { city: "Oslo" }), { timeoutMs: 1000 });
 
   await expect(move()).rejects.toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("dropIndex again") });
+  await db.transaction((tx) => tx.deleteRow(places, "li"));
+  expect(await db.transaction((tx) => byCity.find(tx, "city", "Rome"))).toBeUndefined();
   await db.dropIndex(places, "place.city");
   await move();
   await emptying.release();
   await dropping;
 
   expect(await db.transaction((tx) => collect(byCity.scan(tx, "city")))).toEqual([{ key: "Oslo", row: "li" }]);
+});
+
+everyScene("a snapshot from before a drop does not take the old entries for those of a namesake", async (stage) => {
+  const db = await stage.client({ isolation: "snapshot" });
+  await db.transaction((tx) => byCity.set(tx, "li", { city: "Rome" }));
+  let runs = 0;
+
+  await db.transaction(async (tx) => {
+    await tx.get(things, "any", "cell");
+    if (++runs === 1) await db.dropIndex(places, "place.city");
+    await byCity.set(tx, "li", { city: "Rome" });
+  });
+
+  expect(await db.transaction((tx) => byCity.find(tx, "city", "Rome"))).toBe("li");
 });

@@ -104,3 +104,22 @@ for (const isWide of [false, true]) {
     expect(seen).toEqual(["a", undefined]);
   });
 }
+
+everyScene("a handler can write back a row that is larger than its buffer, with flushes", async (stage) => {
+  const db = await stage.client({ tuning: { bufferBytes: 10_000 } });
+  const files = table<Record<string, string>>("files");
+  const parts = Array.from({ length: 20 }, (_, at) => `part ${at}`);
+  const rewrite = observer("rewrite", files, everyColumn, async (tx, { row, column }) => {
+    if (column !== "go") return;
+    for (const part of parts) {
+      tx.set(files, row, part, part);
+      await tx.flush();
+    }
+  });
+  await db.startWorker([rewrite]);
+  for (const part of [...parts, "go"]) {
+    await db.transaction((tx) => tx.set(files, "f", part, part));
+    await db.settled();
+  }
+  expect(db.stats().observerRuns).toBe(21);
+});

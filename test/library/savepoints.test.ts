@@ -262,3 +262,19 @@ scene("savepoints that the function's own error cuts short leave no rejection un
   await stage.rest();
   expect(await balances(db)).toEqual(before);
 });
+
+scene("a savepoint that a failed one left running fails quietly, before the commit or during it", async (stage) => {
+  forbidUnhandled();
+  const db = await stage.client({ roundTripMs: 20 });
+  for (const delayMs of [0, 5, 30]) {
+    const late = async (tx: Transaction) => {
+      await (delayMs > 0 ? stage.sleep(delayMs) : balance(tx, "li"));
+      tx.set(accounts, "li", "balance", delayMs > 0 ? 1 : (undefined as never));
+    };
+    await db.transaction(async (tx) => {
+      await failing(tx, () => void tx.savepoint(late));
+      write(tx, { wang: delayMs });
+    });
+    expect(await balances(db)).toEqual({ wang: delayMs });
+  }
+});

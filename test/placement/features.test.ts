@@ -1,5 +1,6 @@
 import { table } from "percolator-kv";
 import { check, inspectCells } from "percolator-kv/admin";
+import { indexedColumn } from "percolator-kv/recipes";
 import { expect } from "vitest";
 import { remove } from "../hazards/bank.js";
 import { doing } from "../hazards/calls.js";
@@ -125,4 +126,15 @@ everyScene("a snapshot waits for every page of overdue cells on another store", 
   const snapshot = await db.snapshot();
 
   expect(await snapshot.get(orders, "f", "amount")).toBeUndefined();
+});
+
+scene("a client with an old map leaves a computed index whose entries it cannot reach as it was", async (home) => {
+  const stale = await home.client();
+  const { db } = await placed(home, { "accounts.balance.by": home.another() });
+  const column = indexedColumn(accounts, "balance", { by: { key: String } });
+  await db.transaction((tx) => column.set(tx, "li", 1));
+
+  await expect(stale.dropIndex(accounts, "balance.by")).rejects.toMatchObject(naming("accounts.balance.by"));
+
+  expect(await codeOf(db.transaction((tx) => column.set(tx, "wang", 2)))).toBe("ok");
 });

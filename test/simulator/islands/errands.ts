@@ -63,3 +63,19 @@ export async function dropUnderRecipe(island: Island): Promise<void> {
     assert.deepEqual(entries, isKept ? [{ key: "new", row: "b" }] : []);
   }
 }
+
+/** A transaction first uses the recipe after a drop that its snapshot does not show. Its row can then be found. */
+export async function dropBeforeRecipe(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const column = library.indexedColumn(table, "n", { by: { key: String, unique: random.chance(0.5) } });
+  const [db, other] = [await island.openPlainly({ isolation: "snapshot" }), await island.openPlainly()];
+  await other.transaction((tx) => column.set(tx, "a", "key"));
+  let runs = 0;
+  await db.transaction(async (tx) => {
+    await tx.get(table, "b", "n");
+    if (++runs === 1) await random.pick([db, other]).dropIndex(table, "n.by");
+    await column.set(tx, "a", "key");
+  });
+  assert.equal(await other.transaction((tx) => column.find(tx, "by", "key")), "a");
+}

@@ -98,6 +98,7 @@ export const visitWeights: Record<Visit, number> = {
   deleteUnaware: 1.5,
   denyBackground: 4,
   denyJob: 4,
+  dropBeforeRecipe: 1,
   dropUnderGroup: 1,
   dropUnderReader: 1.5,
   dropUnderRecipe: 1,

@@ -69,7 +69,12 @@ export const recipeBugs: PlantedBug[] = [
   ]),
   bug("what a failed savepoint left running counts as a missing await", "test/hazards/recipes.test.ts", [
     "transaction/draft.ts",
-    "if (this.savepoints?.current?.isUndone) return;",
+    "if (this.isLeftOver) return;",
+    "",
+  ]),
+  bug("a snapshot from before a drop takes the old entries for a namesake's", "test/hazards/recipes.test.ts", [
+    "entries/upkeep.ts",
+    "isNewer(index) || ",
     "",
   ]),
 ];

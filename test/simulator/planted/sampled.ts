@@ -392,7 +392,7 @@ export const sampledBugs: PlantedBug[] = [
   bug(
     "a handler's change to another column of its row is acknowledged unseen",
     "test/library/observer-write-back.test.ts",
-    ["observers/write-back.ts", " && isSame(write.value, known?.value))", ")"],
+    ["observers/write-back.ts", " && isSame(write.value, known?.value)", ""],
   ),
   bug("an expired async commit is completed though a lock is missing", "test/hazards/async.test.ts", [
     "protocol/status.ts",
