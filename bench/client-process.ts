@@ -24,7 +24,10 @@ export async function startClient(buildFolder: string, assignment: Assignment): 
   void exited.then(() => process.off("exit", kill));
   const nextReply = (): Promise<unknown> =>
     new Promise((resolve, reject) => {
-      const fail = (): void => reject(new Error(`The client of "${assignment.task.kind}" failed; see above.`));
+      const fail = (cause: unknown): void =>
+        reject(
+          new Error(`The client of "${assignment.task.kind}" ended with ${child.signalCode ?? cause}; see above.`),
+        );
       child.once("exit", fail).once("error", fail);
       child.once("message", ({ reply }: { reply: unknown }) => {
         child.off("exit", fail).off("error", fail);

@@ -53,7 +53,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 
 const settings: Settings = { ...options, buildFolder: build() };
 const print = options.json ? console.error : console.log;
-const isWanted = (name: string): boolean => options.only?.includes(name) ?? true;
+const isWanted = (name: string): boolean => options.only?.includes(name) ?? !name.endsWith("-bare");
 
 const results: Result[] = [];
 for (const comparison of comparisons.filter(({ name }) => isWanted(name))) {

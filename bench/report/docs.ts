@@ -15,7 +15,7 @@ export function writeDocs(run: Run, docsFolder: string): void {
   const page = readFileSync(path, "utf8");
   if (!figuresPattern.test(page)) throw new Error(`${path} has lost the markers around its figures.`);
   mkdirSync(join(docsFolder, "images"), { recursive: true });
-  writeFileSync(join(docsFolder, "images/bench.svg"), chart(run.results.filter(({ name }) => !name.endsWith("-bare"))));
+  writeFileSync(join(docsFolder, "images/bench.svg"), chart(run.results));
   writeFileSync(
     path,
     page.replace(figuresPattern, () => figures(run)),
