@@ -18,7 +18,10 @@ export async function acknowledgeWriteBacks(
   ack: Ack | undefined,
 ): Promise<void> {
   const acknowledge = (at: Cell, known: Ack | undefined): void =>
-    attempt.write(ackCell(observer.id, at), encodeAck({ value: undefined, ...known, commitTs: ownCommitTs }));
+    attempt.writeAfterReturn(
+      ackCell(observer.id, at),
+      encodeAck({ value: undefined, ...known, commitTs: ownCommitTs }),
+    );
   const own = attempt.buffer.get(cell) ?? (await flushedWrite(attempt, cell));
   if (own && isSame(own.value, ack?.value)) acknowledge(cell, ack);
   if (observer.column !== null) return;

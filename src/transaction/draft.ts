@@ -37,10 +37,9 @@ export abstract class Draft {
   private savepoints: Savepoints | undefined;
   /** Locking reads, flushes and row deletes run one at a time. */
   private queue: Promise<unknown> | undefined;
-  /** After `returned`, only calls that were not awaited go on. */
-  private stage: "running" | "returned" | "closed" = "running";
-  /** A run of an observer still writes after its handler has returned. */
+  /** Since then, only calls that were not awaited go on. */
   private hasReturned = false;
+  protected isClosed = false;
   /** The first failure of a call that the function has not heard of yet. */
   private heldBack: { readonly error: unknown; readonly until: Promise<void> } | undefined;
 
@@ -92,7 +91,7 @@ export abstract class Draft {
     if (isRerunnable(error) && !this.conflict) this.session.check();
     if (isRerunnable(error)) this.doom(error);
     else this.refused(error);
-    if (this.hasReturned || this.session.isCancelled) return undefined;
+    if (this.hasReturned || this.session.isCancelled || this.isLeftOver) return undefined;
     this.heldBack ??= { error, until: this.holdBack() };
     return this.heldBack.until;
   }
@@ -119,14 +118,21 @@ export abstract class Draft {
     if (this.heldBack) this.doom(this.heldBack.error);
   }
 
-  /** Throws if the transaction has failed or ended. */
+  /** Throws if the transaction has failed or ended, or the caller's savepoint has failed. */
   checkOpen(): void {
     this.session.check();
-    if (this.stage === "closed") throw ended();
+    if (this.isClosed) throw ended();
+    // Not in silence: a queue may have started the job of a task outside the savepoint from one inside it.
+    if (this.isLeftOver) throw leftOver();
   }
 
   write(cell: Cell, value: Uint8Array | undefined, expiry?: Expiry): void {
     this.buffered([this.nextWrite(cell, value, expiry)]);
+  }
+
+  /** For the library's own, which are no sign of a missing await. */
+  writeAfterReturn(cell: Cell, value: Uint8Array): void {
+    this.buffered([new Buffered(cell, this.toKeep(value), ++this.writes)]);
   }
 
   /** Buffers all of the writes or none. */
@@ -219,7 +225,6 @@ export abstract class Draft {
   async close(): Promise<void> {
     const { session } = this;
     this.checkNoSavepointRuns();
-    this.stage = "returned";
     this.returned();
     await session.client.batcher.afterPromises();
     for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
@@ -228,7 +233,7 @@ export abstract class Draft {
       await calls;
       await session.client.batcher.afterPromises();
     }
-    this.stage = "closed";
+    this.isClosed = true;
     session.check();
     this.checkNoSavepointRuns();
     this.savepoints?.checkNothingLeaked();
@@ -236,10 +241,6 @@ export abstract class Draft {
 
   /** A row has too many columns for the buffer, so its delete stands until a flush or the commit locks them. */
   protected keepRowDelete(): void {}
-
-  protected get isClosed(): boolean {
-    return this.stage === "closed";
-  }
 
   /** A step that fails may have been done in part, so it dooms the transaction. */
   protected inOrder<T>(step: () => Promise<T>): Promise<T> {
@@ -278,7 +279,11 @@ export abstract class Draft {
     checkNotNested(this.session, cell);
     const origin = this.savepoints?.current;
     this.savepoints?.noteWrite(origin);
-    return new Buffered(cell, this.isLarge && value ? new Uint8Array(value) : value, ++this.writes, origin, expiry);
+    return new Buffered(cell, value && this.toKeep(value), ++this.writes, origin, expiry);
+  }
+
+  private toKeep(value: Uint8Array): Uint8Array {
+    return this.isLarge ? new Uint8Array(value) : value;
   }
 
   /** The calling task was left running by a failed savepoint. Nobody can await it, and it writes nothing. */
@@ -287,12 +292,11 @@ export abstract class Draft {
   }
 
   private checkNoSavepointRuns(): void {
-    for (const { isUndone } of this.savepoints?.open ?? [])
-      if (!isUndone) throw invalid("A savepoint is still running. Await it before the transaction ends.");
+    if (this.isInSavepoint) throw invalid("A savepoint is still running. Await it before the transaction ends.");
   }
 
   private checkAwaited(what: () => string): void {
-    if (this.stage === "running") return;
+    if (!this.hasReturned) return;
     if (this.isLeftOver) return;
     const fault = `A write to ${what()} came after its transaction's function had returned, so nothing was committed`;
     this.doom(invalid(`${fault}. An await is missing, as with forEach and an async function.`));
@@ -311,4 +315,9 @@ export function isRerunnable(error: unknown): error is PercolatorError {
 
 export function ended(): PercolatorError {
   return new PercolatorError("CLOSED", "The transaction has ended. Await all its reads and writes before it does.");
+}
+
+function leftOver(): PercolatorError {
+  const fault = "The call comes from a task that was started inside a savepoint that has failed";
+  return new PercolatorError("CLOSED", `${fault}. Await such tasks in it, and share no queue of jobs with it.`);
 }

@@ -32,14 +32,14 @@ const tracking = new Set<Savepoints>();
 
 /** Routes one transaction's writes to its buffer, and takes back those of a savepoint that fails. */
 export class Savepoints {
-  /** With those that wait for their turn. */
+  /** With those that wait for their turn, and without those that a failed one left running. */
   readonly open = new Set<Scope>();
   private anyFailed = false;
   /** While any is open: the writes to each cell that an undo could bring back, oldest first. */
   private steps: Map<string, (Buffered | undefined)[]> | undefined;
   private readonly outermost: Siblings;
-  /** The savepoints whose writes a task outside them has read, each with the origins of all writes since. */
-  private readonly exposed = new Map<Scope, Set<Origin | undefined>>();
+  /** The savepoints whose writes a task outside them has read, each with the origins of those reads, and of all writes since. */
+  private readonly exposed = new Map<Scope, Record<"readers" | "writers", Set<Origin | undefined>>>();
 
   constructor(
     private readonly session: Session,
@@ -93,19 +93,21 @@ export class Savepoints {
   saw(origin: Origin): void {
     const reader = this.current;
     for (let scope = origin as Scope | undefined; scope && !isWithin(reader, scope); scope = scope.outer) {
-      if (scope.state === "open" && !this.exposed.has(scope)) this.exposed.set(scope, new Set());
+      if (scope.state !== "open") continue;
+      if (!this.exposed.has(scope)) this.exposed.set(scope, { readers: new Set(), writers: new Set() });
+      this.exposed.get(scope)?.readers.add(reader);
     }
   }
 
   /** Nothing tells which values a write was made from, so any that follows a read may rest on it. */
   noteWrite(origin: Origin | undefined): void {
-    for (const writers of this.exposed.values()) writers.add(origin);
+    for (const { writers } of this.exposed.values()) writers.add(origin);
   }
 
   /** Call it when all savepoints have ended. */
   checkNothingLeaked(): void {
-    for (const writers of this.exposed.values()) {
-      if ([...writers].every((origin) => origin?.isUndone)) continue;
+    for (const { readers, writers } of this.exposed.values()) {
+      if (areUndone(readers) || areUndone(writers)) continue;
       const fault = "A task outside a savepoint read what that had written, and the savepoint then failed";
       const cure = "Await the savepoint first, or give the task a savepoint of its own, so that they take turns";
       throw invalid(`${fault}. Later writes may rest on that read, so nothing was committed. ${cure}.`);
@@ -130,6 +132,7 @@ export class Savepoints {
       this.anyFailed = true;
       // Otherwise that is done, and the commit may have begun.
       if (!scope.outer?.isUndone) for (const cell of scope.touched) this.undo(cell);
+      if (scope.children) for (const each of this.open) if (each.isUndone) this.open.delete(each);
       throw error;
     } finally {
       scope.touched = [];
@@ -154,4 +157,8 @@ export class Savepoints {
 
 function isWithin(inner: Scope | undefined, scope: Scope): boolean {
   return inner !== undefined && (inner === scope || isWithin(inner.outer, scope));
+}
+
+function areUndone(origins: Set<Origin | undefined>): boolean {
+  return [...origins].every((origin) => origin?.isUndone);
 }

@@ -2,6 +2,7 @@ import { everyColumn, observer, table } from "percolator-kv";
 import { expect } from "vitest";
 import { add, column, sums } from "../hazards/counting.js";
 import { atomicScene, everyScene } from "../hazards/stage.js";
+import { codeOf } from "../suite/site.js";
 
 const users = table<{ email: string; name: string }>("users");
 
@@ -122,4 +123,26 @@ everyScene("a handler can write back a row that is larger than its buffer, with 
     await db.settled();
   }
   expect(db.stats().observerRuns).toBe(21);
+});
+
+everyScene("a write that a handler did not await is refused also beside a write-back", async (stage) => {
+  const db = await stage.client();
+  const tidy = observer(
+    "tidy",
+    users,
+    everyColumn,
+    async (tx, { row, value }) => {
+      if (value !== "A") return;
+      tx.setRow(users, row, await tx.getRow(users, row));
+      void codeOf(tx.get(users, "other", "name").then(() => tx.set(users, row, "email", "a")));
+    },
+    { maxAttempts: 1 },
+  );
+  await db.startWorker([tidy]);
+  await db.transaction((tx) => tx.set(users, "u", "name", "b")).then(() => db.settled());
+  await db.transaction((tx) => tx.set(users, "u", "email", "A"));
+  await stage.sleep(1000);
+
+  expect(await db.get(users, "u", "email")).toBe("A");
+  expect(stage.errors.splice(0).map(String).join()).toContain("An await is missing");
 });

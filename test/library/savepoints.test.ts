@@ -1,6 +1,6 @@
 import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
-import { balance, bank, before, lockBalance, write } from "../hazards/bank.js";
+import { addTo, balance, bank, before, lockBalance, write } from "../hazards/bank.js";
 import { type Stage, scene } from "../hazards/stage.js";
 import { forbidUnhandled } from "../hazards/unhandled.js";
 import { accounts, balances, balancesIn, codeOf } from "../suite/site.js";
@@ -277,4 +277,87 @@ scene("a savepoint that a failed one left running fails quietly, before the comm
     });
     expect(await balances(db)).toEqual({ wang: delayMs });
   }
+});
+
+scene(
+  "a job that a failed savepoint's leftover starts from a shared queue fails, and is not left out",
+  async (stage) => {
+    const db = await bank(stage);
+    const queue: (() => void)[] = [];
+    let active = 0;
+    const limit = (job: () => Promise<unknown>) =>
+      new Promise((resolve, reject) => {
+        const start = () => {
+          active++;
+          void job()
+            .then(resolve, reject)
+            .then(() => active-- && queue.shift()?.());
+        };
+        if (active < 2) start();
+        else queue.push(start);
+      });
+    const transfer = db.transaction(async (tx) => {
+      await failing(tx, () => void Promise.allSettled([..."abcd"].map((row) => limit(() => addTo(tx, row, 1)))));
+      await limit(() => addTo(tx, "wang", -30));
+      await limit(() => addTo(tx, "li", 30));
+    });
+
+    await expect(transfer).rejects.toThrow("a savepoint that has failed");
+    expect(await balances(db)).toEqual(before);
+  },
+);
+
+scene("a loop that a failed savepoint left running ends", async (stage) => {
+  const result = await resultOf(stage, async (tx) => {
+    const drain = async () => {
+      for (let rounds = 0; (await balance(tx, "li")) !== undefined; rounds++) {
+        if (rounds === 100) return "endless";
+        write(tx, { li: undefined });
+      }
+    };
+    let draining: Promise<unknown> | undefined;
+    await failing(tx, () => {
+      draining = drain().catch(({ code }) => code);
+    });
+    expect(await draining).toBe("CLOSED");
+  });
+  expect(result).toEqual(before);
+});
+
+scene("a flush may follow a failed savepoint whose inner one still runs", async (stage) => {
+  const result = await resultOf(stage, async (tx) => {
+    write(tx, { wang: 1 });
+    await failing(
+      tx,
+      () =>
+        void tx.savepoint(() =>
+          Promise.all([write(tx, { wang: 2 }), stage.sleep(50)]).then(() => Promise.reject(mistake)),
+        ),
+    );
+    await tx.flush();
+    await stage.sleep(100);
+  });
+  expect(result).toEqual({ ...before, wang: 1 });
+});
+
+scene("a read of a failed savepoint's write does no harm if its reader has failed too", async (stage) => {
+  const result = await resultOf(stage, async (tx) => {
+    await failing(tx, async () => {
+      const inner = failing(tx, () => Promise.all([write(tx, { wang: 1 }), stage.sleep(5)]));
+      expect(await balance(tx, "wang")).toBe(1);
+      await inner;
+    });
+    write(tx, { li: 1 });
+  });
+  expect(result).toEqual({ ...before, li: 1 });
+});
+
+scene("the failure of a read that a failed savepoint left running does not end the transaction", async (stage) => {
+  const db = await bank(stage);
+  await db.transaction(async (tx) => {
+    await failing(tx, () => void codeOf(tx.list(accounts, { index: "none" })));
+    write(tx, { li: 1 });
+    await balance(tx, "wang");
+  });
+  expect(await balances(db)).toEqual({ ...before, li: 1 });
 });

@@ -10,10 +10,9 @@ export async function claimKeys(island: Island): Promise<void> {
   await db.ensureIndexes(table);
   let keys = new Map<string, string | undefined>();
   for (let round = 0; round < 10; round++) {
-    const changes = Array.from(
-      { length: random.integer(1, 3) },
-      () => [random.pick([..."xyz"]), random.pick([..."pqr", undefined])] as const,
-    );
+    const rows = Array.from({ length: random.integer(1, 3) }, () => random.pick([..."xyz"]));
+    const held = rows.map((row) => keys.get(row));
+    const changes = rows.map((row) => [row, random.pick(random.chance(0.4) ? held : [..."pqr", undefined])] as const);
     const [before, after] = [keys, new Map([...keys, ...changes])];
     const holders = (key: unknown) => [...after.keys()].filter((row) => key && after.get(row) === key);
     const writing = db.transaction(async (tx) => {

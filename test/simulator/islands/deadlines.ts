@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { cellAt, space } from "../../../src/encoding/cell.js";
 import type { Reads, Table } from "../../../src/index.js";
+import type { Operation } from "../../../src/store/contract.js";
 import { withCounter } from "../scenario.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island, rowNames } from "./island.js";
@@ -136,4 +137,31 @@ export async function expireForTheDead(island: Island): Promise<void> {
   const db = await island.openPlainly({}, island.wire({ ordered: false }));
   await time.sleep(6000);
   assert.equal((await library.inspectCells(db, "t")).cells[0]?.content.kind ?? "none", "none");
+}
+
+/** An overdue cell is in an index with a column that another holds, or scans fail for a while. Snapshots open all the same. */
+export async function sweepInVain(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t", { indexes: { by: ["a", "b"] } });
+  const wire = island.wire();
+  const [db, other] = [await island.openPlainly({ lockTtlMs: 300 }, wire), await island.openPlainly()];
+  await db.ensureIndexes(table);
+  const rows = rowNames(random.integer(1, 3));
+  await db.transaction((tx) => rows.map((row) => tx.set(table, row, "a", 1, { ttlMs: 200 })));
+  const holder = await other.begin();
+  holder.set(table, "r0", "b", 2);
+  await holder.flush();
+  await time.sleep(200);
+  const look = async (row: string) => {
+    const snapshot = await db.snapshot();
+    assert.equal(await snapshot.get(table, row, "a").finally(() => snapshot.close()), undefined);
+  };
+  assert((await island.took(() => look("r1"))) < 2000, "a snapshot waited for a row that it does not read");
+  const untilMs = time.nowMs + 1500;
+  const isDenied = ({ kind }: Operation) => kind === "scan" && time.nowMs < untilMs;
+  wire.intercept = (batch) =>
+    batch.map((call) => (isDenied(call) ? new Error("injected fault") : wire.store.apply(call)));
+  await holder.rollback();
+  await Promise.all(rowNames(3).map(look));
+  island.hear();
 }

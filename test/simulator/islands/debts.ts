@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Database, Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
-import { codeOf, Island } from "./island.js";
+import { codeOf, Island, rowNames } from "./island.js";
 
 const lockTtlMs = 200;
 const holdMs = 6000;
@@ -56,21 +56,24 @@ export async function oweRuns(island: Island, name: string): Promise<void> {
       wanted,
     );
   };
-  const row = () => random.pick([..."aaab"]);
+  const rows = rowNames(random.pick([1, 4, 4]));
+  /** Each row has a history of its own. */
+  const change = async (weights: Partial<Record<"put" | "delete" | "notify" | "none", number>>) => {
+    const value = count++;
+    const changes = rows.map((row) => [row, random.weighted(weights)] as const);
+    await db.transaction((tx) => {
+      for (const [row, kind] of changes) {
+        if (kind === "put") tx.set(table, row, "n", value);
+        else if (kind !== "none") tx[kind](table, row, "n");
+      }
+    });
+    for (const [row, kind] of changes) {
+      if (kind !== "none") debts.change(row, kind === "put" ? value : undefined, kind === "delete");
+      if (kind === "notify") notified.add(row);
+    }
+  };
   const steps = {
-    async put([at, value] = [row(), count++] as const) {
-      await db.transaction((tx) => tx.set(table, at, "n", value));
-      debts.change(at, value);
-    },
-    async delete(at = row()) {
-      await db.transaction((tx) => tx.delete(table, at, "n"));
-      debts.change(at, undefined, true);
-    },
-    async notify(at = row()) {
-      await db.transaction((tx) => tx.notify(table, at, "n"));
-      debts.change(at);
-      notified.add(at);
-    },
+    change: () => change({ put: 1.5, delete: 3, notify: 1.5, none: 2 }),
     async process() {
       await process(db, debts.runs());
       debts.pay();
@@ -86,13 +89,13 @@ export async function oweRuns(island: Island, name: string): Promise<void> {
   };
   const wander = async (length: number) => {
     for (let step = 0; step < length; step++)
-      await steps[random.weighted({ put: 1.5, delete: 3, notify: 1, process: 3, bury: 2.5, collect: 0.7 })]();
+      await steps[random.weighted({ change: 5.5, process: 3, bury: 2.5, collect: 0.7 })]();
   };
   const settle = async () => (await steps.process()) ?? steps[random.pick(["bury", "bury", "collect"] as const)]();
 
   await steps.process();
   await wander(random.integer(0, 4));
-  if (random.chance(0.6)) await steps.delete();
+  await change({ delete: 6, notify: 2, none: 2 });
   const isPaid = random.chance(0.3);
   if (isPaid) await steps.process();
   if (random.chance(0.4)) await steps.bury();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Table } from "../../../src/index.js";
-import type { Island } from "./island.js";
+import { codeOf, type Island, rowNames } from "./island.js";
 
 /** A handler writes to the row that it watches. It comes to rest, and has then seen what each cell holds. */
 export async function writeToOwnRow(island: Island): Promise<void> {
@@ -32,4 +32,27 @@ export async function writeToOwnRow(island: Island): Promise<void> {
     await db.settled();
     assert.deepEqual(await db.getRow(seen, "r"), await db.getRow(table, "r"));
   }
+}
+
+/** A handler writes back its row, and forgets to await a change of it. That change is refused, or the handler hears of it. */
+export async function forgetAwaitInHandler(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const [table, seen]: Table[] = [library.table("t"), library.table("seen")];
+  const db = await island.openPlainly();
+  const strayReads = random.pick([1, 1, 2]);
+  const echo = library.observer("echo", table, library.everyColumn, async (tx, { row, column, value }) => {
+    tx.set(seen, row, column, value);
+    if (value !== "raw") return;
+    tx.setRow(table, row, (await tx.getRow(table, row)) ?? {});
+    void codeOf(async () => {
+      for (const other of rowNames(strayReads)) await tx.get(seen, other, "");
+      tx.set(table, row, column, "tidy");
+    });
+  });
+  await db.startWorker([echo]);
+  await db.transaction((tx) => tx.set(table, "r", "b", 0)).then(() => db.settled());
+  await db.transaction((tx) => tx.set(table, "r", "a", "raw"));
+  await time.sleep(500);
+  assert.deepEqual([await db.get(table, "r", "a"), await db.get(seen, "r", "a")], ["raw", undefined]);
+  island.excuse();
 }

@@ -7,7 +7,7 @@ import type { Island } from "./island.js";
 
 /** Calls share one object that changes, and are cut short by a rerun or left behind by a savepoint. The others commit as called. */
 export async function interruptRecipes(island: Island): Promise<void> {
-  const { library, random, time } = island.world;
+  const { library, time } = island.world;
   const [table, sessions]: Table[] = [library.table("t"), library.table("sessions")];
   const column = library.indexedColumn(table, "n", { by: { key: JSON.stringify } });
   const events = library.outbox<{ row: string }>("events");
@@ -24,10 +24,11 @@ export async function interruptRecipes(island: Island): Promise<void> {
     const started = [..."abc"].flatMap((row) => calls.map((call) => call(tx, row)));
     await session;
     await Promise.all(started);
-    await tx
-      .savepoint(() => Promise.all([random.pick(calls)(tx, "d"), Promise.reject(new Error("planned"))]))
-      .catch(() => {});
   });
+  for (const call of calls)
+    await db.transaction((tx) =>
+      tx.savepoint(() => Promise.all([call(tx, "d"), Promise.reject(new Error("planned"))])).catch(() => {}),
+    );
   const delivered: unknown[] = [];
   await events.startWorker(db, ({ message }) => delivered.push(message));
   await db.settled();
@@ -44,7 +45,7 @@ export async function dropUnderRecipe(island: Island): Promise<void> {
     const table: Table = library.table(`t${skip}`);
     const column = library.indexedColumn(table, "n", { by: { key: String } });
     await db.transaction((tx) => column.set(tx, "a", "old"));
-    const dropsAgain = random.chance(0.5);
+    const dropsAgain = random.chance(0.4);
     let [left, writing] = [skip, Promise.resolve()];
     wire.intercept = (batch) => {
       const counts = batch.some(

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import type { Table } from "../../../src/index.js";
+import type { Reads, Table } from "../../../src/index.js";
+import { ambush } from "./ambush.js";
 import { codeOf, type Island } from "./island.js";
 
 /** A snapshot may have to start again for an async commit that was recovered. */
@@ -118,5 +119,23 @@ export async function deleteUnaware(island: Island): Promise<void> {
     assert.equal(holder, value && "a");
     await deleting;
     island.links[1].hang(0, Infinity, () => {});
+  }
+}
+
+/** At each call of a client that knows an index, that is dropped and perhaps built again. It finds the row, or hears why not. */
+export async function listAcrossDrop(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t", { indexes: { by: ["n"] } });
+  const wire = island.wire();
+  const [reader, db] = [await island.openPlainly({}, wire), await island.openPlainly()];
+  await db.transaction((tx) => tx.set(table, "a", "n", 1));
+  for (const skip of [0, 1]) {
+    await reader.ensureIndexes(table);
+    const drop = () => db.dropIndex(table, "by").then(() => random.chance(0.4) && db.ensureIndexes(table));
+    const end = ambush(island, wire, skip, drop);
+    const find = async (reads: Pick<Reads, "find">) => assert.equal((await reads.find(table, "by", [1]))?.row, "a");
+    const code = await codeOf(() => (random.chance(0.5) ? find(reader) : reader.transaction(find)));
+    assert.match(code, /^(ok|INVALID_ARGUMENT)$/);
+    await end();
   }
 }

@@ -60,6 +60,15 @@ export class Island {
     return this.opened.get(db) as VirtualProcess;
   }
 
+  /** It leaves traces, and is never closed. */
+  kill(db: Database): void {
+    const process = this.processOf(db);
+    process.kill();
+    this.world.processes.splice(this.world.processes.indexOf(process), 1);
+    this.opened.delete(db);
+    this.excuse();
+  }
+
   /** How long the work takes. */
   async took(work: () => unknown): Promise<number> {
     const startedMs = this.world.time.nowMs;

@@ -9,10 +9,12 @@ export async function placeTable(island: Island): Promise<void> {
   const [table, other]: Table[] = [library.table("t"), library.table("u")];
   const tuning = { pageRecords: random.integer(1, 3) };
   const db = await island.open({ tuning });
-  const litter = await db.begin();
-  for (const row of "bcde".slice(random.integer(0, 3))) litter.set(table, row, "", 0);
-  await litter.flush();
-  await litter.rollback();
+  const litter = async (row: string) => {
+    const tx = await db.begin();
+    tx.set(table, row, "", 0);
+    await tx.flush().then(() => tx.rollback());
+  };
+  await Promise.all([..."bcde".slice(random.integer(0, 2))].map(litter));
   const holds = random.chance(0.4);
   if (holds) await db.transaction((tx) => tx.set(table, random.pick([..."aff"]), "", 0));
   await time.sleep(20 * island.world.settings.latencyMs);

@@ -82,16 +82,15 @@ export async function forgetAwait(island: Island): Promise<void> {
       for (let count = random.integer(0, 3); count > 0; count--) await random.pick(reads)(tx, table);
       if (isAwaited) assert.equal(await failing, "INVALID_ARGUMENT");
     });
-  if (random.chance(0.2))
-    await expect("ok", async (tx) => {
-      const { time } = island.world;
-      const [untilMs, heard] = [time.nowMs + 5000, [] as string[]];
-      void codeOf(() => refused(tx, table)).then((code) => heard.push(code));
-      wire.delayMs = 100;
-      while (heard.length === 0 && time.nowMs < untilMs) await tx.get(table, "a", "n");
-      wire.delayMs = 1;
-      assert.deepEqual(heard, ["INVALID_ARGUMENT"], "a failure is kept from a function that goes on reading");
-    });
+  await expect("ok", async (tx) => {
+    const { time } = island.world;
+    const [untilMs, heard] = [time.nowMs + 5000, [] as string[]];
+    void codeOf(() => refused(tx, table)).then((code) => heard.push(code));
+    wire.delayMs = 100;
+    while (heard.length === 0 && time.nowMs < untilMs) await tx.get(table, "a", "n");
+    wire.delayMs = 1;
+    assert.deepEqual(heard, ["INVALID_ARGUMENT"], "a failure is kept from a function that goes on reading");
+  });
   await expect("ok", (tx) => void reads.map((read) => read(tx, table)));
   await expect("ok", (tx) => void tx.deleteRow(table, "b"), [1]);
   await expect(
@@ -146,8 +145,29 @@ export async function misuseSavepoints(island: Island): Promise<void> {
     });
   }
   await expect("ok", async (tx) => {
-    await failSlowly(tx, () => void time.sleep(150).then(() => tx.set(table, "a", "n", 3)));
-    await time.sleep(100);
+    let late: Promise<string> | undefined;
+    await failSlowly(tx, () => {
+      late = codeOf(() => time.sleep(150).then(() => random.pick([...writes, ...reads.slice(0, 2)])(tx, table)));
+    });
+    assert.equal(await late, "CLOSED", "a call that may come from a queue, and so from outside, is ignored in silence");
+  });
+  await expect("ok", async (tx) => {
+    await failSlowly(tx, async () => {
+      void tx.savepoint(() => time.sleep(300).then(() => random.pick(writes)(tx, table)));
+    });
+    await tx.flush();
+  });
+  await expect("ok", async (tx) => {
+    await failSlowly(tx, async () => {
+      const inner = tx.savepoint(() =>
+        Promise.all([tx.delete(table, "b", "n"), time.sleep(random.pick([20, 300]))]).then(() =>
+          Promise.reject(failure),
+        ),
+      );
+      inner.catch(() => {});
+      await random.pick(reads)(tx, table);
+    });
+    tx.set(table, "a", "n", 1);
   });
   await expect("ok", (tx) =>
     failSlowly(tx, () => db.transaction((other) => other.savepoint(() => tx.set(table, "a", "n", 3)))),

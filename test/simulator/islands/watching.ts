@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { headRow } from "../../../src/encoding/cell.js";
-import type { Database, Table } from "../../../src/index.js";
+import { headRow, space } from "../../../src/encoding/cell.js";
+import type { Database, Reads, Table } from "../../../src/index.js";
 import { withCounter } from "../scenario.js";
+import { collect } from "../tables.js";
 import type { Island } from "./island.js";
 
 /** A writer's calls of one kind are held while watches start, and the last of those at its read. None misses the write. */
@@ -74,4 +75,40 @@ export async function pullWatch(island: Island): Promise<void> {
   const end = random.pick([() => cancel.abort(), () => db.close(), undefined]);
   if (!end) return void (await Promise.all([write(other, "a", -1), assert.rejects(next, failure)]));
   assert.equal((await Promise.all([next, end()]))[0].done, true);
+}
+
+/** Rows come and go in a range of several pages, also by an async commit whose owner dies. A watch shows what a reader sees. */
+export async function watchPages(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const traits = random.chance(0.7) ? { ordered: false, optional: [] } : {};
+  const options = { lockTtlMs: 300, tuning: { pageRecords: random.integer(2, 4) } };
+  const open = (wire = island.wire(traits)) => island.openPlainly(options, wire);
+  const [db, watcher] = [await open(), await open()];
+  const rowsIn = async (reads: Reads) => (await collect(reads.scan(table))).map(({ row }) => row);
+  let shown: string[] = [];
+  const following = (async () => {
+    for await (shown of watcher.watch(rowsIn));
+  })();
+  for (const dies of [false, false, false, true]) {
+    const wire = island.wire(traits);
+    const writer = dies ? await open(wire) : db;
+    await time.sleep(dies ? 1000 : 0);
+    const tx = await writer.begin(dies ? { commit: "async" } : {});
+    for (const row of dies ? "z" : "abcdefgh") {
+      if (dies || random.chance(0.15)) tx.set(table, row, "", 0);
+      else if (random.chance(0.4)) tx.delete(table, row, "");
+    }
+    wire.intercept = (batch) => {
+      if (!batch.some((call) => call.kind === "swap" && call.row[0] === space.heads)) return undefined;
+      island.kill(writer);
+      return time.sleep(random.pick([0, 600])).then(() => wire.apply(batch));
+    };
+    await Promise.race([tx.commit(), time.sleep(1200)]);
+    const rows = await db.transaction(rowsIn);
+    await time.sleep(700);
+    assert.deepEqual(shown, rows);
+  }
+  await watcher.close();
+  await following;
 }
