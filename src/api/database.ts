@@ -6,6 +6,7 @@ import type { Job } from "../indexes/batches.js";
 import { ensureIndexes, type IndexProgress } from "../indexes/build.js";
 import { dropIndexes, dropTable } from "../indexes/drop.js";
 import { type Client, databaseClosed } from "../io/client.js";
+import { currentControl } from "../io/control.js";
 import { Session } from "../io/session.js";
 import type { Counters } from "../io/telemetry.js";
 import type { Observer } from "../observers/observer.js";
@@ -196,17 +197,22 @@ export class Database implements AsyncDisposable {
   outcome(transaction: string | undefined, options?: WaitOptions): Promise<"committed" | "aborted"> {
     return this.#inSession(options, async (session) => {
       const name = parseName(transaction as string);
-      if (name.startTs >= (await session.timestamp())) throw invalid("That transaction is not one of this store's.");
+      const [nowTs, { identity }] = await Promise.all([session.timestamp(), currentControl(session)]);
+      if (name.startTs >= nowTs || (name.database ?? identity) !== identity)
+        throw invalid("That transaction is one of another database. Check the store and the namespace.");
       return (await decide(session, name, "force")).kind === "committed" ? "committed" : "aborted";
     });
   }
 
-  /** Collects history older than `keepMs` (by default the store's retention) now, sparing what open snapshots need. */
+  /** Deletes overdue cells, and collects history older than `keepMs` (by default the store's retention), sparing what open snapshots need. */
   async gc(options: WaitOptions & { keepMs?: number | undefined } = {}): Promise<void> {
     checkOptions(options, ["keepMs", "timeoutMs", "signal"]);
     const { keepMs, ...patience } = options;
     if (keepMs !== undefined) atLeast("keepMs", keepMs, 0);
-    return this.#inSession(patience, (session) => this.#collector.collect(session, keepMs));
+    return this.#inSession(patience, async (session) => {
+      if (this.client.control.latest.hasDeadlines) await clearOverdue(session);
+      await this.#collector.collect(session, keepMs);
+    });
   }
 
   /** Registers the observers if they are new, and runs them until the worker or the database is closed. */
@@ -274,6 +280,8 @@ export class Database implements AsyncDisposable {
     client.refusesUsers = true;
     for (const watch of watchesOf(client)) watch.end();
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
+    const sweeping = sweeperOf(client).part();
+    if (sweeping) await sweeping;
     client.closing = true;
     sweeperOf(client).stop();
     this.#present?.session.cancel(databaseClosed);

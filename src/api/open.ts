@@ -1,5 +1,6 @@
 import { ignore, invalid } from "../base/errors.js";
 import { type Runtime, systemRuntime } from "../base/runtime.js";
+import { quote } from "../encoding/cell.js";
 import { sweeperOf } from "../expiry/sweeper.js";
 import { Collector, setRetention } from "../gc/collector.js";
 import { warnOnce } from "../io/background-errors.js";
@@ -78,6 +79,11 @@ async function openWith(targets: Targets, home: string | Store, options: OpenOpt
   if (typeof onError !== "function") throw invalid("onError must be a function.");
   const { place = {} } = options;
   const places = await targets.placesOf(place, { namespace, durability });
+  const [fleeting] = Object.entries(place).find(([, target]) => target === "memory:") ?? [];
+  if (fleeting !== undefined && typeof home === "string" && home !== "memory:")
+    throw invalid(
+      `Table ${quote(fleeting)} cannot be placed on "memory:", since the database would never open again once that is gone.`,
+    );
 
   const traits = await store.connect({ namespace, durability, create }).catch((error) => {
     throw storeFailure(error);
@@ -103,7 +109,7 @@ async function openWith(targets: Targets, home: string | Store, options: OpenOpt
   }
   const collector = new Collector(client);
   if (retentionMs !== Infinity) collector.start();
-  sweeperOf(client).start();
+  sweeperOf(client).start(retentionMs !== Infinity);
   return new Database(client, defaults, collector, () => targets.close());
 }
 

@@ -62,16 +62,17 @@ export function failureOf(error: unknown): Failure {
   return {
     exitCode: exitCodes[code],
     code,
-    message: `${message} Run: percolator outcome -- ${transaction}`,
+    message: `${message} Run, with the same --store, --namespace and --place: percolator outcome -- ${transaction}`,
     transaction,
   };
 }
 
-/** Hides the secrets of any URL among `inputs`. A message may quote one that was given in the wrong place. */
+/** Hides the secrets of any URL or connection string among `inputs`. A message may quote one that was given in the wrong place. */
 export function withoutSecrets(text: string, inputs: readonly string[]): string {
   const secrets = inputs.flatMap((input) => [
     ...(/:\/\/(.+@)/s.exec(input)?.slice(1) ?? /(?:^|=)([^:=]*:.+@)/s.exec(input)?.slice(1) ?? []),
     ...(input.match(/(?<=[?&;])[^=&;]*(?:pass|secret|token|authMechanismProperties)[^=&;]*=[^&]+/gi) ?? []),
+    ...(input.match(/\bpassword\s*=.+/gis) ?? []),
   ]);
   const forms = secrets.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
   return forms.reduce((rest, secret) => rest.replaceAll(secret, secret.endsWith("@") ? "***@" : "***"), text);

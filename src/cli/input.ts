@@ -1,9 +1,12 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { addAbortSignal } from "node:stream";
+import { setTimeout } from "node:timers/promises";
 import { invalid, messageOf } from "../base/errors.js";
 import { interrupted } from "./failure.js";
 import type { Host } from "./host.js";
+
+const signalLagMs = 50;
 
 /** A file, or with `-` standard input. Ctrl-C makes reading fail, so that the transaction on it rolls back. */
 export interface Input {
@@ -25,6 +28,8 @@ export async function openInput(path: string, host: Host): Promise<Input> {
     async *read() {
       try {
         yield* addAbortSignal(signal, stats ? createReadStream(path) : host.stdin);
+        // Ctrl-C also ends the program that feeds a pipe, and we may hear of that first.
+        if (!stats?.isFile()) await setTimeout(signalLagMs, undefined, { signal });
       } catch (error) {
         refuse(error);
       }

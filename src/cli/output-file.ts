@@ -3,6 +3,7 @@ import { chmod, open, realpath, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { ignore, invalid, messageOf } from "../base/errors.js";
+import { syncFolder } from "../base/sync-folder.js";
 import { interrupted } from "./failure.js";
 
 /** Writes a draft beside the file and then renames it, so that a failure leaves the old file as it was. */
@@ -22,4 +23,5 @@ export async function replaceFile(name: string, lines: AsyncIterable<string>, si
     await rm(draft, { force: true });
     throw signal.aborted ? interrupted() : error;
   }
+  await syncFolder(dirname(path));
 }

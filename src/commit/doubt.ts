@@ -37,5 +37,6 @@ function unknown({ session: { client }, locks }: Work, name: Doubt, cause: unkno
   const fault = `It is not known whether the transaction on ${describeCell(name.primary)} committed`;
   const why = hasCode(cause, "CONFLICT", "SNAPSHOT_TOO_OLD") ? "It was held up for too long." : messageOf(cause);
   const message = `${fault}. Do not run it again before asking db.outcome(error.transaction). ${why}`;
-  return new PercolatorError("COMMIT_UNKNOWN", message, { cause, transaction: formatName(name) });
+  const transaction = formatName(name, client.control.latest.identity as string);
+  return new PercolatorError("COMMIT_UNKNOWN", message, { cause, transaction });
 }

@@ -2,9 +2,8 @@ import { invalid, PercolatorError } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
 import type { Catalogue } from "../encoding/control-record.js";
 import { describeIndex, type StoredIndex } from "../encoding/index-cells.js";
-import { idBeside } from "../encoding/placement.js";
 import { updateControl } from "../io/control.js";
-import { requirePlace } from "../io/placed.js";
+import { newId, requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 
 /** An index, as a program or a restore declares it. */
@@ -29,10 +28,6 @@ export async function register(
     return { indexes: [...current.indexes, { id: await newId(session, current, table), ...wanted, state }] };
   });
   return named(control, table, name) as StoredIndex;
-}
-
-export async function newId(session: Session, { placements }: Catalogue, table: string): Promise<string> {
-  return idBeside(placements, table, (await session.timestamp()).toString(36));
 }
 
 function beingDropped(index: StoredIndex): PercolatorError {

@@ -1,4 +1,4 @@
-import { hasCode } from "../base/errors.js";
+import { hasCode, WriteRefused } from "../base/errors.js";
 import { atMost } from "../base/runtime.js";
 import { parseReminderKey, scanReminders } from "../encoding/keys.js";
 import { homeStore, storeOfTable } from "../encoding/placement.js";
@@ -92,7 +92,7 @@ async function serveSound(session: Session, reminders: Page["records"], nowMs: n
 
 /** A placed store that takes longer for a page is left for the next sweep. */
 const placedStoreMs = 1000;
-/** Stands for the cells of such a store, which readers must then judge as they do a locked one. */
+/** Stands for the cells of such a store, or of one that refuses writes, which readers must then judge as they do a locked one. */
 const unswept: Hold = { startTs: 0, deadlineMs: -Infinity };
 
 /** The stores that fail or are late join the `silent`, so that they hold up no other. */
@@ -107,15 +107,16 @@ async function serveByStore(
   const storeOf = (reminder: Key): string => storeOfTable(placements, parseReminderKey(reminder).table);
   const serveStore = async (store: string): Promise<Hold[]> => {
     const own = reminders.filter((reminder) => storeOf(reminder) === store);
-    if (store === homeStore) return serveSound(session, own, nowMs);
+    if (silent.has(store)) return [unswept];
     let holds: Hold[] | undefined;
-    if (!silent.has(store)) {
-      const serving = serveSound(session, own, nowMs).then(
-        (found) => (holds = found),
-        (error) => client.closing || client.report(error),
-      );
-      await atMost(runtime, placedStoreMs, serving);
-    }
+    const serving = serveSound(session, own, nowMs).then(
+      (found) => (holds = found),
+      (error) => {
+        if (store === homeStore && !(error instanceof WriteRefused)) throw error;
+        if (!client.closing) client.report(error);
+      },
+    );
+    await (store === homeStore ? serving : atMost(runtime, placedStoreMs, serving));
     if (!holds) silent.add(store);
     return holds ?? [unswept];
   };

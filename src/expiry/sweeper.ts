@@ -1,4 +1,6 @@
 import { hasCode, ignore } from "../base/errors.js";
+import type { Listener } from "../base/listener.js";
+import { atMost } from "../base/runtime.js";
 import { type Client, databaseClosed, perClient } from "../io/client.js";
 import { getControl } from "../io/known-control.js";
 import { backgroundSession, type Session } from "../io/session.js";
@@ -12,6 +14,8 @@ const restMs = 1000;
 const newsMs = 3000;
 /** A dead client's lock has been rolled back by then. */
 const holdTtls = 1.5;
+/** `close` gives a client's only sweep this long. */
+const partingMs = 1000;
 const keepAliveMs = 2 ** 30;
 
 /** Deletes overdue cells for one client: in the background, and for readers that cannot start again. */
@@ -20,14 +24,16 @@ class Sweeper {
   private cancelTimer: (() => void) | undefined;
   private last: Promise<unknown> = Promise.resolve();
   private next: Promise<Swept> | undefined;
+  private owesSweep = false;
   /** Transactions that a reader has waited for in vain. */
   private stubborn = new Set<Timestamp>();
 
   constructor(private readonly client: Client) {}
 
   /** It sweeps only once the client learns that the store has had a deadline. */
-  start(): void {
+  start(doesUpkeep: boolean): void {
     const { control } = this.client;
+    this.owesSweep = doesUpkeep;
     const begin = (): void => {
       if (!control.latest.hasDeadlines || !control.onChange.delete(begin)) return;
       this.cancelTimer?.();
@@ -36,6 +42,13 @@ class Sweeper {
     this.awaitNews(control.seenAtMs);
     control.onChange.add(begin);
     begin();
+  }
+
+  /** A client that has not lived long enough for a sweep makes one as it leaves, since there may be no other kind. */
+  part(): Promise<void> | undefined {
+    const { client } = this;
+    if (!this.owesSweep || !client.control.latest.hasDeadlines) return undefined;
+    return atMost(client.runtime, partingMs, this.sweepUnasked());
   }
 
   /** What is left is for other clients. */
@@ -64,13 +77,21 @@ class Sweeper {
   private async awaitSweep(session: Session): Promise<Swept> {
     // The sweep's own pauses would let the process end.
     const letGo = session.runtime.timer(keepAliveMs, "foreground", ignore);
-    try {
-      return await session.ask((listener) =>
-        session.guard(this.nextSweep()).then(
-          (swept) => listener.resolve(swept),
-          (error) => listener.reject(error),
-        ),
+    const once = (listener: Listener<Swept>): unknown =>
+      session.guard(this.nextSweep()).then(
+        (swept) => listener.resolve(swept),
+        (error) => listener.reject(error),
       );
+    try {
+      for (const wait = new Wait(session); ; ) {
+        try {
+          return await session.ask(once);
+        } catch (error) {
+          // A sweep has the short timeout of work in the background.
+          session.check();
+          if (!hasCode(error, "TIMEOUT") || wait.waitedMs >= session.timeoutMs) throw error;
+        }
+      }
     } finally {
       letGo();
     }
@@ -85,8 +106,13 @@ class Sweeper {
       this.session = backgroundSession(this.client);
       return sweep(this.session);
     });
-    this.last = this.next.catch(ignore);
+    this.last = this.next.then(() => (this.owesSweep = false), ignore);
     return this.next;
+  }
+
+  private sweepUnasked(): Promise<unknown> {
+    const { client } = this;
+    return this.nextSweep().catch((error) => client.closing || client.report(error));
   }
 
   /** Reads the control record whenever the client's other work has not brought it for a while. */
@@ -110,9 +136,7 @@ class Sweeper {
     const { client } = this;
     if (client.closing) return;
     this.cancelTimer = client.runtime.timer(restMs * (0.5 + client.runtime.random()), "background", () => {
-      void this.nextSweep()
-        .catch((error) => client.closing || client.report(error))
-        .then(() => this.rest());
+      void this.sweepUnasked().then(() => this.rest());
     });
   }
 }

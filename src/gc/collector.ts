@@ -75,9 +75,10 @@ export class Collector {
     const stored = await this.load(session);
     const ageMs = keepMs ?? (await currentControl(session)).retentionMs;
     const state = await this.sampler.sample(session, stored.state);
-    const targetTs = timestampAged(state.samples, state.samples.at(-1) as Sample, ageMs);
+    const now = state.samples.at(-1) as Sample;
+    const targetTs = timestampAged(state.samples, now, ageMs);
     // Saving would undo the claim of a step under way.
-    if (state.claimedMs === undefined) await this.save(session, stored, state);
+    if (!this.isClaimed(state, now.wallMs)) await this.save(session, stored, state);
     await awaitRenewals(session, targetTs, ageMs);
     await advancePass(session, { ...(await beginPass(session, targetTs)), isThorough: true }, () => true);
   }
@@ -102,7 +103,7 @@ export class Collector {
   private async step(session: Session): Promise<void> {
     const [stored, now] = await Promise.all([this.load(session), this.sampler.now(session)]);
     const since = (wallMs: number | undefined): number => Math.abs(now.wallMs - (wallMs ?? -Infinity));
-    if (since(stored.state.claimedMs) < claimTtls * this.client.lockTtlMs) return;
+    if (this.isClaimed(stored.state, now.wallMs)) return;
 
     const { retentionMs, safePoint } = await currentControl(session);
     const state = await this.sampler.sampleIfDue(session, stored.state, now, retentionMs / samplesPerRetention);
@@ -155,6 +156,10 @@ export class Collector {
     };
     await advancePass(session, pass, mayGoOn).finally(() => pace.release());
     return sampling;
+  }
+
+  private isClaimed({ claimedMs = -Infinity }: State, nowMs: number): boolean {
+    return Math.abs(nowMs - claimedMs) < claimTtls * this.client.lockTtlMs;
   }
 
   private async load(session: Session): Promise<Stored> {

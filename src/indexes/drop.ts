@@ -1,12 +1,12 @@
 import { headRow } from "../encoding/cell.js";
 import { entryTable, indexMark, indexOfTable, type StoredIndex } from "../encoding/index-cells.js";
 import { scanRows } from "../encoding/keys.js";
-import { named, newId } from "../entries/registry.js";
+import { named } from "../entries/registry.js";
 import { includes } from "../entries/upkeep.js";
 import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
 import { tablesWithHeads } from "../io/heads.js";
-import { requirePlace } from "../io/placed.js";
+import { newId, requirePlace } from "../io/placed.js";
 import { isPut } from "../protocol/head.js";
 import type { Key, Scan } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
@@ -18,9 +18,10 @@ export async function dropIndexes(job: Job, isDoomed: (index: StoredIndex) => bo
   const { session } = job;
   const control = await readControl(session);
   const found = control.indexes.filter(isDoomed);
-  for (const index of found) requirePlace(session, control, index);
-  for (const index of found)
+  for (const index of found) {
+    requirePlace(session, control, index);
     if (index.state === "computed") requirePlace(session, control, { table: entryTable(index) });
+  }
   const doomed: StoredIndex[] = [];
   for (const index of found) doomed.push(index.state === "computed" ? await emptyComputed(job, index) : index);
   await updateControl(session, ({ indexes }) => {

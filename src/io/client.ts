@@ -32,7 +32,8 @@ export class Client {
   readonly runtime: Runtime;
   readonly tuning: Tuning;
   readonly lockTtlMs: number;
-  readonly durability: ClientSettings["durability"];
+  /** `"trust"` if any of its stores is trusted. */
+  durability: ClientSettings["durability"];
   /** Each has a store check its server's settings again. */
   readonly verifiers: (() => Promise<unknown>)[];
   /** For table, row and column together. */

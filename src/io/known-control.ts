@@ -17,6 +17,8 @@ export class KnownControl implements Trailer {
   seenAtMs = -Infinity;
   /** The control record whose catalogue `latest` has. */
   private loaded: Control = this.latest;
+  /** Of `latest`. A store that was emptied may give its revisions out again. */
+  private bytes: Uint8Array = new Uint8Array();
 
   constructor(
     private readonly batcher: Batcher,
@@ -35,11 +37,12 @@ export class KnownControl implements Trailer {
   accept(record: StoredRecord | undefined, knownVersion: number): void {
     const { latest } = this;
     this.seenAtMs = this.runtime.elapsedMs();
-    if (record?.revision === latest.revision) return;
+    if (record?.revision === latest.revision && Buffer.compare(record.value, this.bytes) === 0) return;
     const control = decodeControl(record);
     if (control.version < knownVersion || (control.identity && latest.identity && control.identity !== latest.identity))
       throw this.batcher.stopAtLoss("The store was emptied, or put back to an older copy, while this client was open");
     if (control.version < latest.version) return;
+    this.bytes = Uint8Array.from(record?.value ?? []);
     if (control.catalogueId === undefined) this.loaded = control;
     this.latest = control.catalogueId === undefined ? control : withCatalogueOf(control, latest);
     for (const listener of this.onChange) listener();

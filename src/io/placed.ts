@@ -1,7 +1,7 @@
 // A table can be placed while this client runs, and its calls then go on to the former store, which has nothing. So
 // what it did not find there counts, and what it locked there may commit, only by a catalogue that was read later.
-import type { Control } from "../encoding/control-record.js";
-import { homeStore, storeOfTable } from "../encoding/placement.js";
+import type { Catalogue, Control } from "../encoding/control-record.js";
+import { homeStore, idBeside, storeOfTable } from "../encoding/placement.js";
 import { updateControl } from "./control.js";
 import { placedElsewhere, requireSamePlacements } from "./router.js";
 import type { Session } from "./session.js";
@@ -50,4 +50,9 @@ export function admitWrites(
   };
   if (!isInTheWay(control)) return undefined;
   return updateControl(session, (current) => (isInTheWay(current) ? { announced: null } : undefined));
+}
+
+/** For an index or an observer, whose records lie on the store of its table. */
+export async function newId(session: Session, { placements }: Catalogue, table: string): Promise<string> {
+  return idBeside(placements, table, (await session.timestamp()).toString(36));
 }

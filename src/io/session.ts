@@ -21,6 +21,8 @@ export interface Patience {
   /** A shorter limit on each wait for another transaction. */
   readonly rivalMs?: number;
   readonly signal?: AbortSignal | undefined;
+  /** `cancel` gives up the calls under way too. The default is whether it has a signal. */
+  readonly cutsCalls?: boolean;
   /** Nobody awaits the work, so its pauses must not keep the process alive. */
   readonly background?: boolean;
 }
@@ -47,16 +49,20 @@ export class Session {
   private readonly timers: "foreground" | "background";
   /** Calls are left to the batcher's own limit, unless ours is shorter. */
   private readonly callLimit: Limit | undefined;
+  private readonly cutsCalls: boolean;
   private readonly stopWatching: (() => void) | undefined;
   private reason: (() => unknown) | undefined;
   private guards: Set<Guard<never>> | undefined;
 
   constructor(
     readonly client: Client,
-    { timeoutMs, rivalMs = timeoutMs, signal, background }: Patience = { timeoutMs: defaultTimeoutMs },
+    { timeoutMs, rivalMs = timeoutMs, signal, cutsCalls = signal !== undefined, background }: Patience = {
+      timeoutMs: defaultTimeoutMs,
+    },
   ) {
     this.timeoutMs = timeoutMs;
     this.rivalMs = rivalMs;
+    this.cutsCalls = cutsCalls;
     this.timers = background ? "background" : "foreground";
     if (timeoutMs < requestTimeoutMs && !background) this.callLimit = callLimit(Math.max(timeoutMs, minCallMs));
     if (signal) this.stopWatching = this.watch(signal);
@@ -178,10 +184,10 @@ export class Session {
     return answer.promise;
   }
 
-  /** A call is cut off only by a signal or a limit of our own. */
+  /** A call is cut off only if that was asked for, or by a limit of our own. */
   tryOnce<T>(send: Send<T>, listener: Listener<T>): void {
     if (this.reason) listener.reject(this.reason());
-    else if (!this.stopWatching && !this.callLimit) send(listener);
+    else if (!this.cutsCalls && !this.callLimit) send(listener);
     else send(Object.assign(this.guarding(listener, this.callLimit), { isCall: true }));
   }
 

@@ -1,3 +1,4 @@
+import { setRecent } from "../base/recent.js";
 import type { Runtime } from "../base/runtime.js";
 
 /** When this many cells fail with no success between, the fault is probably not theirs. */
@@ -94,8 +95,6 @@ export class Pace {
   }
 
   private remember(cellId: string): void {
-    this.tried.delete(cellId);
-    this.tried.set(cellId, this.runtime.wallMs());
-    if (this.tried.size > rememberedCells) this.tried.delete(this.tried.keys().next().value as string);
+    setRecent(this.tried, cellId, this.runtime.wallMs(), rememberedCells);
   }
 }

@@ -1,9 +1,9 @@
 import { invalid, PercolatorError } from "../base/errors.js";
 import { quote } from "../encoding/cell.js";
 import { type Catalogue, type Registration, type Removal, versionOf } from "../encoding/control-record.js";
-import { idBeside } from "../encoding/placement.js";
 import { signalChange } from "../io/changes.js";
 import { readControl, updateControl } from "../io/control.js";
+import { newId } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 
@@ -47,9 +47,9 @@ export async function register(
   return observers.map(({ name }) => registered.get(name) as Registration);
 }
 
-async function newRegistration(session: Session, { placements }: Catalogue, watch: Watch): Promise<Registration> {
+async function newRegistration(session: Session, catalogue: Catalogue, watch: Watch): Promise<Registration> {
   const { name, table, column, version, outputs } = watch;
-  const id = idBeside(placements, table, (await session.timestamp()).toString(36));
+  const id = await newId(session, catalogue, table);
   return { id, name, table, column, version, outputs, backfilled: false };
 }
 

@@ -1,3 +1,5 @@
+import { setRecent } from "../base/recent.js";
+
 const rememberedCells = 1024;
 
 /** How often each cell has failed in a row in one worker. The count in a notification starts again with each change. */
@@ -8,9 +10,7 @@ export class Streaks {
   /** Gives the new count. */
   failed(cellId: string): number {
     const count = (this.counts.get(cellId) ?? 0) + 1;
-    this.counts.delete(cellId);
-    this.counts.set(cellId, count);
-    if (this.counts.size > rememberedCells) this.counts.delete(this.counts.keys().next().value as string);
+    setRecent(this.counts, cellId, count, rememberedCells);
     return count;
   }
 

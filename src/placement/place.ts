@@ -22,8 +22,10 @@ export async function joinStores(session: Session, places: Places, create: boole
     await route(session, places, control);
     const added = [...places].filter(([table]) => !control.placements.some((placement) => placement.table === table));
     if (!added[0]) {
-      for (const { store, namespace, durability } of new Set(places.values()))
+      for (const { store, namespace, durability } of new Set(places.values())) {
         session.client.verifiers.push(() => store.connect({ namespace, durability, create: false }));
+        if (durability === "trust") session.client.durability = durability;
+      }
       return;
     }
     if (!create)

@@ -1,5 +1,5 @@
 import { type Cell, cellAt } from "../encoding/cell.js";
-import { keysCell, type StoredIndex } from "../encoding/index-cells.js";
+import { computedEntryTable, keysCell, type StoredIndex } from "../encoding/index-cells.js";
 import { searchKeys } from "../entries/computed.js";
 import { isOnLoan, matching, register } from "../entries/registry.js";
 import { type CellSource, readValue, withOwn, writeOf } from "../entries/row-keys.js";
@@ -45,8 +45,9 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
   definitions: Record<Name, IndexDefinition<Exclude<Columns[Column], undefined>>>,
 ): IndexedColumn<Exclude<Columns[Column], undefined>, Name> {
   type Value = Exclude<Columns[Column], undefined>;
+  const storedName = (name: string) => ({ table: base.name, name: `${column}.${name}` });
   const indexes = Object.entries<IndexDefinition<Value>>(definitions).map(([name, definition]): Index<Value> => {
-    return { ...definition, name, entries: table(`${base.name}.${column}.${name}`) };
+    return { ...definition, name, entries: table(computedEntryTable(storedName(name))) };
   });
   const named = (name: string): Index<Value> => {
     const index = indexes.find((each) => each.name === name);
@@ -56,7 +57,7 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
   /** The catalogue tells all other writers that the column has keys which they cannot compute. */
   const registered = async (tx: Transaction, { name, unique = false }: Index<Value>): Promise<StoredIndex> => {
     const { session, calls } = Reads.sourceOf(tx);
-    const definition = { table: base.name, name: `${column}.${name}`, columns: [column], unique };
+    const definition = { ...storedName(name), columns: [column], unique };
     const known = matching(session.client.control.latest, definition, true);
     return known?.sinceTs && !isOnLoan(known, definition)
       ? known

@@ -20,21 +20,23 @@ export interface Doubt extends TransactionName {
   readonly afterTs: Timestamp;
 }
 
-/** It carries a checksum, since a name that was cut or mistyped would be reported as aborted. */
-export function formatName({ startTs, primary, afterTs }: Doubt): string {
+/** It carries a checksum and the database's identity, since a mistyped name, or another database, would give "aborted". */
+export function formatName({ startTs, primary, afterTs }: Doubt, database: string): string {
   const writer = new ByteWriter();
   writer.uint(startTs);
   writeCellName(writer, primary);
   writer.uint(afterTs);
+  writer.text(database);
   return Buffer.from(writer.finishRecord()).toString("base64url");
 }
 
-export function parseName(text: string): Doubt {
+export function parseName(text: string): Doubt & { readonly database: string | undefined } {
   try {
     const reader = recordReader(Buffer.from(text, "base64url"), String);
     const name = { startTs: reader.uint(), primary: cellNamed(readCellName(reader)) };
-    // Format 1 ends here.
-    return { ...name, afterTs: reader.done ? name.startTs : reader.uint() };
+    // The names of earlier releases end here, or after the next field.
+    const afterTs = reader.done ? name.startTs : reader.uint();
+    return { ...name, afterTs, database: reader.done ? undefined : reader.text() };
   } catch {
     throw invalid("That is not the name of a transaction. Pass the `transaction` of a COMMIT_UNKNOWN error, whole.");
   }

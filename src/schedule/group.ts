@@ -23,9 +23,8 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
   // A lock that stays in the way of one member's cell must not hold up the rest.
   const timeoutMs = Math.min(...seats.map((seat) => seat.timeoutMs));
   const rivalMs = Math.min(timeoutMs, client.lockTtlMs / 3);
-  // Only a session with a signal gives up its calls under way, as it must when a member is cancelled.
-  const signal = seats.some(({ runs }) => runs.settings.signal) ? new AbortController().signal : undefined;
-  const session = new Session(client, { timeoutMs, rivalMs, signal });
+  const cutsCalls = seats.some(({ runs }) => runs.settings.signal);
+  const session = new Session(client, { timeoutMs, rivalMs, cutsCalls });
   const firstTs = Math.min(...seats.map(({ runs }) => runs.firstTs ?? Infinity));
   const waiting = [...seats];
   const served: Seat[] = [];

@@ -42,9 +42,11 @@ export async function storeFromTarget(target: string): Promise<{ store: Store; o
   return { store: await adapter(url), options };
 }
 
-/** Not blank, no scheme (one letter is a Windows drive), and no bare host:port. */
+/** Not blank, and no scheme (one letter is a Windows drive). Unless it starts as a path does, no mistyped address either. */
 function isFolder(target: string): boolean {
-  return !/^\s*$|^\s*[a-z][a-z\d+.-]+:|:\/\/|^[^/\\]*:\d+$/i.test(target);
+  if (/^\s*$|^\s*[a-z][a-z\d+.-]+:|:\/\//i.test(target)) return false;
+  const address = /^[^/\\]*:\d+([,/]|$)|:[^/\\]*@|\b(host|server|dbname|password)\s*=/i;
+  return /^(\.*|[a-z]:)[/\\]/i.test(target) || !address.test(target);
 }
 
 /** Works on the text, since a MongoDB URL with several hosts is not one that `URL` parses. */

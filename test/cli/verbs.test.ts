@@ -159,6 +159,8 @@ describe("every verb", () => {
     [["tables", "--stor=valkey://me:hun/ter hunter2@127.0.0.1:1"]],
     [["tables", "--store", "mysql://me:hunter2@127.0.0.1:1"]],
     [["tables", "--store", "/nowhere/me:hunter2@127.0.0.1:1/0"]],
+    [["tables", "--store", "./host=127.0.0.1 password=hunter2"]],
+    [["host=127.0.0.1 password=hunter2"]],
     [["restore", "mongodb://127.0.0.1:1/?tlsCertificateKeyFilePassword=hunter2"]],
     [["tables", "--store", "memory:", "--namespace", 'valkey://:"hunter2@127.0.0.1:1']],
   ])("prints no password for %j", async (args) => {
@@ -274,6 +276,14 @@ describe("import", () => {
     interrupt.abort();
     expect((await importing).code).toBe(130);
     expect((await ok("locks", "--json")) + (await ok("tables"))).toBe("");
+  });
+
+  test("Ctrl-C rolls back also if it first ends the program that feeds the pipe", async () => {
+    const { ok, within } = site();
+    const [stdin, interrupt] = [Readable.from([Buffer.from("id,v\n1,2\n")]), new AbortController()];
+    stdin.on("end", () => setTimeout(() => interrupt.abort(), 10));
+    expect((await within({ stdin, interrupt: interrupt.signal }, "import", "t", "-", "--key", "id")).code).toBe(130);
+    expect(await ok("tables")).toBe("");
   });
 });
 

@@ -99,3 +99,19 @@ scene("an outage at the commit point is reported as the cause, after one timeout
   expect(await stage.msTaken(() => failure)).toBeLessThan(6000);
   expect(await failure).toMatchObject({ code: "COMMIT_UNKNOWN", cause: { code: "STORE_UNAVAILABLE" } });
 });
+
+scene("another database does not answer for a commit in doubt", async (stage) => {
+  await bank(stage);
+  const owner = await stage.actor();
+  const point = owner.wire.intercept(unlocking("wang"));
+  const failure = owner.db.transaction((tx) => write(tx, { wang: 1 })).catch((error) => error);
+  await point.land();
+  owner.wire.connected = false;
+  await point.fail();
+  const { transaction } = await failure;
+  const stranger = await stage.another(10).client();
+  for (let count = 0; count < 100; count++) await setBalances(stranger, { li: count });
+
+  await expect(stranger.outcome(transaction)).rejects.toThrow("another database");
+  expect(await (await stage.client()).outcome(transaction)).toBe("committed");
+});

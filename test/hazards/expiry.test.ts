@@ -5,6 +5,7 @@ import { cellAt } from "../../src/encoding/cell.js";
 import { recordReader, seedOf } from "../../src/encoding/record.js";
 import { getControl } from "../../src/io/known-control.js";
 import { holdsValue } from "../../src/protocol/head.js";
+import { isRead } from "../../src/store/room.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { balance, lockBalance } from "./bank.js";
 import { committing, doing, locking, nth, reading, unlocking } from "./calls.js";
@@ -410,5 +411,48 @@ everyScene("a snapshot that is taken at the very deadline is not held up", async
     await stage.sleep(afterMs);
     expect(await stage.msTaken(async () => (await db.snapshot()).close())).toBeLessThan(100);
     await db.close();
+  }
+});
+
+atomicScene("a store that refuses every write is read and exported beside an overdue cell", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await Promise.all([lent(db, ["a"]), setBalances(db, { b: 1 })]);
+  await stage.sleep(briefMs + 10);
+  wire.refuses = (call) => !isRead(call);
+
+  const snapshot = await db.snapshot();
+  expect([await balance(snapshot, "b"), await codeOf(balance(snapshot, "a"))]).toEqual([1, "CONFLICT"]);
+  await snapshot.close();
+
+  const restored = await stage.another().client();
+  await restoreBackup(restored, await collect(exportBackup(db)));
+  expect(await balances(restored)).toEqual({ b: 1 });
+});
+
+everyScene("a snapshot outlasts an outage that begins with the delete of an overdue cell", async (stage) => {
+  const { db, wire } = await stage.actor();
+  await lent(db, ["a"]);
+  await stage.sleep(briefMs + 10);
+  const deleting = wire.intercept((call) => committing("a")(call) || unlocking("a")(call));
+  const opening = codeOf(db.snapshot());
+  await deleting.arrived;
+  wire.connected = false;
+  await deleting.fail();
+  await stage.sleep(lockTtlMs + 1000);
+  wire.connected = true;
+
+  expect(await opening).toBe("ok");
+});
+
+everyScene("where no client lives long, overdue cells go as one closes or collects", async (stage) => {
+  for (const isAsked of [false, true]) {
+    const writer = await stage.client();
+    await lent(writer, ["a"]).then(() => writer.close());
+    await stage.sleep(briefMs + 10);
+    const passer = await stage.client({ retentionMs: isAsked ? Infinity : undefined });
+    if (isAsked) await passer.gc();
+    await passer.close();
+
+    expect(await stored(stage)).toEqual([]);
   }
 });

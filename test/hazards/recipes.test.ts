@@ -205,10 +205,14 @@ scene(
       (tx: Transaction) => byCity.set(tx, "li", { city: "Oslo" }),
     ];
     for (const [at, call] of calls.entries())
-      await db.transaction(async (tx) => {
-        tx.set(things, "kept", `${at}`, at);
-        await tx.savepoint(() => Promise.all([call(tx), Promise.reject(new Error("planned"))])).catch(() => {});
-      });
+      for (const afterMs of [0, 0.5, 1.5, 2.5]) {
+        const fail = () =>
+          Promise.resolve(afterMs && stage.sleep(afterMs)).then(() => Promise.reject(new Error("planned")));
+        await db.transaction(async (tx) => {
+          tx.set(things, "kept", `${at}`, at);
+          await tx.savepoint(() => Promise.all([call(tx), fail()])).catch(() => {});
+        });
+      }
 
     expect((await stage.heads()).map(({ cell }) => cell.table)).toEqual(["things", "things"]);
   },

@@ -1,5 +1,6 @@
-import { expect } from "vitest";
-import { codeOf, setBalances } from "../suite/site.js";
+import { memoryStore, open } from "percolator-kv";
+import { expect, test } from "vitest";
+import { accounts, codeOf, setBalances } from "../suite/site.js";
 import { countRuns } from "./counting.js";
 import { everyScene, type Stage } from "./stage.js";
 
@@ -39,3 +40,19 @@ for (const how of ["emptied", "put back to an older copy"]) {
     expect((await stage.head("li"))?.writes ?? []).toEqual([]);
   });
 }
+
+test("a new database is noticed though its store has begun its revisions again", async () => {
+  let store = memoryStore();
+  const server = {
+    connect: (options) => store.connect(options),
+    run: (...call) => store.run(...call),
+    close: async () => {},
+  };
+  await using idle = await open(server, { onError() {} });
+  await setBalances(idle, { wang: 1 });
+  store = memoryStore();
+  await using fresh = await open(server);
+  for (let count = 0; count < 200; count++) await setBalances(fresh, { li: count });
+
+  expect(await codeOf(idle.get(accounts, "wang", "balance"))).toBe("CORRUPT");
+});

@@ -107,9 +107,11 @@ export class Stage {
     return new Process(this.time, 0).wallMs();
   }
 
-  /** An empty store of the same kind, on the same clock. */
-  another() {
-    return new Stage(this.ordered, this.time, this.traps, this.optional);
+  /** An empty store of the same kind, on the same clock. Its clients draw the same names as ours, unless it has a `seed`. */
+  another(seed = 0) {
+    const stage = new Stage(this.ordered, this.time, this.traps, this.optional);
+    stage.clients = seed;
+    return stage;
   }
 
   /** It collects only when asked to, unless it is given a retention. */

@@ -1,9 +1,10 @@
 import type { Database, Key } from "percolator-kv";
 import { expect } from "vitest";
 import { collectorKey } from "../../src/encoding/keys.js";
+import { encodeJson } from "../../src/encoding/record.js";
 import { after, balance, bank, bury, remove, write, writing } from "../hazards/bank.js";
 import { locking, unlocking } from "../hazards/calls.js";
-import { deadAfterMs, everyScene, type Stage, scene } from "../hazards/stage.js";
+import { atomicScene, deadAfterMs, everyScene, type Stage, scene } from "../hazards/stage.js";
 import { accounts, balances, codeOf, setBalances, things } from "../suite/site.js";
 
 const minuteMs = 60_000;
@@ -190,4 +191,14 @@ scene("a head keeps the commit record that a damaged secondary still needs", asy
 
   await mend();
   expect(await balances(db)).toEqual({ wang: 1, li: 80 });
+});
+
+atomicScene("the claim of a collector that died does not keep db.gc from dating history", async (stage) => {
+  const db = await bank(stage);
+  const value = encodeJson({ samples: [], claimedMs: stage.wallMs() });
+  await stage.store.run("percolator", [{ kind: "put", ...collectorKey, value }]);
+  await remove(db, "li");
+  for (const _ of [1, 2]) await stage.sleep(11 * minuteMs).then(() => db.gc());
+
+  expect(await hasHead(stage, "li")).toBe(false);
 });

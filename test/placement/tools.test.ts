@@ -132,3 +132,7 @@ test("the README's transaction across two stores runs", () => {
 
   expect(out).toBe("30\n");
 });
+
+test("a table of a durable database is not placed in memory", async () => {
+  await expect(open(path(), { place: { cache: "memory:" } })).rejects.toThrow(/"cache".*never open again/);
+});

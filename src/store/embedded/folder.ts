@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, open, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { invalid } from "../../base/errors.js";
+import { syncFolder } from "../../base/sync-folder.js";
 import { identityOf } from "./identity.js";
 
 /** The names are our own, so whatever else the folder holds is left alone. LMDB adds `-lock` files. */
@@ -38,10 +39,7 @@ async function checkRoom(folder: string): Promise<void> {
   await writeFile(path, Buffer.alloc(64 * 1024)).finally(() => rm(path, { force: true }));
 }
 
-/** Syncing a new file does not make its name durable. Windows cannot sync a folder. */
 async function syncFolders(folder: string, last: string): Promise<void> {
-  if (process.platform === "win32") return;
-  const handle = await open(folder, "r");
-  await handle.sync().finally(() => handle.close());
+  await syncFolder(folder);
   if (folder.length > last.length) await syncFolders(dirname(folder), last);
 }

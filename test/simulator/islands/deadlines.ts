@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { cellAt, space } from "../../../src/encoding/cell.js";
 import type { Reads, Table } from "../../../src/index.js";
 import type { Operation } from "../../../src/store/contract.js";
+import { isRead } from "../../../src/store/room.js";
 import { withCounter } from "../scenario.js";
 import { collect } from "../tables.js";
 import { codeOf, type Island, rowNames } from "./island.js";
@@ -164,4 +165,43 @@ export async function sweepInVain(island: Island): Promise<void> {
   await holder.rollback();
   await Promise.all(rowNames(3).map(look));
   island.hear();
+}
+
+/** From the delete of an overdue cell on, the store is down for a while or refuses writes. Other cells can be read, and exported. */
+export async function loseStoreInSweep(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  const db = await island.openPlainly({ lockTtlMs: 1000 }, wire);
+  await db.transaction((tx) => [tx.set(table, "brief", "", 0, { ttlMs: 50 }), tx.set(table, "kept", "", 1)]);
+  await time.sleep(100);
+  const refusal = new library.WriteRefused("The disk is full.");
+  const refuses = random.chance(0.5);
+  wire.intercept = (batch) => {
+    if (refuses) return batch.map((call) => (isRead(call) ? wire.store.apply(call) : refusal));
+    if (!batch.some(({ kind }) => kind === "atomic" || kind === "swap")) return undefined;
+    if (random.chance(0.5)) wire.apply(batch);
+    wire.cut(random.integer(1000, 4000));
+    return wire.intercept?.(batch);
+  };
+  island.excuse();
+  if (refuses && !island.world.settings.optional?.includes("count")) return;
+  const snapshot = await db.snapshot();
+  assert.equal(await snapshot.get(table, "kept", "").finally(() => snapshot.close()), 1);
+  assert.match((await collect(library.exportBackup(db))).join(""), /"kept"/);
+}
+
+/** No client lives for long. An overdue cell goes all the same, as one closes or is told to collect. */
+export async function expireForPassers(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const writer = await island.openPlainly();
+  await writer.transaction((tx) => tx.set(table, "a", "", 0, { ttlMs: 1000 }));
+  await writer.close();
+  await time.sleep(1100);
+  const isAsked = random.chance(0.5);
+  const passer = await island.openPlainly(isAsked ? {} : { retentionMs: undefined });
+  if (isAsked) await passer.gc();
+  await passer.close();
+  assert.deepEqual(island.records(space.reminders), []);
 }

@@ -15,7 +15,7 @@ export async function repeatUnderReaders(island: Island): Promise<void> {
   const traits = random.chance(0.6) ? { ordered: true } : {};
   const wire = island.wire(traits);
   const owner = await island.openPlainly({ commit: "two-phase" }, wire);
-  const reader = await island.openPlainly({ timeoutMs: 30 }, island.wire(traits));
+  const reader = await island.openPlainly({ timeoutMs: 200 }, island.wire(traits));
   for (const repeated of [0, 1, 2, 3]) {
     const row = `${repeated}`;
     const looks: (() => Promise<unknown>)[] = [];
@@ -28,11 +28,14 @@ export async function repeatUnderReaders(island: Island): Promise<void> {
     };
     const tx = await owner.begin();
     tx.set(table, row, "", 0);
-    let [swaps, left] = [0, 6];
+    let [swaps, left] = [0, 8];
     wire.intercept = (batch) => {
       if (!batch.some((call) => "row" in call && call.row[0] === space.heads)) return undefined;
       const twice = (call: Operation) => {
-        if (changesHead(call) && swaps++ === repeated) wire.store.apply(call);
+        if (changesHead(call) && swaps++ === repeated) {
+          wire.store.apply(call);
+          left = random.pick([1, 1, 2]);
+        }
         return wire.store.apply(call);
       };
       return Promise.resolve(left-- > 0 && look().catch(island.fail)).then(() => batch.map(twice));
@@ -47,7 +50,7 @@ export async function repeatUnderReaders(island: Island): Promise<void> {
 export async function settleUnderOwner(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
-  const options = { lockTtlMs: 300, timeoutMs: 1000 };
+  const options = { lockTtlMs: 300, timeoutMs: random.pick([1000, 10_000, 10_000]) };
   const traits = random.chance(0.7) ? { ordered: false, optional: [] } : {};
   const db = await island.openPlainly(options, island.wire(traits));
   await (await db.startWorker([library.observer("o", table, "", () => {})])).close();
@@ -64,7 +67,7 @@ export async function settleUnderOwner(island: Island): Promise<void> {
       if (!isHeld) return undefined;
       return codeOf(read)
         .then(() => time.sleep(300))
-        .then(() => wire.cut(random.pick([1100, 3000])))
+        .then(() => wire.cut(options.timeoutMs * random.pick([1.1, 3])))
         .then(() => Promise.reject(new Error("injected fault")));
     };
     const code = await codeOf(() => owner.transaction((tx) => Promise.all(rows.map((row) => add(tx, table, row)))));

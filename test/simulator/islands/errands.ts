@@ -25,10 +25,10 @@ export async function interruptRecipes(island: Island): Promise<void> {
     await session;
     await Promise.all(started);
   });
+  const fail = (afterMs: number) => time.sleep(afterMs).then(() => Promise.reject(new Error("planned")));
   for (const call of calls)
-    await db.transaction((tx) =>
-      tx.savepoint(() => Promise.all([call(tx, "d"), Promise.reject(new Error("planned"))])).catch(() => {}),
-    );
+    for (const afterMs of [0.5, 2.5])
+      await db.transaction((tx) => tx.savepoint(() => Promise.all([call(tx, "d"), fail(afterMs)])).catch(() => {}));
   const delivered: unknown[] = [];
   await events.startWorker(db, ({ message }) => delivered.push(message));
   await db.settled();

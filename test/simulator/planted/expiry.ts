@@ -94,4 +94,19 @@ export const expiryBugs: PlantedBug[] = [
     "await outer.guard(attempt.commit());",
     "await attempt.commit();",
   ]),
+  bug("expiry: a store that refuses the delete of an overdue cell opens no snapshot", "test/hazards/expiry.test.ts", [
+    "expiry/sweep.ts",
+    " && !(error instanceof WriteRefused)",
+    "",
+  ]),
+  bug("expiry: a snapshot gives up at the short timeout of a sweep", "test/hazards/expiry.test.ts", [
+    "expiry/sweeper.ts",
+    "wait.waitedMs >= session.timeoutMs) throw",
+    "true) throw",
+  ]),
+  bug("expiry: a short-lived client deletes nothing", "test/hazards/expiry.test.ts", [
+    "expiry/sweeper.ts",
+    "this.owesSweep = doesUpkeep;",
+    "",
+  ]),
 ];

@@ -12,7 +12,7 @@ import { observerBugs } from "./observers.js";
 import { onePhaseBugs } from "./one-phase.js";
 import { placementBugs } from "./placement.js";
 import { recipeBugs } from "./recipes.js";
-import { sampledBugs } from "./sampled.js";
+import { sampledBugs } from "./sampled/index.js";
 import { unforeseenBugs } from "./unforeseen.js";
 import { workerBugs } from "./workers.js";
 

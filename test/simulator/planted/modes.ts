@@ -101,4 +101,19 @@ export const modeBugs: PlantedBug[] = [
     "    // A task that the failed function left running.\n    if (scope?.isUndone) return;\n",
     "",
   ]),
+  bug(
+    "the write of a job that a failed savepoint's task has started is left out in silence",
+    "test/library/savepoints.test.ts",
+    ["transaction/draft.ts", "if (this.isLeftOver) throw leftOver();", ""],
+  ),
+  bug("a savepoint inside a failed one holds up a flush", "test/library/savepoints.test.ts", [
+    "transaction/savepoints.ts",
+    "if (each.isUndone) this.open.delete(each);",
+    "void each;",
+  ]),
+  bug("a read by a failed savepoint counts as one from outside", "test/library/savepoints.test.ts", [
+    "transaction/savepoints.ts",
+    "areUndone(readers) || ",
+    "",
+  ]),
 ];

@@ -151,4 +151,9 @@ export const observerBugs: PlantedBug[] = [
     "of locks.changedCells()",
     "of []",
   ]),
+  bug(
+    "a write that a handler did not await is committed with its write-back",
+    "test/library/observer-write-back.test.ts",
+    ["observers/run.ts", "attempt.returned();", ""],
+  ),
 ];

@@ -102,8 +102,8 @@ export const workerBugs: PlantedBug[] = [
     ["observers/registry.ts", "if (removal && versionOf", "if (removal && !session.ids?.[watch.name] && versionOf"],
     [
       "observers/registry.ts",
-      "(await session.timestamp()).toString(36)",
-      "((session.ids ??= {})[name] ??= (await session.timestamp()).toString(36))",
+      "await newId(session, catalogue, table)",
+      "((session.ids ??= {})[name] ??= await newId(session, catalogue, table))",
     ],
   ),
   bug("a worker that closes does not wait for its record, and keeps its share", "test/hazards/notifications.test.ts", [
