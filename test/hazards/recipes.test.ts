@@ -203,7 +203,12 @@ scene(
     const calls = [
       (tx: Transaction) => events.enqueue(tx, "key", 1),
       (tx: Transaction) => byCity.set(tx, "li", { city: "Oslo" }),
+      (tx: Transaction) => byCity.set(tx, "wang", { city: "Rome" }),
     ];
+    await db.transaction(calls[2]);
+    await stage.rest();
+    const others = async () => (await stage.heads()).filter(({ cell }) => cell.table !== "things");
+    const before = await others();
     for (const [at, call] of calls.entries())
       for (const afterMs of [0, 0.5, 1.5, 2.5]) {
         const fail = () =>
@@ -214,7 +219,7 @@ scene(
         });
       }
 
-    expect((await stage.heads()).map(({ cell }) => cell.table)).toEqual(["things", "things"]);
+    expect([await others(), await db.getRow(things, "kept")]).toEqual([before, { 0: 0, 1: 1, 2: 2 }]);
   },
 );
 

@@ -28,7 +28,7 @@ export async function interruptRecipes(island: Island): Promise<void> {
   const fail = (afterMs: number) => time.sleep(afterMs).then(() => Promise.reject(new Error("planned")));
   for (const call of calls)
     for (const afterMs of [0.5, 2.5])
-      await db.transaction((tx) => tx.savepoint(() => Promise.all([call(tx, "d"), fail(afterMs)])).catch(() => {}));
+      await db.transaction((tx) => tx.savepoint(() => Promise.all([call(tx, "a"), fail(afterMs)])).catch(() => {}));
   const delivered: unknown[] = [];
   await events.startWorker(db, ({ message }) => delivered.push(message));
   await db.settled();
