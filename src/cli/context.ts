@@ -46,7 +46,7 @@ export class Context {
 
   /** The command never collects unasked, so that a verb that reads changes nothing. */
   async open(mode: "existing" | "create", onError?: (error: Error) => void): Promise<Database> {
-    const { namespace, place } = this.program.opts<GlobalOptions>();
+    const { namespace, place = placesIn(this.host.env.PERCOLATOR_PLACE) } = this.program.opts<GlobalOptions>();
     this.db = await open(this.target ?? defaultStore, {
       namespace,
       place,
@@ -64,5 +64,14 @@ export class Context {
   async close(): Promise<void> {
     await this.db?.close();
     this.progress.stop();
+  }
+}
+
+function placesIn(variable: string | undefined): Record<string, string> | undefined {
+  try {
+    return variable ? JSON.parse(variable) : undefined;
+  } catch {
+    // The parser's message would quote the text, and so a password.
+    throw invalid('PERCOLATOR_PLACE must be a JSON object, as in {"orders":"postgres://db/shop"}.');
   }
 }

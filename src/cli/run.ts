@@ -44,7 +44,8 @@ export async function run(args: readonly string[], host: Host): Promise<number> 
     if ((error as NodeJS.ErrnoException).code === "EPIPE") return context.exitCode;
     if (error instanceof CommanderError && error.code === "commander.help") return exitCode.refused;
     const failure = error instanceof CommanderError ? usageFailure(error) : failureOf(error);
-    report(context, { ...failure, message: withoutSecrets(failure.message, [...args, context.target ?? ""]) });
+    const inputs = [...args, context.target ?? "", ...(host.env.PERCOLATOR_PLACE?.split('"') ?? [])];
+    report(context, { ...failure, message: withoutSecrets(failure.message, inputs) });
     return failure.exitCode;
   }
 }
@@ -55,7 +56,11 @@ function define(program: Command, context: Context): void {
     .description("Read, write, load, back up and look after a percolator-kv store.")
     .option("--store <target>", `a folder or URL (default: $PERCOLATOR_STORE, or ${defaultStore})`)
     .option("--namespace <name>", 'the database within the store (default: "percolator")')
-    .option("--place <table=target>", 'the store of a table, or with "*" of all others; once for each', placement)
+    .option(
+      "--place <table=target>",
+      'the store of a table, or with "*" of all others; once for each (default: $PERCOLATOR_PLACE, as JSON)',
+      placement,
+    )
     .option("--json", "print JSON, one result a line")
     .version(version)
     .addHelpText("after", exitCodeHelp)

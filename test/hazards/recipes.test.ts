@@ -272,3 +272,15 @@ everyScene("a snapshot from before a drop does not take the old entries for thos
 
   expect(await db.transaction((tx) => byCity.find(tx, "city", "Rome"))).toBe("li");
 });
+
+everyScene("a drop that does not hear of its stand-in's registration still leaves nothing", async (stage) => {
+  const [db, dropper] = [await stage.client(), await stage.actor()];
+  await db.transaction((tx) => byCity.set(tx, "li", { city: "Rome" }));
+  const changing = dropper.wire.intercept(changingControl);
+  const dropping = dropper.db.dropIndex(places, "place.city");
+  await changing.land();
+  await changing.fail();
+
+  expect([await dropping, (await stage.control()).indexes]).toEqual([true, []]);
+  expect(await db.transaction((tx) => collect(byCity.scan(tx, "city")))).toEqual([]);
+});

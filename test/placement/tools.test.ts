@@ -4,10 +4,12 @@ import { join } from "node:path";
 import { memoryStore, observer, open, type Store } from "percolator-kv";
 import { check } from "percolator-kv/admin";
 import { faultyStore } from "percolator-kv/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { outageOf } from "../../src/ui/live/outage.js";
 import { percolator, scratch } from "../cli/command.js";
 import { bury } from "../hazards/bank.js";
 import { everyScene, scene } from "../hazards/stage.js";
+import { hasValkey, startValkey } from "../servers/valkey.js";
 import { testHermitage } from "../suite/hermitage.js";
 import { testObservers } from "../suite/observers.js";
 import { accounts, Site, things } from "../suite/site.js";
@@ -135,4 +137,41 @@ test("the README's transaction across two stores runs", () => {
 
 test("a table of a durable database is not placed in memory", async () => {
   await expect(open(path(), { place: { cache: "memory:" } })).rejects.toThrow(/"cache".*never open again/);
+});
+
+test("the map can come from the environment, where no other user sees a password", async () => {
+  const [home, away] = [path(), path()];
+  const withMap = (map: string, ...args: string[]) =>
+    percolator([...args, "--store", home], { env: { PERCOLATOR_PLACE: map } });
+  await withMap(JSON.stringify({ orders: away }), "set", "orders", "o1", "amount", "30");
+
+  const { out } = await percolator(["get", "orders", "o1", "amount", "--store", home, "--place", `orders=${away}`]);
+  expect(out).toContain("30");
+  for (const map of ["orders=postgres://me:hunter2@127.0.0.1", '{"orders":"/nowhere/me:hunter2@127.0.0.1"}']) {
+    const { code, err } = await withMap(map, "tables");
+    expect([code, err.includes("hunter2")]).toEqual([2, false]);
+  }
+});
+
+test.skipIf(!hasValkey())("check does not vouch for the settings of a placed store that is trusted", async () => {
+  const server = await startValkey();
+  onTestFinished(() => server.stop());
+  await using db = await open(path(), { place: { orders: `${server.url}?durability=trust` } });
+  expect((await check(db)).durability).toBe("trust");
+});
+
+test("the dashboard reports an outage of a placed store", async () => {
+  const away = memoryStore();
+  let isDown = false;
+  const run = (...call) => (isDown ? Promise.reject(new Error("down")) : away.run(...call));
+  await using db = await open("memory:", {
+    place: { orders: { ...away, run } },
+    timeoutMs: 200,
+    retentionMs: Infinity,
+  });
+  const outage = outageOf(db);
+  isDown = true;
+  await expect.poll(() => outage() ?? "none", { timeout: 10_000 }).toMatch(/^The store/);
+  isDown = false;
+  await expect.poll(() => outage() ?? "none", { timeout: 10_000 }).toBe("none");
 });
