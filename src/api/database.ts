@@ -197,21 +197,23 @@ export class Database implements AsyncDisposable {
   outcome(transaction: string | undefined, options?: WaitOptions): Promise<"committed" | "aborted"> {
     return this.#inSession(options, async (session) => {
       const name = parseName(transaction as string);
-      const [nowTs, { identity }] = await Promise.all([session.timestamp(), currentControl(session)]);
+      const nowTs = await session.timestamp();
+      const { identity } = await currentControl(session);
       if (name.startTs >= nowTs || (name.database ?? identity) !== identity)
         throw invalid("That transaction is one of another database. Check the store and the namespace.");
       return (await decide(session, name, "force")).kind === "committed" ? "committed" : "aborted";
     });
   }
 
-  /** Deletes overdue cells, and collects history older than `keepMs` (by default the store's retention), sparing what open snapshots need. */
+  /** Collects history older than `keepMs` (by default the store's retention) that no open snapshot needs, and then deletes overdue cells. */
   async gc(options: WaitOptions & { keepMs?: number | undefined } = {}): Promise<void> {
     checkOptions(options, ["keepMs", "timeoutMs", "signal"]);
     const { keepMs, ...patience } = options;
     if (keepMs !== undefined) atLeast("keepMs", keepMs, 0);
     return this.#inSession(patience, async (session) => {
-      if (this.client.control.latest.hasDeadlines) await clearOverdue(session);
+      // In this order, since a full store may have no room for the deletes.
       await this.#collector.collect(session, keepMs);
+      if (this.client.control.latest.hasDeadlines) await clearOverdue(session);
     });
   }
 
@@ -280,12 +282,10 @@ export class Database implements AsyncDisposable {
     client.refusesUsers = true;
     for (const watch of watchesOf(client)) watch.end();
     if (this.#workers.size > 0) await Promise.all([...this.#workers].map((worker) => worker.close()));
-    const sweeping = sweeperOf(client).part();
-    if (sweeping) await sweeping;
     client.closing = true;
-    sweeperOf(client).stop();
     this.#present?.session.cancel(databaseClosed);
     for (const holder of lease.holders.members()) holder.interrupt();
+    sweeperOf(client).stop();
     this.#collector.stop();
     const finishing = client.idle().then(() => {
       lease.renew();

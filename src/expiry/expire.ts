@@ -65,7 +65,8 @@ async function deleteUnlessHeld(
 /** Gives the cells that need another look, unless a lock stayed in the way. */
 async function tryToDelete(outer: Session, cells: readonly Cell[], nowMs: number): Promise<readonly Cell[] | "held"> {
   const { client, timeoutMs } = outer;
-  client.checkOpen();
+  outer.check();
+  if (!outer.isBackground) client.checkOpen();
   const attempt = new Attempt(new Session(client, { timeoutMs, rivalMs }), { ...defaultSettings, timeoutMs }, start);
   try {
     const reads = await outer.guard(Promise.all(cells.map((cell) => attempt.view.read(cell, false))));

@@ -1,6 +1,5 @@
 import { hasCode, ignore } from "../base/errors.js";
-import type { Listener } from "../base/listener.js";
-import { atMost } from "../base/runtime.js";
+import { unanswered } from "../io/batcher.js";
 import { type Client, databaseClosed, perClient } from "../io/client.js";
 import { getControl } from "../io/known-control.js";
 import { backgroundSession, type Session } from "../io/session.js";
@@ -16,7 +15,7 @@ const newsMs = 3000;
 const holdTtls = 1.5;
 /** `close` gives a client's only sweep this long. */
 const partingMs = 1000;
-const keepAliveMs = 2 ** 30;
+const maxTimerMs = 2 ** 30;
 
 /** Deletes overdue cells for one client: in the background, and for readers that cannot start again. */
 class Sweeper {
@@ -44,17 +43,16 @@ class Sweeper {
     begin();
   }
 
-  /** A client that has not lived long enough for a sweep makes one as it leaves, since there may be no other kind. */
-  part(): Promise<void> | undefined {
-    const { client } = this;
-    if (!this.owesSweep || !client.control.latest.hasDeadlines) return undefined;
-    return atMost(client.runtime, partingMs, this.sweepUnasked());
-  }
-
-  /** What is left is for other clients. */
+  /** What is left is for other clients. One that has not lived long enough for a sweep begins one, since all may be like it. */
   stop(): void {
+    const { client } = this;
     this.cancelTimer?.();
     this.session?.cancel(databaseClosed);
+    if (!this.owesSweep || !client.control.latest.hasDeadlines) return;
+    const session = backgroundSession(client);
+    const cancelTimer = client.runtime.timer(partingMs, "background", () => session.cancel(databaseClosed));
+    const sweeping = sweep(session).catch((error) => session.isCancelled || Promise.reject(error));
+    void client.background(sweeping.finally(cancelTimer));
   }
 
   /**
@@ -74,26 +72,20 @@ class Sweeper {
     }
   }
 
+  /** A sweep may take any time while the store answers. It has the short timeout of work in the background, so one that fails is made again. */
   private async awaitSweep(session: Session): Promise<Swept> {
-    // The sweep's own pauses would let the process end.
-    const letGo = session.runtime.timer(keepAliveMs, "foreground", ignore);
-    const once = (listener: Listener<Swept>): unknown =>
-      session.guard(this.nextSweep()).then(
-        (swept) => listener.resolve(swept),
-        (error) => listener.reject(error),
-      );
-    try {
-      for (const wait = new Wait(session); ; ) {
-        try {
-          return await session.ask(once);
-        } catch (error) {
-          // A sweep has the short timeout of work in the background.
-          session.check();
-          if (!hasCode(error, "TIMEOUT") || wait.waitedMs >= session.timeoutMs) throw error;
-        }
+    // That timer also keeps the process alive, which the sweep's own pauses do not.
+    const silenceMs = Math.min(Math.max(session.timeoutMs, restMs), maxTimerMs);
+    for (const wait = new Wait(session); ; ) {
+      session.check();
+      const sweeping = session.guard(this.nextSweep());
+      if (!(await this.client.whileAnswering(sweeping, silenceMs, Infinity))) throw unanswered(silenceMs);
+      try {
+        return await sweeping;
+      } catch (error) {
+        if (!hasCode(error, "TIMEOUT")) await wait.afterFailure(error);
+        else if (wait.waitedMs >= session.timeoutMs) throw error;
       }
-    } finally {
-      letGo();
     }
   }
 
@@ -108,11 +100,6 @@ class Sweeper {
     });
     this.last = this.next.then(() => (this.owesSweep = false), ignore);
     return this.next;
-  }
-
-  private sweepUnasked(): Promise<unknown> {
-    const { client } = this;
-    return this.nextSweep().catch((error) => client.closing || client.report(error));
   }
 
   /** Reads the control record whenever the client's other work has not brought it for a while. */
@@ -136,7 +123,9 @@ class Sweeper {
     const { client } = this;
     if (client.closing) return;
     this.cancelTimer = client.runtime.timer(restMs * (0.5 + client.runtime.random()), "background", () => {
-      void this.sweepUnasked().then(() => this.rest());
+      void this.nextSweep()
+        .catch((error) => client.closing || client.report(error))
+        .then(() => this.rest());
     });
   }
 }

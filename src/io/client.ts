@@ -122,8 +122,8 @@ export class Client {
     return work.then(this.taskEnded, this.taskFailed);
   }
 
-  /** Waits for `work` until a round goes by in which the store answers nothing, or the rounds are used up. */
-  async whileAnswering(work: Promise<unknown>, roundMs: number, rounds: number): Promise<void> {
+  /** Waits for `work` until a round goes by in which the store answers nothing, or the rounds are used up. Says whether it ended. */
+  async whileAnswering(work: Promise<unknown>, roundMs: number, rounds: number): Promise<boolean> {
     let isDone = false;
     const done = work.catch(ignore).then(() => {
       isDone = true;
@@ -132,6 +132,7 @@ export class Client {
       answered = this.total("answered");
       await atMost(this.runtime, roundMs, done);
     }
+    return isDone;
   }
 
   /** Resolves once no background work is left. */

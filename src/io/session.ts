@@ -102,6 +102,10 @@ export class Session {
     }
   }
 
+  get isBackground(): boolean {
+    return this.timers === "background";
+  }
+
   get isCancelled(): boolean {
     return this.reason !== undefined;
   }

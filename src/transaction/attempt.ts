@@ -287,7 +287,7 @@ export class Attempt extends Draft implements Holder {
     return releasing;
   }
 
-  private released(releasing: Promise<unknown> | undefined): Promise<void> | undefined {
+  private released(releasing: Promise<unknown> | undefined): Promise<unknown> | undefined {
     return releasing && this.session.client.whileAnswering(releasing, releaseWaitMs, this.isLarge ? Infinity : 1);
   }
 

@@ -122,7 +122,11 @@ export abstract class Draft {
   checkOpen(): void {
     this.session.check();
     if (this.isClosed) throw ended();
-    // Not in silence: a queue may have started the job of a task outside the savepoint from one inside it.
+    this.checkNotLeftOver();
+  }
+
+  /** Such a call is not just ignored, since a queue may have started the job of a task outside the savepoint from one inside it. */
+  checkNotLeftOver(): void {
     if (this.isLeftOver) throw leftOver();
   }
 

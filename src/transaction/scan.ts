@@ -17,6 +17,7 @@ export interface ScanSource {
   readonly view: Source;
   readonly calls?: Calls;
   readonly buffer?: WriteBuffer | undefined;
+  checkNotLeftOver?(): void;
 }
 
 export type Found = ViewPage["cells"][number];
@@ -26,16 +27,18 @@ export type Found = ViewPage["cells"][number];
  * when the cursor reaches each cell, whatever the page size and whenever it flushes.
  */
 export async function* scanCells<Item>(
-  { session, view, buffer, calls }: ScanSource,
+  source: ScanSource,
   range: Scan | ScanRow,
   withValues: boolean,
   present: (found: Found) => Item,
   firstRecords = firstPageRecords,
 ): AsyncGenerator<Item, void, undefined> {
+  const { session, view, buffer, calls } = source;
   const { telemetry, tuning } = session.client;
   let left = range.limit;
   let rest = range;
   for (let size = Math.min(left, firstRecords); left > 0; size *= 2) {
+    source.checkNotLeftOver?.();
     const flushes = buffer?.flushes;
     size = Math.min(size, tuning.pageRecords);
     const reading = telemetry.time("read", view.page({ ...rest, limit: size }, withValues));

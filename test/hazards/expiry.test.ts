@@ -456,3 +456,49 @@ everyScene("where no client lives long, overdue cells go as one closes or collec
     expect(await stored(stage)).toEqual([]);
   }
 });
+
+everyScene("a client's parting sweep gives its open transactions no time to commit", async (stage) => {
+  await lent(await stage.client(), ["a"], 60_000);
+  const db = await stage.client({ roundTripMs: 10, retentionMs: undefined });
+  const code = codeOf(db.transaction((tx) => stage.sleep(50).then(() => lend(tx, "b"))));
+  await stage.sleep(48);
+  await db.close();
+
+  expect([await code, await stored(stage)]).toEqual(["CLOSED", ["a"]]);
+});
+
+everyScene(
+  "a snapshot waits for a sweep that takes longer than its timeout, while the store answers",
+  async (stage) => {
+    const writer = await stage.client();
+    await lent(writer, names(40)).then(() => writer.close());
+    const db = await stage.client({ roundTripMs: 100, timeoutMs: 1000, tuning: { pageRecords: 4 } });
+
+    expect(await codeOf(db.snapshot())).toBe("ok");
+    expect(await stored(stage)).toEqual([]);
+  },
+);
+
+atomicScene("db.gc makes room before it deletes overdue cells", async (stage) => {
+  const { db, wire } = await stage.actor({ timeoutMs: 1000 });
+  await lent(db, ["a"]);
+  await db.transaction((tx) => tx.delete(accounts, "dead", "balance"));
+  await stage.sleep(briefMs + 10);
+  const deleting = wire.intercept(committing("a"));
+  const collecting = db.gc({ keepMs: 0 });
+  await deleting.arrived;
+
+  expect(await stage.head("dead")).toBeUndefined();
+  await deleting.release().then(() => collecting);
+});
+
+everyScene("a parting sweep ends after a second, and that is no error", async (stage) => {
+  const writer = await stage.client();
+  await lent(writer, names(100)).then(() => writer.close());
+  await stage.sleep(briefMs + 10);
+  const db = await stage.client({ roundTripMs: 30, retentionMs: undefined, tuning: { pageRecords: 4 } });
+
+  expect(await stage.msTaken(() => db.close())).toBeLessThan(2000);
+  expect((await stored(stage)).length).toSatisfy((left: number) => left > 0 && left < 100);
+  expect([stage.errors, await stage.lockedRows()]).toEqual([[], []]);
+});

@@ -361,3 +361,13 @@ scene("the failure of a read that a failed savepoint left running does not end t
   });
   expect(await balances(db)).toEqual({ ...before, li: 1 });
 });
+
+scene("a task that a failed savepoint left running cannot scan", async (stage) => {
+  await resultOf(stage, async (tx) => {
+    let late: Promise<unknown> | undefined;
+    await failing(tx, () => {
+      late = codeOf(stage.sleep(5).then(() => tx.scanRow(accounts, "li").next()));
+    });
+    expect(await late).toBe("CLOSED");
+  });
+});

@@ -147,7 +147,7 @@ export async function misuseSavepoints(island: Island): Promise<void> {
   await expect("ok", async (tx) => {
     let late: Promise<string> | undefined;
     await failSlowly(tx, () => {
-      late = codeOf(() => time.sleep(150).then(() => random.pick([...writes, ...reads.slice(0, 2)])(tx, table)));
+      late = codeOf(() => time.sleep(150).then(() => random.pick([...writes, ...reads])(tx, table)));
     });
     assert.equal(await late, "CLOSED", "a call that may come from a queue, and so from outside, is ignored in silence");
   });
