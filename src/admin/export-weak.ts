@@ -1,6 +1,6 @@
 import type { Ack } from "../encoding/ack.js";
 import type { Cell } from "../encoding/cell.js";
-import type { Registration } from "../encoding/control-record.js";
+import { type Registration, watches } from "../encoding/control-record.js";
 import { pendingPages, type StoredNotification } from "../observers/pending.js";
 import { demandOf } from "../observers/weak.js";
 import type { Reader } from "../read/reader.js";
@@ -19,9 +19,15 @@ export async function* weakEntries(reader: Reader, observer: Registration): Asyn
     row,
     column,
   });
-  for await (const page of pendingPages(session, observer)) {
-    const owed = await Promise.all(page.map(({ records }) => Promise.all(records.map((each) => isOwed(reader, each)))));
-    yield* page.filter((_, index) => owed[index]?.includes(true)).map(({ cell }) => entryOf(cell));
+  // Its own come last, since that is the way that they move.
+  for (const id of [...(observer.predecessors ?? []), observer.id]) {
+    for await (const page of pendingPages(session, { ...observer, id })) {
+      const owed = await Promise.all(
+        page.map(({ records }) => Promise.all(records.map((each) => isOwed(reader, each)))),
+      );
+      const cells = page.filter(({ cell }, index) => watches(observer, cell) && owed[index]?.includes(true));
+      yield* cells.map(({ cell }) => entryOf(cell));
+    }
   }
   const servedOwed = ({ weakTs = Infinity }: Ack): boolean => weakTs <= reader.ts;
   for await (const acks of ackPages(reader, observer.id)) {

@@ -20,6 +20,8 @@ export interface Registration {
   readonly outputs?: readonly string[] | undefined;
   /** Set until the runs of its earlier versions have ended and these tables are empty. No handler runs before then. */
   readonly clearing?: readonly string[] | undefined;
+  /** The ids of earlier versions, whose weak notifications are now its own. */
+  readonly predecessors?: readonly string[] | undefined;
   readonly backfilled: boolean;
   /** The restore that made it and takes it back if it fails. Whoever else comes to rely on it erases this. */
   readonly madeBy?: Timestamp | undefined;

@@ -6,6 +6,7 @@ import { currentControl } from "../io/control.js";
 import { buriedSince } from "../io/graves.js";
 import { acceptHead, readHead, type StoredHead, swapHead } from "../io/heads.js";
 import { segmentsAbove } from "../io/history.js";
+import { passOn } from "../io/inheritance.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { lastCommitTs, liesBelow } from "../protocol/bury.js";
@@ -177,10 +178,12 @@ async function namedValues(session: Session, cell: Cell, line: Timestamp): Promi
   return names;
 }
 
-/** What late calls left for observers that have been removed. The registry is read after the records were. */
+/** What late calls left for observers that have been removed or replaced. The registry is read after the records were. */
 const sweepNotifications = removing(undefined, async (session, records) => {
   const control = await currentControl(session);
-  return records.filter((record) => !isRegistered(control, observerOfKey(record)));
+  const stray = records.filter((record) => !isRegistered(control, observerOfKey(record)));
+  await Promise.all(stray.map((record) => passOn(session, control.observers, record)));
+  return stray;
 });
 
 interface Stretch {

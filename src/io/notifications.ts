@@ -19,7 +19,7 @@ export interface Failure {
   readonly wallMs: number;
   /** `null` once the notification is set aside. */
   readonly retryAfterMs: number | null;
-  /** Other cells have shown that this is no outage. */
+  /** Other cells have shown that this is no outage, or it was set aside before. */
   readonly isPoison?: true;
 }
 

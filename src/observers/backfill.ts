@@ -1,14 +1,15 @@
 import { headRow } from "../encoding/cell.js";
 import type { Registration } from "../encoding/control-record.js";
-import { backfillKey, scanRows } from "../encoding/keys.js";
+import { backfillKey, observerPrefix, scanRows } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
 import { perClient } from "../io/client.js";
 import { currentControl, updateControl } from "../io/control.js";
+import { passOn } from "../io/inheritance.js";
 import { notify } from "../io/notifications.js";
 import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
 import { holdsValue } from "../protocol/head.js";
-import type { Key } from "../store/contract.js";
+import type { Key, Page } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { readSoundHeads } from "./sound-heads.js";
 
@@ -28,8 +29,17 @@ export async function backfillPage(session: Session, observer: Registration): Pr
   if (edge)
     return void (await session.call({ kind: "swap", ...key, expected: cursor?.revision, value: encodeJson(edge) }));
 
+  await inherit(session, observer);
   await markBackfilled(session, observer.id);
   if (cursor) await session.remove({ ...key, revision: cursor.revision });
+}
+
+async function inherit(session: Session, observer: Registration): Promise<void> {
+  const move = (record: Page["records"][number]): Promise<unknown> =>
+    passOn(session, [observer], record).then(() => session.remove(record));
+  for (const id of observer.predecessors ?? [])
+    for await (const records of session.pages(scanRows(observerPrefix(id), session.tuning.pageRecords, true)))
+      await Promise.all(records.map(move));
 }
 
 /** The ids that wait to be marked, and the end of the last turn at that. */

@@ -80,7 +80,7 @@ export function dueInMs({ records }: Pending, wallMs: number): number {
   return Math.min(...waits);
 }
 
-/** Records or clears a failure, unless a newer change has replaced the notification and so earned a fresh try. */
+/** Records a failure, unless a newer change has replaced the notification and so earned a fresh try. */
 export function markFailure(
   session: Session,
   record: StoredNotification,

@@ -1,8 +1,9 @@
 import { nameOf } from "../encoding/cell.js";
 import { type Registration, versionOf } from "../encoding/control-record.js";
 import { signalChange } from "../io/changes.js";
+import type { Failure } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
-import { markFailure, type Pending, pendingPages, setAsideFor } from "./pending.js";
+import { markFailure, type Pending, pendingPages, type StoredNotification, setAsideFor } from "./pending.js";
 import { registrations } from "./registry.js";
 import { workersTroubles } from "./worker-report.js";
 
@@ -88,7 +89,15 @@ export async function retryFailures(session: Session, name: string | undefined):
       const records = page
         .flatMap((pending) => pending.records)
         .filter((each) => each.notification.failure?.retryAfterMs === null);
-      await Promise.all(records.map((record) => markFailure(session, record, undefined)));
+      // They stay to blame, or their failing together would pass for an outage, and never be set aside again.
+      const again = (record: StoredNotification): Promise<unknown> =>
+        markFailure(session, record, {
+          ...(record.notification.failure as Failure),
+          attempts: 0,
+          retryAfterMs: 0,
+          isPoison: true,
+        });
+      await Promise.all(records.map(again));
       count += records.length;
     }
     session.client.wake([observer.id]);

@@ -33,8 +33,9 @@ export async function register(
       hasReplaced ||= known !== undefined;
       const isRebuilt = madeBy === undefined && (known ?? removal) !== undefined;
       const clearing = isRebuilt ? union(watch.outputs, known?.clearing) : undefined;
+      const predecessors = known?.table === watch.table ? lineOf(known) : undefined;
       // New for each try: an earlier one may have been applied unheard, and its observer removed since.
-      return { ...(await newRegistration(session, current, watch)), clearing, madeBy };
+      return { ...(await newRegistration(session, current, watch)), clearing, predecessors, madeBy };
     };
     const changed = (await Promise.all(observers.map(next))).filter((each) => each !== all.get(each.name));
     if (changed.length === 0) return undefined;
@@ -51,6 +52,11 @@ async function newRegistration(session: Session, catalogue: Catalogue, watch: Wa
   const { name, table, column, version, outputs } = watch;
   const id = await newId(session, catalogue, table);
   return { id, name, table, column, version, outputs, backfilled: false };
+}
+
+/** The ids whose weak notifications it has yet to take over, and then its own. */
+function lineOf({ id, backfilled, predecessors }: Registration): string[] {
+  return union(backfilled ? [] : predecessors, [id]);
 }
 
 /** The registration as it is once someone else relies on it too. */

@@ -184,3 +184,43 @@ test.each([
 ])("an observer with the options %o is refused", (options, message) => {
   expect(() => observer("o", things, "x", () => {}, options as never)).toThrow(message);
 });
+
+const listener = (version: number) =>
+  observer("listen", accounts, "balance", (tx, { row }) => tx.set(sums, row, "heard", version), { version });
+const ring = (db: Database) =>
+  db.transaction((tx) => [tx.set(things, "inbox", "amount", 5), tx.notify(accounts, "wang", "balance")]);
+
+everyScene(
+  "a higher version serves the weak notifications that the last had left, also in a restored copy",
+  async (stage) => {
+    const [db, slow] = [await stage.client(), await stage.actor()];
+    await register(db, [listener(1)]);
+    await ring(db);
+    const backfilling = slow.wire.intercept(doing("get", "notifications"));
+    await slow.db.startWorker([listener(2)]);
+    await backfilling.arrived;
+    slow.process.kill();
+    const restored = await stage.another().client();
+    await restoreBackup(restored, await collect(exportBackup(db)));
+
+    for (const each of [db, restored]) {
+      await register(each, [listener(3)]);
+      expect(await column(each, "heard")).toEqual({ wang: 3 });
+    }
+  },
+);
+
+scene("the collector passes on a weak notification that lands after its observer was replaced", async (stage) => {
+  const [db, late] = [await stage.client(), await stage.actor()];
+  await register(db, [listener(1)]);
+  const notice = late.wire.intercept(doing("put", "notifications"));
+  const ringing = ring(late.db);
+  await notice.arrived;
+  await register(db, [listener(2)]);
+  await notice.release().then(() => ringing);
+
+  await db.gc();
+  await register(db, [listener(2)]);
+
+  expect([await column(db, "heard"), await stage.records("notifications")]).toEqual([{ wang: 2 }, []]);
+});

@@ -165,6 +165,7 @@ export const visitWeights: Record<Visit, number> = {
   raiseFormat: 1.2,
   readBesideLock: 5,
   repeatUnderReaders: 1.2,
+  replaceUnderBell: 1.5,
   rerunOddly: 3,
   resetStore: 3,
   resumeBuild: 1,

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import type { Table } from "../../../src/index.js";
+import type { Database, Table } from "../../../src/index.js";
 import { collect } from "../tables.js";
-import { codeOf, type Island } from "./island.js";
+import { ambush } from "./ambush.js";
+import { codeOf, Island } from "./island.js";
 
 /** Handlers hang. Only `concurrency` of them start, other observers go on, and their signals abort at each kind of end. */
 export async function endHungHandlers(island: Island): Promise<void> {
@@ -75,4 +76,38 @@ export async function setAside(island: Island): Promise<void> {
   await (value === 1 ? db.retryFailures() : db.transaction((tx) => tx.set(table, "a", "n", value)));
   await db.settled();
   assert.deepEqual([await db.get(done, "a", "n"), await collect(db.failures())], [value, []]);
+}
+
+/** An observer is replaced once or twice at any call of a weak notification, and may be collected or exported. A run follows. */
+export async function replaceUnderBell(island: Island, name: string): Promise<void> {
+  const { library, random } = island.world;
+  const [table, heard]: Table[] = [library.table("t"), library.table("heard")];
+  const wire = island.wire();
+  const [ringer, db] = [await island.openPlainly({}, wire), await island.openPlainly()];
+  let version = 1;
+  const listener = () => library.observer("o", table, "", (tx, { row }) => tx.set(heard, row, "", 0), { version });
+  const work = async (where: Database) => {
+    const worker = await where.startWorker([listener()]);
+    await where.settled().then(() => worker.close());
+  };
+  const replace = async () => {
+    for (let count = random.integer(1, 2); count > 0; count--) {
+      version++;
+      await (await db.startWorker([listener()])).close();
+    }
+  };
+  await work(db);
+  for (const row of ["early", "late"]) {
+    const end = ambush(island, wire, row === "early" ? Infinity : random.integer(0, 4), () =>
+      replace().then(() => work(db)),
+    );
+    await ringer.transaction((tx) => [tx.set(library.table("inbox"), row, "", 0), tx.notify(table, row, "")]);
+    await (end() ?? replace());
+    if (random.chance(row === "early" ? 0.3 : 0.8)) await db.gc();
+    else if (row === "late") await work(db).then(() => db.gc());
+    const copy = await new Island(island.world, `${name}.${row}`).open();
+    await library.restoreBackup(copy, await collect(library.exportBackup(db)));
+    for (const each of [copy, db]) assert.equal(await work(each).then(() => each.get(heard, row, "")), 0, row);
+    await copy.close();
+  }
 }

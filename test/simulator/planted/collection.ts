@@ -102,8 +102,8 @@ export const collectionBugs: PlantedBug[] = [
   ]),
   bug("notifications are swept against a registry that was read before them", "test/hazards/notifications.test.ts", [
     "gc/sweeps.ts",
-    "const control = await currentControl(session);\n  return records.filter(",
-    "const control = session.client.control.latest;\n  return records.filter(",
+    "const control = await currentControl(session);\n  const stray = records.filter(",
+    "const control = session.client.control.latest;\n  const stray = records.filter(",
   ]),
   bug("pruning takes an unchanged primary's commit record for the cell's value", "test/hazards/sweeps.test.ts", [
     "protocol/prune.ts",

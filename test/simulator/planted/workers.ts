@@ -64,8 +64,8 @@ export const workerBugs: PlantedBug[] = [
     weakExports,
     [
       "admin/export-weak.ts",
-      "for await (const page of pendingPages(session, observer)) {",
-      "const waiting = async function* () { for await (const page of pendingPages(session, observer)) {",
+      "// Its own come last, since that is the way that they move.",
+      "const waiting = async function* () {",
     ],
     ["admin/export-weak.ts", "const servedOwed =", "}; const servedOwed ="],
     [
@@ -115,5 +115,20 @@ export const workerBugs: PlantedBug[] = [
     "observers/worker.ts",
     "[this.#leave(), ",
     "[",
+  ]),
+  bug("a higher version loses the weak notifications of the last", "test/library/observer-versions.test.ts", [
+    "observers/backfill.ts",
+    "await inherit(session, observer);",
+    "",
+  ]),
+  bug("the collector drops a weak notification of a replaced observer", "test/library/observer-versions.test.ts", [
+    "gc/sweeps.ts",
+    "passOn(session, control.observers, record)",
+    "record",
+  ]),
+  bug("an export leaves out the weak notifications of an earlier version", "test/library/observer-versions.test.ts", [
+    "admin/export-weak.ts",
+    "...(observer.predecessors ?? []), ",
+    "",
   ]),
 ];

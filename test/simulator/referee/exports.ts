@@ -62,14 +62,15 @@ export function checkExport(book: Book, lines: readonly Line[], began: number, o
     const acks = acksOf(book, observer.id, page.cell);
     let [must, may] = [false, false];
     for (const { observerId, cell, body, at, removedAt = Infinity } of book.weakNotices) {
-      if (observerId !== observer.id || !cell.is(page.cell) || !body.weak) continue;
+      if (![observer.id, ...(observer.predecessors ?? [])].includes(observerId) || !cell.is(page.cell) || !body.weak)
+        continue;
       const ts = owedFrom(book, body.weak);
       const { startTs, primary } = body.weak;
       const isInDoubt = startTs < book.control.pruneBelow;
       may ||= removedAt > began && (isInDoubt || (typeof ts === "number" && ts <= highTs));
       // A run that had read it before it was removed may still serve it a second time.
       may ||= acks.some(({ writtenTs, weakTs }) => writtenTs > lowTs && weakTs === ts && ts <= highTs);
-      if (typeof ts !== "number" || ts > lowTs || (!primary && at > began)) continue;
+      if (observerId !== observer.id || typeof ts !== "number" || ts > lowTs || (!primary && at > began)) continue;
       must ||= !acks.some(({ writtenTs }) => ts < writtenTs && writtenTs <= highTs);
     }
     if (lineFor("notification", observer, page)) return may ? undefined : "with a weak notification that was not owed";
