@@ -235,3 +235,14 @@ describe("validators", () => {
     expect(await tx.getRow(people, "wang")).toBeUndefined();
   });
 });
+
+test.each(["/", "?w="])(
+  "a MongoDB password with @ and %s in it is refused, and no part of it is dialled",
+  async (mark) => {
+    const refusal = await expectRefusal(
+      () => open(`mongodb://app:x@127.0.0.1:1${mark}a@127.0.0.1:2`),
+      /percent-encode/,
+    );
+    expect(inspect(refusal)).not.toContain("127.0.0.1:1");
+  },
+);

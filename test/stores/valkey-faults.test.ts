@@ -8,6 +8,7 @@ import { hasValkey, valkeyProgram } from "../servers/valkey.js";
 import { connected, failure, get, increment, ownServer, put, rowsOf } from "./valkey-setup.js";
 
 const evicting = ["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"];
+const scanAll = { kind: "scan", start: key("a"), end: key("z"), reverse: false, limit: 10, keysOnly: false };
 const noConfig = ["--rename-command", "CONFIG", ""];
 
 describe.runIf(hasValkey())("unsafe settings", () => {
@@ -70,6 +71,23 @@ describe.runIf(hasValkey())("unsafe settings", () => {
     onTestFinished(() => sentinel.kill());
     await waitUntil("it is watched", async () => String(await primary.command("PUBSUB", "CHANNELS")) !== "");
     await expect(connected(primary.url)).rejects.toMatchObject(failure("STORE_UNSAFE", /Sentinel/));
+  });
+
+  test.each([get("a"), scanAll])("a primary that has just become a replica answers no $kind", async (read) => {
+    const server = await ownServer();
+    const [other, { run }] = [await ownServer(["--requirepass", "no-sync"]), await connected(server.url)];
+    await run(read);
+    await server.command("REPLICAOF", "127.0.0.1", other.port);
+    await expect(run(read)).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /replica/));
+  });
+
+  test("a primary that takes no writes is read and scanned", async () => {
+    const server = await ownServer();
+    const { run, scanRows } = await connected(server.url);
+    await run(put("a", "1"));
+    await server.command("CONFIG", "SET", "min-replicas-to-write", 1);
+    await expect(run(increment)).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /takes no writes/));
+    expect([await run(get("b")), await scanRows()]).toEqual([[undefined], ["a"]]);
   });
 
   test("a primary that has become a replica is unavailable until it is a primary again", async () => {

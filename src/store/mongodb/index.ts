@@ -51,13 +51,16 @@ function serverOf({ options: { srvHost, hosts } }: MongoClient): ServerAddress |
 
 async function clientFor(url: string): Promise<MongoClient> {
   const { MongoClient } = await loadMongodb();
+  const cure = "check its options, and percent-encode the password";
+  // The driver would take the middle of such a password for a host, which it dials and quotes.
+  if (/\/\/[^/?]*@[^/?]*[/?].*@/s.test(url)) throw invalid(`The MongoDB URL is not valid: ${cure}`);
   try {
     // Shorter than `reach` waits, so that the error is the driver's, which names the host and the cause.
     // A socket that awaits its handshake outlives `close`, and holds the process until the second limit.
     return new MongoClient(url, { serverSelectionTimeoutMS: 4000, connectTimeoutMS: 5000 });
   } catch (error) {
     // The driver quotes the URL, or the part of a password that it took for something else.
-    const reason = url.includes("@") ? "check its options, and percent-encode the password" : messageOf(error);
+    const reason = url.includes("@") ? cure : messageOf(error);
     throw invalid(`The MongoDB URL is not valid: ${reason}`);
   }
 }

@@ -1,5 +1,5 @@
 import { once, setMaxListeners } from "node:events";
-import { messageOf, PercolatorError } from "../../base/errors.js";
+import { isError, messageOf, PercolatorError } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
 import type { Answer, Answers, Get, Operation, Page, Put, Remove, Scan, ScanRow, Swap } from "../contract.js";
 import { undeclared } from "../undeclared.js";
@@ -67,6 +67,8 @@ export async function runBatch(
   if (answers.size < operations.length) {
     stop.abort(new PercolatorError("STORE_UNAVAILABLE", `The store did not answer within ${batchTimeoutMs} ms`));
   }
+  // One that failed in part, as a scan of several partitions can, may have left calls under way.
+  if ([...answers.values()].some(isError)) stop.abort();
   return operations.map((_, place) => (answers.has(place) ? answers.get(place) : signal.reason));
 }
 

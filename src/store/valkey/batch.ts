@@ -1,6 +1,7 @@
 import type { Answer, Count, Get, Operation, Page, Scan } from "../contract.js";
 import { mergePages } from "../merge-pages.js";
 import { needsRoom } from "../room.js";
+import type { Command } from "./connection.js";
 import { damaged } from "./failure.js";
 import type { Bucket } from "./layout.js";
 import { plan, type Step } from "./plan.js";
@@ -48,17 +49,20 @@ export class Batch {
   private async call({ records, index, slot }: Bucket, steps: Step[]): Promise<void> {
     const { router, buckets, durability } = this.namespace;
     const first = steps[0] as Step;
+    // A replica refuses a call that may write, so a client that would ask one makes no other kind.
+    const isPlainRead = !router.dialer.readsReplicas && steps.every(({ kind }) => kind === "get" || kind === "scan");
+    const send = (command: Command): Promise<unknown[]> =>
+      router.send(slot, command, durability, isPlainRead ? records : undefined) as Promise<unknown[]>;
     try {
-      if (steps.length === 1 && first.kind === "get" && !router.dialer.readsReplicas) {
+      if (isPlainRead && steps.length === 1 && first.kind === "get") {
         // This takes the server half the time of a script.
-        const command = ["HMGET", records, ...first.operations.map(fieldRead), markerField];
-        const reply = (await router.send(slot, command, durability)) as unknown[];
+        const reply = await send(["HMGET", records, ...first.operations.map(fieldRead), markerField]);
         if (reply.pop() === null) throw damaged(`${records} is missing`);
         this.read(first, reply);
       } else {
         const request = packRequest(steps, buckets.length, this.answers);
-        const command = scriptCall(records, index, request, steps.some(grows));
-        const replies = (await router.send(slot, command, durability)) as unknown[];
+        const kind = isPlainRead ? "reads" : steps.some(grows) ? "grows" : "changes";
+        const replies = await send(scriptCall(records, index, request, kind));
         for (const [at, step] of steps.entries()) this.read(step, replies[at]);
       }
     } catch (error) {

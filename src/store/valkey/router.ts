@@ -41,13 +41,14 @@ export class Router {
     return this.map?.primaries.length;
   }
 
-  async send(slot: number, first: Command, durability: Durability): Promise<unknown> {
+  /** A command that only reads, which a replica would answer too, names its hash as `readKey`. */
+  async send(slot: number, first: Command, durability: Durability, readKey?: string): Promise<unknown> {
     let command = first;
     let importer: string | undefined;
     for (let tries = 1; ; tries++) {
       const address = importer ?? this.map?.owners[slot] ?? this.seed;
       try {
-        return await this.server(address).send(command, durability, importer !== undefined);
+        return await this.server(address).send(command, durability, importer !== undefined, readKey);
       } catch (error) {
         const code = tries < maxTries ? replyCode(error) : undefined;
         if (code === "NOSCRIPT") {

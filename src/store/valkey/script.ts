@@ -177,16 +177,20 @@ function script(flags: string): { source: string; sha: string } {
   return { source, sha: createHash("sha1").update(source).digest("hex") };
 }
 
-/** With a `#!lua` line, a replica or a full server refuses the script before it starts, never halfway. */
-const growing = script("");
-/** For timestamps, removals and essential writes, which a full server must still run. */
-const notGrowing = script(" flags=allow-oom");
+/** By what a call does. With a `#!lua` line, a server that refuses a script does so before it starts, never halfway. */
+const scripts = {
+  grows: script(""),
+  /** For timestamps, removals and essential writes, which a full server must still run. */
+  changes: script(" flags=allow-oom"),
+  /** A server that takes no writes runs this one, and so does a replica. */
+  reads: script(" flags=no-writes"),
+};
 
-export function scriptCall(records: string, index: string, request: Buffer, grows: boolean): Command {
-  return ["EVALSHA", (grows ? growing : notGrowing).sha, "2", records, index, request];
+export function scriptCall(records: string, index: string, request: Buffer, kind: keyof typeof scripts): Command {
+  return ["EVALSHA", scripts[kind].sha, "2", records, index, request];
 }
 
 /** The same call for a server that does not know the script. */
 export function withSource([, sha, ...rest]: Command): Command {
-  return ["EVAL", (sha === growing.sha ? growing : notGrowing).source, ...rest];
+  return ["EVAL", Object.values(scripts).find((each) => each.sha === sha)?.source as string, ...rest];
 }

@@ -5,7 +5,7 @@ import type { ConnectOptions } from "../contract.js";
 import { askIfAllowed } from "./ask.js";
 import { type Command, Connection, type Dialer } from "./connection.js";
 import type { Layouts } from "./failover.js";
-import { fileUnwritten, unsafe } from "./failure.js";
+import { fileUnwritten, replyCode, unsafe } from "./failure.js";
 import { type Findings, inspect, refusal, withClusterFailover } from "./inspect.js";
 
 export type Durability = ConnectOptions["durability"];
@@ -38,7 +38,7 @@ export class Server {
     return this.connection?.idle ?? true;
   }
 
-  async send(command: Command, durability: Durability, asking: boolean): Promise<unknown> {
+  async send(command: Command, durability: Durability, asking: boolean, readKey?: string): Promise<unknown> {
     const { connection, findings } = this.current() ?? (await this.reinspect());
     if (findings.replica) {
       // A failover, which the caller can wait out. The next connection looks the server's name up again.
@@ -46,7 +46,10 @@ export class Server {
       throw new Error("it has become a replica");
     }
     this.approve(findings, durability);
-    return asking ? connection.sendAsking(command) : connection.send(command);
+    if (asking) return connection.sendAsking(command);
+    // A cluster's former primary redirects its clients.
+    if (readKey === undefined || findings.clustered) return connection.send(command);
+    return (await Promise.all([connection.send(command), requirePrimary(connection, readKey)]))[0];
   }
 
   /** Refuses a server that cannot keep the promise. */
@@ -112,4 +115,12 @@ export class Server {
     if (this.inspected) this.inspected.untilMs = 0;
     throw reason === undefined ? fileUnwritten(this.address) : unsafe(this.address, reason);
   }
+}
+
+/** `FAILOVER` leaves clients connected to a replica, whose reads lag. It refuses this write, which finds nothing to change. */
+function requirePrimary(connection: Connection, key: string): Promise<unknown> {
+  // A primary that takes no writes can still be read.
+  return connection
+    .send(["HDEL", key, "none"])
+    .catch((error) => /^(NOREPLICAS|MISCONF)$/.test(replyCode(error)) || Promise.reject(error));
 }
