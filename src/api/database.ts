@@ -213,7 +213,10 @@ export class Database implements AsyncDisposable {
     return this.#inSession(patience, async (session) => {
       // In this order, since a full store may have no room for the deletes.
       await this.#collector.collect(session, keepMs);
-      if (this.client.control.latest.hasDeadlines) await clearOverdue(session);
+      if (!this.client.control.latest.hasDeadlines) return;
+      await clearOverdue(session);
+      // What they held is history now, which only this call would give up so soon.
+      if (keepMs === 0) await this.#collector.collect(session, keepMs);
     });
   }
 

@@ -15,12 +15,15 @@ export interface Notification {
 
 export interface Failure {
   readonly attempts: number;
-  readonly error: string;
+  /** None if it has just been put back. */
+  readonly error?: string;
   readonly wallMs: number;
   /** `null` once the notification is set aside. */
   readonly retryAfterMs: number | null;
-  /** Other cells have shown that this is no outage, or it was set aside before. */
+  /** Other cells have shown that this is no outage. */
   readonly isPoison?: true;
+  /** It was set aside before, so its failures count even while its observer backs off. Otherwise they might never again. */
+  readonly isPutBack?: true;
 }
 
 export interface Notice {

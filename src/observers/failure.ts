@@ -64,7 +64,7 @@ function nextFailure(
 ): Failure {
   const { pace, maxAttempts = defaultMaxAttempts } = job;
   // An outage is not the cell's fault, and neither are the failures that led up to it.
-  const mayBeOutage = !hasLimit(job) && !isPoison;
+  const mayBeOutage = !hasLimit(job) && !isPoison && !last?.isPutBack;
   const isForgiven = mayBeOutage && pace.isBackingOff;
   const earlier = !last || (mayBeOutage && last.wallMs <= pace.outageWallMs) ? 0 : last.attempts;
   const counts = !isForgiven && !isPassing(error);
@@ -77,6 +77,7 @@ function nextFailure(
     wallMs: runtime.wallMs(),
     retryAfterMs: counts && attempts >= maxAttempts ? null : pauseMs,
     ...(isPoison && { isPoison }),
+    ...(last?.isPutBack && { isPutBack: true }),
   };
 }
 

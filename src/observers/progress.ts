@@ -3,7 +3,7 @@ import { type Registration, versionOf } from "../encoding/control-record.js";
 import { signalChange } from "../io/changes.js";
 import type { Failure } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
-import { markFailure, type Pending, pendingPages, type StoredNotification, setAsideFor } from "./pending.js";
+import { markFailure, type Pending, pendingPages, setAsideFor } from "./pending.js";
 import { registrations } from "./registry.js";
 import { workersTroubles } from "./worker-report.js";
 
@@ -40,7 +40,7 @@ export interface ObserverFailure {
 export function failureOf({ name }: Registration, pending: Pending): ObserverFailure | undefined {
   const failure = setAsideFor(pending);
   if (!failure) return undefined;
-  const { attempts, error, wallMs } = failure;
+  const { attempts, error = "", wallMs } = failure;
   return { observer: name, ...nameOf(pending.cell), attempts, error, at: new Date(wallMs) };
 }
 
@@ -81,6 +81,8 @@ export async function* listFailures(session: Session, name: string | undefined):
   }
 }
 
+const putBack: Failure = { attempts: 0, wallMs: 0, retryAfterMs: 0, isPutBack: true };
+
 /** Gives the number of notifications that were put back. */
 export async function retryFailures(session: Session, name: string | undefined): Promise<number> {
   let count = 0;
@@ -89,15 +91,7 @@ export async function retryFailures(session: Session, name: string | undefined):
       const records = page
         .flatMap((pending) => pending.records)
         .filter((each) => each.notification.failure?.retryAfterMs === null);
-      // They stay to blame, or their failing together would pass for an outage, and never be set aside again.
-      const again = (record: StoredNotification): Promise<unknown> =>
-        markFailure(session, record, {
-          ...(record.notification.failure as Failure),
-          attempts: 0,
-          retryAfterMs: 0,
-          isPoison: true,
-        });
-      await Promise.all(records.map(again));
+      await Promise.all(records.map((record) => markFailure(session, record, putBack)));
       count += records.length;
     }
     session.client.wake([observer.id]);

@@ -10,6 +10,9 @@ import type { Timestamp } from "../protocol/head.js";
 /** The catalogue is one record, which every client loads. Its observers and its removals get this much each. */
 const maxRegistryBytes = 64 * 1024;
 
+/** Once a version has taken over, only a late notification can still lie under their ids, and only until it is collected. */
+const keptPredecessors = 16;
+
 export type Watch = Pick<Registration, "name" | "table" | "column" | "version" | "outputs">;
 
 /**
@@ -54,9 +57,9 @@ async function newRegistration(session: Session, catalogue: Catalogue, watch: Wa
   return { id, name, table, column, version, outputs, backfilled: false };
 }
 
-/** The ids whose weak notifications it has yet to take over, and then its own. */
-function lineOf({ id, backfilled, predecessors }: Registration): string[] {
-  return union(backfilled ? [] : predecessors, [id]);
+/** The ids under which a weak notification for it may lie, its own last. */
+function lineOf({ id, backfilled, predecessors = [] }: Registration): string[] {
+  return [...(backfilled ? predecessors.slice(-keptPredecessors) : predecessors), id];
 }
 
 /** The registration as it is once someone else relies on it too. */

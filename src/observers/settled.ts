@@ -82,7 +82,7 @@ async function errorInBacklog(session: Session, observer: Registration): Promise
   for await (const page of pendingPages(session, observer)) {
     const waiting = page.filter((pending) => !setAsideFor(pending)).flatMap(({ records }) => records);
     if (waiting.length > 0)
-      return waiting.find(({ notification }) => notification.failure)?.notification.failure?.error;
+      return waiting.find(({ notification }) => notification.failure?.error)?.notification.failure?.error;
   }
   return undefined;
 }

@@ -502,3 +502,12 @@ everyScene("a parting sweep ends after a second, and that is no error", async (s
   expect((await stored(stage)).length).toSatisfy((left: number) => left > 0 && left < 100);
   expect([stage.errors, await stage.lockedRows()]).toEqual([[], []]);
 });
+
+everyScene("db.gc that keeps nothing frees what overdue cells held", async (stage) => {
+  const db = await stage.client();
+  await lent(db, ["a"]);
+  await stage.sleep(briefMs + 10);
+  await db.gc({ keepMs: 0 });
+
+  expect(await stage.heads()).toEqual([]);
+});

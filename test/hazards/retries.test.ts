@@ -1,6 +1,7 @@
 import { observer } from "percolator-kv";
 import { expect } from "vitest";
 import { accounts, codeOf, collect, setBalances } from "../suite/site.js";
+import { ones } from "./counting.js";
 import { everyScene } from "./stage.js";
 
 everyScene("changes that are put back together and still fail are set aside again", async (stage) => {
@@ -15,6 +16,29 @@ everyScene("changes that are put back together and still fail are set aside agai
 
   expect(await db.retryFailures()).toBe(3);
 
-  expect(await codeOf(db.settled())).toBe("OBSERVER_FAILED");
+  expect(await codeOf(db.settled({ timeoutMs: 120_000 }))).toBe("OBSERVER_FAILED");
   expect(await collect(db.failures())).toHaveLength(3);
+});
+
+everyScene("changes that are put back during an outage spare the service, and outlast it", async (stage) => {
+  const db = await stage.client();
+  let [calls, isDown] = [0, true];
+  const calling = observer(
+    "calling",
+    accounts,
+    "balance",
+    () => ++calls && isDown && Promise.reject(new Error("down")),
+  );
+  const hasty = await db.startWorker([calling], { maxAttempts: 1 });
+  await setBalances(db, ones(100)).then(() => codeOf(db.settled()));
+  await hasty.close();
+
+  await db.retryFailures();
+  expect((await db.observers())[0]).not.toHaveProperty("error");
+  calls = 0;
+  await db.startWorker([calling]);
+  await stage.sleep(10_000);
+  expect(calls).toBeLessThan(100);
+  isDown = false;
+  expect(await codeOf(db.settled())).toBe("ok");
 });

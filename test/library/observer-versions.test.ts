@@ -219,8 +219,9 @@ scene("the collector passes on a weak notification that lands after its observer
   await register(db, [listener(2)]);
   await notice.release().then(() => ringing);
 
+  await register(db, [listener(3)]);
   await db.gc();
-  await register(db, [listener(2)]);
+  await register(db, [listener(3)]);
 
-  expect([await column(db, "heard"), await stage.records("notifications")]).toEqual([{ wang: 2 }, []]);
+  expect([await column(db, "heard"), await stage.records("notifications")]).toEqual([{ wang: 3 }, []]);
 });

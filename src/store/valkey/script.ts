@@ -183,7 +183,7 @@ const scripts = {
   /** For timestamps, removals and essential writes, which a full server must still run. */
   changes: script(" flags=allow-oom"),
   /** A server that takes no writes runs this one, and so does a replica. */
-  reads: script(" flags=no-writes"),
+  reads: script(" flags=no-writes,allow-oom"),
 };
 
 export function scriptCall(records: string, index: string, request: Buffer, kind: keyof typeof scripts): Command {

@@ -103,6 +103,7 @@ export async function replaceUnderBell(island: Island, name: string): Promise<vo
     );
     await ringer.transaction((tx) => [tx.set(library.table("inbox"), row, "", 0), tx.notify(table, row, "")]);
     await (end() ?? replace());
+    if (random.chance(0.4)) await replace();
     if (random.chance(row === "early" ? 0.3 : 0.8)) await db.gc();
     else if (row === "late") await work(db).then(() => db.gc());
     const copy = await new Island(island.world, `${name}.${row}`).open();
