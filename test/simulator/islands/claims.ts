@@ -12,7 +12,11 @@ export async function claimKeys(island: Island): Promise<void> {
   for (let round = 0; round < 10; round++) {
     const rows = Array.from({ length: random.integer(1, 3) }, () => random.pick([..."xyz"]));
     const held = rows.map((row) => keys.get(row));
-    const changes = rows.map((row) => [row, random.pick(random.chance(0.4) ? held : [..."pqr", undefined])] as const);
+    // In some rounds, all want one key that one of them may have.
+    const wanted = random.chance(0.3) ? [random.pick(held)] : [..."pqr", undefined];
+    const changes = rows.map(
+      (row) => [row, random.pick(wanted.length > 1 && random.chance(0.4) ? held : wanted)] as const,
+    );
     const [before, after] = [keys, new Map([...keys, ...changes])];
     const holders = (key: unknown) => [...after.keys()].filter((row) => key && after.get(row) === key);
     const writing = db.transaction(async (tx) => {

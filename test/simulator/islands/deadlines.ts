@@ -171,12 +171,13 @@ export async function sweepInVain(island: Island): Promise<void> {
 export async function loseStoreInSweep(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
-  const wire = island.wire();
+  const refuses = random.chance(0.5);
+  // Where a timestamp takes a write, a store that refuses those cannot be read.
+  const wire = island.wire(refuses ? { optional: withCounter } : {});
   const db = await island.openPlainly({ lockTtlMs: 1000 }, wire);
   await db.transaction((tx) => [tx.set(table, "brief", "", 0, { ttlMs: 50 }), tx.set(table, "kept", "", 1)]);
   await time.sleep(100);
   const refusal = new library.WriteRefused("The disk is full.");
-  const refuses = random.chance(0.5);
   wire.intercept = (batch) => {
     if (refuses) return batch.map((call) => (isRead(call) ? wire.store.apply(call) : refusal));
     if (!batch.some(({ kind }) => kind === "atomic" || kind === "swap")) return undefined;
@@ -185,7 +186,6 @@ export async function loseStoreInSweep(island: Island): Promise<void> {
     return wire.intercept?.(batch);
   };
   island.excuse();
-  if (refuses && !island.world.settings.optional?.includes("count")) return;
   const snapshot = await db.snapshot();
   assert.equal(await snapshot.get(table, "kept", "").finally(() => snapshot.close()), 1);
   assert.match((await collect(library.exportBackup(db))).join(""), /"kept"/);
@@ -203,5 +203,20 @@ export async function expireForPassers(island: Island): Promise<void> {
   const passer = await island.openPlainly(isAsked ? {} : { retentionMs: undefined });
   if (isAsked) await passer.gc();
   await passer.close();
+  assert.deepEqual(island.records(space.reminders), []);
+}
+
+/** A client is busy for a while, and then idle. It deletes the cell of one that wrote the store's first deadline and left. */
+export async function expireForTheIdle(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly();
+  for (let count = random.integer(1, 3); count > 0; count--)
+    await time.sleep(1200).then(() => db.transaction((tx) => tx.set(table, "busy", "", 0)));
+  await time.sleep(random.pick([0, 3000]));
+  const writer = await island.openPlainly();
+  await writer.transaction((tx) => tx.set(table, "a", "", 0, { ttlMs: 500 }));
+  await writer.close();
+  await time.sleep(6000);
   assert.deepEqual(island.records(space.reminders), []);
 }

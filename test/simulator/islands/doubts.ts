@@ -102,7 +102,7 @@ export async function loseStoreInRun(island: Island): Promise<void> {
   }
 }
 
-/** A client whose clock is wrong dies with a snapshot open. That holds collection back no longer than anyone's would. */
+/** A client whose clock is wrong dies with a snapshot open or a lock held. That holds others back no longer than anyone's would. */
 export async function dieWithWrongClock(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
@@ -112,6 +112,7 @@ export async function dieWithWrongClock(island: Island): Promise<void> {
   await db.transaction((tx) => tx.set(table, "a", "", 0));
   island.processOf(doomed).skewMs += random.pick([3_600_000, 3_600_000, 20_000, -3_600_000]);
   await doomed.snapshot();
+  if (random.chance(0.7)) await (await doomed.begin()).getForUpdate(table, "a", "");
   await time.sleep(300);
   island.kill(doomed);
   await db.transaction((tx) => tx.delete(table, "a", ""));

@@ -38,15 +38,15 @@ export async function interruptRecipes(island: Island): Promise<void> {
 
 /** At each of the first changes and scans of a drop in turn, a row is written, perhaps after a second drop. Entries and rows agree. */
 export async function dropUnderRecipe(island: Island): Promise<void> {
-  const { library, random, time } = island.world;
+  const { library, time } = island.world;
   const wire = island.wire();
   const [dropper, db] = [await island.openPlainly({}, wire), await island.openPlainly()];
-  for (let skip = 0; skip < 3; skip++) {
-    const table: Table = library.table(`t${skip}`);
+  for (let round = 0; round < 6; round++) {
+    const table: Table = library.table(`t${round}`);
     const column = library.indexedColumn(table, "n", { by: { key: String } });
     await db.transaction((tx) => column.set(tx, "a", "old"));
-    const dropsAgain = random.chance(0.4);
-    let [left, writing] = [skip, Promise.resolve()];
+    const dropsAgain = round >= 3;
+    let [left, writing] = [round % 3, Promise.resolve()];
     wire.intercept = (batch) => {
       const counts = batch.some(
         (call) => call.kind === "scan" || (call.kind === "swap" && call.row === controlKey.row),

@@ -4,6 +4,7 @@ import * as cancellations from "./cancellations.js";
 import * as claims from "./claims.js";
 import * as costs from "./costs.js";
 import * as crews from "./crews.js";
+import * as crossings from "./crossings.js";
 import * as deadlines from "./deadlines.js";
 import * as debts from "./debts.js";
 import * as directory from "./directory.js";
@@ -42,6 +43,7 @@ const visits = {
   ...claims,
   ...costs,
   ...crews,
+  ...crossings,
   ...deadlines,
   ...debts,
   ...directory,
@@ -85,6 +87,7 @@ export const visitWeights: Record<Visit, number> = {
   claimKeys: 3,
   closeAmidRenewal: 1,
   closeAtWork: 3,
+  collectBesideCollector: 0.8,
   collectInDoubt: 1.5,
   collectUnasked: 1.2,
   collectUnderExport: 1,
@@ -100,6 +103,8 @@ export const visitWeights: Record<Visit, number> = {
   deleteUnaware: 1.5,
   denyBackground: 4,
   denyJob: 4,
+  dieAfterCollecting: 0.8,
+  dieBesideHolder: 0.8,
   dieWithWrongClock: 1.2,
   dropBeforeRecipe: 1,
   dropUnderGroup: 1,
@@ -113,6 +118,7 @@ export const visitWeights: Record<Visit, number> = {
   expireBesideObstacle: 2,
   expireForPassers: 0.8,
   expireForTheDead: 2,
+  expireForTheIdle: 0.8,
   expireOnTheSecond: 0.8,
   expireRows: 2.5,
   failInBurst: 1,
@@ -142,6 +148,7 @@ export const visitWeights: Record<Visit, number> = {
   makeMistakes: 2,
   meetBadAnswers: 2,
   meetReservation: 1.2,
+  mendUnderBuild: 0.8,
   misdeclare: 2,
   misplaceTable: 1.5,
   misuseSavepoints: 1.5,
@@ -164,8 +171,10 @@ export const visitWeights: Record<Visit, number> = {
   pullWatch: 2,
   raiseFormat: 1.2,
   readBesideLock: 5,
+  renewUnderSweep: 0.8,
   repeatUnderReaders: 1.2,
   replaceUnderBell: 1.5,
+  replaceUnderRun: 0.8,
   rerunOddly: 3,
   resetStore: 3,
   resumeBuild: 1,
@@ -192,11 +201,13 @@ export const visitWeights: Record<Visit, number> = {
   streamFromAfar: 1.5,
   sweepInVain: 1,
   tendObservers: 1.5,
+  unlockUnderReader: 0.8,
   waitForHolder: 1.5,
   watchHeldWriter: 7,
   watchPages: 2,
   writeBesideList: 0.8,
   writeToOwnRow: 2,
+  writeUnderFlush: 0.8,
 };
 
 /** Work on a database of its own, judged by a model of its own. */

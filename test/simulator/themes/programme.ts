@@ -22,7 +22,7 @@ export const programme = {
   "sleepers skew": 1,
   "sleepers grasping": 0.6,
   medley: 0.7,
-  islands: 23,
+  islands: 25,
   crowds: 0.7,
   intricacy: 1.2,
   "intricacy solo": 2.5,
