@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { open, table } from "percolator-kv";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -79,6 +79,26 @@ describe.runIf(hasValkey())("unsafe settings", () => {
     await run(read);
     await server.command("REPLICAOF", "127.0.0.1", other.port);
     await expect(run(read)).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /replica/));
+  });
+
+  test("a server that cannot save is read only while it is the primary", async () => {
+    const server = await ownServer(["--save", "3600 1"]);
+    const [other, { run }] = [await ownServer(["--requirepass", "no-sync"]), await connected(server.url)];
+    const [, folder] = await server.command("CONFIG", "GET", "dir");
+    mkdirSync(join(String(folder), "dump.rdb"));
+    await server.command("BGSAVE");
+    await waitUntil("the save fails", async () => String(await server.command("INFO")).includes("bgsave_status:err"));
+    expect(await run(get("a"))).toEqual([undefined]);
+    await server.command("REPLICAOF", "127.0.0.1", other.port);
+    await expect(run(get("a"))).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /replica/));
+  });
+
+  test("a primary that would take writes as a replica is refused once it has one", async () => {
+    const primary = await ownServer(["--replica-read-only", "no"]);
+    await connected(primary.url);
+    await ownServer(["--replicaof", "127.0.0.1", `${primary.port}`]);
+    await waitUntil("it replicates", async () => String(await primary.command("INFO")).includes("connected_slaves:1"));
+    await expect(connected(primary.url)).rejects.toMatchObject(failure("STORE_UNSAFE", /replica-read-only yes/));
   });
 
   test("a primary that takes no writes is read and scanned", async () => {

@@ -23,7 +23,7 @@ export interface Findings {
 export async function inspect(connection: Connection, layouts: Layouts, before?: Findings): Promise<Findings> {
   const [infoReply, configReply] = await Promise.all([
     askIfAllowed(connection, ["INFO"]),
-    askIfAllowed(connection, ["CONFIG", "GET", "appendfsync", "no-appendfsync-on-rewrite"]),
+    askIfAllowed(connection, ["CONFIG", "GET", "appendfsync", "no-appendfsync-on-rewrite", "replica-read-only"]),
   ]);
   if (infoReply === undefined) {
     const unfit = "refuses INFO, so it may be one that evicts keys. Allow the user that command (+info)";
@@ -50,7 +50,7 @@ export async function inspect(connection: Connection, layouts: Layouts, before?:
     hidden: config.appendfsync === undefined,
     wholeFile,
     unfit: eviction(info),
-    lossy: [...syncFaults(info, config), ...failover],
+    lossy: [...syncFaults(info, config), ...failover, ...writableReplica(info, config)],
   };
 }
 
@@ -72,6 +72,12 @@ export function refusal(findings: Findings, durability: ConnectOptions["durabili
 
 function pairs(list: unknown[]): [string, string][] {
   return list.flatMap((name, at) => (at % 2 === 0 ? [[String(name), String(list[at + 1])]] : []));
+}
+
+/** A cluster's former primary redirects its clients, whatever this setting says. */
+function writableReplica(info: Settings, config: Settings): string[] {
+  if (config["replica-read-only"] !== "no" || info.connected_slaves === "0" || info.cluster_enabled === "1") return [];
+  return ['it would go on taking writes once its replica has replaced it. Set "replica-read-only yes"'];
 }
 
 function eviction(info: Settings): string | undefined {

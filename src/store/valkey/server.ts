@@ -119,8 +119,10 @@ export class Server {
 
 /** `FAILOVER` leaves clients connected to a replica, whose reads lag. It refuses this write, which finds nothing to change. */
 function requirePrimary(connection: Connection, key: string): Promise<unknown> {
-  // A primary that takes no writes can still be read.
-  return connection
-    .send(["HDEL", key, "none"])
-    .catch((error) => /^(NOREPLICAS|MISCONF)$/.test(replyCode(error)) || Promise.reject(error));
+  return connection.send(["HDEL", key, "none"]).catch(async (error) => {
+    // A primary that takes no writes can still be read. But a replica that cannot save gives the same answer as one.
+    if (!/^(NOREPLICAS|MISCONF)$/.test(replyCode(error))) throw error;
+    if (!/^role:master/m.test(String(await connection.send(["INFO", "replication"]))))
+      throw new Error("it has become a replica");
+  });
 }
