@@ -215,8 +215,8 @@ export class Database implements AsyncDisposable {
       await this.#collector.collect(session, keepMs);
       if (!this.client.control.latest.hasDeadlines) return;
       await clearOverdue(session);
-      // What they held is history now, which only this call would give up so soon.
-      if (keepMs === 0) await this.#collector.collect(session, keepMs);
+      // What they held is history now, which goes so soon only if none is kept.
+      if ((keepMs ?? this.client.control.latest.retentionMs) === 0) await this.#collector.collect(session, keepMs);
     });
   }
 

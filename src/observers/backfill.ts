@@ -2,8 +2,7 @@ import { headRow } from "../encoding/cell.js";
 import type { Registration } from "../encoding/control-record.js";
 import { backfillKey, observerPrefix, scanRows } from "../encoding/keys.js";
 import { decodeHint, encodeJson } from "../encoding/record.js";
-import { perClient } from "../io/client.js";
-import { currentControl, updateControl } from "../io/control.js";
+import { currentControl } from "../io/control.js";
 import { passOn } from "../io/inheritance.js";
 import { notify } from "../io/notifications.js";
 import { requirePlace } from "../io/placed.js";
@@ -11,6 +10,7 @@ import type { Session } from "../io/session.js";
 import { holdsValue } from "../protocol/head.js";
 import type { Key, Page } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
+import { markBackfilled } from "./milestones.js";
 import { readSoundHeads } from "./sound-heads.js";
 
 /** Notifies a new observer of one page of the cells that were there before it. Any worker can do the next. */
@@ -40,28 +40,4 @@ async function inherit(session: Session, observer: Registration): Promise<void> 
   for (const id of observer.predecessors ?? [])
     for await (const records of session.pages(scanRows(observerPrefix(id), session.tuning.pageRecords, true)))
       await Promise.all(records.map(move));
-}
-
-/** The ids that wait to be marked, and the end of the last turn at that. */
-const marking = perClient((): { ids: Set<string>; turn: Promise<unknown> } => ({
-  ids: new Set(),
-  turn: Promise.resolve(),
-}));
-
-/** Each change rewrites the whole catalogue, so one change marks all of a client's observers that are done by then. */
-async function markBackfilled(session: Session, observerId: string): Promise<void> {
-  const queue = marking(session.client);
-  const { ids } = queue;
-  const mark = async (): Promise<void> => {
-    if (!ids.has(observerId)) return;
-    const { observers: marked } = await updateControl(session, ({ observers }) => {
-      if (!observers.some(({ id, backfilled }) => ids.has(id) && !backfilled)) return undefined;
-      return { observers: observers.map((each) => (ids.has(each.id) ? { ...each, backfilled: true } : each)) };
-    });
-    ids.delete(observerId);
-    for (const { id, backfilled } of marked) if (backfilled) ids.delete(id);
-  };
-  ids.add(observerId);
-  queue.turn = queue.turn.then(mark, mark);
-  await queue.turn;
 }

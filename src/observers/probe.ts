@@ -21,7 +21,7 @@ export async function findProbe(session: Session, job: Job, share: Share, busy: 
     let newest: Pending | undefined;
     for (const pending of page) {
       if (busy.has(pending.cell.id) || setAsideFor(pending)) continue;
-      const triedMs = job.pace.triedAtWallMs(pending.cell.id) ?? pending.records.at(-1)?.notification.failure?.wallMs;
+      const triedMs = job.pace.triedAtWallMs(pending.cell.id) ?? failedMs(pending);
       if (triedMs === undefined) newest = newest && notifiedMs(newest) >= notifiedMs(pending) ? newest : pending;
       else if (!oldest || triedMs < oldest.triedMs) oldest = { pending, triedMs };
     }
@@ -29,6 +29,12 @@ export async function findProbe(session: Session, job: Job, share: Share, busy: 
     skipped += page.length;
   }
   return { pending: oldest?.pending, kind: "tried", skipped };
+}
+
+/** One that has just been put back counts as untried. */
+function failedMs({ records }: Pending): number | undefined {
+  const failure = records.at(-1)?.notification.failure;
+  return failure?.error === undefined ? undefined : failure.wallMs;
 }
 
 function notifiedMs({ records }: Pending): number {

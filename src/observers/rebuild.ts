@@ -1,13 +1,14 @@
 import { headRow } from "../encoding/cell.js";
 import { type Control, type Registration, registrationOf } from "../encoding/control-record.js";
 import { scanRows } from "../encoding/keys.js";
-import { currentControl, updateControl } from "../io/control.js";
+import { currentControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Key, Scan } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import type { Attempt } from "../transaction/attempt.js";
 import type { TransactionSettings } from "../transaction/options.js";
+import { markCleared } from "./milestones.js";
 import { endStrayRuns, removeStrayProgress } from "./removal.js";
 
 /**
@@ -40,10 +41,5 @@ export async function clearOutputs(
     }
   }
   await removeStrayProgress(session);
-  await updateControl(session, (control) => {
-    if (!isClearing(control)) return undefined;
-    return {
-      observers: control.observers.map((each) => (each.id === observer.id ? { ...each, clearing: undefined } : each)),
-    };
-  });
+  await markCleared(session, observer.id);
 }

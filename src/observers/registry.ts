@@ -11,7 +11,7 @@ import type { Timestamp } from "../protocol/head.js";
 const maxRegistryBytes = 64 * 1024;
 
 /** Once a version has taken over, only a late notification can still lie under their ids, and only until it is collected. */
-const keptPredecessors = 16;
+const keptPredecessors = 8;
 
 export type Watch = Pick<Registration, "name" | "table" | "column" | "version" | "outputs">;
 
@@ -95,7 +95,8 @@ function checked(observers: Registration[]): Registration[] {
       throw invalid(`${fault}, so a rebuild of one would erase the other's work. Give each its own, or remove one.`);
     }
   }
-  if (bytesOf(observers) <= maxRegistryBytes) return observers;
+  // Predecessors are few and short, and do not count: a higher version must find room where its observer did.
+  if (bytesOf(observers.map(({ predecessors: _, ...rest }) => rest)) <= maxRegistryBytes) return observers;
   const fault = `The names of all observers and their columns exceed ${maxRegistryBytes} bytes`;
   throw new PercolatorError("LIMIT_EXCEEDED", `${fault}. Remove those that are not needed with db.removeObserver.`);
 }

@@ -503,11 +503,16 @@ everyScene("a parting sweep ends after a second, and that is no error", async (s
   expect([stage.errors, await stage.lockedRows()]).toEqual([[], []]);
 });
 
-everyScene("db.gc that keeps nothing frees what overdue cells held", async (stage) => {
-  const db = await stage.client();
-  await lent(db, ["a"]);
-  await stage.sleep(briefMs + 10);
-  await db.gc({ keepMs: 0 });
+for (const [name, options, asked] of [
+  ["keepMs", {}, { keepMs: 0 }],
+  ["retentionMs", { retentionMs: 0 }, {}],
+] as const) {
+  everyScene(`db.gc with a ${name} of 0 frees what overdue cells held`, async (stage) => {
+    const db = await stage.client(options);
+    await lent(db, ["a"]);
+    await stage.sleep(briefMs + 10);
+    await db.gc(asked);
 
-  expect(await stage.heads()).toEqual([]);
-});
+    expect(await stage.heads()).toEqual([]);
+  });
+}

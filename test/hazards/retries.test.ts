@@ -42,3 +42,22 @@ everyScene("changes that are put back during an outage spare the service, and ou
   isDown = false;
   expect(await codeOf(db.settled())).toBe("ok");
 });
+
+everyScene("mended changes that are put back do not wait for second tries of those that still fail", async (stage) => {
+  const db = await stage.client();
+  let isMended = false;
+  const picky = observer("picky", accounts, "balance", (_, { value }) => {
+    if (!isMended || value === 0) throw new Error("no");
+  });
+  const hasty = await db.startWorker([picky], { maxAttempts: 1 });
+  const bad = Object.fromEntries(Object.keys(ones(100)).map((row) => [`bad ${row}`, 0]));
+  await setBalances(db, { ...bad, ...ones(20) }).then(() => codeOf(db.settled()));
+  await hasty.close();
+  isMended = true;
+  await db.startWorker([picky]);
+
+  await db.retryFailures();
+  await stage.sleep(40_000);
+
+  expect(db.stats().observerRuns).toBe(20);
+});

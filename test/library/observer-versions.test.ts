@@ -2,6 +2,7 @@ import { type Database, observer, table } from "percolator-kv";
 import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { counter, outbox } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
+import { controlKey } from "../../src/encoding/keys.js";
 import { doing, nth, unlocking } from "../hazards/calls.js";
 import { add, column, ones, register, sums } from "../hazards/counting.js";
 import { atomicScene, everyScene, scene } from "../hazards/stage.js";
@@ -225,3 +226,24 @@ scene("the collector passes on a weak notification that lands after its observer
 
   expect([await column(db, "heard"), await stage.records("notifications")]).toEqual([{ wang: 3 }, []]);
 });
+
+const many = (count: number, version: number) =>
+  Object.keys(ones(count)).map((name) => observer(name, table(name), "value", () => {}, { version }));
+
+atomicScene(
+  "observers that all but fill the registry can take higher versions, in few changes of it",
+  async (stage) => {
+    const { db, wire } = await stage.actor();
+    await register(db, many(560, 1));
+    let changes = 0;
+    wire.refuses = (call) => {
+      if (call.kind === "swap" && call.row === controlKey.row) changes++;
+      return false;
+    };
+
+    await register(db, many(560, 2));
+
+    expect(changes).toBeLessThan(100);
+    expect(await db.observers()).toMatchObject(Array(560).fill({ version: 2, backfilled: true }));
+  },
+);

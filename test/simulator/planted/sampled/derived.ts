@@ -151,7 +151,7 @@ export const derived: PlantedBug[] = [
     "for (const page of pendingPages(session, observer)) {\n      const records",
   ]),
   bug("a backfill does not wait to be marked complete, and never is", "test/hazards/catalogue.test.ts", [
-    "observers/backfill.ts",
+    "observers/milestones.ts",
     "= await updateControl(",
     "= updateControl(",
   ]),
