@@ -95,10 +95,16 @@ function checked(observers: Registration[]): Registration[] {
       throw invalid(`${fault}, so a rebuild of one would erase the other's work. Give each its own, or remove one.`);
     }
   }
-  // Predecessors are few and short, and do not count: a higher version must find room where its observer did.
-  if (bytesOf(observers.map(({ predecessors: _, ...rest }) => rest)) <= maxRegistryBytes) return observers;
+  if (bytesOf(observers.map(counted)) <= maxRegistryBytes) return observers;
   const fault = `The names of all observers and their columns exceed ${maxRegistryBytes} bytes`;
   throw new PercolatorError("LIMIT_EXCEEDED", `${fault}. Remove those that are not needed with db.removeObserver.`);
+}
+
+/** A higher version must find room where its observer did, so its line counts only if it grows for want of a backfill. */
+function counted(observer: Registration): Registration {
+  return (observer.predecessors?.length ?? 0) > keptPredecessors + 1
+    ? observer
+    : { ...observer, predecessors: undefined };
 }
 
 /** The catalogue's removals with these too. When there is no room, the oldest are forgotten. */

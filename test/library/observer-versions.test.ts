@@ -3,6 +3,8 @@ import { exportBackup, restoreBackup } from "percolator-kv/admin";
 import { counter, outbox } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
 import { controlKey } from "../../src/encoding/keys.js";
+import { Session } from "../../src/io/session.js";
+import { register as registerOnly } from "../../src/observers/registry.js";
 import { doing, nth, unlocking } from "../hazards/calls.js";
 import { add, column, ones, register, sums } from "../hazards/counting.js";
 import { atomicScene, everyScene, scene } from "../hazards/stage.js";
@@ -247,3 +249,15 @@ atomicScene(
     expect(await db.observers()).toMatchObject(Array(560).fill({ version: 2, backfilled: true }));
   },
 );
+
+atomicScene("versions that never end a backfill cannot grow the registry without bound", async (stage) => {
+  const db = await stage.client();
+  const raise = (version: number) => registerOnly(new Session(db.client), many(560, version));
+  for (let version = 1; version <= 10; version++) await raise(version);
+
+  await expect(raise(11)).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
+
+  await register(db, many(560, 10));
+  await register(db, many(560, 11));
+  expect(await db.observers()).toMatchObject(Array(560).fill({ version: 11, backfilled: true }));
+});
