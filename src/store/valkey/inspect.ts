@@ -43,14 +43,17 @@ export async function inspect(connection: Connection, layouts: Layouts, before?:
   const clustered = info.cluster_enabled === "1";
   const probeKey = clustered ? undefined : [...layouts].find(([, mayCreate]) => mayCreate)?.[0];
   const wholeFile = await hasWholeFile(connection, info, probeKey, before?.wholeFile);
-  const failover = clustered ? [] : await sentinelFailover(connection, layouts);
+  // A cluster has no Sentinel, and its former primary redirects its clients.
+  const failover = clustered
+    ? []
+    : [...(await sentinelFailover(connection, layouts)), ...writableReplica(info, config)];
   return {
     clustered,
     replica: info.role === "slave",
     hidden: config.appendfsync === undefined,
     wholeFile,
     unfit: eviction(info),
-    lossy: [...syncFaults(info, config), ...failover, ...writableReplica(info, config)],
+    lossy: [...syncFaults(info, config), ...failover],
   };
 }
 
@@ -74,9 +77,8 @@ function pairs(list: unknown[]): [string, string][] {
   return list.flatMap((name, at) => (at % 2 === 0 ? [[String(name), String(list[at + 1])]] : []));
 }
 
-/** A cluster's former primary redirects its clients, whatever this setting says. */
 function writableReplica(info: Settings, config: Settings): string[] {
-  if (config["replica-read-only"] !== "no" || info.connected_slaves === "0" || info.cluster_enabled === "1") return [];
+  if (config["replica-read-only"] !== "no" || info.connected_slaves === "0") return [];
   return ['it would go on taking writes once its replica has replaced it. Set "replica-read-only yes"'];
 }
 
