@@ -15,6 +15,7 @@ import { listFailures, observerStatuses, retryFailures } from "../observers/prog
 import { removeObserver } from "../observers/removal.js";
 import { awaitSettled } from "../observers/settled.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
+import { raiseEditions } from "../placement/editions.js";
 import { Present, unsure } from "../read/present.js";
 import { decide, parseName } from "../resolve/transaction-name.js";
 import { runTransaction } from "../schedule/retry.js";
@@ -293,6 +294,7 @@ export class Database implements AsyncDisposable {
     const finishing = client.idle().then(() => {
       lease.renew();
       reservationsOf(client).withdrawOwn();
+      raiseEditions(client);
       return client.idle();
     });
     await client.whileAnswering(finishing, closeRoundMs, closeRounds);

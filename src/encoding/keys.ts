@@ -14,6 +14,8 @@ export const beaconKey: Key = { row: `${space.meta}beacon`, column: "" };
 export const reservationKey: Key = { row: `${space.meta}reservation`, column: "" };
 /** Written at `open`, to try a store's atomic operation. */
 export const probeKey: Key = { row: `${space.meta}probe`, column: "" };
+/** On a placed store. */
+export const editionKey: Key = { row: `${space.meta}edition`, column: "" };
 export const catalogueRow = `${space.meta}catalogue`;
 export const clientsRow = `${space.meta}clients`;
 export const workersRow = `${space.meta}workers`;
@@ -21,6 +23,11 @@ export const workersRow = `${space.meta}workers`;
 /** One copy of the mark that says whose a placed store is. */
 export function markKey(copy: number): Key {
   return { row: `${space.meta}mark${copy}`, column: "" };
+}
+
+/** What the home knows of the edition of the placed store with this identity. */
+export function editionNoteKey(store: string): Key {
+  return { row: `${space.meta}editions`, column: store };
 }
 
 /** Every record whose row starts with `prefix`. */

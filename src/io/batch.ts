@@ -17,6 +17,9 @@ function phaseOf({ kind }: Operation): number {
 
 export const stampPhase = 1;
 
+/** It leaves room for a reading of the counter, and for the trailer. */
+const maxRecords = maxBatchOperations - 2;
+
 /** What an atomic operation adds to its batch. */
 export function sizeOf({ guards, ranges, swaps, puts }: Atomic): { records: number; bytes: number } {
   const size = { records: guards.length + swaps.length + puts.length, bytes: 0 };
@@ -68,13 +71,12 @@ export class Batch {
   private inOrder = true;
   private shared: Map<Operation | string, Call> | undefined;
 
-  /** It leaves room for the trailer. */
   get isFull(): boolean {
-    return this.records >= maxBatchOperations - 1 || this.bytes > maxBatchBytes;
+    return this.records >= maxRecords || this.bytes > maxBatchBytes;
   }
 
   hasRoomFor(operation: Atomic): boolean {
-    return this.records + sizeOf(operation).records < maxBatchOperations;
+    return this.records + sizeOf(operation).records <= maxRecords;
   }
 
   add(operation: Operation, listener: Listener<Answer>): Call {

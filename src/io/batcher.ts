@@ -10,6 +10,8 @@ import { bystanders, inDoubt } from "./refusals.js";
 
 /** A request that takes longer counts as lost. */
 export const requestTimeoutMs = 10_000;
+/** A store that was put back to an older copy is read for at most this long before that is noticed. */
+export const uncheckedMs = 1000;
 const maxRequestsInFlight = 16;
 const minHalvedCalls = 32;
 const minSteadyCalls = 8;
@@ -32,6 +34,8 @@ export class Batcher {
   operations = 0;
   answered = 0;
   trailer: Trailer | undefined;
+  /** Gives a judge for a reading of the counter, if a batch of these operations should make one. */
+  recount: ((operations: readonly Operation[]) => ((count: number) => void) | undefined) | undefined;
 
   private open = new Batch();
   private readonly full: Batch[] = [];
@@ -153,6 +157,8 @@ export class Batcher {
     const { trailer } = this;
     const knownVersion = trailer?.version ?? 0;
     const operations = batch.operations();
+    const judge = this.recount?.(operations);
+    if (judge) operations.push({ kind: "count" });
     if (trailer) operations.push(trailer.operation);
     this.requests++;
     this.operations += operations.length;
@@ -168,6 +174,8 @@ export class Batcher {
       // Callers rely on the order within a batch, which only a batch that succeeded whole can promise.
       if (this.ordered) for (const answer of answers) if (isError(answer)) throw answer;
       trailer?.accept(answers[answers.length - 1] as StoredRecord | undefined, knownVersion);
+      const count = answers[batch.calls.length];
+      if (typeof count === "number") judge?.(count);
       if (this.land(batch)) this.deliver(batch.calls, answers);
     } catch (error) {
       this.fail(batch, storeFailure(inDoubt(error)));

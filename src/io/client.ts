@@ -10,6 +10,7 @@ import { Lease } from "./lease.js";
 import { LockAges } from "./lock-ages.js";
 import { Names } from "./names.js";
 import { Oracle } from "./oracle.js";
+import { recounting } from "./recount.js";
 import type { Router } from "./router.js";
 import { Telemetry } from "./telemetry.js";
 import type { Tuning } from "./tuning.js";
@@ -81,6 +82,7 @@ export class Client {
       this.batcher,
       optional.includes("count") ? new Names(runtime, this.lease.holders) : undefined,
     );
+    if (this.oracle.names) this.batcher.recount = recounting(this.oracle, runtime);
     this.control = new KnownControl(this.batcher, this.runtime);
     this.isAtomic = traits.ordered && optional.includes("atomic");
     this.hasClock = optional.includes("time");

@@ -1,7 +1,7 @@
 import { hasCode, messageOf, PercolatorError } from "../base/errors.js";
 import { backoffMs } from "../base/runtime.js";
 import { type Cell, describeCell, quote } from "../encoding/cell.js";
-import { type Registration, registrationOf } from "../encoding/control-record.js";
+import { type Registration, registrationOf, versionOf } from "../encoding/control-record.js";
 import type { Share } from "../encoding/keys.js";
 import { readControl } from "../io/control.js";
 import type { Session } from "../io/session.js";
@@ -41,6 +41,8 @@ export class Feed {
   private restsUntilMs = 0;
   private fault: { readonly message: string; readonly atMs: number } | undefined;
   private reportedAsHung: Run | undefined;
+  /** Since when the version that replaced this one has had no worker. */
+  private unservedMs: number | undefined;
   private stopped = false;
 
   /** `abort` is behind the signal of the job's settings. */
@@ -110,6 +112,21 @@ export class Feed {
     if (this.reportedAsHung !== oldest) this.session.client.report(new PercolatorError("TIMEOUT", message));
     this.reportedAsHung = oldest;
     return message;
+  }
+
+  /** A higher version has ended this feed for good. If its own workers then go, as in a rollback, nobody is left. */
+  checkSuccessor(unserved: readonly Registration[]): void {
+    const { client, runtime } = this.session;
+    const { id, name } = this.job.registration;
+    const successor = unserved.find((each) => each.name === name && each.id !== id);
+    this.unservedMs = successor && (this.unservedMs ?? runtime.elapsedMs());
+    if (!successor || runtime.elapsedMs() - (this.unservedMs as number) < client.lockTtlMs) return;
+    // Once, until it has had a worker again.
+    this.unservedMs = Infinity;
+    const version = versionOf(successor);
+    const fault = `Observer ${quote(name)} was replaced by version ${version}, which no worker runs, so its changes wait`;
+    const cure = `Run the code of version ${version}, or give this one version ${version + 1}`;
+    client.report(new PercolatorError("OBSERVER_FAILED", `${fault}. ${cure}.`));
   }
 
   /** The worker with the first share prepares a new observer for all. Gives whether handlers may run. */

@@ -146,7 +146,9 @@ export class Worker implements AsyncDisposable {
     this.#lastPut = putting.catch(ignore);
     const [, workers] = await Promise.all([putting, whoIsPresent<WorkerReport>(session, workersRow)]);
     const peers = workers.map(({ name, body }) => ({ name, ids: new Set(body.observers) }));
+    const unserved = this.#client.control.latest.observers.filter(({ id }) => !peers.some(({ ids }) => ids.has(id)));
     for (const [id, feed] of this.#feeds) {
+      feed.checkSuccessor(unserved);
       const others = peers.filter(({ name, ids }) => name !== this.#name && ids.has(id));
       const share = { index: others.filter(({ name }) => name < this.#name).length, count: others.length + 1 };
       if (share.index === feed.share.index && share.count === feed.share.count) continue;

@@ -9,6 +9,7 @@ import { placedElsewhere, Router } from "../io/router.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { Candidate } from "./candidate.js";
+import { Editions } from "./editions.js";
 import { PlacedStore, type Target } from "./placed-store.js";
 import { obstacleTo } from "./vacancy.js";
 
@@ -45,15 +46,18 @@ async function route(session: Session, places: Places, { placements, identity }:
   const { client, runtime } = session;
   if (placements.length === 0) return;
   const batchers = new Map([[homeStore, client.batcher]]);
-  const stores = placements.map(({ table, store: id }) => {
+  const checks = placements.map(({ table, store: id }) => {
     const target = places.get(table);
     if (!target) throw placedElsewhere(table);
     const store = new PlacedStore({ ...target, table }, id, identity as string, runtime);
-    if (!batchers.has(id)) batchers.set(id, new Batcher(store, target.namespace, false, runtime));
-    return store;
+    if (batchers.has(id)) return () => store.verified();
+    // One that is trusted may lose writes, and must still open afterwards.
+    const editions = target.durability === "verify" ? new Editions(client, store) : undefined;
+    batchers.set(id, editions?.batcher ?? new Batcher(store, target.namespace, false, runtime));
+    return () => store.verified().then(() => editions?.check());
   });
   const failures: unknown[] = [];
-  const verifying = stores.map((store) => store.verified().catch((error) => failures.push(error)));
+  const verifying = checks.map((check) => check().catch((error) => failures.push(error)));
   await atMost(runtime, session.timeoutMs, Promise.all(verifying));
   for (const failure of failures) if (!hasCode(failure, "STORE_UNAVAILABLE")) throw failure;
   for (const failure of failures) client.report(failure);

@@ -32,8 +32,8 @@ export class PlacedStore implements Pick<Store, "run"> {
 
   /** `database` is the identity of the home store. */
   constructor(
-    private readonly target: Target,
-    private readonly identity: string,
+    readonly target: Target,
+    readonly identity: string,
     private readonly database: string,
     private readonly runtime: Runtime,
   ) {

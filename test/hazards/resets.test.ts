@@ -2,24 +2,12 @@ import { memoryStore, open } from "percolator-kv";
 import { expect, test } from "vitest";
 import { accounts, codeOf, setBalances } from "../suite/site.js";
 import { countRuns } from "./counting.js";
-import { everyScene, type Stage } from "./stage.js";
-
-const allRecords = (stage: Stage) => stage.records("data", "heads", "meta", "notifications", "history");
-
-async function putBack(stage: Stage, copy: Awaited<ReturnType<typeof allRecords>>) {
-  const removals = (await allRecords(stage)).map(({ row, column, revision }) => ({
-    kind: "remove",
-    row,
-    column,
-    expected: revision,
-  }));
-  await stage.store.run("percolator", [...removals, ...copy.map((record) => ({ kind: "put", ...record }))]);
-}
+import { atomicScene, everyScene, play } from "./stage.js";
 
 for (const how of ["emptied", "put back to an older copy"]) {
   everyScene(`a client that sat idle while the store was ${how} writes nothing past its observers`, async (stage) => {
     const idle = await stage.client();
-    const copy = how === "emptied" ? [] : await allRecords(stage);
+    const copy = how === "emptied" ? [] : await stage.copy();
     const first = await stage.client();
     await first.startWorker([countRuns]);
     await first.settled();
@@ -29,7 +17,7 @@ for (const how of ["emptied", "put back to an older copy"]) {
     await stage.sleep(5000);
 
     // The counter goes on, as it would have caught up by now.
-    await putBack(stage, copy);
+    await stage.putBack(copy);
     const second = await stage.client();
     await second.startWorker([countRuns]);
     await second.settled();
@@ -40,6 +28,39 @@ for (const how of ["emptied", "put back to an older copy"]) {
     expect((await stage.head("li"))?.writes ?? []).toEqual([]);
   });
 }
+
+for (const ordered of [true, false]) {
+  for (const reader of ["db.get", "a snapshot", "db.begin"]) {
+    test(`${reader} gives nothing from an older copy [${ordered ? "ordered" : "unordered"}]`, () =>
+      play(
+        ordered,
+        async (stage) => {
+          const db = await stage.client();
+          await setBalances(db, { wang: 1 });
+          await stage.rest();
+          const copy = await stage.copy();
+          await setBalances(db, { wang: 2 });
+          const reads = reader === "db.get" ? db : await (reader === "db.begin" ? db.begin() : db.snapshot());
+          await stage.sleep(1000);
+
+          await stage.putBack(copy);
+          stage.lostTimestamps = 1;
+
+          expect(await codeOf(reads.get(accounts, "wang", "balance"))).toBe("CORRUPT");
+        },
+        ["count"],
+      ));
+  }
+}
+
+atomicScene("to notice that, a stream of reads looks at the counter once a second", async (stage) => {
+  const actor = await stage.actor();
+  const untilMs = stage.time.nowMs + 5500;
+  const sent = await actor.sends(async () => {
+    while (stage.time.nowMs < untilMs) await actor.db.get(accounts, "wang", "balance");
+  });
+  expect(sent.filter(({ kind }) => kind === "count")).toHaveLength(5);
+});
 
 test("a new database is noticed though its store has begun its revisions again", async () => {
   let store = memoryStore();

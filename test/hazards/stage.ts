@@ -160,6 +160,16 @@ export class Stage {
     return collect(recordsIn(this.store, spaces));
   }
 
+  copy() {
+    return this.records("data", "heads", "meta", "notifications", "history");
+  }
+
+  /** The counter stays as it is. */
+  async putBack(copy: Awaited<ReturnType<Stage["copy"]>>) {
+    const removals = (await this.copy()).map((record) => ({ kind: "remove", ...record, expected: record.revision }));
+    await this.store.run(namespace, [...removals, ...copy.map((record) => ({ kind: "put", ...record }))]);
+  }
+
   async heads() {
     return (await this.records("heads")).map((record) => {
       const cell = cellOfKey(record);

@@ -48,6 +48,20 @@ everyScene("a higher version rebuilds its outputs, and a lower one is refused", 
   expect(stage.errors).toEqual([]);
 });
 
+everyScene("a replaced worker says so once, but only when the new version has no worker", async (stage) => {
+  const [db, old] = [await stage.client(), await stage.client()];
+  await old.startWorker([scaled(1)]);
+  const canary = await db.startWorker([scaled(2)]);
+  await stage.sleep(20_000);
+  expect(stage.errors).toEqual([]);
+
+  await canary.close();
+  await stage.sleep(20_000);
+
+  const message = expect.stringMatching(/"scale" was replaced by version 2, which no worker runs.*version 3/);
+  expect(stage.errors).toMatchObject([{ code: "OBSERVER_FAILED", message }]);
+});
+
 atomicScene("a first registration, and the same version again, clear nothing", async (stage) => {
   const db = await stage.client();
   await db.transaction((tx) => tx.set(sums, "kept", "copy", 7));

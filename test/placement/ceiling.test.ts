@@ -2,10 +2,13 @@ import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { memoryStore, open, type Store } from "percolator-kv";
 import { dynamodbStore } from "percolator-kv/dynamodb";
 import { expect, onTestFinished, test } from "vitest";
+import { editionKey } from "../../src/encoding/keys.js";
+import { keyToBytes } from "../../src/store/key-bytes.js";
 import { startDynamo } from "../servers/dynamodb.js";
 import { accounts } from "../suite/site.js";
 
 const [clients, transfersEach] = [6, 8];
+const editionItem = keyToBytes(editionKey).toString();
 
 /** DynamoDB limits the requests to any one item, so what counts is how many the busiest item gets. */
 test('with "*" on DynamoDB, no item there gets a request for each transaction', async () => {
@@ -32,6 +35,7 @@ test('with "*" on DynamoDB, no item there gets a request for each transaction', 
     const dbs = [];
     while (dbs.length < clients) dbs.push(await open(home, { namespace: name, place, retentionMs: Infinity }));
     requests = new Map();
+    const startedMs = performance.now();
     const work = dbs.map(async (db, client) => {
       for (let made = 0; made < transfersEach; made++) {
         await db.transaction(async (tx) => {
@@ -44,8 +48,9 @@ test('with "*" on DynamoDB, no item there gets a request for each transaction', 
       await db.close();
     });
     await Promise.all(work);
-    const { counter = 0, home: atHome = 0, ...items } = Object.fromEntries(requests);
-    return { counter, atHome, busiest: Math.max(...Object.values(items)) };
+    const { counter = 0, home: atHome = 0, [editionItem]: edition = 0, ...items } = Object.fromEntries(requests);
+    const seconds = (performance.now() - startedMs) / 1000;
+    return { counter, atHome, busiest: Math.max(...Object.values(items)), edition, seconds };
   };
   const memory = memoryStore();
   const counted: Store = {
@@ -64,4 +69,6 @@ test('with "*" on DynamoDB, no item there gets a request for each transaction', 
   expect(alone.counter).toBeGreaterThanOrEqual(2 * transfers);
   expect(placed.counter).toBe(0);
   expect(placed.busiest).toBeLessThan(transfers / 2);
+  // Its requests go by the clock. A client also raises it with its first write, and as it closes.
+  expect(placed.edition).toBeLessThanOrEqual(4 * clients * (placed.seconds + 2));
 });

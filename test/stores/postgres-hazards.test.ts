@@ -228,7 +228,9 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     );
     const settings = async () => (await pool.query("SHOW ALL")).rows;
     const before = await settings();
-    expect(await run(increment, put("\0\\"), get)).toMatchObject([1, "2", { value: Buffer.from("\0\\") }]);
+    const [counter, revision, record] = await run(increment, put("\0\\"), get);
+    expect([counter, revision]).toEqual([1, expect.stringMatching(/^\d+$/)]);
+    expect(record).toEqual({ revision, value: Buffer.from("\0\\") });
     await run.store.close();
     expect(await settings()).toEqual(before);
   });
@@ -274,6 +276,15 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     await expect(run(increment, put("1"))).rejects.toMatchObject(refusal("INVALID_ARGUMENT", /Grant.*denied/));
     expect(await run(count)).toEqual([0]);
     await sql(url, grants);
+  });
+
+  test("a namespace that is made again shares no revision with the old one, so no late commit passes its guards", async () => {
+    const url = await newSchema();
+    const old = await connected(url);
+    const [expected] = await old(put("old"));
+    await sql(url, "TRUNCATE percolator_counters, percolator_records");
+    await (await connected(url))(put("new"));
+    expect(await old({ ...put("late"), kind: "swap", expected })).toEqual([undefined]);
   });
 
   test("nothing is created with `create: false`", async () => {

@@ -1,6 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { open, table } from "percolator-kv";
+import { valkeyStore } from "percolator-kv/valkey";
+import { createClient } from "redis";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { atomic, key, putOf } from "../../src/testing/conformance/probe.js";
 import { freePort, scratchFolder, startProgram, waitUntil } from "../servers/programs.js";
@@ -10,6 +12,13 @@ import { connected, failure, get, increment, ownServer, put, rowsOf } from "./va
 const evicting = ["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"];
 const scanAll = { kind: "scan", start: key("a"), end: key("z"), reverse: false, limit: 10, keysOnly: false };
 const noConfig = ["--rename-command", "CONFIG", ""];
+
+async function failToSave(server) {
+  const [, folder] = await server.command("CONFIG", "GET", "dir");
+  mkdirSync(join(String(folder), "dump.rdb"));
+  await server.command("BGSAVE");
+  await waitUntil("the save fails", async () => String(await server.command("INFO")).includes("bgsave_status:err"));
+}
 
 describe.runIf(hasValkey())("unsafe settings", () => {
   test.each([
@@ -84,13 +93,34 @@ describe.runIf(hasValkey())("unsafe settings", () => {
   test("a server that cannot save is read only while it is the primary", async () => {
     const server = await ownServer(["--save", "3600 1"]);
     const [other, { run }] = [await ownServer(["--requirepass", "no-sync"]), await connected(server.url)];
-    const [, folder] = await server.command("CONFIG", "GET", "dir");
-    mkdirSync(join(String(folder), "dump.rdb"));
-    await server.command("BGSAVE");
-    await waitUntil("the save fails", async () => String(await server.command("INFO")).includes("bgsave_status:err"));
+    await failToSave(server);
     expect(await run(get("a"))).toEqual([undefined]);
     await server.command("REPLICAOF", "127.0.0.1", other.port);
     await expect(run(get("a"))).rejects.toMatchObject(failure("STORE_UNAVAILABLE", /replica/));
+  });
+
+  test("what it had as a replica is not given out once it is the primary again", async () => {
+    const [server, other] = [await ownServer(["--save", "3600 1"]), await ownServer(["--requirepass", "no-sync"])];
+    const client = await createClient({ url: server.url.replace("valkey", "redis") }).connect();
+    onTestFinished(() => client.destroy());
+    const [store, { run }] = [valkeyStore(client), await connected(server.url, { namespace: "n" })];
+    await store.connect({ namespace: "n", durability: "verify", create: false });
+    await failToSave(server);
+    await server.command("REPLICAOF", "127.0.0.1", other.port);
+    const send = client.sendCommand.bind(client);
+    // It catches up and is promoted while its refusal is on the way.
+    const promote = vi.fn(async (refusal) => {
+      await server.command("REPLICAOF", "NO", "ONE");
+      await server.command("CONFIG", "SET", "stop-writes-on-bgsave-error", "no");
+      await run(put("a", "1"));
+      throw refusal;
+    });
+    client.sendCommand = (command, options) => send(command, options).catch(promote);
+
+    const [found] = await store.run("n", [get("a")]);
+
+    expect(promote).toHaveBeenCalledOnce();
+    expect(String(found?.value)).toBe("1");
   });
 
   test("a primary that would take writes as a replica is refused once it has one", async () => {

@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import type { PoolClient } from "pg";
 import { invalid, messageOf, PercolatorError } from "../../base/errors.js";
 import type { ConnectOptions } from "../contract.js";
@@ -37,7 +38,7 @@ const inspection = `
   ) AS findings`;
 
 /** Checks the server, and creates the tables and the procedure if they are missing. Gives their schema's quoted name. */
-export async function prepare(client: PoolClient, { durability, create }: ConnectOptions): Promise<string> {
+export async function prepare(client: PoolClient, { namespace, durability, create }: ConnectOptions): Promise<string> {
   let findings = await inspect(client);
   if (findings.version < oldestVersion) {
     throw invalid(`This PostgreSQL server is too old: ${oldestVersion} or later is needed`);
@@ -59,7 +60,18 @@ export async function prepare(client: PoolClient, { durability, create }: Connec
   }
   // A new counter beside old records would repeat timestamps.
   if (lacks(findings).length > 0) throw missing(findings, "has only a part of what the library needs");
+  if (create) await startRevisions(client, findings.schema, namespace);
   return findings.schema;
+}
+
+/** A new namespace starts at a random revision, or a commit that was meant for an earlier one could pass its guards. */
+async function startRevisions(client: PoolClient, schema: string, namespace: string): Promise<void> {
+  const [counters, name] = [`${schema}.percolator_counters`, client.escapeLiteral(namespace)];
+  // With no parameter, the server commits without waiting for anything more from the client.
+  const statement = `INSERT INTO ${counters} SELECT ${name}, 0, ${randomInt(2 ** 40)}
+    WHERE NOT EXISTS (SELECT FROM ${counters} WHERE namespace = ${name}) ON CONFLICT DO NOTHING`;
+  // A server that takes no writes can still be read.
+  await client.query(statement).catch((error) => (error?.severity === undefined ? Promise.reject(error) : undefined));
 }
 
 async function inspect(client: PoolClient): Promise<Findings> {

@@ -49,7 +49,7 @@ export class Server {
     if (asking) return connection.sendAsking(command);
     // A cluster's former primary redirects its clients.
     if (readKey === undefined || findings.clustered) return connection.send(command);
-    return (await Promise.all([connection.send(command), requirePrimary(connection, readKey)]))[0];
+    return readAtPrimary(connection, command, readKey);
   }
 
   /** Refuses a server that cannot keep the promise. */
@@ -118,11 +118,16 @@ export class Server {
 }
 
 /** `FAILOVER` leaves clients connected to a replica, whose reads lag. It refuses this write, which finds nothing to change. */
-function requirePrimary(connection: Connection, key: string): Promise<unknown> {
-  return connection.send(["HDEL", key, "none"]).catch(async (error) => {
-    // A primary that takes no writes can still be read. But a replica that cannot save gives the same answer as one.
+async function readAtPrimary(connection: Connection, read: Command, key: string): Promise<unknown> {
+  try {
+    return (await Promise.all([connection.send(read), connection.send(["HDEL", key, "none"])]))[0];
+  } catch (error) {
     if (!/^(NOREPLICAS|MISCONF)$/.test(replyCode(error))) throw error;
-    if (!/^role:master/m.test(String(await connection.send(["INFO", "replication"]))))
-      throw new Error("it has become a replica");
-  });
+  }
+  // A primary that takes no writes can still be read. But a replica that cannot save gives the same answer as one.
+  // It may have been promoted since, so the read is made again, with its role on both sides.
+  const role: Command = ["INFO", "replication"];
+  const [before, reply, after] = await Promise.all([role, read, role].map((command) => connection.send(command)));
+  if ([before, after].every((info) => /^role:master/m.test(String(info)))) return reply;
+  throw new Error("it has become a replica");
 }

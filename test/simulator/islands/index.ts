@@ -2,6 +2,7 @@ import type { World } from "../world.js";
 import * as archives from "./archives.js";
 import * as cancellations from "./cancellations.js";
 import * as claims from "./claims.js";
+import * as copies from "./copies.js";
 import * as costs from "./costs.js";
 import * as crews from "./crews.js";
 import * as crossings from "./crossings.js";
@@ -41,6 +42,7 @@ const visits = {
   ...archives,
   ...cancellations,
   ...claims,
+  ...copies,
   ...costs,
   ...crews,
   ...crossings,
@@ -169,8 +171,10 @@ export const visitWeights: Record<Visit, number> = {
   passLimits: 1,
   placeTable: 3,
   pullWatch: 2,
+  putBackOneOfTwo: 1.2,
   raiseFormat: 1.2,
   readBesideLock: 5,
+  readOlderCopy: 0.6,
   renewUnderSweep: 0.8,
   repeatUnderReaders: 1.2,
   replaceUnderBell: 1.5,

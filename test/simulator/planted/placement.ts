@@ -2,6 +2,7 @@ import { bug, type PlantedBug } from "./bug.js";
 
 const order = "test/placement/order.test.ts";
 const map = "test/placement/map.test.ts";
+const copies = "test/placement/copies.test.ts";
 
 /** Several stores. */
 export const placementBugs: PlantedBug[] = [
@@ -70,5 +71,30 @@ export const placementBugs: PlantedBug[] = [
     "placement/placed-store.ts",
     "this.connecting && nowMs < this.lostAtMs",
     "this.connecting",
+  ]),
+  bug("stores: an older copy of a placed store is not noticed", copies, [
+    "placement/editions.ts",
+    "< (note?.done ?? 0)",
+    "< 0",
+  ]),
+  bug("stores: a home that is older than a placed store is not noticed", copies, [
+    "placement/editions.ts",
+    "(note?.begun ?? Infinity) <",
+    "Infinity <",
+  ]),
+  bug("stores: an idle client does not check the edition again", copies, [
+    "placement/editions.ts",
+    " && this.client.runtime.elapsedMs() - last.startedMs < uncheckedMs",
+    "",
+  ]),
+  bug("stores: a client's last writes get no edition as it closes", copies, [
+    "api/database.ts",
+    "raiseEditions(client);",
+    "",
+  ]),
+  bug("a read with no timestamp of its own takes an older copy for the store", "test/hazards/resets.test.ts", [
+    "io/batcher.ts",
+    "judge?.(count)",
+    "judge",
   ]),
 ];
