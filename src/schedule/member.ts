@@ -10,6 +10,7 @@ import type { Scan, ScanRow } from "../store/contract.js";
 import { scanThrough } from "../store/key-range.js";
 import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
+import { checkNoneNested } from "../transaction/nesting.js";
 import { groupsOf } from "./groups.js";
 import { isAmong, writesLittle } from "./needs.js";
 import type { Runs } from "./runs.js";
@@ -94,6 +95,7 @@ class Member extends Draft {
   async addEntries(): Promise<void> {
     const writes = this.buffer.all();
     const all = await this.upkeep.withEntries(this.view, writes, "commit");
+    checkNoneNested(this.session, all);
     if (all !== writes)
       for (const { cell, value, expiry } of all) this.buffer.set(cell, new Buffered(cell, value, 0, undefined, expiry));
   }

@@ -20,7 +20,7 @@ import { type HorizonSource, View } from "../read/view.js";
 import type { Buffered } from "./buffer.js";
 import { Draft, ended } from "./draft.js";
 import { LockingReads } from "./locking-reads.js";
-import { checkNotNested, noteBegin, noteCommit } from "./nesting.js";
+import { checkNoneNested, checkNotNested, noteBegin, noteCommit } from "./nesting.js";
 import type { TransactionSettings } from "./options.js";
 import type { RowDelete } from "./row-deletes.js";
 import { scanCells } from "./scan.js";
@@ -170,6 +170,7 @@ export class Attempt extends Draft implements Holder {
   private async lockWithEntries(writes: readonly OrderedWrite[]): Promise<void> {
     const adding = this.upkeep.withEntries(this.view, writes, "flush");
     const all = adding instanceof Promise ? await adding : adding;
+    checkNoneNested(this.session, all);
     const dating = dated(this.session, all);
     await lockCells(this, dating ? await dating : all);
   }
@@ -221,6 +222,8 @@ export class Attempt extends Draft implements Holder {
     const writes = this.buffer.all();
     const adding = this.hasEntries ? writes : upkeep.withEntries(view, writes, "commit", (cells) => view.expect(cells));
     const mutations = adding instanceof Promise ? await adding : adding;
+    // A group's members have each checked their own, in their own async context.
+    if (!this.hasEntries) checkNoneNested(session, mutations);
     const isSerializable = isolation === "serializable" || upkeep.needsValidation(view.reader?.ts ?? 0);
     const changed = (): Iterable<Cell[]> => (locks.primary ? locks.changedCells() : [writes.map(({ cell }) => cell)]);
     const checkIndexes: Precondition = (control) => upkeep.check(control, changed);

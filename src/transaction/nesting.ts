@@ -1,40 +1,62 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { invalid } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
+import { describeIndex, indexOfTable } from "../encoding/index-cells.js";
 import type { Session } from "../io/session.js";
+
+/** After a refusal, the function's queue may go on to its other nested writes. It is watched until none has come for this long. */
+const lingerMs = 1000;
 
 /** A function that is running, and the cells that no transaction inside it may write. */
 interface Enclosure {
   readonly session: Session;
   readonly owns: (cell: Cell) => boolean;
   readonly outer: Enclosure | undefined;
-  isRunning: boolean;
+  /** One while it runs, and one for each recent refusal. */
+  holds: number;
 }
 
 const enclosures = new AsyncLocalStorage<Enclosure>();
 /** Tracking slows every promise of the process, so it is on only while some function is suspected of nesting. */
-let running = 0;
+let allHolds = 0;
 
 /** Runs a transaction's function so that one nested in it, which would make it conflict for ever, is refused. */
 export async function enclose<T>(session: Session, owns: Enclosure["owns"], fn: () => T | Promise<T>): Promise<T> {
-  const enclosure = { session, owns, outer: enclosures.getStore(), isRunning: true };
-  running++;
+  const enclosure = { session, owns, outer: enclosures.getStore(), holds: 0 };
+  const release = hold(enclosure);
   try {
     return await enclosures.run(enclosure, fn);
   } finally {
-    enclosure.isRunning = false;
-    if (--running === 0) enclosures.disable();
+    release();
   }
+}
+
+function hold(enclosure: Enclosure): () => void {
+  enclosure.holds++;
+  allHolds++;
+  return () => {
+    enclosure.holds--;
+    if (--allHolds === 0) enclosures.disable();
+  };
 }
 
 /** Before the transaction of this session writes or locks the cell. */
 export function checkNotNested(session: Session, cell: Cell): void {
-  for (let each = running > 0 ? enclosures.getStore() : undefined; each; each = each.outer) {
-    if (!each.isRunning || each.session === session || each.session.client !== session.client) continue;
+  for (let each = allHolds > 0 ? enclosures.getStore() : undefined; each; each = each.outer) {
+    if (each.holds === 0 || each.session === session || each.session.client !== session.client) continue;
     if (!each.owns(cell)) continue;
-    const fault = `A transaction that is nested inside another writes ${describeCell(cell)}, which the outer one uses too`;
-    throw invalid(`${fault}, so the outer one could never commit. Write through the outer \`tx\`, not through \`db\`.`);
+    session.runtime.timer(lingerMs, "background", hold(each));
+    const index = session.client.control.latest.indexes.find(({ id }) => id === indexOfTable(cell.table));
+    const what = index ? `an entry of ${describeIndex(index)}` : describeCell(cell);
+    const fault = `A transaction that is nested inside another writes ${what}, which the outer one uses too`;
+    const cure = "Write through the outer `tx`, not through `db`. If a queue only started it from there";
+    throw invalid(`${fault}, so the outer one could never commit. ${cure}, wrap each job in AsyncResource.bind.`);
   }
+}
+
+/** For the writes as they leave for the store, with those that follow from a row's delete or from an index. */
+export function checkNoneNested(session: Session, writes: readonly { readonly cell: Cell }[]): void {
+  if (allHolds > 0) for (const { cell } of writes) checkNotNested(session, cell);
 }
 
 /** Attempts of this process in the order in which they began, and the latest of them to have committed. */

@@ -1,4 +1,4 @@
-import { type Database, everyColumn, observer, open, type Transaction } from "percolator-kv";
+import { type Database, everyColumn, observer, open, type Transaction, table } from "percolator-kv";
 import { indexedColumn } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
 import { addTo, balance, bank, before, lockBalance, write } from "../hazards/bank.js";
@@ -349,6 +349,65 @@ for (const [name, [inner, outer]] of Object.entries(nested)) {
     },
   );
 }
+
+const orders = table("orders", { indexes: { byUser: ["user"] } });
+
+for (const how of ["commits", "flushes", "is in a group"]) {
+  everyScene(`so is one whose nested transaction ${how} an entry of an index that it has read`, async (stage) => {
+    const db = await bank(stage);
+    await db.ensureIndexes(orders);
+    const order = (tx: Transaction) => tx.set(orders, `o${++inserts}`, "user", "li");
+    let [runs, innerRuns] = [0, 0];
+
+    const ordering = db.transaction(async (tx) => {
+      const { rows } = await tx.list(orders, { index: "byUser", prefix: ["li"] });
+      const rivals = how === "is in a group" && ++runs > 1 ? [1, 2, 3] : [];
+      await Promise.all([
+        ...rivals.map(() => db.transaction((rival) => addTo(rival, "log", 1))),
+        db.transaction(async (inner) => {
+          if (rivals.length > 0) await addTo(inner, "log", 1);
+          // With rivals, its first run writes no entry, and loses to them.
+          if (rivals.length === 0 || ++innerRuns > 1) order(inner);
+          if (how === "flushes") await inner.flush();
+        }),
+      ]);
+      write(tx, { li: rows.length });
+    });
+
+    await expect(ordering).rejects.toThrow(/nested inside another writes an entry of index "byUser"/);
+    expect((await db.list(orders)).rows).toHaveLength(1);
+  });
+}
+
+everyScene("and one that deletes a row of its own through db", async (stage) => {
+  const db = await bank(stage);
+
+  const taking = db.transaction(async (tx) => {
+    const [first] = await collect(tx.scan(accounts));
+    await db.transaction((inner) => inner.deleteRow(accounts, first.row));
+    tx.set(things, "taken", "row", first.row);
+  });
+
+  await expect(taking).rejects.toThrow(/nested/);
+  expect(await balances(db)).toEqual({ wang: 100 });
+});
+
+everyScene("the nested writes that were still queued at that error are not repeated either", async (stage) => {
+  const db = await bank(stage);
+  const queued = ["wang", "li", "li", "li"];
+
+  const paying = db.transaction(async (tx) => {
+    await collect(tx.scan(accounts));
+    const pay = (row, at) => stage.sleep(700 * at).then(() => db.transaction((inner) => addTo(inner, row, 1)));
+    await Promise.all(queued.map(pay));
+    write(tx, { log: 1 });
+  });
+
+  await expect(paying).rejects.toThrow(/nested/);
+  await db.transaction((tx) => addTo(tx, "wang", 1000));
+  await stage.sleep(5000);
+  expect(await balances(db)).toEqual({ wang: 1101, li: 53 });
+});
 
 everyScene(
   "a nested write to another cell works, in a rerun too, and so does a rival that is not nested",

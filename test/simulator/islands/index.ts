@@ -156,6 +156,7 @@ export const visitWeights: Record<Visit, number> = {
   misuseSavepoints: 1.5,
   mixClients: 1.2,
   nestTransactions: 1.5,
+  nestUnseen: 0.6,
   notifyAgain: 2,
   outgrowOnePhase: 0.6,
   outlastCollection: 4,

@@ -242,6 +242,43 @@ export async function nestTransactions(island: Island): Promise<void> {
   }
 }
 
+/** Nested writes that the function does not spell out, or that a queue starts after it has failed, commit once too. */
+export async function nestUnseen(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const [table, other]: Table[] = [library.table("t", { indexes: { by: ["n"] } }), library.table("u")];
+  const db = await island.openPlainly({ commit: random.pick(["auto", "two-phase"]) });
+  await db.ensureIndexes(table);
+  await db.transaction((tx) => [..."abcd"].map((row) => tx.set(table, row, "m", 0)));
+  const count = async () => (await db.list(table)).rows.length;
+  const nest = (outer: (tx: Transaction) => Promise<unknown>) =>
+    codeOf(() => db.transaction((tx) => outer(tx).then(() => tx.set(other, "", "", 0))));
+
+  let inserts = 0;
+  const insert = async (tx: Transaction) => {
+    tx.set(table, `new ${inserts++}`, "n", 1);
+    if (random.chance(0.3)) await tx.flush();
+  };
+  const indexed = await nest((tx) => tx.list(table, { index: "by" }).then(() => db.transaction(insert)));
+  assert.deepEqual([indexed, await count()], ["INVALID_ARGUMENT", 5]);
+
+  const deleted = await nest(async (tx) => {
+    const { rows } = await tx.list(table);
+    await db.transaction((inner) => inner.deleteRow(table, rows.at(-1)?.row ?? ""));
+  });
+  assert.deepEqual([deleted, await count()], ["INVALID_ARGUMENT", 4]);
+
+  const queued = await nest(async (tx) => {
+    const raise = async (row: string, at: number) => {
+      await time.sleep(at * 600);
+      await db.transaction(async (inner) => inner.set(table, row, "m", Number(await inner.get(table, row, "m")) + 1));
+    };
+    await Promise.all((await tx.list(table)).rows.map(({ row }, at) => raise(row, at)));
+  });
+  await time.sleep(3000);
+  const values = (await db.list(table)).rows.map(({ value }) => value.m);
+  assert.deepEqual([queued, values], ["INVALID_ARGUMENT", [1, 1, 1, 1]]);
+}
+
 /** What passes a limit or fails its validator is refused, and leaves the transaction as it was. */
 export async function passLimits(island: Island): Promise<void> {
   const { library, random } = island.world;
