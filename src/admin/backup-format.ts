@@ -40,6 +40,12 @@ export type BackupEntry =
   | ({ readonly kind: "ack"; readonly observer: string; readonly state: AckState; readonly value?: unknown } & Place)
   | ({ readonly kind: "notification"; readonly observer: string } & Place);
 
+/** The first line. It has a retention only if the store's was set. */
+export interface BackupHeader {
+  readonly format: number;
+  readonly retentionMs?: number | undefined;
+}
+
 export interface BackupCounts {
   cells: number;
   observers: number;
@@ -89,14 +95,17 @@ class Tally {
 }
 
 /** The header, a line for each entry, and a trailer that is written only if `entries` ends well. */
-export async function* writeBackup(entries: AsyncIterable<BackupEntry>): AsyncGenerator<string> {
+export async function* writeBackup(
+  retentionMs: number | undefined,
+  entries: AsyncIterable<BackupEntry>,
+): AsyncGenerator<string> {
   const tally = new Tally();
-  const lineOf = (entry: BackupEntry | { kind: "percolator-kv backup"; format: number }): string => {
+  const lineOf = (entry: BackupEntry | ({ kind: "percolator-kv backup" } & BackupHeader)): string => {
     const line = printable(JSON.stringify(entry));
     tally.add(entry.kind, line);
     return `${line}\n`;
   };
-  yield lineOf({ kind: "percolator-kv backup", format: backupFormat });
+  yield lineOf({ kind: "percolator-kv backup", format: backupFormat, retentionMs });
   for await (const entry of entries) yield lineOf(entry);
   yield `${tally.trailer()}\n`;
 }
@@ -105,11 +114,11 @@ export async function* writeBackup(entries: AsyncIterable<BackupEntry>): AsyncGe
 export async function readBackup(
   source: TextSource,
   take: (entry: BackupEntry, line: number, counts: BackupCounts, format: number) => Promise<void> | void,
-): Promise<BackupCounts> {
+): Promise<{ header: BackupHeader; counts: BackupCounts }> {
   const tally = new Tally();
   let stage: "header" | "entries" | "ended" = "header";
   let lastLine = 0;
-  let format = backupFormat;
+  let header: BackupHeader = { format: backupFormat };
   for await (const line of wholeLines(readLineParts(source), maxLineBytes)) {
     const text = line.text.trim();
     if (text === "") continue;
@@ -122,11 +131,11 @@ export async function readBackup(
       continue;
     }
     tally.add(entry?.kind, text);
-    if (stage === "header") format = checkHeader(entry, line);
-    else await take(checkedEntry(entry, line), line.number, tally.counts, format);
+    if (stage === "header") header = checkHeader(entry, line);
+    else await take(checkedEntry(entry, line), line.number, tally.counts, header.format);
     stage = "entries";
   }
-  if (stage === "ended") return tally.counts;
+  if (stage === "ended") return { header, counts: tally.counts };
   throw invalid(stage === "header" ? "The backup is empty." : `The backup is truncated: it ends at line ${lastLine}.`);
 }
 
@@ -139,10 +148,14 @@ function parsed(text: string): Record<string, unknown> | undefined {
   }
 }
 
-/** Gives the format. */
-function checkHeader(header: Record<string, unknown> | undefined, { number }: Line): number {
+function checkHeader(header: Record<string, unknown> | undefined, { number }: Line): BackupHeader {
   if (header?.kind !== "percolator-kv backup") throw faultAt(number, "this is not the header of a backup");
-  if (header.format === 1 || header.format === backupFormat) return header.format;
+  if (header.format === 1 || header.format === backupFormat) {
+    const { format, retentionMs } = header;
+    if (retentionMs === undefined || (Number.isFinite(retentionMs) && (retentionMs as number) >= 0))
+      return { format, retentionMs: retentionMs as number | undefined };
+    throw faultAt(number, "the backup is damaged here");
+  }
   const fault = `The backup has format ${JSON.stringify(header.format)}, and this release reads formats up to ${backupFormat}`;
   throw new PercolatorError("FORMAT_UNSUPPORTED", `${fault}. Upgrade percolator-kv.`);
 }

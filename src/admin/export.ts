@@ -1,7 +1,7 @@
 import type { Database } from "../api/database.js";
 import { PercolatorError } from "../base/errors.js";
 import { headRow, quote, space } from "../encoding/cell.js";
-import { type Catalogue, isRegistered } from "../encoding/control-record.js";
+import { type Catalogue, firstRetentionMs, isRegistered } from "../encoding/control-record.js";
 import { isWholeAt, type StoredIndex } from "../encoding/index-cells.js";
 import { decodeValue } from "../encoding/value.js";
 import { checkSafePoint, readControl } from "../io/control.js";
@@ -26,7 +26,12 @@ import { valueToJson } from "./value-json.js";
  * acknowledged before the first line. Writers go on meanwhile. A backup that fails midway has no trailer.
  */
 export function exportBackup(db: Database): AsyncGenerator<string> {
-  return writeBackup(entriesOf(db, sessionOf(db)));
+  return linesOf(db, sessionOf(db));
+}
+
+async function* linesOf(db: Database, session: Session): AsyncGenerator<string> {
+  const { retentionMs } = await readControl(session);
+  yield* writeBackup(retentionMs === firstRetentionMs ? undefined : retentionMs, entriesOf(db, session));
 }
 
 async function* entriesOf(db: Database, session: Session): AsyncGenerator<BackupEntry> {

@@ -4,10 +4,11 @@ import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
 import type { Expiry } from "../commit/work.js";
 import { ackCell, encodeAck, noCommitTs, ownCommitTs } from "../encoding/ack.js";
 import { type Cell, describeCell, nameOf, quote } from "../encoding/cell.js";
-import { isRegistered, type Registration, type Removal } from "../encoding/control-record.js";
+import { firstRetentionMs, isRegistered, type Registration, type Removal } from "../encoding/control-record.js";
 import { computedEntryTable } from "../encoding/index-cells.js";
 import { encodeValue } from "../encoding/value.js";
 import { type Definition, register as registerIndex } from "../entries/registry.js";
+import { setRetention } from "../gc/collector.js";
 import { ensureIndexes } from "../indexes/build.js";
 import { dropIndexes } from "../indexes/drop.js";
 import { updateControl } from "../io/control.js";
@@ -39,7 +40,7 @@ const settings = { ...defaultSettings, isolation: "serializable", maxAttempts: 1
 /** Reads a whole backup, and throws if it is truncated or damaged. It needs no database. */
 export function verifyBackup(source: TextSource, options: BackupOptions = {}): Promise<BackupCounts> {
   checkOptions(options, ["onProgress"]);
-  return readBackup(source, (_entry, _line, { cells }) => options.onProgress?.(cells));
+  return readBackup(source, (_entry, _line, { cells }) => options.onProgress?.(cells)).then(({ counts }) => counts);
 }
 
 /** Loads a backup into a database that holds no data, in one transaction, with its observers and indexes. */
@@ -96,12 +97,15 @@ class Loader {
 
   async load(source: TextSource, { onProgress }: BackupOptions): Promise<BackupCounts> {
     const { buffer, session } = this.attempt;
-    const counts = await readBackup(source, async (entry, line, { cells }, format) => {
+    const { header, counts } = await readBackup(source, async (entry, line, { cells }, format) => {
       await this.add(entry, format).catch((error) => Promise.reject(atLine(line, error)));
       if (buffer.size + this.weak.length >= flushCells || this.bufferedBytes >= flushBytes) await this.flush();
       onProgress?.(cells);
     });
     await this.flush();
+    const { retentionMs = firstRetentionMs } = header;
+    // One that the target was given stays.
+    if (session.client.control.latest.retentionMs === firstRetentionMs) await setRetention(session, retentionMs);
     const control = await updateControl(session, (current) => {
       const added = this.removals.filter(({ name }) => !current.observers.some((each) => each.name === name));
       const removedObservers = withRemovals(current, added);

@@ -84,7 +84,8 @@ export interface Control extends ControlRecord, Catalogue {
 }
 
 /** What format 1 does not record. */
-const defaults = { buryBelow: 0, retentionMs: 600_000 };
+export const firstRetentionMs = 600_000;
+const defaults = { buryBelow: 0, retentionMs: firstRetentionMs };
 
 export function firstControl(identity: string): ControlRecord {
   return { format: formatVersion, version: 0, identity, safePoint: 0, pruneBelow: 0, oldLocksBelow: 0, ...defaults };

@@ -1,4 +1,4 @@
-import { hasCode, isError, messageOf, PercolatorError } from "../base/errors.js";
+import { isError, messageOf, PercolatorError } from "../base/errors.js";
 
 export type ErrorListener = (error: Error) => void;
 
@@ -15,9 +15,8 @@ export function warnOnce(): ErrorListener {
   };
 }
 
-/** Work that is cut short by `close` has not failed. Nothing that the listener does can fail the caller. */
+/** Nothing that the listener does can fail the caller. */
 export function tellListener(listener: ErrorListener, failure: unknown): void {
-  if (hasCode(failure, "CLOSED")) return;
   const error = isError(failure) ? failure : new Error(messageOf(failure), { cause: failure });
   Promise.resolve(error)
     .then(listener)

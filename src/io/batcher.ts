@@ -3,7 +3,7 @@ import { isError, messageOf, PercolatorError, WriteRefused } from "../base/error
 import { Deferred, type Listener, tell } from "../base/listener.js";
 import { limitTimer, type Runtime } from "../base/runtime.js";
 import { corrupt } from "../encoding/record.js";
-import type { Answer, Answers, Get, Operation, Store, StoredRecord } from "../store/contract.js";
+import type { Answer, Answers, Count, Get, Operation, Store, StoredRecord } from "../store/contract.js";
 import { Batch, type Call, stampPhase } from "./batch.js";
 import { HeldCommits } from "./held-commits.js";
 import { bystanders, inDoubt } from "./refusals.js";
@@ -12,6 +12,7 @@ import { bystanders, inDoubt } from "./refusals.js";
 export const requestTimeoutMs = 10_000;
 /** A store that was put back to an older copy is read for at most this long before that is noticed. */
 export const uncheckedMs = 1000;
+const readCounter: Count = { kind: "count" };
 const maxRequestsInFlight = 16;
 const minHalvedCalls = 32;
 const minSteadyCalls = 8;
@@ -158,7 +159,7 @@ export class Batcher {
     const knownVersion = trailer?.version ?? 0;
     const operations = batch.operations();
     const judge = this.recount?.(operations);
-    if (judge) operations.push({ kind: "count" });
+    if (judge) operations.push(readCounter);
     if (trailer) operations.push(trailer.operation);
     this.requests++;
     this.operations += operations.length;

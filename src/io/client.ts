@@ -1,4 +1,4 @@
-import { ignore, PercolatorError } from "../base/errors.js";
+import { hasCode, ignore, PercolatorError } from "../base/errors.js";
 import { Latch } from "../base/listener.js";
 import { atMost, type Runtime, randomName } from "../base/runtime.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
@@ -114,6 +114,8 @@ export class Client {
 
   /** For an error that no caller is waiting to hear. */
   report(error: unknown): void {
+    // Work that is cut short by `close` has not failed.
+    if (hasCode(error, "CLOSED")) return;
     this.telemetry.count("backgroundFailures");
     tellListener(this.onError, error);
   }

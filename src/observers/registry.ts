@@ -33,6 +33,7 @@ export async function register(
       if (known && versionOf(watch) <= versionOf(known)) return joined(known, watch, madeBy);
       const removal = madeBy === undefined ? removed.get(watch.name) : undefined;
       if (removal && versionOf(watch) <= removal.version) throw wasRemoved(removal);
+      if (madeBy === undefined && known?.outputs?.length && !watch.outputs) throw lacksOutputs(known);
       hasReplaced ||= known !== undefined;
       const isRebuilt = madeBy === undefined && (known ?? removal) !== undefined;
       const clearing = isRebuilt ? union(watch.outputs, known?.clearing) : undefined;
@@ -81,7 +82,15 @@ function joined(known: Registration, watch: Watch, madeBy: Timestamp | undefined
 
 function wasRemoved({ name, version }: Removal): PercolatorError {
   const fault = `Observer ${quote(name)} was removed at version ${version}, so this is probably old code`;
-  return invalid(`${fault}. To start it afresh, give it version ${version + 1}.`);
+  const outputs = "It then processes every cell again, so list the tables that it adds to in `outputs`";
+  return invalid(`${fault}. To start it afresh, give it version ${version + 1}. ${outputs}.`);
+}
+
+function lacksOutputs({ name, outputs = [] }: Registration): PercolatorError {
+  const fault = `The new version of observer ${quote(name)} has no \`outputs\`, so it would count on top of what the last one wrote`;
+  return invalid(
+    `${fault}. List ${outputs.map(quote).join(", ")} to have that emptied, or pass \`outputs: []\` to keep it.`,
+  );
 }
 
 function checked(observers: Registration[]): Registration[] {

@@ -60,7 +60,9 @@ export async function respond(site: Site, request: IncomingMessage, response: Se
 }
 
 async function reply({ routes, secret }: Site, request: IncomingMessage): Promise<Reply> {
-  const { pathname, searchParams } = new URL(request.url ?? "/", "http://localhost");
+  const url = URL.parse(request.url ?? "/", "http://localhost");
+  if (!url) return refusal(401, noSecret);
+  const { pathname, searchParams } = url;
   const path = pathBehind(secret, pathname);
   const name = `${request.method} ${path ?? pathname}`;
   if (isForeign(request, name)) return refusal(403, "The dashboard answers only its own page, on localhost.");

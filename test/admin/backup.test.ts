@@ -276,3 +276,13 @@ describe("observers' state", () => {
     expect(expected).toBeGreaterThan(0);
   });
 });
+
+test("a restored store keeps history for as long as the exported one did, unless it has a retention of its own", async () => {
+  const backup = await backupOf(await client(memoryStore(), { retentionMs: 86_400_000 }));
+  const retentionAfter = async (options) => {
+    const target = await client(memoryStore(), options);
+    await restoreBackup(target, backup);
+    return JSON.parse((await backupOf(target))[0]).retentionMs;
+  };
+  expect([await retentionAfter({}), await retentionAfter({ retentionMs: 5000 })]).toEqual([86_400_000, 5000]);
+});

@@ -322,6 +322,16 @@ describe("upkeep", () => {
     expect(readdirSync(backups)).toEqual(["backup"]);
   });
 
+  test("export --output does not replace a store's own file", async () => {
+    const { cli } = site();
+    await cli("set", "t", "r", "c", "1");
+    const link = path();
+    symlinkSync(join(folder, "percolator.mdb"), link);
+    for (const output of [link, ...readdirSync(folder).map((name) => join(folder, name))])
+      expect(await cli("export", "--output", output)).toMatchObject({ code: 2, err: expect.stringMatching(/a store/) });
+    expect((await cli("get", "t", "r", "c")).out).toBe("1\n");
+  });
+
   test("a backup that PowerShell redirected is restored if it is intact, and refused if it is garbled", async () => {
     const [source, { cli }] = [site(), site()];
     await source.cli("set", "t", "r", "c", '"Malmö"');

@@ -1,6 +1,5 @@
 import { expect } from "vitest";
 import { listenForChanges } from "../../src/io/changes.js";
-import { getControl } from "../../src/io/known-control.js";
 import { accounts } from "../suite/site.js";
 import { doing } from "./calls.js";
 import { countRuns } from "./counting.js";
@@ -36,7 +35,7 @@ everyScene("listeners share one reading, and cost nobody anything once they have
   expect(await idleCost()).toBe(alone);
   for (const { stop } of listeners) stop();
   await stage.rest();
-  expect(new Set(await idler.sends(() => stage.sleep(10 * 334)))).toEqual(new Set([getControl]));
+  expect(new Set(await idler.sends(() => stage.sleep(10 * 334)))).toEqual(stage.idleCalls);
   expect((await writer.sends(() => write(writer))).filter(isBeacon)).toEqual([]);
   expect(stage.errors).toEqual([]);
 });

@@ -3,7 +3,6 @@ import { cellHistory, check, exportBackup, inspectCells, restoreBackup } from "p
 import { expect } from "vitest";
 import { cellAt } from "../../src/encoding/cell.js";
 import { recordReader, seedOf } from "../../src/encoding/record.js";
-import { getControl } from "../../src/io/known-control.js";
 import { holdsValue } from "../../src/protocol/head.js";
 import { isRead } from "../../src/store/room.js";
 import { accounts, balances, balancesIn, codeOf, collect, setBalances, things } from "../suite/site.js";
@@ -278,9 +277,9 @@ everyScene("a store that has never had a deadline is never asked for them", asyn
   await snapshot.close();
   await stage.sleep(5000);
   const sent = await actor.sends(() => stage.sleep(60_000));
-  // One look every three seconds, which an ordered store answers twice.
-  expect(new Set(sent)).toEqual(new Set([getControl]));
-  expect(sent.length).toBeLessThanOrEqual(stage.ordered ? 40 : 20);
+  // One look every three seconds. An ordered store gives the control record twice.
+  expect(new Set(sent)).toEqual(stage.idleCalls);
+  expect(sent.length).toBeLessThanOrEqual(20 * (stage.idleCalls.size + (stage.ordered ? 1 : 0)));
   expect(actor.wire.batches.flat().filter(doing("scan", "reminders"))).toEqual([]);
   expect(await stage.control()).not.toHaveProperty("hasDeadlines");
 });

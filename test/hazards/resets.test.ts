@@ -53,6 +53,19 @@ for (const ordered of [true, false]) {
   }
 }
 
+atomicScene("an idle client notices an older copy before others have moved the counter on again", async (stage) => {
+  const idle = await stage.client();
+  await setBalances(idle, { wang: 1 });
+  await stage.sleep(10_000);
+
+  stage.lostTimestamps = 1;
+  await stage.sleep(3100);
+  stage.lostTimestamps = 0;
+
+  expect(stage.errors).toMatchObject([{ code: "CORRUPT" }]);
+  expect(await codeOf(setBalances(idle, { wang: 2 }))).toBe("CORRUPT");
+});
+
 atomicScene("to notice that, a stream of reads looks at the counter once a second", async (stage) => {
   const actor = await stage.actor();
   const untilMs = stage.time.nowMs + 5500;

@@ -145,6 +145,11 @@ export class Stage {
     return this.time.sleep(delayMs);
   }
 
+  /** All that a client sends when it has nothing to do. */
+  get idleCalls() {
+    return new Set(this.optional?.includes("count") ? [getControl, { kind: "count" }] : [getControl]);
+  }
+
   /** Lets background work finish. */
   rest() {
     return this.sleep(50);

@@ -112,7 +112,7 @@ everyScene("an idle client costs the same with 300 watches as with 30, and nothi
   stop.abort();
   expect(new Set(await Promise.all(followers.map(({ ended }) => ended)))).toEqual(new Set(["ok"]));
   await stage.sleep(5000);
-  expect(new Set(await actor.sends(() => stage.sleep(10 * 334)))).toEqual(new Set([getControl]));
+  expect(new Set(await actor.sends(() => stage.sleep(10 * 334)))).toEqual(stage.idleCalls);
 });
 
 everyScene("closing ends a watch without an error, and only its function's own error is thrown", async (stage) => {

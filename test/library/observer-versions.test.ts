@@ -62,6 +62,24 @@ everyScene("a replaced worker says so once, but only when the new version has no
   expect(stage.errors).toMatchObject([{ code: "OBSERVER_FAILED", message }]);
 });
 
+atomicScene("a higher version that forgets the outputs is refused, unless it says that it has none", async (stage) => {
+  const db = await stage.client();
+  await withOutput(db, 2);
+  const next = (options) => observer("scale", accounts, "balance", scaled(1).handler, { version: 2, ...options });
+
+  await expect(db.startWorker([next({})])).rejects.toThrow(/has no `outputs`.*List "sums"/);
+  expect(await db.observers()).toMatchObject([{ version: 1 }]);
+  await db.startWorker([next({ outputs: [] })]);
+  expect(await db.observers()).toMatchObject([{ version: 2 }]);
+});
+
+atomicScene("a worker that closes is no failure in the background", async (stage) => {
+  const db = await stage.client();
+  await withOutput(db, 2);
+  await stage.rest();
+  expect(db.stats().backgroundFailures).toBe(0);
+});
+
 atomicScene("a first registration, and the same version again, clear nothing", async (stage) => {
   const db = await stage.client();
   await db.transaction((tx) => tx.set(sums, "kept", "copy", 7));
@@ -111,7 +129,7 @@ scene("a run of the old version that is about to commit cannot spoil the new out
   const commitPoint = old.wire.intercept(unlocking("wang"));
   await old.db.startWorker([scaled(1)]);
   await commitPoint.arrived;
-  const other = observer("scale", things, "x", () => {}, { version: 2 });
+  const other = observer("scale", things, "x", () => {}, { version: 2, outputs: [] });
 
   await register(db, [other]);
   await commitPoint.release();

@@ -138,6 +138,11 @@ test.each<[string, (folder: string, copy: string) => void, string | undefined]>(
     (folder, copy) => writeFileSync(dataFile(folder), readFileSync(dataFile(copy)), { flag: "r+" }),
     "first",
   ],
+  [
+    "a copy is written over a lock file",
+    (folder, copy) => writeFileSync(`${dataFile(folder)}-lock`, readFileSync(`${dataFile(copy)}-lock`), { flag: "r+" }),
+    "second",
+  ],
 ])("after %s no commit is acknowledged, until the store is opened again", async (name, spoil, left) => {
   const [folder, copy] = [scratchFolder(), scratchFolder()];
   const notes = table<{ text: string }>("notes");
@@ -145,7 +150,7 @@ test.each<[string, (folder: string, copy: string) => void, string | undefined]>(
   const first = await open(folder);
   await write(first, "first");
   await first.close();
-  cpSync(dataFile(folder), dataFile(copy));
+  for (const end of ["", "-lock"]) cpSync(dataFile(folder) + end, dataFile(copy) + end);
 
   // Closing waits for the commit's last writes, so none is under way when the files change.
   const store = embeddedStore(folder);
@@ -155,7 +160,7 @@ test.each<[string, (folder: string, copy: string) => void, string | undefined]>(
   const db = await open(store);
   spoil(folder, copy);
   // A file that was written over is first noticed by the reading of the counter.
-  const message = expect.stringContaining(name.includes("written over") ? "counter went back" : folder);
+  const message = expect.stringContaining(name.includes("written over the data") ? "counter went back" : folder);
   await expect(write(db, "third")).rejects.toMatchObject({ code: "CORRUPT", message });
   await db.close();
   await store.close();

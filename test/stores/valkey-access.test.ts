@@ -60,9 +60,10 @@ describe.runIf(hasValkey())("connecting", () => {
     await run({ kind: "scanRow", row: "a", start: "", end: undefined, reverse: true, limit: 1, keysOnly: true });
     const ranges = [{ start: key("b"), end: key("z"), records: [] }];
     expect(await run(atomic({ ranges, puts: [putOf(key("a"), "")] }), { kind: "count" })).toEqual([2, 2]);
-    expect(traits.optional).toEqual(["count", "atomic"]);
-    await server.command("ACL", "SETUSER", "app", "+time");
-    expect((await connected(url, { namespace: "percolator" })).traits.optional).toContain("time");
+    // It has the server's clock all the same, or its own could expire everyone's cells.
+    expect(traits.optional).toEqual(["count", "time", "atomic"]);
+    const [beforeMs, [timeMs], afterMs] = [Date.now(), await run({ kind: "time" }), Date.now()];
+    expect([beforeMs <= timeMs, timeMs <= afterMs]).toEqual([true, true]);
 
     await server.command("ACL", "SETUSER", "app", "-zadd");
     await expect(run(atomic({ swaps: [swapOf(key("c"), undefined, "")] }))).rejects.toMatchObject(

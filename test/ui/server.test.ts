@@ -56,6 +56,7 @@ test("without the link's secret, every request for data gets 401", async () => {
   expect(routes).toContainEqual(["GET", "api/cell"]);
   for (const [method, path] of routes) {
     for (const start of wrong) expect(await statusOf(origin + start + path, method, {}), start + path).toBe(401);
+    expect(await statusOf(`${origin}//`, method, {})).toBe(401);
   }
   for (const path of ["/", "/api/about"])
     expect(await (await fetch(origin + path)).text()).not.toContain(pathname.slice(1, -1));

@@ -76,5 +76,6 @@ async function openEnvironment(folder: string, fileId: string, tries = 1): Promi
 
 /** The only other user was just closing, or was killed while opening. Whoever next opens alone renews the locks. */
 function metBrokenLocks(failure: Failure): boolean {
-  return causeName(failure) === "EINVAL" || (causeName(failure) === "MDB_INVALID" && /locks$/.test(failure.message));
+  const cause = causeName(failure);
+  return cause === "EINVAL" || cause === "MDB_BAD_RSLOT" || (cause === "MDB_INVALID" && /locks$/.test(failure.message));
 }

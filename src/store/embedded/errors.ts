@@ -26,12 +26,15 @@ const causes: Record<string, readonly [ErrorCode, string]> = {
   MDB_INVALID: damaged,
   MDB_CORRUPTED: damaged,
   MDB_PAGE_NOTFOUND: damaged,
+  MDB_BAD_RSLOT: ["CORRUPT", "its lock file was written over while it was open"],
   MDB_VERSION_MISMATCH: ["FORMAT_UNSUPPORTED", "another version of LMDB wrote it"],
 };
 
 /** Node names a cause in `code`. LMDB gives the system's number there, or starts the message with its own name. */
 export function causeName({ code, message }: Failure): string {
   if (typeof code === "string") return code;
+  // This one comes with the number of `EINVAL`.
+  if (message.includes("MDB_BAD_RSLOT")) return "MDB_BAD_RSLOT";
   const system = Object.entries(constants.errno).find(([, number]) => number === code);
   return system?.[0] ?? /^MDB_\w+/.exec(message)?.[0] ?? "";
 }

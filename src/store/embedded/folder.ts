@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, open, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, normalize } from "node:path";
 import { invalid } from "../../base/errors.js";
 import { syncFolder } from "../../base/sync-folder.js";
 import { identityOf } from "./identity.js";
@@ -15,6 +15,11 @@ export function filesIn(folder: string): { tree: string; gate: string } {
 export function locksIn(folder: string): string[] {
   const { tree, gate } = filesIn(folder);
   return [`${tree}-lock`, `${gate}-lock`];
+}
+
+export function isStoreFile(path: string): boolean {
+  const folder = dirname(path);
+  return [...Object.values(filesIn(folder)), ...locksIn(folder)].includes(normalize(path));
 }
 
 /** Makes sure that the data file exists, if only empty, and returns what identifies it whatever the path. */

@@ -1,3 +1,4 @@
+import { invalid } from "../../base/errors.js";
 import type { Answer, Count, Get, Operation, Page, Scan } from "../contract.js";
 import { mergePages } from "../merge-pages.js";
 import { needsRoom } from "../room.js";
@@ -16,6 +17,8 @@ export interface Namespace {
   readonly router: Router;
   readonly buckets: readonly Bucket[];
   readonly durability: Durability;
+  /** Otherwise the clock is read from `INFO`, which is dearer, but which every client needs anyway. */
+  readonly mayAskTime: boolean;
 }
 
 /** One batch: a call for each bucket that it touches. The driver joins those of one server into one write. */
@@ -72,10 +75,10 @@ export class Batch {
 
   /** Outside the script, so that a user who has lost the right to it fails nothing else. */
   private async askTime(position: number): Promise<void> {
-    const { router, buckets, durability } = this.namespace;
+    const { router, buckets, durability, mayAskTime } = this.namespace;
+    const send = (command: Command): Promise<unknown> => router.send((buckets[0] as Bucket).slot, command, durability);
     try {
-      const [seconds, micros] = (await router.send((buckets[0] as Bucket).slot, ["TIME"], durability)) as Buffer[];
-      this.answers[position] = 1000 * Number(seconds) + Math.floor(Number(micros) / 1000);
+      this.answers[position] = mayAskTime ? msOfTime(await send(["TIME"])) : msOfInfo(await send(["INFO", "server"]));
     } catch (error) {
       this.answers[position] = error as Error;
     }
@@ -108,6 +111,17 @@ export class Batch {
         this.pages.set(position(0), [...(this.pages.get(position(0)) ?? []), pageOf(reply as [number, ...Buffer[]])]);
     }
   }
+}
+
+function msOfTime(reply: unknown): number {
+  const [seconds, micros] = reply as Buffer[];
+  return 1000 * Number(seconds) + Math.floor(Number(micros) / 1000);
+}
+
+function msOfInfo(reply: unknown): number {
+  const [, micros] = /^server_time_usec:(\d+)/m.exec(String(reply)) ?? [];
+  if (micros === undefined) throw invalid("This server does not tell its time. Let its user call TIME.");
+  return Math.floor(Number(micros) / 1000);
 }
 
 function grows(step: Step): boolean {

@@ -45,12 +45,12 @@ export function valkeyStore(target: string | ValkeyClient, options: ValkeyOption
       });
       const buckets = await openWhenServing(router, wanted, bucketCount);
       const ordered = buckets.length === 1;
-      const optional: OptionalOperation["kind"][] = ["count"];
-      if (await router.allows((buckets[0] as Bucket).slot, ["TIME"])) optional.push("time");
+      const optional: OptionalOperation["kind"][] = ["count", "time"];
+      const mayAskTime = await router.allows((buckets[0] as Bucket).slot, ["TIME"]);
       if (ordered) optional.push("atomic");
       // Batches do not say which `open` they are from, so the stricter one decides.
       const durability = namespaces.get(wanted.namespace)?.durability === "verify" ? "verify" : wanted.durability;
-      namespaces.set(wanted.namespace, { router, buckets, durability });
+      namespaces.set(wanted.namespace, { router, buckets, durability, mayAskTime });
       return { maxKeyBytes: 16_384, ordered, optional, server: serverOf(router.seed) };
     },
     async run(name, operations) {

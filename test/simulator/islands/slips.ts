@@ -230,7 +230,8 @@ export async function nestTransactions(island: Island): Promise<void> {
       assert(++runs <= 3, "a nested write was not named");
       await depends(tx);
       if (runs === 1) await put(rival, "a");
-      else later = time.sleep(500).then(() => put(db, "b"));
+      // After a refusal, what the function has left running counts as nested for another second.
+      else later = time.sleep(wanted === "ok" ? 500 : 1500).then(() => put(db, "b"));
       await db.transaction(async (nested) => {
         if (locks && runs > 1) await nested.getForUpdate(table, inner, "");
         else nested.set(table, inner, "", runs);
