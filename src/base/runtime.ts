@@ -46,6 +46,10 @@ export function sleep(runtime: Runtime, delayMs: number): Promise<void> {
   return new Promise((resolve) => runtime.timer(delayMs, "foreground", resolve));
 }
 
+export function afterTick(runtime: Runtime): Promise<void> {
+  return new Promise((resolve) => runtime.defer(resolve));
+}
+
 /** A limit runs in this many parts, so that a process which is frozen or blocked, however long, loses only one of them. */
 export const limitParts = 4;
 

@@ -1,7 +1,7 @@
 // An older copy of a store has its identity, so a placed store also has an edition, which rises soon after each write.
 // The home notes an edition as begun before the store takes it, and as done afterwards. So unless one of the two has
 // gone back, done ≤ edition ≤ begun.
-import { isError, type PercolatorError } from "../base/errors.js";
+import { hasCode, isError, type PercolatorError, WriteRefused } from "../base/errors.js";
 import { forward } from "../base/listener.js";
 import { quote, space } from "../encoding/cell.js";
 import { editionKey, editionNoteKey } from "../encoding/keys.js";
@@ -32,8 +32,8 @@ export class Editions implements Pick<Store, "run"> {
   /** For all calls to the store. */
   readonly batcher: Batcher;
   private readonly getNote: Get;
-  /** The last check, which may be under way, unless it has failed. */
-  private last: { readonly startedMs: number; readonly found: Promise<Found> } | undefined;
+  /** When the last check that passed began. */
+  private checkedMs = -Infinity;
   private loss: PercolatorError | undefined;
   /** This client has written since it last began to raise the edition. */
   private hasWritten = false;
@@ -50,23 +50,18 @@ export class Editions implements Pick<Store, "run"> {
 
   async run(namespace: string, operations: readonly Operation[]): Promise<(Answer | Error)[]> {
     if (this.loss) throw this.loss;
-    const { last } = this;
-    const isChecked = last && this.client.runtime.elapsedMs() - last.startedMs < uncheckedMs;
-    const [answers] = await Promise.all([this.store.run(namespace, operations), isChecked ? last.found : this.check()]);
-    if (operations.some((operation, at) => changesData(operation) && answers[at] && !isError(answers[at]))) {
-      this.hasWritten = true;
-      if (this.state === "idle") this.raiseIfWritten();
-    }
+    const isDue = this.client.runtime.elapsedMs() - this.checkedMs >= uncheckedMs;
+    // Each batch that finds it due makes its own, so that one which hangs holds up no other.
+    const [answers] = await Promise.all([this.runNotingWrites(namespace, operations), isDue && this.check()]);
+    if (this.state === "idle") this.raiseIfWritten();
     return answers;
   }
 
   /** Rejects with `CORRUPT` if either store has gone back. */
-  check(): Promise<Found> {
-    const found = this.compare().catch((error) => {
-      this.last = undefined;
-      throw storeFailure(error);
-    });
-    this.last = { startedMs: this.client.runtime.elapsedMs(), found };
+  async check(): Promise<Found> {
+    const startedMs = this.client.runtime.elapsedMs();
+    const found = await this.compare().catch((error) => Promise.reject(storeFailure(error)));
+    this.checkedMs = Math.max(this.checkedMs, startedMs);
     return found;
   }
 
@@ -83,20 +78,37 @@ export class Editions implements Pick<Store, "run"> {
       if (client.closing) this.raiseIfWritten();
       else this.state = { cancelRest: client.runtime.timer(uncheckedMs, "background", () => this.raiseIfWritten()) };
     };
-    void client.background(this.raise(backgroundSession(client)).finally(rest));
+    const raising = this.raise(backgroundSession(client)).catch((error) => {
+      this.hasWritten ||= !client.closing && hasCode(error, "STORE_UNAVAILABLE", "TIMEOUT");
+      throw error;
+    });
+    void client.background(raising.finally(rest));
+  }
+
+  /** A write that fails or misses may have been applied. */
+  private async runNotingWrites(namespace: string, operations: readonly Operation[]): Promise<(Answer | Error)[]> {
+    let answers: (Answer | Error)[] = [];
+    try {
+      answers = await this.store.run(namespace, operations);
+      return answers;
+    } finally {
+      this.hasWritten ||= operations.some((each, at) => changesData(each) && !(answers[at] instanceof WriteRefused));
+    }
   }
 
   private async raise(session: Session): Promise<void> {
-    const limit = { limitMs: requestTimeoutMs, late: () => unanswered(requestTimeoutMs) };
-    const check = (): Promise<Found> =>
-      session.ask((listener) => forward(listener, session.guard(this.check(), limit)));
     // First, so that a new edition never covers up a loss.
-    const { edition, revision } = await check();
+    const { edition, revision } = await this.checkIn(session);
     await this.note(session, "begun", edition + 1);
     const swap: Swap = { kind: "swap", ...editionKey, expected: revision, value: encodeJson({ edition: edition + 1 }) };
     const isOurs = await session.ask<Revision | undefined>((listener) => this.batcher.send(swap, listener));
     // Another's will do, since it came after our check and so after our writes.
-    await this.note(session, "done", isOurs ? edition + 1 : (await check()).edition);
+    await this.note(session, "done", isOurs ? edition + 1 : (await this.checkIn(session)).edition);
+  }
+
+  private checkIn(session: Session): Promise<Found> {
+    const limit = { limitMs: requestTimeoutMs, late: () => unanswered(requestTimeoutMs) };
+    return session.ask((listener) => forward(listener, session.guard(this.check(), limit)));
   }
 
   private async note(session: Session, field: keyof Note, edition: number): Promise<void> {
@@ -104,7 +116,11 @@ export class Editions implements Pick<Store, "run"> {
       const record = await session.call(this.getNote);
       const note = noteOf(record);
       if (note && note[field] >= edition) return;
-      const value = encodeJson({ begun: edition, done: 0, ...note, [field]: edition });
+      // The home may have gone back since the last check.
+      if (note && note.begun < edition - 1) await this.checkIn(session);
+      // One that was damaged may have had the next edition as begun.
+      const { begun, done } = note ?? { begun: (await this.checkIn(session)).edition + 1, done: 0 };
+      const value = encodeJson(field === "done" ? { begun, done: edition } : { begun: Math.max(begun, edition), done });
       if (await session.call({ ...this.getNote, kind: "swap", expected: record?.revision, value })) return;
     }
   }

@@ -51,8 +51,9 @@ async function route(session: Session, places: Places, { placements, identity }:
     if (!target) throw placedElsewhere(table);
     const store = new PlacedStore({ ...target, table }, id, identity as string, runtime);
     if (batchers.has(id)) return () => store.verified();
-    // One that is trusted may lose writes, and must still open afterwards.
-    const editions = target.durability === "verify" ? new Editions(client, store) : undefined;
+    // A store that is trusted may lose writes, and the database must still open afterwards.
+    const editions =
+      client.durability === "verify" && target.durability === "verify" ? new Editions(client, store) : undefined;
     batchers.set(id, editions?.batcher ?? new Batcher(store, target.namespace, false, runtime));
     return () => store.verified().then(() => editions?.check());
   });

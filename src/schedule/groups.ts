@@ -1,3 +1,4 @@
+import { afterTick } from "../base/runtime.js";
 import { limits } from "../contention/policy.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
@@ -94,7 +95,7 @@ class Groups {
     const company = hasTurn && this.awaitCompany(gathering);
     if (company) await company;
     // Those who hear of their conflicts in one reply should come in one group.
-    await new Promise<void>((resolve) => client.runtime.defer(resolve));
+    await afterTick(client.runtime);
     for (const id of gathering.cells.keys()) if (this.gatherings.get(id) === gathering) this.gatherings.delete(id);
     gathering.turn.leave();
     if (gathering.seats.length === 0) return;

@@ -1,4 +1,5 @@
 import { hasCode, ignore, invalid, PercolatorError } from "../base/errors.js";
+import { afterTick } from "../base/runtime.js";
 import type { Expiry } from "../commit/work.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import type { StoredIndex } from "../encoding/index-cells.js";
@@ -28,6 +29,8 @@ export abstract class Draft {
   conflict: PercolatorError | undefined;
   /** It has called `getForUpdate` or `flush`. */
   takesLocks = false;
+  /** It has given out an iterator, which may be feeding a stream. */
+  hasIterator = false;
   /** Its buffer holds the entries of indexes too, as that of a group does. */
   protected hasEntries = false;
   private entries: Map<string, OwnEntries> | undefined;
@@ -224,18 +227,19 @@ export abstract class Draft {
 
   /**
    * The function has returned. Waits for the calls that it did not await, and for all that follows from them: a write
-   * among that is part of work which would otherwise commit in half.
+   * among that is part of work which would otherwise commit in half. Node's streams take many turns of `nextTick`
+   * between two calls, so where there is a sign of such work, it waits for the whole tick.
    */
   async close(): Promise<void> {
     const { session } = this;
     this.checkNoSavepointRuns();
     this.returned();
-    await session.client.batcher.afterPromises();
+    await (this.hasIterator ? afterTick(session.runtime) : session.client.batcher.afterPromises());
     for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
       wait ??= new Wait(session);
       wait.lostRace(() => "calls that the transaction's function did not await");
       await calls;
-      await session.client.batcher.afterPromises();
+      await afterTick(session.runtime);
     }
     this.isClosed = true;
     session.check();

@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { invalid } from "../base/errors.js";
+import { hasCode, invalid } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { describeIndex, indexOfTable } from "../encoding/index-cells.js";
 import type { Session } from "../io/session.js";
 
-/** After a refusal, the function's queue may go on to its other nested writes. It is watched until none has come for this long. */
+/** A function that a refusal has ended is watched for this much longer, since its queue may go on to other nested writes. */
 const lingerMs = 1000;
 
 /** A function that is running, and the cells that no transaction inside it may write. */
@@ -12,40 +12,40 @@ interface Enclosure {
   readonly session: Session;
   readonly owns: (cell: Cell) => boolean;
   readonly outer: Enclosure | undefined;
-  /** One while it runs, and one for each recent refusal. */
-  holds: number;
+  isWatched: boolean;
+  hasRefused: boolean;
 }
 
 const enclosures = new AsyncLocalStorage<Enclosure>();
 /** Tracking slows every promise of the process, so it is on only while some function is suspected of nesting. */
-let allHolds = 0;
+let watched = 0;
 
 /** Runs a transaction's function so that one nested in it, which would make it conflict for ever, is refused. */
 export async function enclose<T>(session: Session, owns: Enclosure["owns"], fn: () => T | Promise<T>): Promise<T> {
-  const enclosure = { session, owns, outer: enclosures.getStore(), holds: 0 };
-  const release = hold(enclosure);
+  const enclosure = { session, owns, outer: enclosures.getStore(), isWatched: true, hasRefused: false };
+  const stopWatching = (): void => {
+    enclosure.isWatched = false;
+    if (--watched === 0) enclosures.disable();
+  };
+  let lingers = false;
+  watched++;
   try {
     return await enclosures.run(enclosure, fn);
+  } catch (error) {
+    lingers = enclosure.hasRefused && !hasCode(error, "CONFLICT", "SNAPSHOT_TOO_OLD");
+    throw error;
   } finally {
-    release();
+    if (lingers) session.runtime.timer(lingerMs, "background", stopWatching);
+    else stopWatching();
   }
-}
-
-function hold(enclosure: Enclosure): () => void {
-  enclosure.holds++;
-  allHolds++;
-  return () => {
-    enclosure.holds--;
-    if (--allHolds === 0) enclosures.disable();
-  };
 }
 
 /** Before the transaction of this session writes or locks the cell. */
 export function checkNotNested(session: Session, cell: Cell): void {
-  for (let each = allHolds > 0 ? enclosures.getStore() : undefined; each; each = each.outer) {
-    if (each.holds === 0 || each.session === session || each.session.client !== session.client) continue;
+  for (let each = watched > 0 ? enclosures.getStore() : undefined; each; each = each.outer) {
+    if (!each.isWatched || each.session === session || each.session.client !== session.client) continue;
     if (!each.owns(cell)) continue;
-    session.runtime.timer(lingerMs, "background", hold(each));
+    each.hasRefused = true;
     const index = session.client.control.latest.indexes.find(({ id }) => id === indexOfTable(cell.table));
     const what = index ? `an entry of ${describeIndex(index)}` : describeCell(cell);
     const fault = `A transaction that is nested inside another writes ${what}, which the outer one uses too`;
@@ -56,7 +56,7 @@ export function checkNotNested(session: Session, cell: Cell): void {
 
 /** For the writes as they leave for the store, with those that follow from a row's delete or from an index. */
 export function checkNoneNested(session: Session, writes: readonly { readonly cell: Cell }[]): void {
-  if (allHolds > 0) for (const { cell } of writes) checkNotNested(session, cell);
+  if (watched > 0) for (const { cell } of writes) checkNotNested(session, cell);
 }
 
 /** Attempts of this process in the order in which they began, and the latest of them to have committed. */

@@ -27,6 +27,7 @@ export interface RowPage<Columns> {
 /** @internal */
 export interface ReadSource extends IndexSource {
   readonly calls: Calls;
+  hasIterator?: boolean;
   checkOpen(): void;
   refused?(error: unknown): void;
 }
@@ -142,6 +143,7 @@ export abstract class Reads {
   }
 
   #entries<Columns>(checkedRange: () => Scan | ScanRow): AsyncIterableIterator<Entry<Columns>> {
+    this.#source.hasIterator = true;
     try {
       // A snapshot or manual transaction ends once nothing refers to it, so each of its scans does, by this `this`.
       return scanCells(this.#source, checkedRange(), true, (found) => this.#entry(found));

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { type Database, everyColumn, observer, open, type Transaction, table } from "percolator-kv";
 import { indexedColumn } from "percolator-kv/recipes";
 import { expect, test } from "vitest";
@@ -398,7 +399,7 @@ everyScene("the nested writes that were still queued at that error are not repea
 
   const paying = db.transaction(async (tx) => {
     await collect(tx.scan(accounts));
-    const pay = (row, at) => stage.sleep(700 * at).then(() => db.transaction((inner) => addTo(inner, row, 1)));
+    const pay = (row, at) => stage.sleep(200 * at).then(() => db.transaction((inner) => addTo(inner, row, 1)));
     await Promise.all(queued.map(pay));
     write(tx, { log: 1 });
   });
@@ -408,6 +409,43 @@ everyScene("the nested writes that were still queued at that error are not repea
   await stage.sleep(5000);
   expect(await balances(db)).toEqual({ wang: 1101, li: 53 });
 });
+
+everyScene("a timer that a rerun started is not refused once that has committed", async (stage) => {
+  const db = await bank(stage);
+  const tick = (at) => stage.sleep(300 * at).then(() => codeOf(db.transaction((tx) => addTo(tx, "wang", 1))));
+  let ticks: Promise<string[]> | undefined;
+
+  await db.transaction(async (tx) => {
+    const isFirst = (await balance(tx, "wang")) === 100;
+    if (isFirst) await tick(0);
+    else ticks = Promise.all([0, 1, 2].map(tick));
+    await stage.sleep(100);
+    write(tx, { li: 0 });
+  });
+
+  expect(await ticks).toEqual(["INVALID_ARGUMENT", "ok", "ok"]);
+});
+
+for (const commit of ["auto", "two-phase"]) {
+  test(`a stream of a scan that is not awaited commits nothing [${commit}]`, async () => {
+    await using db = await open("memory:", { commit });
+    await setBalances(db, { wang: 100, li: 50 });
+    let stray: Promise<string> | undefined;
+
+    const paying = db.transaction((tx) => {
+      tx.set(things, "bank", "paid", 20);
+      const credit = ({ row, value }) => tx.set(accounts, row, "balance", value + 10);
+      stray = codeOf(
+        Readable.from(tx.scan(accounts))
+          .map((entry) => entry)
+          .forEach(credit),
+      );
+    });
+
+    await expect(paying).rejects.toThrow(/An await is missing/);
+    expect([await stray, await db.get(things, "bank", "paid")]).toEqual(["CLOSED", undefined]);
+  });
+}
 
 everyScene(
   "a nested write to another cell works, in a rerun too, and so does a rival that is not nested",

@@ -5,6 +5,8 @@ import { codeOf } from "../suite/site.js";
 import { both, buy, naming, orders, placed } from "./stores.js";
 
 const isEdition = ({ row }) => row === "medition";
+const isNote = ({ row }) => row === "meditions";
+const swappingNote = (call) => call.kind === "swap" && isNote(call);
 
 /** A script that buys, and closes at once. */
 async function buyOnce(home: Stage, away: Stage, amount: number) {
@@ -64,6 +66,73 @@ scene("a client that has not noticed yet does not cover the loss up", async (hom
   expect(await codeOf(placed(home, { orders: away }))).toBe("CORRUPT");
 });
 
+scene("nor does one whose home goes back while it raises the edition", async (home) => {
+  const away = home.another();
+  await buyOnce(home, away, 10);
+  const copy = await home.copy();
+  await buyOnce(home, away, 20);
+  const { db, wireTo } = await placed(home, { orders: away });
+  const noting = wireTo(home).intercept(swappingNote);
+  await db.transaction((tx) => tx.set(orders, "o1", "amount", 30));
+  await noting.arrived;
+
+  await home.putBack(copy);
+  await noting.release();
+  await home.rest();
+
+  expect(await codeOf(placed(home, { orders: away }))).toBe("CORRUPT");
+});
+
+scene("an edition that an outage kept from being raised is raised afterwards", async (home) => {
+  const away = home.another();
+  await buyOnce(home, away, 10);
+  const copy = await away.copy();
+  const { db, wireTo, process } = await placed(home, { orders: away });
+  const noting = wireTo(home).intercept(swappingNote);
+  await db.transaction((tx) => tx.set(orders, "o1", "amount", 30));
+  await noting.arrived;
+  // The write's own turn passes in the outage too.
+  wireTo(home).connected = false;
+  await home.sleep(30_000);
+  wireTo(home).connected = true;
+  await home.sleep(2000);
+  process.kill();
+
+  await away.putBack(copy);
+
+  expect(await codeOf(placed(home, { orders: away }))).toBe("CORRUPT");
+});
+
+scene("a check that hangs holds up no later call", async (home) => {
+  const away = home.another();
+  const { db, wireTo } = await placed(home, { orders: away });
+  await db.transaction((tx) => buy(tx, 10));
+  await home.sleep(5000);
+  const held = wireTo(home).intercept(isNote);
+  const first = db.get(orders, "o1", "amount");
+  await held.arrived;
+
+  expect(await home.msTaken(() => db.get(orders, "o1", "amount"))).toBeLessThan(10);
+  await held.release();
+  expect(await first).toBe(10);
+});
+
+scene("a slow client that mends a damaged note raises no alarm", async (home) => {
+  const away = home.another();
+  const { db, wireTo } = await placed(home, { orders: away });
+  const raising = wireTo(away).intercept((call) => call.kind === "swap" && isEdition(call));
+  await db.transaction((tx) => buy(tx, 10));
+  await raising.land();
+  for (const amount of [20, 30]) await buyOnce(home, away, amount);
+  const note = (await home.copy()).find(isNote);
+  await home.store.run("percolator", [{ ...note, kind: "put", value: new Uint8Array(9) }]);
+
+  await raising.release();
+  await home.rest();
+
+  expect(await both((await placed(home, { orders: away })).db)).toEqual([70, 30]);
+});
+
 scene("copies of all the stores from one moment open, and so does an older one that is trusted", async (home) => {
   const away = home.another();
   await buyOnce(home, away, 10);
@@ -81,7 +150,7 @@ scene("a check whose read of the edition is overtaken by a writer raises no alar
   await buyOnce(home, away, 10);
   for (const [slow, isRead] of [
     [away, isEdition],
-    [home, ({ row }) => row === "meditions"],
+    [home, isNote],
   ]) {
     const { db, wireTo } = await placed(home, { orders: away });
     await home.sleep(1000);

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { editionNoteKey } from "../../../src/encoding/keys.js";
 import type { Database, Table } from "../../../src/index.js";
+import type { Operation } from "../../../src/store/contract.js";
 import type { SimulatedStore } from "../store.js";
 import { codeOf, type Island } from "./island.js";
 
@@ -59,4 +61,46 @@ export async function putBackOneOfTwo(island: Island): Promise<void> {
   const uses = [open, () => idle.get(tables[1], "a", ""), () => read(idle), () => write(idle, 3)];
   // Each may be the first, and none may cover the loss up.
   for (const use of [random.pick(uses), ...uses]) assert.equal(await codeOf(use), "CORRUPT", String(use));
+}
+
+/** While a client raises an edition, the home goes back, fails for a while, or has its note damaged. */
+export async function disturbEdition(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const [table, away, home] = [library.table("u") as Table, island.wireAway(), island.wire()];
+  const open = (wire = island.wire()) => island.openPlainly({ place: { u: away } }, wire);
+  const write = (db: Database) => db.transaction((tx) => tx.set(table, "a", "", time.nowMs));
+  const writeOnce = () => open().then((db) => write(db).then(() => db.close()));
+  const isNote = (call: Operation) => "row" in call && call.row === editionNoteKey("").row;
+  await writeOnce();
+  const putBackHome = backUp(island, island.store);
+  await writeOnce();
+  const putBackAway = backUp(island, away.store);
+  const db = await open(home);
+  const fault = random.pick(["goes back", "fails", "is damaged"]);
+  let skip = fault === "goes back" ? 1 : fault === "fails" ? random.integer(0, 1) : random.integer(1, 4);
+  home.intercept = (batch) => {
+    if (!batch.some(isNote) || skip-- > 0) return undefined;
+    home.mend();
+    if (fault === "fails") {
+      home.cut(5000);
+      return home.intercept?.(batch);
+    }
+    const disturb = async () => {
+      if (fault === "is damaged")
+        await writeOnce().then(() => island.garble(island.records(editionNoteKey("").row)[0]));
+      else {
+        // Others may have moved the counter on by the time that it is read.
+        const count = island.store.apply({ kind: "count" }) as number;
+        putBackHome();
+        island.store.apply({ kind: "increment", amount: count });
+      }
+    };
+    return disturb().then(() => home.apply(batch));
+  };
+  await codeOf(() => write(db));
+  await time.sleep(8000);
+  await db.close();
+  if (fault === "fails") putBackAway();
+  assert.equal(await codeOf(open), fault === "is damaged" ? "ok" : "CORRUPT", fault);
+  island.excuse();
 }

@@ -108,6 +108,7 @@ export const visitWeights: Record<Visit, number> = {
   dieAfterCollecting: 0.8,
   dieBesideHolder: 0.8,
   dieWithWrongClock: 1.2,
+  disturbEdition: 1.2,
   dropBeforeRecipe: 1,
   dropUnderGroup: 1,
   dropUnderReader: 1.5,

@@ -270,7 +270,7 @@ export async function nestUnseen(island: Island): Promise<void> {
 
   const queued = await nest(async (tx) => {
     const raise = async (row: string, at: number) => {
-      await time.sleep(at * 600);
+      await time.sleep(at * 200);
       await db.transaction(async (inner) => inner.set(table, row, "m", Number(await inner.get(table, row, "m")) + 1));
     };
     await Promise.all((await tx.list(table)).rows.map(({ row }, at) => raise(row, at)));
@@ -278,6 +278,18 @@ export async function nestUnseen(island: Island): Promise<void> {
   await time.sleep(3000);
   const values = (await db.list(table)).rows.map(({ value }) => value.m);
   assert.deepEqual([queued, values], ["INVALID_ARGUMENT", [1, 1, 1, 1]]);
+
+  // What a function has only started is refused while that runs, and never once it has ended well.
+  let [runs, ticking] = [0, Promise.resolve([""])];
+  const tick = (at: number) =>
+    time.sleep(at * 300).then(() => codeOf(() => db.transaction((tx) => tx.set(table, "a", "m", at))));
+  const ended = await nest(async (tx) => {
+    await tx.get(table, "a", "m");
+    if (++runs === 1) return tick(0);
+    ticking = Promise.all([0, 1, 2].map(tick));
+    return time.sleep(100);
+  });
+  assert.deepEqual([ended, await ticking], ["ok", ["INVALID_ARGUMENT", "ok", "ok"]]);
 }
 
 /** What passes a limit or fails its validator is refused, and leaves the transaction as it was. */

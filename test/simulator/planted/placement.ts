@@ -84,8 +84,18 @@ export const placementBugs: PlantedBug[] = [
   ]),
   bug("stores: an idle client does not check the edition again", copies, [
     "placement/editions.ts",
-    " && this.client.runtime.elapsedMs() - last.startedMs < uncheckedMs",
-    "",
+    "this.client.runtime.elapsedMs() - this.checkedMs >= uncheckedMs",
+    "this.checkedMs === -Infinity",
+  ]),
+  bug("stores: a new edition covers up a home that has just gone back", copies, [
+    "placement/editions.ts",
+    "note && note.begun < edition - 1",
+    "false",
+  ]),
+  bug("stores: an edition that could not be raised is forgotten", copies, [
+    "placement/editions.ts",
+    "this.hasWritten ||= !client.closing &&",
+    "false &&",
   ]),
   bug("stores: a client's last writes get no edition as it closes", copies, [
     "api/database.ts",

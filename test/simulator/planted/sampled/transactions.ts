@@ -86,6 +86,16 @@ export const transactions: PlantedBug[] = [
     "return await enclosures.run(enclosure, fn);",
     "return enclosures.run(enclosure, fn);",
   ]),
+  bug("a nested write to an index or a whole row is not refused", "test/library/mistakes.test.ts", [
+    "transaction/nesting.ts",
+    "if (watched > 0) for",
+    "if (false) for",
+  ]),
+  bug("a queue's nested writes go on once the first was refused", "test/library/mistakes.test.ts", [
+    "transaction/nesting.ts",
+    "if (lingers) session",
+    "if (false) session",
+  ]),
   bug("a page of an index includes the entry that it looked ahead at", "test/library/indexes.test.ts", [
     "transaction/list-index.ts",
     "used.map((entry) => hitAt(",
