@@ -15,7 +15,7 @@ import { listFailures, observerStatuses, retryFailures } from "../observers/prog
 import { removeObserver } from "../observers/removal.js";
 import { awaitSettled } from "../observers/settled.js";
 import { Worker, type WorkerOptions } from "../observers/worker.js";
-import { raiseEditions } from "../placement/editions.js";
+import { raiseEditions } from "../placement/compared-store.js";
 import { Present, unsure } from "../read/present.js";
 import { decide, parseName } from "../resolve/transaction-name.js";
 import { runTransaction } from "../schedule/retry.js";

@@ -1,17 +1,16 @@
 // An older copy of a store has its identity, so a placed store also has an edition, which rises soon after each write.
 // The home notes an edition as begun before the store takes it, and as done afterwards. So unless one of the two has
 // gone back, done ≤ edition ≤ begun.
-import { hasCode, isError, type PercolatorError, WriteRefused } from "../base/errors.js";
+import { isError, type PercolatorError } from "../base/errors.js";
 import { forward } from "../base/listener.js";
-import { quote, space } from "../encoding/cell.js";
+import { quote } from "../encoding/cell.js";
 import { editionKey, editionNoteKey } from "../encoding/keys.js";
 import { corrupt, decodeHint, encodeJson } from "../encoding/record.js";
-import { Batcher, requestTimeoutMs, storeFailure, unanswered, uncheckedMs } from "../io/batcher.js";
-import { type Client, perClient } from "../io/client.js";
-import { backgroundSession, type Session } from "../io/session.js";
+import { type Batcher, requestTimeoutMs, storeFailure, unanswered } from "../io/batcher.js";
+import { type Client, databaseClosed } from "../io/client.js";
+import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
-import type { Answer, Get, Operation, Revision, Store, StoredRecord, Swap } from "../store/contract.js";
-import { isRead } from "../store/room.js";
+import type { Get, Revision, StoredRecord, Swap } from "../store/contract.js";
 import type { PlacedStore } from "./placed-store.js";
 
 interface Note {
@@ -25,36 +24,19 @@ interface Found {
   readonly revision: Revision | undefined;
 }
 
-const allOf = perClient((): Editions[] => []);
-
-/** A placed store that answers only while neither it nor the home is an older copy. */
-export class Editions implements Pick<Store, "run"> {
-  /** For all calls to the store. */
-  readonly batcher: Batcher;
+/** Holds one placed store against the home. */
+export class Editions {
   private readonly getNote: Get;
   /** When the last check that passed began. */
-  private checkedMs = -Infinity;
-  private loss: PercolatorError | undefined;
-  /** This client has written since it last began to raise the edition. */
-  private hasWritten = false;
-  private state: "idle" | "raising" | { readonly cancelRest: () => void } = "idle";
+  checkedMs = -Infinity;
+  /** Once the store is known to have gone back. */
+  loss: PercolatorError | undefined;
 
   constructor(
     private readonly client: Client,
     private readonly store: PlacedStore,
   ) {
-    this.batcher = new Batcher(this, store.target.namespace, false, client.runtime);
     this.getNote = { kind: "get", ...editionNoteKey(store.identity) };
-    allOf(client).push(this);
-  }
-
-  async run(namespace: string, operations: readonly Operation[]): Promise<(Answer | Error)[]> {
-    if (this.loss) throw this.loss;
-    const isDue = this.client.runtime.elapsedMs() - this.checkedMs >= uncheckedMs;
-    // Each batch that finds it due makes its own, so that one which hangs holds up no other.
-    const [answers] = await Promise.all([this.runNotingWrites(namespace, operations), isDue && this.check()]);
-    if (this.state === "idle") this.raiseIfWritten();
-    return answers;
   }
 
   /** Rejects with `CORRUPT` if either store has gone back. */
@@ -65,50 +47,26 @@ export class Editions implements Pick<Store, "run"> {
     return found;
   }
 
-  /** It rests between two editions, and this cuts that short. */
-  raiseIfWritten(): void {
-    const { client, state } = this;
-    if (state === "raising") return;
-    if (state !== "idle") state.cancelRest();
-    this.state = this.hasWritten ? "raising" : "idle";
-    if (!this.hasWritten) return;
-    this.hasWritten = false;
-    const rest = (): void => {
-      this.state = "idle";
-      if (client.closing) this.raiseIfWritten();
-      else this.state = { cancelRest: client.runtime.timer(uncheckedMs, "background", () => this.raiseIfWritten()) };
-    };
-    const raising = this.raise(backgroundSession(client)).catch((error) => {
-      this.hasWritten ||= !client.closing && hasCode(error, "STORE_UNAVAILABLE", "TIMEOUT");
-      throw error;
-    });
-    void client.background(raising.finally(rest));
-  }
-
-  /** A write that fails or misses may have been applied. */
-  private async runNotingWrites(namespace: string, operations: readonly Operation[]): Promise<(Answer | Error)[]> {
-    let answers: (Answer | Error)[] = [];
-    try {
-      answers = await this.store.run(namespace, operations);
-      return answers;
-    } finally {
-      this.hasWritten ||= operations.some((each, at) => changesData(each) && !(answers[at] instanceof WriteRefused));
-    }
-  }
-
-  private async raise(session: Session): Promise<void> {
+  /** `batcher` is the store's. */
+  async raise(session: Session, batcher: Batcher): Promise<void> {
     // First, so that a new edition never covers up a loss.
     const { edition, revision } = await this.checkIn(session);
     await this.note(session, "begun", edition + 1);
     const swap: Swap = { kind: "swap", ...editionKey, expected: revision, value: encodeJson({ edition: edition + 1 }) };
-    const isOurs = await session.ask<Revision | undefined>((listener) => this.batcher.send(swap, listener));
+    const isOurs = await session.ask<Revision | undefined>((listener) => batcher.send(swap, listener));
     // Another's will do, since it came after our check and so after our writes.
     await this.note(session, "done", isOurs ? edition + 1 : (await this.checkIn(session)).edition);
   }
 
   private checkIn(session: Session): Promise<Found> {
     const limit = { limitMs: requestTimeoutMs, late: () => unanswered(requestTimeoutMs) };
-    return session.ask((listener) => forward(listener, session.guard(this.check(), limit)));
+    let tries = 0;
+    // The home's answers would keep `close` waiting for a store that is down.
+    return session.ask((listener) =>
+      tries++ > 0 && this.client.closing
+        ? listener.reject(databaseClosed())
+        : forward(listener, session.guard(this.check(), limit)),
+    );
   }
 
   private async note(session: Session, field: keyof Note, edition: number): Promise<void> {
@@ -137,7 +95,7 @@ export class Editions implements Pick<Store, "run"> {
       this.loss = corrupt(`The ${store} is older than the home: it has lost writes, as in a partial restore`);
       throw this.loss;
     }
-    if (isHomeBehind()) note = noteOf(await home.ask(this.getNote));
+    if (isHomeBehind() || editionOf(record) === undefined) note = noteOf(await home.ask(this.getNote));
     if (isHomeBehind()) throw home.stopAtLoss(`The home is older than the ${store}`);
     return { edition: editionOf(record) ?? note?.begun ?? 0, revision: record?.revision };
   }
@@ -147,15 +105,6 @@ export class Editions implements Pick<Store, "run"> {
     if (isError(answer)) throw answer;
     return answer as StoredRecord | undefined;
   }
-}
-
-/** For a client that closes: its last writes get their editions at once. */
-export function raiseEditions(client: Client): void {
-  for (const editions of allOf(client)) editions.raiseIfWritten();
-}
-
-function changesData(operation: Operation): boolean {
-  return !isRead(operation) && "row" in operation && !operation.row.startsWith(space.meta);
 }
 
 /** `undefined` if it is damaged. */

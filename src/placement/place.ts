@@ -9,7 +9,7 @@ import { placedElsewhere, Router } from "../io/router.js";
 import type { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
 import { Candidate } from "./candidate.js";
-import { Editions } from "./editions.js";
+import { ComparedStore } from "./compared-store.js";
 import { PlacedStore, type Target } from "./placed-store.js";
 import { obstacleTo } from "./vacancy.js";
 
@@ -52,10 +52,10 @@ async function route(session: Session, places: Places, { placements, identity }:
     const store = new PlacedStore({ ...target, table }, id, identity as string, runtime);
     if (batchers.has(id)) return () => store.verified();
     // A store that is trusted may lose writes, and the database must still open afterwards.
-    const editions =
-      client.durability === "verify" && target.durability === "verify" ? new Editions(client, store) : undefined;
-    batchers.set(id, editions?.batcher ?? new Batcher(store, target.namespace, false, runtime));
-    return () => store.verified().then(() => editions?.check());
+    const compared =
+      client.durability === "verify" && target.durability === "verify" ? new ComparedStore(client, store) : undefined;
+    batchers.set(id, compared?.batcher ?? new Batcher(store, target.namespace, false, runtime));
+    return () => store.verified().then(() => compared?.editions.check());
   });
   const failures: unknown[] = [];
   const verifying = checks.map((check) => check().catch((error) => failures.push(error)));

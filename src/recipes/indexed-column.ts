@@ -91,7 +91,12 @@ export function indexedColumn<Columns extends object, Column extends ColumnOf<Co
   }
 
   return {
-    set(tx, row, value) {
+    set(tx, row, value, options?: unknown) {
+      if (options !== undefined)
+        throw new PercolatorError(
+          "INVALID_ARGUMENT",
+          "An indexedColumn's set takes no options. For ttlMs, declare an index.",
+        );
       const write = capture(tx, base, row, column, value);
       return change(tx, row, () => write(column));
     },

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { inspect } from "node:util";
 import type { CellChange, Database, Transaction, Worker } from "../index.js";
 import { observer, PercolatorError, table } from "../index.js";
 import { capture } from "./capture.js";
@@ -32,12 +33,17 @@ export interface Outbox<Message> {
 export function outbox<Message>(name: string): Outbox<Message> {
   const positions = table<{ enqueued: number; delivered: number }>(name);
   const messages = table<Record<string, { idempotencyKey: string; message: Message }>>(`${name}.messages`);
+  const after = (key: string, position: unknown = 0): number => {
+    if (Number.isSafeInteger(position)) return (position as number) + 1;
+    const fault = `Outbox "${name}" keeps its positions in the table of that name, and row ${inspect(key)} holds other data`;
+    throw new PercolatorError("INVALID_ARGUMENT", `${fault}. Give the outbox another name.`);
+  };
 
   return {
     enqueue(tx, key, message) {
       const write = capture(tx, messages, key, "next", { idempotencyKey: randomUUID(), message });
       return inTurn(tx, async () => {
-        const sequence = ((await tx.get(positions, key, "enqueued")) ?? 0) + 1;
+        const sequence = after(key, await tx.get(positions, key, "enqueued"));
         write(String(sequence));
         tx.set(positions, key, "enqueued", sequence);
       });
@@ -51,7 +57,7 @@ export function outbox<Message>(name: string): Outbox<Message> {
       const deliverNext = async (tx: Transaction, change: CellChange<{ enqueued: number }>): Promise<void> => {
         const { row: key, value = 0, signal } = change;
         // The lock keeps other live workers off this key during the call.
-        const sequence = ((await tx.getForUpdate(positions, key, "delivered")) ?? 0) + 1;
+        const sequence = after(key, await tx.getForUpdate(positions, key, "delivered"));
         const next = await tx.get(messages, key, String(sequence));
         if (!next) return;
         // The signal is not enumerable, so that a delivery can be sent or stored as plain data.

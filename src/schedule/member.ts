@@ -71,8 +71,12 @@ class Member extends Draft {
   }
 
   touches(cell: Cell): boolean {
-    const scans = this.scanned?.ranges.map(({ scan }) => scan) ?? [];
-    return this.buffer.get(cell) !== undefined || isAmong(cell, this.cellsRead, scans);
+    return this.buffer.get(cell) !== undefined || this.hasRead(cell);
+  }
+
+  /** What it writes may then come from a read through `db`, which misses the group's writes. Alone, it would conflict. */
+  overwritesUnread(): boolean {
+    return this.buffer.all().some(({ cell }) => this.seat.isWritten(cell) && !this.hasRead(cell));
   }
 
   /** By itself it would not lose such a cell. */
@@ -104,6 +108,11 @@ class Member extends Draft {
     this.end(ended);
   }
 
+  /** In a busy process, a tick for each member would end the group after a few. Its first run has had one. */
+  protected override afterStreams(): Promise<void> {
+    return this.session.client.batcher.afterPromises();
+  }
+
   protected override keepRowDelete(): void {
     this.flush();
   }
@@ -111,6 +120,10 @@ class Member extends Draft {
   protected fail(error: unknown): void {
     this.end(() => error);
     this.seat.leave();
+  }
+
+  private hasRead(cell: Cell): boolean {
+    return isAmong(cell, this.cellsRead, this.scanned?.ranges.map(({ scan }) => scan) ?? []);
   }
 }
 
@@ -125,8 +138,11 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   seat.whenSlow(() => member.evict());
   try {
     session.check();
+    const answered = session.client.total("answered");
     const value = await runs.call(member, body);
+    const hasWaited = session.client.total("answered") > answered;
     await member.close();
+    if (hasWaited && member.overwritesUnread()) member.doom(runsAlone("may have read around its group"));
     if (member.buffer.size > 0) await member.addEntries();
     if (!writesLittle(member)) member.doom(runsAlone("has grown large"));
     result = { value };

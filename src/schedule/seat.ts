@@ -1,5 +1,6 @@
 import { PercolatorError } from "../base/errors.js";
 import { Deferred } from "../base/listener.js";
+import type { Cell } from "../encoding/cell.js";
 import type { Source } from "../read/view.js";
 import type { Attempt } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
@@ -30,6 +31,11 @@ export class Seat {
 
   get verdict(): Promise<Verdict> {
     return this.deciding.promise;
+  }
+
+  /** By a member before this one. */
+  isWritten(cell: Cell): boolean {
+    return this.attempt?.buffer.get(cell) !== undefined;
   }
 
   whenSlow(callback: () => void): void {

@@ -170,7 +170,7 @@ export class Attempt extends Draft implements Holder {
   private async lockWithEntries(writes: readonly OrderedWrite[]): Promise<void> {
     const adding = this.upkeep.withEntries(this.view, writes, "flush");
     const all = adding instanceof Promise ? await adding : adding;
-    checkNoneNested(this.session, all);
+    checkNoneNested(this.session, all, this.number);
     const dating = dated(this.session, all);
     await lockCells(this, dating ? await dating : all);
   }
@@ -223,7 +223,7 @@ export class Attempt extends Draft implements Holder {
     const adding = this.hasEntries ? writes : upkeep.withEntries(view, writes, "commit", (cells) => view.expect(cells));
     const mutations = adding instanceof Promise ? await adding : adding;
     // A group's members have each checked their own, in their own async context.
-    if (!this.hasEntries) checkNoneNested(session, mutations);
+    if (!this.hasEntries) checkNoneNested(session, mutations, this.number);
     const isSerializable = isolation === "serializable" || upkeep.needsValidation(view.reader?.ts ?? 0);
     const changed = (): Iterable<Cell[]> => (locks.primary ? locks.changedCells() : [writes.map(({ cell }) => cell)]);
     const checkIndexes: Precondition = (control) => upkeep.check(control, changed);

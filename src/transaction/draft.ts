@@ -227,24 +227,28 @@ export abstract class Draft {
 
   /**
    * The function has returned. Waits for the calls that it did not await, and for all that follows from them: a write
-   * among that is part of work which would otherwise commit in half. Node's streams take many turns of `nextTick`
-   * between two calls, so where there is a sign of such work, it waits for the whole tick.
+   * among that is part of work which would otherwise commit in half.
    */
   async close(): Promise<void> {
     const { session } = this;
     this.checkNoSavepointRuns();
     this.returned();
-    await (this.hasIterator ? afterTick(session.runtime) : session.client.batcher.afterPromises());
+    await (this.hasIterator ? this.afterStreams() : session.client.batcher.afterPromises());
     for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
       wait ??= new Wait(session);
       wait.lostRace(() => "calls that the transaction's function did not await");
       await calls;
-      await afterTick(session.runtime);
+      await this.afterStreams();
     }
     this.isClosed = true;
     session.check();
     this.checkNoSavepointRuns();
     this.savepoints?.checkNothingLeaked();
+  }
+
+  /** Node's streams take many turns of `nextTick` between two calls. */
+  protected afterStreams(): Promise<void> {
+    return afterTick(this.session.runtime);
   }
 
   /** A row has too many columns for the buffer, so its delete stands until a flush or the commit locks them. */

@@ -12,6 +12,8 @@ interface Enclosure {
   readonly session: Session;
   readonly owns: (cell: Cell) => boolean;
   readonly outer: Enclosure | undefined;
+  /** The number of the last attempt that began before it. */
+  readonly after: number;
   isWatched: boolean;
   hasRefused: boolean;
 }
@@ -22,7 +24,14 @@ let watched = 0;
 
 /** Runs a transaction's function so that one nested in it, which would make it conflict for ever, is refused. */
 export async function enclose<T>(session: Session, owns: Enclosure["owns"], fn: () => T | Promise<T>): Promise<T> {
-  const enclosure = { session, owns, outer: enclosures.getStore(), isWatched: true, hasRefused: false };
+  const enclosure = {
+    session,
+    owns,
+    outer: enclosures.getStore(),
+    after: attempts.begun,
+    isWatched: true,
+    hasRefused: false,
+  };
   const stopWatching = (): void => {
     enclosure.isWatched = false;
     if (--watched === 0) enclosures.disable();
@@ -40,11 +49,11 @@ export async function enclose<T>(session: Session, owns: Enclosure["owns"], fn: 
   }
 }
 
-/** Before the transaction of this session writes or locks the cell. */
-export function checkNotNested(session: Session, cell: Cell): void {
+/** Before the transaction of this session writes or locks the cell. Given its attempt's number, it is nested in no later function. */
+export function checkNotNested(session: Session, cell: Cell, number = Infinity): void {
   for (let each = watched > 0 ? enclosures.getStore() : undefined; each; each = each.outer) {
     if (!each.isWatched || each.session === session || each.session.client !== session.client) continue;
-    if (!each.owns(cell)) continue;
+    if (number <= each.after || !each.owns(cell)) continue;
     each.hasRefused = true;
     const index = session.client.control.latest.indexes.find(({ id }) => id === indexOfTable(cell.table));
     const what = index ? `an entry of ${describeIndex(index)}` : describeCell(cell);
@@ -55,8 +64,8 @@ export function checkNotNested(session: Session, cell: Cell): void {
 }
 
 /** For the writes as they leave for the store, with those that follow from a row's delete or from an index. */
-export function checkNoneNested(session: Session, writes: readonly { readonly cell: Cell }[]): void {
-  if (watched > 0) for (const { cell } of writes) checkNotNested(session, cell);
+export function checkNoneNested(session: Session, writes: readonly { readonly cell: Cell }[], number?: number): void {
+  if (watched > 0) for (const { cell } of writes) checkNotNested(session, cell, number);
 }
 
 /** Attempts of this process in the order in which they began, and the latest of them to have committed. */

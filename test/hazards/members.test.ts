@@ -1,5 +1,6 @@
-import { type Transaction, table } from "percolator-kv";
-import { expect } from "vitest";
+import { open, type Transaction, table } from "percolator-kv";
+import { expect, test } from "vitest";
+import { systemRuntime } from "../../src/base/runtime.js";
 import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
 import { addTo, balance, balanceNow, bank, lockBalance, write } from "./bank.js";
 import { committing, nth, reading } from "./calls.js";
@@ -270,4 +271,27 @@ atomicScene("a member's error does not rest on an index that was dropped before 
 
   expect(sumAtInsert).toBe(1);
   expect((await ends).filter(Boolean)).toEqual(["found li"]);
+});
+
+everyScene("deposits that read their hot cell through db by mistake lose nothing to a group", async (stage) => {
+  const db = await stage.client({ roundTripMs: 0.2 });
+  const deposit = async (tx: Transaction) => {
+    await balance(tx, "other");
+    write(tx, { hot: ((await db.get(accounts, "hot", "balance")) ?? 0) + 1 });
+  };
+  await Promise.all(Array.from({ length: 20 }, () => db.transaction(deposit)));
+  expect(await balanceNow(db, "hot")).toBe(20);
+});
+
+test("members that scan do not each wait for a turn of the event loop", async () => {
+  let turns = 0;
+  const defer = (callback) => systemRuntime.defer(() => callback(turns++));
+  await using db = await open("memory:", { runtime: { ...systemRuntime, defer } });
+  const scanAndAdd = (tx: Transaction) => collect(tx.scanRow(accounts, "hot")).then(() => addTo(tx, "hot", 1));
+  const size = 200;
+
+  await Promise.all(Array.from({ length: size }, () => db.transaction(scanAndAdd)));
+
+  // Each first run waits for one.
+  expect(turns - size).toBeLessThan(size);
 });

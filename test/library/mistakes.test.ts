@@ -410,6 +410,21 @@ everyScene("the nested writes that were still queued at that error are not repea
   expect(await balances(db)).toEqual({ wang: 1101, li: 53 });
 });
 
+everyScene("a manual transaction is not nested in a later rerun that only commits it", async (stage) => {
+  const db = await bank(stage);
+  const pending = await db.begin();
+  let runs = 0;
+  write(pending, { li: 0 });
+
+  await db.transaction(async (tx) => {
+    write(tx, { log: (await balance(tx, "wang")) + (await balance(tx, "li")) });
+    if (++runs === 1) await setBalances(db, { wang: 1 });
+    if (runs === 2) await pending.commit();
+  });
+
+  expect(await balances(db)).toEqual({ wang: 1, li: 0, log: 1 });
+});
+
 everyScene("a timer that a rerun started is not refused once that has committed", async (stage) => {
   const db = await bank(stage);
   const tick = (at) => stage.sleep(300 * at).then(() => codeOf(db.transaction((tx) => addTo(tx, "wang", 1))));

@@ -95,12 +95,41 @@ scene("an edition that an outage kept from being raised is raised afterwards", a
   wireTo(home).connected = false;
   await home.sleep(30_000);
   wireTo(home).connected = true;
-  await home.sleep(2000);
+  await home.sleep(60_000);
   process.kill();
 
   await away.putBack(copy);
 
   expect(await codeOf(placed(home, { orders: away }))).toBe("CORRUPT");
+});
+
+scene("a store that dies after a write is named once, seldom tried, and does not hold up close", async (home) => {
+  const away = home.another();
+  const { db, wireTo, at } = await placed(home, { orders: away }, { lockTtlMs: 30_000 });
+  for (const amount of [10, 20]) await db.transaction((tx) => buy(tx, amount)).then(() => home.rest());
+  wireTo(away).connected = false;
+
+  await home.sleep(600_000);
+  expect(home.errors).toMatchObject([naming("orders", "STORE_UNAVAILABLE")]);
+  expect((await at(home).sends(() => home.sleep(600_000))).filter(isNote).length).toBeLessThan(600);
+  expect(await home.msTaken(() => db.close())).toBeLessThan(1000);
+});
+
+scene("a slow client that mends a damaged edition raises no alarm", async (home) => {
+  const away = home.another();
+  const { db, wireTo } = await placed(home, { orders: away });
+  const reading = wireTo(away).intercept(isEdition);
+  await db.transaction((tx) => buy(tx, 10));
+  await reading.arrived;
+  await home.rest();
+  for (const amount of [20, 30]) await buyOnce(home, away, amount);
+  const edition = (await away.copy()).find(isEdition);
+  await away.store.run("percolator", [{ ...edition, kind: "put", value: new Uint8Array(9) }]);
+
+  await reading.release();
+  await home.rest();
+
+  expect(await both((await placed(home, { orders: away })).db)).toEqual([70, 30]);
 });
 
 scene("a check that hangs holds up no later call", async (home) => {

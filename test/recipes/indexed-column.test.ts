@@ -197,3 +197,8 @@ test.each([false, true])("a restore that fails takes back the guards, unless the
   expect(await listIndexes(copy)).toHaveLength(writes ? 2 : 0);
   expect(await copy.transaction((tx) => profiles.find(tx, "email", "b@x"))).toBe(writes ? "b" : undefined);
 });
+
+test("set refuses options, since a value would not expire as they ask", async () => {
+  const db = await openForTest();
+  await expect(db.transaction((tx) => profiles.set(tx, "a", {}, { ttlMs: 1 }))).rejects.toThrow(/takes no options/);
+});

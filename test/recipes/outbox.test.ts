@@ -71,3 +71,16 @@ test.each(seeds)("under faults and crashes, each message arrives, in commit orde
   expect(firsts).toHaveLength(committed.flatMap(({ value }) => value).length);
   expect(firsts.length).toBeGreaterThanOrEqual(20);
 });
+
+test("an outbox that shares its name with a table says so, and leaves that table's cells alone", async () => {
+  const db = await openForTest();
+  const own = table("mail");
+  await db.transaction(async (tx) => {
+    tx.set(own, "a", "delivered", true);
+    await mail.enqueue(tx, "a", "hello");
+  });
+  await mail.startWorker(db, () => {}, { maxAttempts: 1 });
+
+  await expect(db.settled()).rejects.toThrow(/Outbox "mail" keeps .* another name/);
+  expect(await db.get(own, "a", "delivered")).toBe(true);
+});

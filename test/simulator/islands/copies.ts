@@ -82,7 +82,7 @@ export async function disturbEdition(island: Island): Promise<void> {
     if (!batch.some(isNote) || skip-- > 0) return undefined;
     home.mend();
     if (fault === "fails") {
-      home.cut(5000);
+      home.cut(10_000);
       return home.intercept?.(batch);
     }
     const disturb = async () => {
@@ -98,7 +98,7 @@ export async function disturbEdition(island: Island): Promise<void> {
     return disturb().then(() => home.apply(batch));
   };
   await codeOf(() => write(db));
-  await time.sleep(8000);
+  await time.sleep(fault === "fails" ? 20_000 : 3000);
   await db.close();
   if (fault === "fails") putBackAway();
   assert.equal(await codeOf(open), fault === "is damaged" ? "ok" : "CORRUPT", fault);

@@ -175,6 +175,7 @@ export const visitWeights: Record<Visit, number> = {
   pullWatch: 2,
   putBackOneOfTwo: 1.2,
   raiseFormat: 1.2,
+  readAroundGroup: 0.6,
   readBesideLock: 5,
   readOlderCopy: 0.6,
   renewUnderSweep: 0.8,

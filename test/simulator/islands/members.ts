@@ -108,3 +108,19 @@ export async function shareWithOverdue(island: Island): Promise<void> {
   assert((await island.took(() => Promise.all(others))) < 2000, "they waited for a cell that they do not use");
   await Promise.all([holder.rollback(), waiting]);
 }
+
+/** Alone, a write conflict covers a function that reads its cell through `db`. A group must not take that away. */
+export async function readAroundGroup(island: Island): Promise<void> {
+  const { library, random } = island.world;
+  const table: Table = library.table("t");
+  const wire = island.wire();
+  wire.delayMs = 0.1;
+  const db = await island.openPlainly({}, wire);
+  const size = random.integer(5, 12);
+  const deposit = async (tx: Transaction) => {
+    await tx.get(table, "other", "");
+    tx.set(table, "hot", "", Number((await db.get(table, "hot", "")) ?? 0) + 1);
+  };
+  await Promise.all(rowNames(size).map(() => db.transaction(deposit)));
+  assert.equal(await db.get(table, "hot", ""), size);
+}

@@ -83,9 +83,9 @@ export const placementBugs: PlantedBug[] = [
     "Infinity <",
   ]),
   bug("stores: an idle client does not check the edition again", copies, [
-    "placement/editions.ts",
-    "this.client.runtime.elapsedMs() - this.checkedMs >= uncheckedMs",
-    "this.checkedMs === -Infinity",
+    "placement/compared-store.ts",
+    "this.client.runtime.elapsedMs() - editions.checkedMs >= uncheckedMs",
+    "editions.checkedMs === -Infinity",
   ]),
   bug("stores: a new edition covers up a home that has just gone back", copies, [
     "placement/editions.ts",
@@ -93,7 +93,7 @@ export const placementBugs: PlantedBug[] = [
     "false",
   ]),
   bug("stores: an edition that could not be raised is forgotten", copies, [
-    "placement/editions.ts",
+    "placement/compared-store.ts",
     "this.hasWritten ||= !client.closing &&",
     "false &&",
   ]),

@@ -96,6 +96,11 @@ export const transactions: PlantedBug[] = [
     "if (lingers) session",
     "if (false) session",
   ]),
+  bug("a member that reads around its group overwrites the others", "test/hazards/members.test.ts", [
+    "schedule/member.ts",
+    "hasWaited && member.overwritesUnread()",
+    "false",
+  ]),
   bug("a page of an index includes the entry that it looked ahead at", "test/library/indexes.test.ts", [
     "transaction/list-index.ts",
     "used.map((entry) => hitAt(",
