@@ -18,6 +18,7 @@ import { Worker, type WorkerOptions } from "../observers/worker.js";
 import { raiseEditions } from "../placement/compared-store.js";
 import { Present, unsure } from "../read/present.js";
 import { decide, parseName } from "../resolve/transaction-name.js";
+import { anyCell, beginAside } from "../schedule/asides.js";
 import { runTransaction } from "../schedule/retry.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { IndexDeclarations, IndexKey } from "../transaction/declarations.js";
@@ -98,11 +99,14 @@ export class Database implements AsyncDisposable {
     try {
       const settings = this.#settings(undefined);
       this.#present ??= new Present(new Session(client, settings));
-      return client.telemetry
-        .time("read", this.#present.read(checkedCell(table, row, column, client.maxKeyBytes)))
-        .then((value) =>
-          value === unsure ? this.#read((reads) => reads.get(table, row, column)) : decoded<Columns[Column]>(value),
-        );
+      const cell = checkedCell(table, row, column, client.maxKeyBytes);
+      const endAside = beginAside(client);
+      return client.telemetry.time("read", this.#present.read(cell)).then((value) => {
+        endAside?.((other) => other.is(cell));
+        return value === unsure
+          ? this.#read((reads) => reads.get(table, row, column))
+          : decoded<Columns[Column]>(value);
+      });
     } catch (error) {
       return Promise.reject(error);
     }
@@ -128,11 +132,13 @@ export class Database implements AsyncDisposable {
     const settings = this.#settings(options);
     const session = new Session(this.client, settings);
     session.check();
+    const endAside = beginAside(this.client);
     const attempt = new Attempt(session, settings, { kind: "last", horizon: clearOverdue });
     try {
       const announcement = this.client.lease.announcement();
       const { ts } = await attempt.view.ready;
       if (announcement) await session.guard(announcement);
+      endAside?.(anyCell);
       return new ManualTransaction(attempt, ts);
     } catch (error) {
       await attempt.rollback();
@@ -144,12 +150,12 @@ export class Database implements AsyncDisposable {
   async snapshot(options: WaitOptions & { at?: number | undefined } = {}): Promise<Snapshot> {
     checkOptions(options, ["at", "timeoutMs", "signal"]);
     const { at, ...patience } = options;
-    return openSnapshot(
-      this.client,
-      this.#settings(patience),
-      at === undefined ? at : wholeAtLeast("at", at, 0),
-      clearOverdue,
-    );
+    const settings = this.#settings(patience);
+    const endAside = beginAside(this.client);
+    const ts = at === undefined ? at : wholeAtLeast("at", at, 0);
+    const snapshot = await openSnapshot(this.client, settings, ts, clearOverdue);
+    endAside?.(anyCell);
+    return snapshot;
   }
 
   /** As `tx.list`, on a snapshot of its own. */

@@ -96,7 +96,6 @@ export class Client {
 
   /** The sum over all stores. */
   total(counter: "requests" | "operations" | "answered"): number {
-    if (!this.router) return this.batcher[counter];
     return this.batchers().reduce((sum, batcher) => sum + batcher[counter], 0);
   }
 

@@ -37,7 +37,8 @@ export class ComparedStore implements Pick<Store, "run"> {
     const isDue = this.client.runtime.elapsedMs() - editions.checkedMs >= uncheckedMs;
     // Each batch that finds it due makes its own, so that one which hangs holds up no other.
     const [answers] = await Promise.all([this.runNotingWrites(namespace, operations), isDue && editions.check()]);
-    if (this.state === "idle") this.raiseIfWritten();
+    // A check that has passed shows that an outage is over.
+    if (this.state === "idle" || (isDue && this.failures > 0)) this.raiseIfWritten();
     return answers;
   }
 

@@ -105,6 +105,8 @@ class Groups {
     hasTurn &&= await this.awaitTurn(turn, gathering);
     // A map's outgrown tables still lead to the gathering, and would carry every member into V8's old space.
     const seats = gathering.seats.splice(0).filter(({ hasLeft }) => !hasLeft);
+    // Those for whom the last group had no time have joined behind its callers, who would keep them out again.
+    seats.sort((a, b) => a.runs.startedMs - b.runs.startedMs);
     if (!hasTurn) for (const seat of seats) seat.end({ kind: "failed", error: noTurn });
     else if (seats.length > 0) await this.commit(seats, [...gathering.cells.keys()]);
     turn.leave();

@@ -11,6 +11,7 @@ import { scanThrough } from "../store/key-range.js";
 import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { checkNoneNested } from "../transaction/nesting.js";
+import { type Aside, asidesOf } from "./asides.js";
 import { groupsOf } from "./groups.js";
 import { isAmong, writesLittle } from "./needs.js";
 import type { Runs } from "./runs.js";
@@ -22,6 +23,7 @@ class Member extends Draft {
   /** Its session goes on all the same, until the group's verdict. */
   hasThrown = false;
   private isEvicted = false;
+  private readonly asides: Aside[] = [];
   private readonly cellsRead: Cell[] = [];
   /** The group checks all of these, but `scanned` leaves out what a page only read ahead to. */
   private readonly fetched: (Scan | ScanRow)[] = [];
@@ -33,6 +35,7 @@ class Member extends Draft {
     private readonly seat: Seat,
   ) {
     super(session);
+    asidesOf(session.client).add(this.asides);
     const whileMember = <T>(result: T): T => {
       session.check();
       return result;
@@ -71,12 +74,16 @@ class Member extends Draft {
   }
 
   touches(cell: Cell): boolean {
-    return this.buffer.get(cell) !== undefined || this.hasRead(cell);
+    const scans = this.scanned?.ranges.map(({ scan }) => scan) ?? [];
+    return this.buffer.get(cell) !== undefined || isAmong(cell, this.cellsRead, scans);
   }
 
-  /** What it writes may then come from a read through `db`, which misses the group's writes. Alone, it would conflict. */
-  overwritesUnread(): boolean {
-    return this.buffer.all().some(({ cell }) => this.seat.isWritten(cell) && !this.hasRead(cell));
+  /** Its function has returned. Says whether it overwrites an earlier member's write with what it may have read without it. */
+  hasReadAround(): boolean {
+    const { asides, buffer, seat } = this;
+    asidesOf(this.session.client).delete(asides);
+    if (asides.length === 0) return false;
+    return buffer.all().some(({ cell }) => seat.isWritten(cell) && asides.some((hasRead) => hasRead(cell)));
   }
 
   /** By itself it would not lose such a cell. */
@@ -108,7 +115,7 @@ class Member extends Draft {
     this.end(ended);
   }
 
-  /** In a busy process, a tick for each member would end the group after a few. Its first run has had one. */
+  /** In a busy process, a tick for each member would end the group after a few. One whose first run showed such work does not join. */
   protected override afterStreams(): Promise<void> {
     return this.session.client.batcher.afterPromises();
   }
@@ -122,8 +129,9 @@ class Member extends Draft {
     this.seat.leave();
   }
 
-  private hasRead(cell: Cell): boolean {
-    return isAmong(cell, this.cellsRead, this.scanned?.ranges.map(({ scan }) => scan) ?? []);
+  protected override end(reason: () => unknown): void {
+    super.end(reason);
+    asidesOf(this.session.client).delete(this.asides);
   }
 }
 
@@ -138,11 +146,9 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   seat.whenSlow(() => member.evict());
   try {
     session.check();
-    const answered = session.client.total("answered");
     const value = await runs.call(member, body);
-    const hasWaited = session.client.total("answered") > answered;
+    if (member.hasReadAround()) member.doom(runsAlone("may have read around its group"));
     await member.close();
-    if (hasWaited && member.overwritesUnread()) member.doom(runsAlone("may have read around its group"));
     if (member.buffer.size > 0) await member.addEntries();
     if (!writesLittle(member)) member.doom(runsAlone("has grown large"));
     result = { value };

@@ -56,6 +56,10 @@ export function isAmong(cell: Cell, cells: readonly Cell[], scans: Needs["ranges
   );
 }
 
+export function readBy({ view: { reads } }: Attempt): (cell: Cell) => boolean {
+  return (cell) => isAmong(cell, reads?.cells ?? [], reads?.ranges.map(({ scan }) => scan) ?? []);
+}
+
 export function writesLittle({ buffer }: Draft): boolean {
   return buffer.flushes === 0 && buffer.size <= limits.smallWrites && buffer.bytes <= limits.smallBytes;
 }

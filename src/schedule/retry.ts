@@ -8,8 +8,10 @@ import { Attempt } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import { isRerunnable } from "../transaction/draft.js";
 import type { TransactionSettings } from "../transaction/options.js";
+import { beginAside } from "./asides.js";
 import { hotCellOf } from "./groups.js";
 import { runAsMember } from "./member.js";
+import { readBy } from "./needs.js";
 import { Runs } from "./runs.js";
 
 type Body<D extends Draft, T> = (draft: D) => T | Promise<T>;
@@ -59,12 +61,14 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
   if (runs.hasLost) await session.telemetry.time("wait", runs.awaitRerun(session));
   session.check();
   const attempt = new Attempt(session, runs.settings, runs.start);
+  const endAside = beginAside(session.client);
   try {
     const { cellsToLock } = runs;
     if (cellsToLock.length > 0) await attempt.lockAhead(cellsToLock);
     const result = await runs.call(attempt, body);
     runs.returned();
     await attempt.close();
+    if (attempt.hasIterator && attempt.hadStrayCalls) runs.stayAlone();
     const hot = runs.mayDefer(attempt) ? hotCellOf(attempt, runs.waitedMs) : undefined;
     if (hot) {
       runs.lostAlone(attempt, { cell: hot, holderTs: undefined });
@@ -72,6 +76,7 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
       return queues;
     }
     await attempt.commit();
+    endAside?.(readBy(attempt));
     return result;
   } catch (thrown) {
     // A heartbeat that finds its lock gone also reports a conflict, but the lock may be gone because it was committed.

@@ -29,7 +29,7 @@ export class Runs {
   needs: Needs | undefined;
   firstTs: Timestamp | undefined;
   losses: Losses | undefined;
-  private readonly startedMs: number;
+  readonly startedMs: number;
   private calledAtMs = 0;
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */

@@ -3,6 +3,8 @@ import { Latch } from "../base/listener.js";
 
 /** The calls that a reader's user has made, and that have not ended. */
 export class Calls {
+  /** How many have ended well. */
+  answered = 0;
   private latch = new Latch();
 
   /** If the owner gives a promise, the user hears of the failure only after that. */
@@ -22,6 +24,7 @@ export class Calls {
     latch.enter();
     const tracked: Promise<R> = call.then(
       (result) => {
+        this.answered++;
         latch.leave();
         try {
           return present(result);

@@ -31,6 +31,8 @@ export abstract class Draft {
   takesLocks = false;
   /** It has given out an iterator, which may be feeding a stream. */
   hasIterator = false;
+  /** Some call was answered after its function had returned. */
+  hadStrayCalls = false;
   /** Its buffer holds the entries of indexes too, as that of a group does. */
   protected hasEntries = false;
   private entries: Map<string, OwnEntries> | undefined;
@@ -233,6 +235,7 @@ export abstract class Draft {
     const { session } = this;
     this.checkNoSavepointRuns();
     this.returned();
+    const { answered } = this.calls;
     await (this.hasIterator ? this.afterStreams() : session.client.batcher.afterPromises());
     for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
       wait ??= new Wait(session);
@@ -240,6 +243,7 @@ export abstract class Draft {
       await calls;
       await this.afterStreams();
     }
+    this.hadStrayCalls = this.calls.answered > answered;
     this.isClosed = true;
     session.check();
     this.checkNoSavepointRuns();

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { open, type Transaction, table } from "percolator-kv";
 import { expect, test } from "vitest";
 import { systemRuntime } from "../../src/base/runtime.js";
@@ -273,14 +274,75 @@ atomicScene("a member's error does not rest on an index that was dropped before 
   expect((await ends).filter(Boolean)).toEqual(["found li"]);
 });
 
-everyScene("deposits that read their hot cell through db by mistake lose nothing to a group", async (stage) => {
-  const db = await stage.client({ roundTripMs: 0.2 });
-  const deposit = async (tx: Transaction) => {
-    await balance(tx, "other");
-    write(tx, { hot: ((await db.get(accounts, "hot", "balance")) ?? 0) + 1 });
+const readsAround = {
+  "db.get": (db) => db.get(accounts, "hot", "balance"),
+  "db.getRow": async (db) => (await db.getRow(accounts, "hot"))?.balance,
+  "a snapshot": async (db) => {
+    await using snapshot = await db.snapshot();
+    return await balance(snapshot, "hot");
+  },
+};
+
+for (const [name, read] of Object.entries(readsAround)) {
+  for (const row of ["other", "hot"]) {
+    everyScene(
+      `deposits that read their cell through ${name}, and the ${row} one through tx, all count`,
+      async (stage) => {
+        const db = await stage.client({ roundTripMs: 0.2 });
+        const deposit = async (tx: Transaction) => {
+          await balance(tx, row);
+          write(tx, { hot: ((await read(db)) ?? 0) + 1 });
+        };
+        await Promise.all(Array.from({ length: 20 }, () => db.transaction(deposit)));
+        expect(await balanceNow(db, "hot")).toBe(20);
+      },
+    );
+  }
+}
+
+atomicScene(
+  "members that read another cell through db, and write a hot one blindly, stay in their groups",
+  async (stage) => {
+    const db = await stage.client({ roundTripMs: 0.2 });
+    const stamp = async (tx: Transaction) => {
+      await addTo(tx, "hot", 1);
+      write(tx, { last: (await db.get(accounts, "config", "balance")) ?? 0 });
+    };
+    await Promise.all(Array.from({ length: 20 }, () => db.transaction(stamp)));
+    expect(db.stats()).toMatchObject({ commits: 20, groupedTransactions: 19 });
+  },
+);
+
+everyScene("members for whom a group had no time go first in the next", async (stage) => {
+  const db = await stage.client();
+  const untilMs = stage.time.nowMs + 1000;
+  const number = async (tx: Transaction) => {
+    await addTo(tx, "next", 1);
+    await balance(tx, `row ${await balance(tx, "next")}`);
   };
-  await Promise.all(Array.from({ length: 20 }, () => db.transaction(deposit)));
-  expect(await balanceNow(db, "hot")).toBe(20);
+  const loop = async () => {
+    while (stage.time.nowMs < untilMs) expect(await stage.msTaken(() => db.transaction(number))).toBeLessThan(300);
+  };
+  await Promise.all(Array.from({ length: 64 }, loop));
+});
+
+test("a stream that is not awaited, and writes only in a rerun, commits nothing", async () => {
+  await using db = await open("memory:");
+  await db.transaction((tx) => tx.set(things, "a", "n", 5));
+  const count = async (tx: Transaction) => {
+    await addTo(tx, "hot", 1);
+    const n = await balance(tx, "hot");
+    const copy = ({ value }) => value === n && write(tx, { copy: n });
+    void codeOf(
+      Readable.from(tx.scan(things))
+        .map((entry) => entry)
+        .forEach(copy),
+    );
+  };
+
+  const codes = await Promise.all(Array.from({ length: 5 }, () => codeOf(db.transaction(count))));
+
+  expect([codes.sort(), await balanceNow(db, "hot")]).toEqual([["INVALID_ARGUMENT", "ok", "ok", "ok", "ok"], 4]);
 });
 
 test("members that scan do not each wait for a turn of the event loop", async () => {

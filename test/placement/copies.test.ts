@@ -103,6 +103,24 @@ scene("an edition that an outage kept from being raised is raised afterwards", a
   expect(await codeOf(placed(home, { orders: away }))).toBe("CORRUPT");
 });
 
+scene("and the first write after that outage gets its edition at once", async (home) => {
+  const away = home.another();
+  const { db, wireTo } = await placed(home, { orders: away });
+  for (const amount of [10, 20]) await db.transaction((tx) => buy(tx, amount)).then(() => home.rest());
+  wireTo(away).connected = false;
+  await home.sleep(100_000);
+  wireTo(away).connected = true;
+  await db.transaction((tx) => buy(tx, 25));
+  await home.rest();
+  const copy = await away.copy();
+  await db.transaction((tx) => buy(tx, 30));
+  await home.sleep(1100);
+
+  await away.putBack(copy);
+
+  expect(await codeOf(placed(home, { orders: away }))).toBe("CORRUPT");
+});
+
 scene("a store that dies after a write is named once, seldom tried, and does not hold up close", async (home) => {
   const away = home.another();
   const { db, wireTo, at } = await placed(home, { orders: away }, { lockTtlMs: 30_000 });

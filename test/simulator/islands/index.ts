@@ -202,6 +202,7 @@ export const visitWeights: Record<Visit, number> = {
   shareWithBlocked: 3.5,
   shareWithOutrun: 4,
   shareWithOverdue: 1,
+  shareWithReaders: 0.3,
   shareWithSlow: 2,
   showTrouble: 2,
   spareService: 1,

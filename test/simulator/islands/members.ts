@@ -117,10 +117,28 @@ export async function readAroundGroup(island: Island): Promise<void> {
   wire.delayMs = 0.1;
   const db = await island.openPlainly({}, wire);
   const size = random.integer(5, 12);
+  const row = random.pick(["other", "hot"]);
+  const read = random.pick([() => db.get(table, "hot", ""), async () => (await db.getRow(table, "hot"))?.[""]]);
   const deposit = async (tx: Transaction) => {
-    await tx.get(table, "other", "");
-    tx.set(table, "hot", "", Number((await db.get(table, "hot", "")) ?? 0) + 1);
+    await tx.get(table, row, "");
+    tx.set(table, "hot", "", Number((await read()) ?? 0) + 1);
   };
   await Promise.all(rowNames(size).map(() => db.transaction(deposit)));
   assert.equal(await db.get(table, "hot", ""), size);
+}
+
+/** Members that each wait for the store fill a group's time. Those who are left over go first in the next. */
+export async function shareWithReaders(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly({ timeoutMs: 1000 });
+  const untilMs = time.nowMs + 1300;
+  const number = async (tx: Transaction) => {
+    await add(tx, table, "next");
+    await tx.get(table, `row ${await tx.get(table, "next", "")}`, "");
+  };
+  const loop = async () => {
+    while (time.nowMs < untilMs) await db.transaction(number);
+  };
+  await Promise.all(rowNames(random.integer(30, 40)).map(loop));
 }

@@ -98,8 +98,13 @@ export const transactions: PlantedBug[] = [
   ]),
   bug("a member that reads around its group overwrites the others", "test/hazards/members.test.ts", [
     "schedule/member.ts",
-    "hasWaited && member.overwritesUnread()",
-    "false",
+    "member.hasReadAround())",
+    "false)",
+  ]),
+  bug("members for whom a group had no time stay behind its callers", "test/hazards/members.test.ts", [
+    "schedule/groups.ts",
+    "a.runs.startedMs - b.runs.startedMs",
+    "0",
   ]),
   bug("a page of an index includes the entry that it looked ahead at", "test/library/indexes.test.ts", [
     "transaction/list-index.ts",
