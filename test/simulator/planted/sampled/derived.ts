@@ -3,8 +3,8 @@ import { bug, type PlantedBug } from "../bug.js";
 export const derived: PlantedBug[] = [
   bug("an outbox skips the first message of a key", "test/recipes/outbox.test.ts", [
     "recipes/outbox.ts",
-    '"delivered")) ?? 0) + 1',
-    '"delivered")) ?? 1) + 1',
+    '"delivered"));',
+    '"delivered") ?? 1);',
   ]),
   bug("a removal does not wait for the runs under way to be ended", "test/hazards/notifications.test.ts", [
     "observers/removal.ts",

@@ -216,8 +216,8 @@ export const io: PlantedBug[] = [
     ["io/names.ts", "else if (ordered > 0) this.blocks", "else this.blocks"],
   ),
   bug("background work that closing cuts short is reported as an error", "test/library/collection.test.ts", [
-    "io/background-errors.ts",
-    '  if (hasCode(failure, "CLOSED")) return;\n',
+    "io/client.ts",
+    'if (hasCode(error, "CLOSED")) return;',
     "",
   ]),
   bug("the first to share a call fails with a type error", "test/hazards/core.test.ts", [

@@ -344,8 +344,8 @@ export const upkeep: PlantedBug[] = [
   ]),
   bug("a restore loses the weak notifications that came after its last flush", "test/hazards/weak-exports.test.ts", [
     "admin/restore.ts",
-    "    await this.flush();\n    const control",
-    "    const control",
+    "    await this.flush();\n    const { retentionMs",
+    "    const { retentionMs",
   ]),
   bug("a restore refuses a backup with a computed index as damaged", "test/recipes/indexed-column.test.ts", [
     "admin/restore.ts",
