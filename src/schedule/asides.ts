@@ -1,5 +1,6 @@
 // A function may read through `db` by mistake, and write what it has read through `tx`. Alone it would then conflict
 // with any other writer of that cell. In a group, that read misses the writes of the members before it.
+import { Bag } from "../base/bag.js";
 import type { Cell } from "../encoding/cell.js";
 import { type Client, perClient } from "../io/client.js";
 
@@ -9,14 +10,14 @@ export type Aside = (cell: Cell) => boolean;
 export const anyCell: Aside = () => true;
 
 /** A list for each member whose function is running. */
-export const asidesOf = perClient(() => new Set<Aside[]>());
+export const asidesOf = perClient(() => new Bag<Aside[]>());
 
 /** For a reader that begins. If any member is running, it gives what to call once the reader has its result. */
 export function beginAside(client: Client): ((aside: Aside) => void) | undefined {
   const running = asidesOf(client);
   if (running.size === 0) return undefined;
-  const lists = [...running];
+  const lists = running.members();
   return (aside) => {
-    for (const list of lists) if (running.has(list)) list.push(aside);
+    for (const list of lists) list.push(aside);
   };
 }

@@ -24,6 +24,7 @@ class Member extends Draft {
   hasThrown = false;
   private isEvicted = false;
   private readonly asides: Aside[] = [];
+  private readonly asidesSlot: number;
   private readonly cellsRead: Cell[] = [];
   /** The group checks all of these, but `scanned` leaves out what a page only read ahead to. */
   private readonly fetched: (Scan | ScanRow)[] = [];
@@ -35,7 +36,7 @@ class Member extends Draft {
     private readonly seat: Seat,
   ) {
     super(session);
-    asidesOf(session.client).add(this.asides);
+    this.asidesSlot = asidesOf(session.client).add(this.asides);
     const whileMember = <T>(result: T): T => {
       session.check();
       return result;
@@ -81,7 +82,7 @@ class Member extends Draft {
   /** Its function has returned. Says whether it overwrites an earlier member's write with what it may have read without it. */
   hasReadAround(): boolean {
     const { asides, buffer, seat } = this;
-    asidesOf(this.session.client).delete(asides);
+    asidesOf(this.session.client).remove(asides, this.asidesSlot);
     if (asides.length === 0) return false;
     return buffer.all().some(({ cell }) => seat.isWritten(cell) && asides.some((hasRead) => hasRead(cell)));
   }
@@ -131,7 +132,7 @@ class Member extends Draft {
 
   protected override end(reason: () => unknown): void {
     super.end(reason);
-    asidesOf(this.session.client).delete(this.asides);
+    asidesOf(this.session.client).remove(this.asides, this.asidesSlot);
   }
 }
 
