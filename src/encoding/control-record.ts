@@ -83,8 +83,9 @@ export interface Control extends ControlRecord, Catalogue {
   readonly revision: Revision;
 }
 
-/** What format 1 does not record. */
+/** A store's retention until a client sets one. */
 export const firstRetentionMs = 600_000;
+/** What format 1 does not record. */
 const defaults = { buryBelow: 0, retentionMs: firstRetentionMs };
 
 export function firstControl(identity: string): ControlRecord {

@@ -8,6 +8,11 @@ const isEdition = ({ row }) => row === "medition";
 const isNote = ({ row }) => row === "meditions";
 const swappingNote = (call) => call.kind === "swap" && isNote(call);
 
+async function damage(stage: Stage, isMeant: typeof isNote) {
+  const record = (await stage.copy()).find(isMeant);
+  await stage.store.run("percolator", [{ ...record, kind: "put", value: new Uint8Array(9) }]);
+}
+
 /** A script that buys, and closes at once. */
 async function buyOnce(home: Stage, away: Stage, amount: number) {
   const { db } = await placed(home, { orders: away });
@@ -141,8 +146,7 @@ scene("a slow client that mends a damaged edition raises no alarm", async (home)
   await reading.arrived;
   await home.rest();
   for (const amount of [20, 30]) await buyOnce(home, away, amount);
-  const edition = (await away.copy()).find(isEdition);
-  await away.store.run("percolator", [{ ...edition, kind: "put", value: new Uint8Array(9) }]);
+  await damage(away, isEdition);
 
   await reading.release();
   await home.rest();
@@ -171,8 +175,7 @@ scene("a slow client that mends a damaged note raises no alarm", async (home) =>
   await db.transaction((tx) => buy(tx, 10));
   await raising.land();
   for (const amount of [20, 30]) await buyOnce(home, away, amount);
-  const note = (await home.copy()).find(isNote);
-  await home.store.run("percolator", [{ ...note, kind: "put", value: new Uint8Array(9) }]);
+  await damage(home, isNote);
 
   await raising.release();
   await home.rest();
@@ -216,8 +219,7 @@ scene("a damaged edition or note stops nobody, and is written anew", async (home
   const away = home.another();
   await buyOnce(home, away, 10);
   for (const stage of [away, home]) {
-    const record = (await stage.copy()).find(({ row }) => row.startsWith("medition"));
-    await stage.store.run("percolator", [{ ...record, kind: "put", value: new Uint8Array(9) }]);
+    await damage(stage, stage === away ? isEdition : isNote);
     await buyOnce(home, away, 20);
   }
   const copy = await away.copy();
