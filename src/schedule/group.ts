@@ -1,4 +1,5 @@
 import { ignore } from "../base/errors.js";
+import { afterTick } from "../base/runtime.js";
 import { successor } from "../base/text-order.js";
 import { groupLocksAhead, groupReservationMs, limits } from "../contention/policy.js";
 import { type IdRange, reservationsOf } from "../contention/reservations.js";
@@ -43,6 +44,7 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
     await shared.readAhead(seats.map(({ runs }) => runs));
     const budgetMs = Math.max(limits.groupMs, 4 * (client.runtime.elapsedMs() - startedMs));
     const writers = await serveInTurn(attempt, shared, waiting, served, budgetMs);
+    if (served.some(({ mayStream }) => mayStream)) await afterTick(client.runtime);
     await attempt.commit();
     client.telemetry.count("groupCommits");
     for (const _ of served) client.telemetry.count("groupedTransactions");

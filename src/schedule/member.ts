@@ -50,6 +50,7 @@ class Member extends Draft {
         return shared.read(cell).then(whileMember, failed);
       },
       page: async (scan, withValues) => {
+        this.checkNoLateStream();
         const page = await shared.page(scan, withValues).catch(failed);
         const stretch = page.edge ? scanThrough(scan, page.edge) : scan;
         this.fetched.push(stretch);
@@ -116,8 +117,14 @@ class Member extends Draft {
     this.end(ended);
   }
 
-  /** In a busy process, a tick for each member would end the group after a few. One whose first run showed such work does not join. */
+  override checkOpen(): void {
+    this.checkNoLateStream();
+    super.checkOpen();
+  }
+
+  /** In a busy process, a tick for each member would end the group after a few. So the group waits once for all. */
   protected override afterStreams(): Promise<void> {
+    this.seat.mayStream = true;
     return this.session.client.batcher.afterPromises();
   }
 
@@ -133,6 +140,13 @@ class Member extends Draft {
   protected override end(reason: () => unknown): void {
     super.end(reason);
     asidesOf(this.session.client).remove(this.asides, this.asidesSlot);
+  }
+
+  /** Alone, its commit would have waited for this call. */
+  private checkNoLateStream(): void {
+    if (!this.isClosed || !this.seat.mayStream || this.isOver) return;
+    this.doom(runsAlone("has work that it did not await"));
+    throw ended();
   }
 }
 

@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { open, type Transaction, table } from "percolator-kv";
+import { memoryStore, open, type Transaction, table } from "percolator-kv";
 import { expect, test } from "vitest";
 import { systemRuntime } from "../../src/base/runtime.js";
 import { accounts, codeOf, collect, setBalances, things } from "../suite/site.js";
@@ -343,6 +343,41 @@ test("a stream that is not awaited, and writes only in a rerun, commits nothing"
   const codes = await Promise.all(Array.from({ length: 5 }, () => codeOf(db.transaction(count))));
 
   expect([codes.sort(), await balanceNow(db, "hot")]).toEqual([["INVALID_ARGUMENT", "ok", "ok", "ok", "ok"], 4]);
+});
+
+for (const cells of [1, 300]) {
+  test(`a stream of ${cells} cells that is not awaited, and starts only in a rerun, commits nothing`, async () => {
+    await using db = await open("memory:");
+    await db.transaction((tx) => {
+      for (let n = 1; n <= cells; n++) tx.set(things, `${1000 + n}`, "n", n);
+    });
+    const count = async (tx: Transaction) => {
+      await addTo(tx, "hot", 1);
+      if ((await balance(tx, "hot")) < 5) return;
+      const copy = ({ value }) => value === cells && write(tx, { copy: value });
+      void codeOf(
+        Readable.from(tx.scan(things))
+          .map((entry) => entry)
+          .forEach(copy),
+      );
+    };
+
+    const codes = await Promise.all(Array.from({ length: 5 }, () => codeOf(db.transaction(count))));
+
+    expect([codes.sort(), await balanceNow(db, "hot")]).toEqual([["INVALID_ARGUMENT", "ok", "ok", "ok", "ok"], 4]);
+  });
+}
+
+test("deposits that read their cell through another client of the process all count", async () => {
+  const store = memoryStore();
+  await using db = await open(store);
+  await using other = await open(store);
+  const deposit = async (tx: Transaction) => {
+    await balance(tx, "other");
+    write(tx, { hot: ((await other.get(accounts, "hot", "balance")) ?? 0) + 1 });
+  };
+  await Promise.all(Array.from({ length: 20 }, () => db.transaction(deposit)));
+  expect(await balanceNow(db, "hot")).toBe(20);
 });
 
 test("members that scan do not each wait for a turn of the event loop", async () => {

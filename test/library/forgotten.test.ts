@@ -39,6 +39,25 @@ test("a snapshot and a transaction that nothing refers to let go", async () => {
   expect(await collect(listLocks(db))).toEqual([]);
 });
 
+test("writes that are dropped with their transaction are reported, unless it was ended", async () => {
+  const errors: string[] = [];
+  await using db = await open("memory:", { onError: ({ message }) => errors.push(message) });
+  const begin = async (row: string) => {
+    const tx = await db.begin();
+    tx.set(accounts, row, "balance", 1);
+    return tx;
+  };
+  await begin("dropped").then(() => {});
+  await begin("committed").then((tx) => tx.commit());
+  await begin("rolled back").then((tx) => tx.rollback());
+  await db.begin().then((tx) => lockBalance(tx, "only read"));
+
+  await collectDownTo(db, 0);
+
+  expect(errors).toEqual([expect.stringMatching(/dropped with no commit or rollback/)]);
+  expect((await db.list(accounts)).rows.map(({ row }) => row)).toEqual(["committed"]);
+});
+
 test.for(["snapshot", "begin"] as const)("a scan that is held keeps its %s open", async (kind) => {
   const db = await bank();
   const scan = await db[kind]().then((reads) => reads.scan(accounts));
