@@ -100,7 +100,7 @@ export class Database implements AsyncDisposable {
       const settings = this.#settings(undefined);
       this.#present ??= new Present(new Session(client, settings));
       const cell = checkedCell(table, row, column, client.maxKeyBytes);
-      const endAside = beginAside(client);
+      const endAside = beginAside(client.runtime);
       return client.telemetry.time("read", this.#present.read(cell)).then((value) => {
         endAside?.((other) => other.is(cell));
         return value === unsure
@@ -132,7 +132,7 @@ export class Database implements AsyncDisposable {
     const settings = this.#settings(options);
     const session = new Session(this.client, settings);
     session.check();
-    const endAside = beginAside(this.client);
+    const endAside = beginAside(this.client.runtime);
     const attempt = new Attempt(session, settings, { kind: "last", horizon: clearOverdue });
     try {
       const announcement = this.client.lease.announcement();
@@ -151,7 +151,7 @@ export class Database implements AsyncDisposable {
     checkOptions(options, ["at", "timeoutMs", "signal"]);
     const { at, ...patience } = options;
     const settings = this.#settings(patience);
-    const endAside = beginAside(this.client);
+    const endAside = beginAside(this.client.runtime);
     const ts = at === undefined ? at : wholeAtLeast("at", at, 0);
     const snapshot = await openSnapshot(this.client, settings, ts, clearOverdue);
     endAside?.(anyCell);

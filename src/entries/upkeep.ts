@@ -64,6 +64,10 @@ export class Upkeep {
     this.use(index);
   }
 
+  usesIndexOf(table: string): boolean {
+    return [...(this.used?.values() ?? [])].some((index) => index.table === table);
+  }
+
   /** For a group, which takes a member's writes with their entries. */
   absorb(other: Upkeep): void {
     if (other.known) this.know(other.known);

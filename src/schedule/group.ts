@@ -44,7 +44,8 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
     await shared.readAhead(seats.map(({ runs }) => runs));
     const budgetMs = Math.max(limits.groupMs, 4 * (client.runtime.elapsedMs() - startedMs));
     const writers = await serveInTurn(attempt, shared, waiting, served, budgetMs);
-    if (served.some(({ mayStream }) => mayStream)) await afterTick(client.runtime);
+    // A stream that a member has not awaited shows within a tick.
+    await afterTick(client.runtime);
     await attempt.commit();
     client.telemetry.count("groupCommits");
     for (const _ of served) client.telemetry.count("groupedTransactions");

@@ -11,7 +11,7 @@ import { scanThrough } from "../store/key-range.js";
 import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { checkNoneNested } from "../transaction/nesting.js";
-import { type Aside, asidesOf } from "./asides.js";
+import { Asides } from "./asides.js";
 import { groupsOf } from "./groups.js";
 import { isAmong, writesLittle } from "./needs.js";
 import type { Runs } from "./runs.js";
@@ -22,9 +22,8 @@ class Member extends Draft {
   readonly view: Source;
   /** Its session goes on all the same, until the group's verdict. */
   hasThrown = false;
+  readonly asides: Asides;
   private isEvicted = false;
-  private readonly asides: Aside[] = [];
-  private readonly asidesSlot: number;
   private readonly cellsRead: Cell[] = [];
   /** The group checks all of these, but `scanned` leaves out what a page only read ahead to. */
   private readonly fetched: (Scan | ScanRow)[] = [];
@@ -36,7 +35,7 @@ class Member extends Draft {
     private readonly seat: Seat,
   ) {
     super(session);
-    this.asidesSlot = asidesOf(session.client).add(this.asides);
+    this.asides = new Asides(session.runtime);
     const whileMember = <T>(result: T): T => {
       session.check();
       return result;
@@ -83,9 +82,8 @@ class Member extends Draft {
   /** Its function has returned. Says whether it overwrites an earlier member's write with what it may have read without it. */
   hasReadAround(): boolean {
     const { asides, buffer, seat } = this;
-    asidesOf(this.session.client).remove(asides, this.asidesSlot);
-    if (asides.length === 0) return false;
-    return buffer.all().some(({ cell }) => seat.isWritten(cell) && asides.some((hasRead) => hasRead(cell)));
+    asides.end();
+    return asides.includeAny(() => buffer.all().flatMap(({ cell }) => (seat.isWritten(cell) ? [cell] : [])));
   }
 
   /** By itself it would not lose such a cell. */
@@ -124,7 +122,6 @@ class Member extends Draft {
 
   /** In a busy process, a tick for each member would end the group after a few. So the group waits once for all. */
   protected override afterStreams(): Promise<void> {
-    this.seat.mayStream = true;
     return this.session.client.batcher.afterPromises();
   }
 
@@ -139,12 +136,12 @@ class Member extends Draft {
 
   protected override end(reason: () => unknown): void {
     super.end(reason);
-    asidesOf(this.session.client).remove(this.asides, this.asidesSlot);
+    this.asides.end();
   }
 
   /** Alone, its commit would have waited for this call. */
   private checkNoLateStream(): void {
-    if (!this.isClosed || !this.seat.mayStream || this.isOver) return;
+    if (!this.isClosed || this.isOver) return;
     this.doom(runsAlone("has work that it did not await"));
     throw ended();
   }
@@ -161,7 +158,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   seat.whenSlow(() => member.evict());
   try {
     session.check();
-    const value = await runs.call(member, body);
+    const value = await member.asides.during(() => runs.call(member, body));
     if (member.hasReadAround()) member.doom(runsAlone("may have read around its group"));
     await member.close();
     if (member.buffer.size > 0) await member.addEntries();
@@ -169,6 +166,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
     result = { value };
   } catch (error) {
     member.hasThrown = true;
+    member.asides.end();
     result = { error };
   }
   runs.returned();

@@ -56,8 +56,10 @@ export function isAmong(cell: Cell, cells: readonly Cell[], scans: Needs["ranges
   );
 }
 
-export function readBy({ view: { reads } }: Attempt): (cell: Cell) => boolean {
-  return (cell) => isAmong(cell, reads?.cells ?? [], reads?.ranges.map(({ scan }) => scan) ?? []);
+/** An index also tells which rows its table lacks. */
+export function readBy({ view: { reads }, upkeep }: Attempt): (cell: Cell) => boolean {
+  return (cell) =>
+    upkeep.usesIndexOf(cell.table) || isAmong(cell, reads?.cells ?? [], reads?.ranges.map(({ scan }) => scan) ?? []);
 }
 
 export function writesLittle({ buffer }: Draft): boolean {

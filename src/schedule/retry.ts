@@ -61,7 +61,7 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
   if (runs.hasLost) await session.telemetry.time("wait", runs.awaitRerun(session));
   session.check();
   const attempt = new Attempt(session, runs.settings, runs.start);
-  const endAside = beginAside(session.client);
+  const endAside = beginAside(session.runtime);
   try {
     const { cellsToLock } = runs;
     if (cellsToLock.length > 0) await attempt.lockAhead(cellsToLock);
@@ -82,6 +82,7 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
     // A heartbeat that finds its lock gone also reports a conflict, but the lock may be gone because it was committed.
     const error = hasCode(thrown, "COMMIT_UNKNOWN") ? thrown : (attempt.conflict ?? thrown);
     if (isRerunnable(error) && !overdueOf(error)) runs.lostAlone(attempt, disputeOf(error));
+    if (!isRerunnable(error)) endAside?.(readBy(attempt));
     await attempt.rollback(error);
     throw error;
   }

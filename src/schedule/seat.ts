@@ -11,8 +11,6 @@ export type Verdict = { readonly kind: "committed" } | { readonly kind: "failed"
 /** One transaction's place in a group: how the two tell each other to go on. */
 export class Seat {
   hasLeft = false;
-  /** Its function may have left a stream running, which would show within a tick. */
-  mayStream = false;
   private readonly calling = new Deferred<{ kind: "run"; shared: Source } | (Verdict & { kind: "failed" })>();
   private readonly running = new Deferred<boolean>();
   private readonly deciding = new Deferred<Verdict>();

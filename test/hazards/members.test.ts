@@ -300,6 +300,46 @@ for (const [name, read] of Object.entries(readsAround)) {
   }
 }
 
+const claimants = table<{ email: string }>("claimants", { indexes: { byEmail: ["email"] } });
+const claimChecks = {
+  "an index of db": (db, email) => db.find(claimants, "byEmail", [email]),
+  "a transaction that throws": (db, email) =>
+    db.transaction(async (tx) => Promise.reject(await tx.getRow(claimants, email))).catch((row) => row),
+};
+
+for (const [name, isTaken] of Object.entries(claimChecks)) {
+  everyScene(`of claims that look for a row through ${name}, one wins`, async (stage) => {
+    const db = await stage.client({ roundTripMs: 0.2 });
+    await db.ensureIndexes(claimants);
+    const claim = async (tx: Transaction, email: string) => {
+      await addTo(tx, "tries", 1);
+      if (await isTaken(db, email)) return [];
+      tx.setRow(claimants, email, { email });
+      return [email];
+    };
+    const won = await Promise.all(
+      Array.from({ length: 20 }, (_, at) => db.transaction((tx) => claim(tx, `${at % 5}`))),
+    );
+    expect(won.flat().sort()).toEqual([..."01234"]);
+  });
+}
+
+for (const [name, read] of Object.entries(readsAround)) {
+  atomicScene(`members that wait for the store stay in their groups beside another's ${name}`, async (stage) => {
+    const db = await stage.client();
+    const untilMs = stage.time.nowMs + 1000;
+    const number = async (tx: Transaction) => {
+      await addTo(tx, "hot", 1);
+      for (const step of "abcd") await balance(tx, `${step} ${await balance(tx, "hot")}`);
+    };
+    const loop = async (work) => {
+      while (stage.time.nowMs < untilMs) await work();
+    };
+    await Promise.all([loop(() => read(db)), ...Array.from({ length: 32 }, () => loop(() => db.transaction(number)))]);
+    expect(db.stats().retries).toBeLessThan(1.1 * db.stats().commits);
+  });
+}
+
 atomicScene(
   "members that read another cell through db, and write a hot one blindly, stay in their groups",
   async (stage) => {
@@ -326,24 +366,32 @@ everyScene("members for whom a group had no time go first in the next", async (s
   await Promise.all(Array.from({ length: 64 }, loop));
 });
 
-test("a stream that is not awaited, and writes only in a rerun, commits nothing", async () => {
-  await using db = await open("memory:");
-  await db.transaction((tx) => tx.set(things, "a", "n", 5));
-  const count = async (tx: Transaction) => {
-    await addTo(tx, "hot", 1);
-    const n = await balance(tx, "hot");
-    const copy = ({ value }) => value === n && write(tx, { copy: n });
-    void codeOf(
-      Readable.from(tx.scan(things))
-        .map((entry) => entry)
-        .forEach(copy),
-    );
-  };
+const streams = {
+  "a scan": (tx) => Readable.from(tx.scan(things)).map(({ value }) => value),
+  "reads of cells": (tx) => Readable.from(["a"]).map((row) => tx.get(things, row, "n")),
+  "a generator": (tx) => Readable.from(readOnce(tx)).map((value) => value),
+};
 
-  const codes = await Promise.all(Array.from({ length: 5 }, () => codeOf(db.transaction(count))));
+async function* readOnce(tx: Transaction) {
+  yield await tx.get(things, "a", "n");
+}
 
-  expect([codes.sort(), await balanceNow(db, "hot")]).toEqual([["INVALID_ARGUMENT", "ok", "ok", "ok", "ok"], 4]);
-});
+for (const [name, stream] of Object.entries(streams)) {
+  test(`a stream over ${name} that is not awaited, and writes only in a rerun, commits nothing`, async () => {
+    await using db = await open("memory:");
+    await db.transaction((tx) => tx.set(things, "a", "n", 5));
+    const count = async (tx: Transaction) => {
+      await addTo(tx, "hot", 1);
+      const n = await balance(tx, "hot");
+      const copy = (value) => value === n && write(tx, { copy: n });
+      void codeOf(stream(tx).forEach(copy));
+    };
+
+    const codes = await Promise.all(Array.from({ length: 5 }, () => codeOf(db.transaction(count))));
+
+    expect([codes.sort(), await balanceNow(db, "hot")]).toEqual([["INVALID_ARGUMENT", "ok", "ok", "ok", "ok"], 4]);
+  });
+}
 
 for (const cells of [1, 300]) {
   test(`a stream of ${cells} cells that is not awaited, and starts only in a rerun, commits nothing`, async () => {

@@ -112,33 +112,49 @@ export async function shareWithOverdue(island: Island): Promise<void> {
 /** Alone, a write conflict covers a function that reads its cell through `db`. A group must not take that away. */
 export async function readAroundGroup(island: Island): Promise<void> {
   const { library, random } = island.world;
-  const table: Table = library.table("t");
+  const table: Table = library.table("t", { indexes: { by: ["n"] } });
   const wire = island.wire();
   wire.delayMs = 0.1;
   const db = await island.openPlainly({}, wire);
+  await db.ensureIndexes(table);
   const size = random.integer(5, 12);
   const row = random.pick(["other", "hot"]);
-  const read = random.pick([() => db.get(table, "hot", ""), async () => (await db.getRow(table, "hot"))?.[""]]);
-  const deposit = async (tx: Transaction) => {
-    await tx.get(table, row, "");
-    tx.set(table, "hot", "", Number((await read()) ?? 0) + 1);
+  const readAndThrow = async (tx: Transaction) => Promise.reject({ value: await tx.get(table, "hot", "n") });
+  const read = random.pick<() => Promise<unknown>>([
+    () => db.get(table, "hot", "n"),
+    async () => (await db.getRow(table, "hot"))?.n,
+    async () => (await db.list(table, { index: "by" })).rows[0]?.value.n,
+    () => db.transaction(readAndThrow).catch(({ value }) => value),
+  ]);
+  const deposit = async (tx: Transaction, at: number) => {
+    await add(tx, table, "tries");
+    // The first to commit leaves the row absent, so that the group's snapshot lacks it.
+    if (at === 0) return;
+    await tx.get(table, row, "n");
+    tx.set(table, "hot", "n", Number((await read()) ?? 0) + 1);
   };
-  await Promise.all(rowNames(size).map(() => db.transaction(deposit)));
-  assert.equal(await db.get(table, "hot", ""), size);
+  await Promise.all(rowNames(size).map((_, at) => db.transaction((tx) => deposit(tx, at))));
+  assert.equal(await db.get(table, "hot", "n"), size - 1);
 }
 
-/** Members that each wait for the store fill a group's time. Those who are left over go first in the next. */
+/** Members that each wait for the store fill a group's time. Those left over go first in the next, and a bystander sends few away. */
 export async function shareWithReaders(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
   const db = await island.openPlainly({ timeoutMs: 1000 });
   const untilMs = time.nowMs + 1300;
+  const columns = random.pick([["a"], ["a", "b"]]);
   const number = async (tx: Transaction) => {
     await add(tx, table, "next");
-    await tx.get(table, `row ${await tx.get(table, "next", "")}`, "");
+    for (const column of columns) await tx.get(table, `row ${await tx.get(table, "next", "")}`, column);
   };
   const loop = async () => {
     while (time.nowMs < untilMs) await db.transaction(number);
   };
-  await Promise.all(rowNames(random.integer(30, 40)).map(loop));
+  const standBy = async () => {
+    while (time.nowMs < untilMs) await db.get(table, "next", "");
+  };
+  await Promise.all([...rowNames(random.integer(30, 40)).map(loop), standBy()]);
+  const { commits, retries } = db.stats();
+  assert(retries < 1.3 * commits, `the groups fell apart: ${retries} reruns for ${commits} commits`);
 }

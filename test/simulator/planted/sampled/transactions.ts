@@ -101,6 +101,26 @@ export const transactions: PlantedBug[] = [
     "member.hasReadAround())",
     "false)",
   ]),
+  bug("a member's read through an index of db says nothing of absent rows", "test/hazards/members.test.ts", [
+    "schedule/needs.ts",
+    "upkeep.usesIndexOf(cell.table) ||",
+    "",
+  ]),
+  bug("a member's read in a transaction that throws is not noted", "test/hazards/members.test.ts", [
+    "schedule/retry.ts",
+    "if (!isRerunnable(error)) endAside",
+    "if (false) endAside",
+  ]),
+  bug("a bystander's reads keep sending members away", "test/hazards/members.test.ts", [
+    "schedule/asides.ts",
+    "trackMs = 1000",
+    "trackMs = 0",
+  ]),
+  bug("a tracked member's own reads are not noted", "test/hazards/members.test.ts", [
+    "schedule/asides.ts",
+    "own?.note(aside);",
+    "",
+  ]),
   bug("members for whom a group had no time stay behind its callers", "test/hazards/members.test.ts", [
     "schedule/groups.ts",
     "a.runs.startedMs - b.runs.startedMs",
