@@ -72,7 +72,7 @@ const shapes = new Map(
       outputs: mayBeTables,
       clearing: mayBeTables,
     },
-    "removed observer": { name: isText, version: isVersion },
+    "removed observer": { name: isText, version: isVersion, outputs: mayBeTables },
     ack: { observer: isText, row: isText, column: isText, state: isState },
     notification: { observer: isText, row: isText, column: isText },
   }).map(([kind, fields]) => [kind, Object.entries(fields)]),

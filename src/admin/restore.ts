@@ -11,6 +11,7 @@ import { type Definition, register as registerIndex } from "../entries/registry.
 import { setRetention } from "../gc/collector.js";
 import { ensureIndexes } from "../indexes/build.js";
 import { dropIndexes } from "../indexes/drop.js";
+import type { Client } from "../io/client.js";
 import { updateControl } from "../io/control.js";
 import { notify } from "../io/notifications.js";
 import type { Session } from "../io/session.js";
@@ -41,6 +42,11 @@ const settings = { ...defaultSettings, isolation: "serializable", maxAttempts: 1
 export function verifyBackup(source: TextSource, options: BackupOptions = {}): Promise<BackupCounts> {
   checkOptions(options, ["onProgress"]);
   return readBackup(source, (_entry, _line, { cells }) => options.onProgress?.(cells)).then(({ counts }) => counts);
+}
+
+/** Throws what `restoreBackup` would if the database holds data. */
+export function refuseUsedTarget(client: Client): Promise<void> {
+  return runTransaction(client, defaultSettings, refuseData);
 }
 
 /** Loads a backup into a database that holds no data, in one transaction, with its observers and indexes. */

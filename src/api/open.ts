@@ -40,6 +40,11 @@ export interface OpenOptions extends TransactionOptions {
    * A table can be added while it holds no data.
    */
   place?: Readonly<Record<string, string | Store>> | undefined;
+  /**
+   * May refuse the database before a new table is placed, which is for good.
+   * @internal
+   */
+  beforePlacing?: ((client: Client) => Promise<void>) | undefined;
   /** @internal */
   runtime?: Runtime;
   /** @internal */
@@ -52,7 +57,7 @@ const openTimeoutMs = 4000;
 
 /** Opens a folder, `"memory:"`, a URL or a `Store`. */
 export async function open(target: string | Store, options: OpenOptions = {}): Promise<Database> {
-  checkOptions(options, [...openOptions, ...Object.keys(defaultSettings)], ["runtime", "tuning"]);
+  checkOptions(options, [...openOptions, ...Object.keys(defaultSettings)], ["beforePlacing", "runtime", "tuning"]);
   const targets = new Targets();
   try {
     return await openWith(targets, target, options);
@@ -101,7 +106,8 @@ async function openWith(targets: Targets, home: string | Store, options: OpenOpt
     await join(session, namespace, create);
     // A store that the user made may be a wrapper.
     if (store === home) await tryOptionalOperations(session, traits);
-    if (places.size > 0 || client.control.latest.catalogueId) await joinStores(session, places, create);
+    if (places.size > 0 || client.control.latest.catalogueId)
+      await joinStores(session, places, create, options.beforePlacing);
     if (retentionMs !== undefined && retentionMs !== Infinity) await setRetention(session, retentionMs);
   } catch (error) {
     client.stop(storeFailure(error));

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { invalid, messageOf } from "../base/errors.js";
-import { type Database, open } from "../index.js";
+import { type Database, type OpenOptions, open } from "../index.js";
 import { exitCode } from "./failure.js";
 import type { Host } from "./host.js";
 import { Output } from "./output.js";
@@ -45,14 +45,17 @@ export class Context {
   }
 
   /** The command never collects unasked, so that a verb that reads changes nothing. */
-  async open(mode: "existing" | "create", onError?: (error: Error) => void): Promise<Database> {
+  async open(
+    mode: "existing" | "create",
+    hooks: Pick<OpenOptions, "onError" | "beforePlacing"> = {},
+  ): Promise<Database> {
     const { namespace, place = placesIn(this.host.env.PERCOLATOR_PLACE) } = this.program.opts<GlobalOptions>();
     this.db = await open(this.target ?? defaultStore, {
       namespace,
       place,
       create: mode === "create",
       retentionMs: Infinity,
-      onError,
+      ...hooks,
     }).catch((error: unknown) => {
       const message = messageOf(error);
       if (this.target !== undefined || !/^There is no store in .*percolator-data\.$/s.test(message)) throw error;

@@ -14,7 +14,7 @@ export async function replaceFile(name: string, lines: AsyncIterable<string>, si
   if (old && !old.isFile()) throw invalid(`Cannot write ${name}: it is a folder, a pipe or a device.`);
   if (isStoreFile(path)) throw invalid(`Cannot write ${name}: a store keeps its data there. Choose another name.`);
   const draft = join(dirname(path), `percolator-${randomUUID()}.partial`);
-  const file = await open(draft, "wx", old?.mode).catch((error) => {
+  const file = await open(draft, "wx", old?.mode ?? 0o600).catch((error) => {
     throw invalid(`Cannot write ${name}: ${messageOf(error)}`);
   });
   try {

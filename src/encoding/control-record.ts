@@ -31,6 +31,8 @@ export interface Registration {
 export interface Removal {
   readonly name: string;
   readonly version: number;
+  /** They keep what it wrote. */
+  readonly outputs?: readonly string[] | undefined;
 }
 
 /** What belongs to the store and not to any one client. It has a record of its own, which never changes. */

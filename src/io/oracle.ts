@@ -24,6 +24,7 @@ export class Oracle {
   highest: Timestamp = 0;
   /** The last reading of the counter was no news, so the next may be none either. */
   isQuiet = false;
+  private witnessed: Timestamp = 0;
   private counting: Round | undefined;
   private incrementing: IncrementRound | undefined;
   private incrementsInFlight = 0;
@@ -33,6 +34,16 @@ export class Oracle {
     private readonly batcher: Batcher,
     readonly names: Names | undefined,
   ) {}
+
+  /** The counter is known to have come this far. */
+  get floor(): Timestamp {
+    return Math.max(this.highest, this.witnessed);
+  }
+
+  /** Notes a timestamp that was read from a record. */
+  witness(ts: Timestamp): void {
+    this.witnessed = Math.max(this.witnessed, ts);
+  }
 
   /** One try for a timestamp that nobody else gets. In an ordered store, it is taken in the batch that is open now. */
   next(listener: Listener<Timestamp>): void {
@@ -61,7 +72,7 @@ export class Oracle {
   }
 
   private count(round: Round): void {
-    const floor = this.highest;
+    const { floor } = this;
     const resolve = (ts: Timestamp): void => {
       this.saw(ts, floor);
       this.isQuiet = ts === floor;
@@ -76,7 +87,7 @@ export class Oracle {
   }
 
   private incrementIfDue(): void {
-    const { batcher, incrementing: round, highest: floor } = this;
+    const { batcher, incrementing: round, floor } = this;
     // In a store that is not ordered, an increment is a request of its own on one hot record, so we keep one in flight.
     if (!round || round.generation !== undefined || (this.incrementsInFlight > 0 && !batcher.ordered)) return;
     const names = this.names?.order() ?? 0;

@@ -13,7 +13,7 @@ export function recounting(oracle: Oracle, runtime: Runtime): Batcher["recount"]
     if (operations.some(({ kind }) => kind === "count" || kind === "increment")) countedMs = nowMs;
     if (nowMs - countedMs < uncheckedMs) return undefined;
     countedMs = nowMs;
-    const floor = oracle.highest;
+    const { floor } = oracle;
     return (count) => oracle.saw(count, floor);
   };
 }

@@ -33,10 +33,10 @@ export async function register(
       if (known && versionOf(watch) <= versionOf(known)) return joined(known, watch, madeBy);
       const removal = madeBy === undefined ? removed.get(watch.name) : undefined;
       if (removal && versionOf(watch) <= removal.version) throw wasRemoved(removal);
-      if (madeBy === undefined && known?.outputs?.length && !watch.outputs) throw lacksOutputs(known);
+      const last = madeBy === undefined ? (known ?? removal) : undefined;
+      if (last?.outputs?.length && !watch.outputs) throw lacksOutputs(last);
       hasReplaced ||= known !== undefined;
-      const isRebuilt = madeBy === undefined && (known ?? removal) !== undefined;
-      const clearing = isRebuilt ? union(watch.outputs, known?.clearing) : undefined;
+      const clearing = last && union(watch.outputs, known?.clearing);
       const predecessors = known?.table === watch.table ? lineOf(known) : undefined;
       // New for each try: an earlier one may have been applied unheard, and its observer removed since.
       return { ...(await newRegistration(session, current, watch)), clearing, predecessors, madeBy };
@@ -86,7 +86,7 @@ function wasRemoved({ name, version }: Removal): PercolatorError {
   return invalid(`${fault}. To start it afresh, give it version ${version + 1}. ${outputs}.`);
 }
 
-function lacksOutputs({ name, outputs = [] }: Registration): PercolatorError {
+function lacksOutputs({ name, outputs = [] }: Registration | Removal): PercolatorError {
   const fault = `The new version of observer ${quote(name)} has no \`outputs\`, so it would count on top of what the last one wrote`;
   return invalid(
     `${fault}. List ${outputs.map(quote).join(", ")} to have that emptied, or pass \`outputs: []\` to keep it.`,
@@ -119,8 +119,8 @@ function counted(observer: Registration): Registration {
 /** The catalogue's removals with these too. When there is no room, the oldest are forgotten. */
 export function withRemovals({ removedObservers }: Catalogue, added: readonly Removal[]): Removal[] {
   const all = byName(removedObservers);
-  for (const { name, version } of added)
-    all.set(name, { name, version: Math.max(version, all.get(name)?.version ?? 0) });
+  for (const { name, version, outputs } of added)
+    if (version > (all.get(name)?.version ?? 0)) all.set(name, { name, version, ...(outputs?.length && { outputs }) });
   let bytes = bytesOf([...all.values()]);
   for (const [name, removal] of all) {
     if (bytes <= maxRegistryBytes) break;

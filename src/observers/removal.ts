@@ -33,7 +33,7 @@ export async function unregister(
     const meant = current.observers.filter(isMeant);
     if (meant.length === 0) return undefined;
     for (const { id } of meant) ids.add(id);
-    const removals = fate === "removed" ? meant.map((each) => ({ name: each.name, version: versionOf(each) })) : [];
+    const removals = fate === "removed" ? meant.map((each) => ({ ...each, version: versionOf(each) })) : [];
     return {
       observers: current.observers.filter((each) => !isMeant(each)),
       removedObservers: withRemovals(current, removals),

@@ -4,6 +4,7 @@ import { quote } from "../encoding/cell.js";
 import type { Control } from "../encoding/control-record.js";
 import { differences, homeStore, type Placement } from "../encoding/placement.js";
 import { Batcher } from "../io/batcher.js";
+import type { Client } from "../io/client.js";
 import { currentControl, raiseFormat, readControl, updateControl } from "../io/control.js";
 import { placedElsewhere, Router } from "../io/router.js";
 import type { Session } from "../io/session.js";
@@ -17,7 +18,12 @@ import { obstacleTo } from "./vacancy.js";
 export type Places = ReadonlyMap<string, Target>;
 
 /** Checks `places` against the catalogue, places the tables that are new in it, and has the client route by it. */
-export async function joinStores(session: Session, places: Places, create: boolean): Promise<void> {
+export async function joinStores(
+  session: Session,
+  places: Places,
+  create: boolean,
+  beforePlacing?: (client: Client) => Promise<void>,
+): Promise<void> {
   for (const wait = new Wait(session); ; wait.lostRace(() => "other clients that place or write these tables")) {
     const control = await currentControl(session);
     await route(session, places, control);
@@ -31,6 +37,7 @@ export async function joinStores(session: Session, places: Places, create: boole
     }
     if (!create)
       throw invalid(`Table ${quote(added[0][0])} is not placed on another store. Leave it out of \`place\`.`);
+    await beforePlacing?.(session.client);
     if (control.identity === undefined) await raiseFormat(session);
     else {
       await tryPlacing(session, new Map(added), control).catch(async (error) => {

@@ -4,6 +4,7 @@ import { currentControl } from "../io/control.js";
 import { getHead, storedHead } from "../io/heads.js";
 import { requirePlace } from "../io/placed.js";
 import type { Session } from "../io/session.js";
+import { newestTs } from "../protocol/head.js";
 import { blockingLock } from "../protocol/visible.js";
 import { Horizon, overdueOf } from "./horizon.js";
 import { Reader, type Version } from "./reader.js";
@@ -23,6 +24,7 @@ export class Present {
     const { session, reader } = this;
     const horizon = new Horizon(session);
     const stored = storedHead(cell, await session.call(getHead(cell)));
+    session.client.oracle.witness(newestTs(stored.head));
     if (blockingLock(stored.head, Infinity, undefined)) return unsure;
     // On an unordered store this is a second call. Sent with the first, it would put every read on one record.
     if (stored.head.writes.length === 0) requirePlace(session, await currentControl(session), cell);

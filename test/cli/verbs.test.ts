@@ -322,6 +322,20 @@ describe("upkeep", () => {
     expect(readdirSync(backups)).toEqual(["backup"]);
   });
 
+  test.for([
+    [0o755, 0o600],
+    [0o777, 0o600],
+    [0o775, 0o660],
+  ])("in a folder of mode %o, a new store gets %o at most, and a new backup is its owner's", async ([mode, most]) => {
+    const [store, output] = [path(), path()];
+    mkdirSync(store);
+    chmodSync(store, mode);
+    await percolator(["set", "t", "r", "c", "1", "--store", store]);
+    await percolator(["export", "--output", output, "--store", store]);
+    const modes = [join(store, "percolator.mdb"), output].map((file) => statSync(file).mode & 0o777);
+    expect(modes).toEqual([most & ~process.umask(), 0o600]);
+  });
+
   test("export --output does not replace a store's own file", async () => {
     const { cli } = site();
     await cli("set", "t", "r", "c", "1");

@@ -53,6 +53,17 @@ for (const ordered of [true, false]) {
   }
 }
 
+atomicScene("a client that has only used db.get notices that what it read is gone", async (stage) => {
+  const [reader, writer] = [await stage.client(), await stage.client()];
+  await setBalances(writer, { wang: 1 });
+  expect(await reader.get(accounts, "wang", "balance")).toBe(1);
+  await writer.close();
+
+  stage.lostTimestamps = 1;
+
+  expect(await codeOf(reader.transaction((tx) => tx.get(accounts, "li", "balance")))).toBe("CORRUPT");
+});
+
 atomicScene("an idle client notices an older copy before others have moved the counter on again", async (stage) => {
   const idle = await stage.client();
   await setBalances(idle, { wang: 1 });

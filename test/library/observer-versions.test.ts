@@ -73,6 +73,16 @@ atomicScene("a higher version that forgets the outputs is refused, unless it say
   expect(await db.observers()).toMatchObject([{ version: 2 }]);
 });
 
+atomicScene("so is one that follows a removal, also in a restored copy", async (stage) => {
+  const [db, copy] = [await stage.client(), await stage.another().client()];
+  await withOutput(db, 2);
+  await db.removeObserver("scale");
+  await restoreBackup(copy, exportBackup(db));
+
+  const next = observer("scale", accounts, "balance", () => {}, { version: 2 });
+  for (const each of [db, copy]) await expect(each.startWorker([next])).rejects.toThrow(/List "sums"/);
+});
+
 atomicScene("a worker that closes is no failure in the background", async (stage) => {
   const db = await stage.client();
   await withOutput(db, 2);

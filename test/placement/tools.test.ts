@@ -114,6 +114,17 @@ test("the command moves a table by export and restore, as the manual says", asyn
   });
 });
 
+test("a restore into a database that holds data places nothing there", async () => {
+  const [store, backup] = [["--store", path()], path()];
+  await percolator(["set", "accounts", "wang", "balance", "70", ...store]);
+  await percolator(["export", "--output", backup, ...store]);
+
+  const refused = await percolator(["restore", backup, ...store, "--place", `orders=${path()}`]);
+
+  expect(refused).toMatchObject({ code: 2, err: expect.stringContaining("not empty") });
+  expect((await percolator(["export", ...store])).out).toBe(readFileSync(backup, "utf8"));
+});
+
 test("a --place that names no table is refused, and its password is not shown", async () => {
   const { code, err } = await percolator(["tables", "--place", "postgres://user:hunter2@127.0.0.1/db?sslmode=require"]);
   expect([code, err.includes("TABLE=TARGET"), err.includes("hunter2")]).toEqual([2, true, false]);

@@ -316,6 +316,19 @@ describe.runIf(hasPostgres())("PostgreSQL", () => {
     await opened(`${url}&durability=trust`);
   });
 
+  test("an open client stops committing on a server that has turned unsafe, until that is mended", async () => {
+    const db = await opened(await newSchema());
+    const write = () => db.transaction((tx) => tx.set(accounts, "wang", "balance", 1), { timeoutMs: 2000 });
+    await write();
+    await alterSystem({ fsync: "off" });
+    onTestFinished(() => alterSystem({ fsync: "on" }));
+
+    await expect.poll(() => write().catch(({ message }) => message), { timeout: 20_000 }).toMatch(/has fsync off/);
+    await expect(write()).rejects.toMatchObject({ code: "STORE_UNSAFE" });
+    await alterSystem({ fsync: "on" });
+    await write();
+  });
+
   test("a timeout that would end the wait for a synchronous standby is refused", async () => {
     const url = `${await newSchema()}&statement_timeout=60000`;
     await connected(url);

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { type BackupCounts, exportBackup, restoreBackup, type TextSource, verifyBackup } from "../../admin/index.js";
 import { readLineParts } from "../../admin/lines.js";
+import { refuseUsedTarget } from "../../admin/restore.js";
 import { encodingName } from "../arguments.js";
 import type { Context } from "../context.js";
 import { openInput } from "../input.js";
@@ -51,7 +52,8 @@ async function restore(context: Context, path: string, encoding: string | undefi
   const total = input.isFile ? (await verifyBackup(read(), { onProgress })).cells : undefined;
   cells = 0;
   context.progress.show(() => `${cells === total ? "Committing" : "Restoring"}: ${counted(cells, "cell")}`);
-  await report(context, "Restored", await restoreBackup(await context.open("create"), read(), { onProgress }));
+  const db = await context.open("create", { beforePlacing: refuseUsedTarget });
+  await report(context, "Restored", await restoreBackup(db, read(), { onProgress }));
 }
 
 async function* decoded(source: TextSource, encoding: string): AsyncGenerator<string> {

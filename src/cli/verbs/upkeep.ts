@@ -58,8 +58,10 @@ async function resolveExpired(context: Context): Promise<void> {
 
 async function collect(context: Context, keepMs: number | undefined): Promise<void> {
   const damage = new Set<string>();
-  const db = await context.open("existing", (error) => {
-    if (hasCode(error, "CORRUPT")) damage.add(error.message);
+  const db = await context.open("existing", {
+    onError: (error) => {
+      if (hasCode(error, "CORRUPT")) damage.add(error.message);
+    },
   });
   const removed = (): number => db.stats().collectedHeads + db.stats().collectedHistory + db.stats().collectedData;
   context.progress.show(() => `Collecting: ${counted(removed(), "record")} removed`);

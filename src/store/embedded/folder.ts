@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, open, rm, writeFile } from "node:fs/promises";
+import { mkdir, open, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, normalize } from "node:path";
 import { invalid } from "../../base/errors.js";
 import { syncFolder } from "../../base/sync-folder.js";
@@ -27,7 +27,7 @@ export async function prepareFolder(folder: string, create: boolean): Promise<st
   const path = filesIn(folder).tree;
   if (!create && !existsSync(path)) throw invalid(`There is no store in ${folder}.`);
   const firstCreated = await mkdir(folder, { recursive: true });
-  const file = await open(path, "a+");
+  const file = await open(path, "a+", await modeIn(folder));
   const { size } = await file.stat().finally(() => file.close());
   if (size === 0) {
     await checkRoom(folder);
@@ -36,6 +36,11 @@ export async function prepareFolder(folder: string, create: boolean): Promise<st
   const identity = identityOf(path);
   if (identity === undefined) throw new Error("it was deleted while it was being opened");
   return identity;
+}
+
+/** The data is its owner's alone, unless the folder is one that a group, and not everyone, may write. */
+async function modeIn(folder: string): Promise<number> {
+  return ((await stat(folder)).mode & 0o022) === 0o020 ? 0o660 : 0o600;
 }
 
 /** LMDB fills its new lock files through a mapping, where a full disk is a fatal signal instead of an error. */

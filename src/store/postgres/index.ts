@@ -1,6 +1,7 @@
 import type { Pool, PoolClient } from "pg";
 import { ignore, messageOf, PercolatorError } from "../../base/errors.js";
 import { limitTimer, systemRuntime } from "../../base/runtime.js";
+import { performance } from "../../base/unfaked.js";
 import type { Store } from "../contract.js";
 import { checkDriver } from "../driver.js";
 import { batchTimeoutMs } from "../remote/batch.js";
@@ -8,12 +9,15 @@ import { denied, reachTimeoutMs } from "../remote/store.js";
 import { answersOf } from "./answers.js";
 import { maxKeyBytes } from "./layout.js";
 import { firstRow, insufficientPrivilege, poolFor, stateOf, withClient } from "./pool.js";
-import { prepare } from "./prepare.js";
+import { prepare, verifyAgain } from "./prepare.js";
 import { isChange, programOf } from "./program.js";
 import { refusedAnswers } from "./refusals.js";
 import { procedureName } from "./schema.js";
 import { argumentsOf } from "./steps.js";
 import { Writers } from "./writers.js";
+
+/** Settings can change under an open connection. */
+const verdictLastsMs = 5000;
 
 /** A store on a PostgreSQL database, given as a URL or as a pool of `pg`, which `close` leaves open. */
 export function postgresStore(urlOrPool: string | Pool): Store {
@@ -22,6 +26,9 @@ export function postgresStore(urlOrPool: string | Pool): Store {
   let schema: string | undefined;
   const running = new Set<AbortController>();
   const writers = new Writers();
+  /** The namespaces that some `open` has not trusted. */
+  const verified = new Set<string>();
+  let verifiedAtMs = new WeakMap<PoolClient, number>();
   const closed = (): Error => new PercolatorError("CLOSED", "The PostgreSQL store is closed, or was never connected");
 
   async function request<T>(
@@ -47,6 +54,18 @@ export function postgresStore(urlOrPool: string | Pool): Store {
     }
   }
 
+  /** Each new connection may lead to a server that was restarted, or to another. */
+  async function verifyIfDue(client: PoolClient, inSchema: string): Promise<void> {
+    const nowMs = performance.now();
+    if (nowMs - (verifiedAtMs.get(client) ?? -Infinity) < verdictLastsMs) return;
+    await verifyAgain(client, inSchema).catch((error) => {
+      // The other connections lead to the same server.
+      verifiedAtMs = new WeakMap();
+      throw error;
+    });
+    verifiedAtMs.set(client, nowMs);
+  }
+
   return {
     async connect(options) {
       if (typeof urlOrPool !== "string") checkDriver("pg");
@@ -54,6 +73,10 @@ export function postgresStore(urlOrPool: string | Pool): Store {
       try {
         return await request(reachTimeoutMs, async (client) => {
           schema = await prepare(client, options);
+          if (options.durability === "verify") {
+            verified.add(options.namespace);
+            verifiedAtMs.set(client, performance.now());
+          }
           const server = { address: client.host, port: client.port };
           return { maxKeyBytes, ordered: true, optional: ["count", "time", "atomic"], server };
         });
@@ -66,8 +89,11 @@ export function postgresStore(urlOrPool: string | Pool): Store {
       if (schema === undefined) throw closed();
       const call = `CALL ${schema}.${procedureName}($1, $2, $3, $4, $5, $6, $7, $8, $9, NULL)`;
       const values = [schema, namespace, ...argumentsOf(programOf(namespace, operations))];
-      const send = (turn?: Promise<void>): Promise<{ answer: string }> =>
-        request(batchTimeoutMs, (client) => firstRow(client, call, values), turn);
+      const work = async (client: PoolClient): Promise<{ answer: string }> => {
+        if (verified.has(namespace)) await verifyIfDue(client, schema as string);
+        return firstRow(client, call, values);
+      };
+      const send = (turn?: Promise<void>): Promise<{ answer: string }> => request(batchTimeoutMs, work, turn);
       return (operations.some(isChange) ? writers.enqueue(namespace, send) : send()).then(
         ({ answer }) => answersOf(namespace, operations, answer),
         (error: unknown) => refusedAnswers(operations, error),
@@ -77,6 +103,7 @@ export function postgresStore(urlOrPool: string | Pool): Store {
       for (const stop of running) stop.abort(closed());
       const closing = pool;
       pool = undefined;
+      verified.clear();
       if (typeof urlOrPool === "string") await (await closing?.catch(ignore))?.end();
     },
   };

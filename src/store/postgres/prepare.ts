@@ -24,7 +24,7 @@ interface Findings {
 }
 
 const inspection = `
-  WITH home AS (SELECT relnamespace AS id FROM pg_class WHERE oid = to_regclass('percolator_records')),
+  WITH home AS (SELECT relnamespace AS id FROM pg_class WHERE oid = to_regclass($3)),
     tables AS (SELECT relname, relpersistence FROM pg_class, home WHERE relnamespace = id AND relname = ANY ($1))
   SELECT json_build_object(
     'version', current_setting('server_version_num')::int / 10000,
@@ -43,9 +43,7 @@ export async function prepare(client: PoolClient, { namespace, durability, creat
   if (findings.version < oldestVersion) {
     throw invalid(`This PostgreSQL server is too old: ${oldestVersion} or later is needed`);
   }
-  if (findings.isStandby) throw unsafe("is a standby, whose reads can miss a commit. Connect to the primary.");
-  const risk = durability === "verify" ? riskOf(findings) : undefined;
-  if (risk) throw unsafe(`${risk}. For scratch data, pass durability: "trust".`);
+  approve(findings, durability);
 
   if (findings.schema === null) {
     if (!create) throw missing(findings, "they were not to be created");
@@ -64,6 +62,17 @@ export async function prepare(client: PoolClient, { namespace, durability, creat
   return findings.schema;
 }
 
+/** Refuses a server whose settings have changed for the worse. */
+export async function verifyAgain(client: PoolClient, schema: string): Promise<void> {
+  approve(await inspect(client, `${schema}.percolator_records`), "verify");
+}
+
+function approve(findings: Findings, durability: ConnectOptions["durability"]): void {
+  if (findings.isStandby) throw unsafe("is a standby, whose reads can miss a commit. Connect to the primary.");
+  const risk = durability === "verify" ? riskOf(findings) : undefined;
+  if (risk) throw unsafe(`${risk}. For scratch data, pass durability: "trust".`);
+}
+
 /** A new namespace starts at a random revision, or a commit that was meant for an earlier one could pass its guards. */
 async function startRevisions(client: PoolClient, schema: string, namespace: string): Promise<void> {
   const [counters, name] = [`${schema}.percolator_counters`, client.escapeLiteral(namespace)];
@@ -74,8 +83,8 @@ async function startRevisions(client: PoolClient, schema: string, namespace: str
   await client.query(statement).catch((error) => (error?.severity === undefined ? Promise.reject(error) : undefined));
 }
 
-async function inspect(client: PoolClient): Promise<Findings> {
-  const { findings } = await firstRow<{ findings: string }>(client, inspection, [tableNames, procedureName]);
+async function inspect(client: PoolClient, records = "percolator_records"): Promise<Findings> {
+  const { findings } = await firstRow<{ findings: string }>(client, inspection, [tableNames, procedureName, records]);
   return JSON.parse(findings);
 }
 
