@@ -23,6 +23,7 @@ import { runTransaction } from "../schedule/retry.js";
 import { Attempt } from "../transaction/attempt.js";
 import type { IndexDeclarations, IndexKey } from "../transaction/declarations.js";
 import type { Draft } from "../transaction/draft.js";
+import { outerOf } from "../transaction/nesting.js";
 import type { TransactionOptions, TransactionSettings } from "../transaction/options.js";
 import { atLeast, checkOptions, wholeAtLeast, withOptions } from "../transaction/options.js";
 import type { Hit } from "../transaction/page-reads.js";
@@ -133,7 +134,14 @@ export class Database implements AsyncDisposable {
     const session = new Session(this.client, settings);
     session.check();
     const endAside = beginAside(this.client.runtime);
-    const attempt = new Attempt(session, settings, { kind: "last", horizon: clearOverdue });
+    const outer = outerOf(this.client);
+    const start = {
+      kind: "last",
+      horizon: clearOverdue,
+      firstTs: outer?.firstTs,
+      hasTurn: outer !== undefined,
+    } as const;
+    const attempt = new Attempt(session, settings, start);
     try {
       const announcement = this.client.lease.announcement();
       const { ts } = await attempt.view.ready;

@@ -15,10 +15,10 @@ const asyncKeyLength = 16_384;
 export async function commit(undated: Work, mode: CommitMode): Promise<Committed> {
   const dating = dated(undated.session, undated.mutations);
   const work = dating ? { ...undated, mutations: await dating } : undated;
-  const { session, locks, mutations, identity } = work;
-  if (locks.primary) return commitInTwoPhases(work);
-  const holdingBack = reservationsOf(session.client).holdBack(session, mutations, identity.firstTs);
+  const { session, locks, mutations } = work;
+  const holdingBack = reservationsOf(session.client).holdBack(work, mutations);
   if (holdingBack) await holdingBack;
+  if (locks.primary) return commitInTwoPhases(work);
   if (mode === "async" && mayBeAsync(work)) return commitAsync(work);
   if (mode !== "auto" || !session.client.isAtomic || !mayFit(work)) return commitInTwoPhases(work);
   return (await session.telemetry.time("commit-point", commitInOnePhase(work))) ?? commitInTwoPhases(work);

@@ -99,6 +99,11 @@ export function reservationMs({ isSmall, readRanges, takesLocks, isLimited, coun
   return count > spared ? (3 * tookMs + 100) * Math.min(count - spared, 4) : 0;
 }
 
+/** One that locks cell after cell may yet want those that others hold, so they must go on, or give way. */
+export function stopsHolders({ takesLocks, readRanges }: Losses): boolean {
+  return !takesLocks || readRanges;
+}
+
 /** How long a rerun's function keeps the turn and the locks that were taken for it. */
 export function tenureMs({ tookMs }: Losses): number {
   return Math.max(1000, 3 * tookMs);

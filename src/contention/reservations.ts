@@ -12,12 +12,24 @@ import { limits } from "./policy.js";
 /** The ids of cells from the first, up to but not including the second. */
 export type IdRange = readonly [low: string, high: string];
 
+interface Ranges {
+  readonly ranges: readonly IdRange[];
+  /** Writers that hold locks elsewhere wait too. */
+  readonly stopsHolders?: boolean;
+}
+
 /** A transaction's request that younger ones leave one cell, or some ranges, to it. */
-interface Reservation {
+interface Reservation extends Partial<Ranges> {
   readonly cellHash?: number;
-  readonly ranges?: readonly IdRange[];
   readonly firstTs: Timestamp;
   readonly forMs: number;
+}
+
+/** A transaction that is about to write. */
+interface Writer {
+  readonly session: Session;
+  readonly identity: { readonly firstTs: Timestamp | undefined };
+  readonly locks: { cells(): Iterable<Cell> };
 }
 
 /** A reservation of this client. Its transaction knows it by its first revision. */
@@ -46,15 +58,19 @@ class Reservations {
   }
 
   /**
-   * A writer that holds no lock yet waits for an older one whose ranges hold any of its cells, but never fails for it.
-   * With no `firstTs`, it has only just begun.
+   * A writer waits for an older one whose ranges hold any of its cells, but never fails for it, nor waits with
+   * locks that the older one may need. With no `firstTs`, it has only just begun.
    */
-  holdBack(session: Session, writes: readonly { cell: Cell }[], firstTs = Infinity): Promise<void> | undefined {
+  holdBack(
+    { session, identity: { firstTs = Infinity }, locks }: Writer,
+    writes: readonly { cell: Cell }[],
+  ): Promise<void> | undefined {
     this.hasWritten = true;
     this.refresh();
     const isReserved = (): boolean =>
       (this.isHeldByOlder(firstTs) || this.mayBeRenewed(firstTs)) && writes.some(({ cell }) => this.covers(cell));
-    return isReserved() ? session.telemetry.time("wait", this.waitWhile(session, isReserved)) : undefined;
+    if (!isReserved() || this.mayAwaitAny(locks.cells())) return undefined;
+    return session.telemetry.time("wait", this.waitWhile(session, isReserved));
   }
 
   /** A transaction begins. If it may come to write, the news should be here by then. */
@@ -86,7 +102,7 @@ class Reservations {
   /** Gives what to pass to `withdraw`, or nothing if an older transaction has the reservation. */
   async reserve(
     session: Session,
-    what: { cell: Cell } | { ranges: readonly IdRange[] },
+    what: { cell: Cell } | Ranges,
     firstTs: Timestamp,
     forMs: number,
   ): Promise<Revision | undefined> {
@@ -110,12 +126,12 @@ class Reservations {
   /** As `reserve`, and then waits for other clients to hear of it, and for the commits that were under way to land. */
   async reserveRanges(
     session: Session,
-    ranges: readonly IdRange[],
+    ranges: Ranges,
     firstTs: Timestamp,
     forMs: number,
   ): Promise<Revision | undefined> {
     const beforeMs = session.runtime.elapsedMs();
-    const revision = await this.reserve(session, { ranges }, firstTs, forMs);
+    const revision = await this.reserve(session, ranges, firstTs, forMs);
     const tookMs = session.runtime.elapsedMs() - beforeMs;
     // If the session is cancelled meanwhile, the caller still has the reservation to withdraw.
     if (revision) await session.sleep(Math.min(forMs / 3, limits.reservationNewsMs + 3 * tookMs)).catch(ignore);
@@ -170,7 +186,12 @@ class Reservations {
 
   private covers(cell: Cell): boolean {
     const { cellHash, ranges = [] } = this.known ?? lapsed;
-    return cellHash === hashOf(cell) || ranges.some(([low, high]) => low <= cell.id && cell.id < high);
+    return cellHash === hashOf(cell) || isInRanges(cell, ranges);
+  }
+
+  private mayAwaitAny(locked: Iterable<Cell>): boolean {
+    for (const cell of locked) if (!this.known?.stopsHolders || this.covers(cell)) return true;
+    return false;
   }
 
   private isHeldByOlder(firstTs: Timestamp): boolean {
@@ -193,6 +214,10 @@ class Reservations {
 export const reservationsOf = perClient((client) => new Reservations(client));
 
 const lapsed: Reservation = { firstTs: 0, forMs: 0 };
+
+export function isInRanges({ id }: Cell, ranges: readonly IdRange[]): boolean {
+  return ranges.some(([low, high]) => low <= id && id < high);
+}
 
 function hashOf(cell: Cell): number {
   return bucketOf(cell.id, 2 ** 32);

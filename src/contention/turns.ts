@@ -83,7 +83,7 @@ export class Turn {
  * Queues this client's transactions for hot cells, so that one of them at a time competes in the store.
  * A transaction gets all its cells at once, and asks only while it holds no lock, so they cannot deadlock.
  */
-class Turns {
+export class Turns {
   private readonly queues = new Map<string, Queue>();
 
   get isIdle(): boolean {

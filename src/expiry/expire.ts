@@ -8,6 +8,7 @@ import { Wait } from "../io/wait.js";
 import { newestDeadline } from "../protocol/head.js";
 import { Resolver } from "../resolve/resolver.js";
 import { Attempt, type Start } from "../transaction/attempt.js";
+import { unnested } from "../transaction/nesting.js";
 import { defaultSettings } from "../transaction/options.js";
 
 /** Older than any other transaction, so that it never holds back for one that is itself waiting for this delete. */
@@ -46,11 +47,8 @@ async function deleteUnlessHeld(
   nowMs: number,
   spared: StoredHead[],
 ): Promise<readonly Cell[]> {
-  const left = await tryToDelete(
-    session,
-    heads.map(({ cell }) => cell),
-    nowMs,
-  );
+  const cells = heads.map(({ cell }) => cell);
+  const left = await unnested(() => tryToDelete(session, cells, nowMs));
   if (left !== "held") return left;
   const rows = new Map<string, StoredHead[]>();
   for (const found of heads) if (!rows.get(found.cell.headRow)?.push(found)) rows.set(found.cell.headRow, [found]);

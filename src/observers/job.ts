@@ -19,6 +19,8 @@ export interface Job {
   readonly pace: Pace;
   readonly blame: Blame;
   readonly streaks: Streaks;
+  /** Its handler has written its own cell through `db`. Each such write would be a new change, with a first run of its own. */
+  hasNested?: boolean;
   /** One object, so that the runs that end together share it. */
   readonly markProgress: Put;
 }

@@ -7,6 +7,7 @@ import type { Session } from "../io/session.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Attempt } from "../transaction/attempt.js";
+import { enclose, isNesting } from "../transaction/nesting.js";
 import { decoded } from "../transaction/reads.js";
 import { noteFailure } from "./failure.js";
 import { callHandler } from "./handler.js";
@@ -37,6 +38,7 @@ export async function processPending(session: Session, job: Job, pending: Pendin
       }
     } catch (error) {
       if (client.refusesUsers || job.settings.signal.aborted) throw error;
+      job.hasNested ||= isNesting(error);
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
       const tried = seen.ran && !seen.isQuiet ? [] : records.filter((_, index) => states[index]?.kind !== "undecided");
       if (error instanceof RetryLater) job.pace.pause(error.delayMs);
@@ -131,7 +133,12 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   attempt.commitOnlyIf((control) => {
     if (!isRegistered(control, id)) throw new PercolatorError("CONFLICT", "The observer was removed during its run.");
   });
-  await callHandler(attempt, job, cell, { value: decoded(value), previous: decoded(ack?.value) });
+  const handle = (): Promise<void> =>
+    callHandler(attempt, job, cell, { value: decoded(value), previous: decoded(ack?.value) });
+  const { session, identity } = attempt;
+  await (job.hasNested
+    ? enclose({ session, owns: (each) => each.is(cell), firstTs: identity.firstTs }, handle)
+    : handle());
   attempt.returned();
   await acknowledgeWriteBacks(attempt, job.registration, cell, next);
 }

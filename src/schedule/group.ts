@@ -73,7 +73,7 @@ function reserve(
   // A member hears of one lost cell at a time, so its others may be as hot.
   const all = [...cells.map(only), ...scanned, ...seats.flatMap(({ runs }) => runs.cells.map(only))];
   const ranges = [...new Map(all.map((range) => [range.join("\0"), range])).values()].slice(0, limits.smallReads);
-  return reservationsOf(session.client).reserveRanges(session, ranges, firstTs, forMs).catch(ignore);
+  return reservationsOf(session.client).reserveRanges(session, { ranges }, firstTs, forMs).catch(ignore);
 }
 
 /** While it holds nothing, it may wait for any rival. So groups that want the same cells queue at the first of them. */

@@ -1,6 +1,7 @@
 import { limits } from "../contention/policy.js";
-import type { IdRange } from "../contention/reservations.js";
-import type { Cell } from "../encoding/cell.js";
+import { type IdRange, isInRanges } from "../contention/reservations.js";
+import { type Cell, cellOfKey, headRow } from "../encoding/cell.js";
+import { scanRows } from "../encoding/keys.js";
 import { coverByTable } from "../read/read-set.js";
 import type { Scan, ScanRow } from "../store/contract.js";
 import { keyId, keyRange } from "../store/key-range.js";
@@ -39,10 +40,11 @@ export class Needs {
   }
 
   /** A few ranges that hold all such cells. */
-  cover(): IdRange[] {
-    return coverByTable(...this.exposed())
-      .slice(0, maxReservedTables)
-      .map(idRange);
+  cover(wholeTables: boolean): IdRange[] {
+    const wholeTable = ({ start }: Scan): Scan => scanRows(headRow(cellOfKey(start).table, ""), 1);
+    const ranges = coverByTable(...this.exposed()).map((scan) => idRange(wholeTables ? wholeTable(scan) : scan));
+    const rest = ranges.sort(([a], [b]) => (a < b ? -1 : 1)).splice(maxReservedRanges - 1);
+    return rest[0] ? [...ranges, [rest[0][0], (rest.at(-1) as IdRange)[1]]] : ranges;
   }
 
   private exposed(): [readonly Cell[], Needs["ranges"]] {
@@ -51,9 +53,7 @@ export class Needs {
 }
 
 export function isAmong(cell: Cell, cells: readonly Cell[], scans: Needs["ranges"]): boolean {
-  return (
-    cells.some((own) => own.is(cell)) || scans.map(idRange).some(([low, high]) => low <= cell.id && cell.id < high)
-  );
+  return cells.some((own) => own.is(cell)) || isInRanges(cell, scans.map(idRange));
 }
 
 /** An index also tells which rows its table lacks. */
@@ -76,7 +76,7 @@ export function rowsOf({ written, read, ranges }: Needs): string[] {
 }
 
 /** The reservation is one record. */
-const maxReservedTables = 8;
+const maxReservedRanges = 8;
 
 export function idRange(scan: Scan | ScanRow): IdRange {
   const { start, end } = keyRange(scan);

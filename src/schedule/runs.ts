@@ -1,7 +1,7 @@
 import { backoffMs } from "../base/runtime.js";
 import { conflict, type Dispute } from "../contention/conflict.js";
-import { joinsGroup, Losses, limits, locksAhead, reservationMs, tenureMs } from "../contention/policy.js";
-import { reservationsOf } from "../contention/reservations.js";
+import { joinsGroup, Losses, limits, locksAhead, reservationMs, stopsHolders, tenureMs } from "../contention/policy.js";
+import { type IdRange, isInRanges, reservationsOf } from "../contention/reservations.js";
 import { type Turn, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
 import { expireMet } from "../expiry/expire.js";
@@ -13,7 +13,7 @@ import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
 import { Attempt, type Start } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
-import { enclose, watchForCommits } from "../transaction/nesting.js";
+import { enclose, outerOf, watchForCommits } from "../transaction/nesting.js";
 import type { TransactionSettings } from "../transaction/options.js";
 import { isSmall, Needs, rowsOf } from "./needs.js";
 
@@ -30,6 +30,8 @@ export class Runs {
   firstTs: Timestamp | undefined;
   losses: Losses | undefined;
   readonly startedMs: number;
+  /** The function around it may hold a turn or a reservation. So it has that one's priority, and queues apart. */
+  private readonly outer: ReturnType<typeof outerOf>;
   private calledAtMs = 0;
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */
@@ -43,6 +45,10 @@ export class Runs {
   private turn: Turn | undefined;
   private firstTurnAtMs = Infinity;
   private reservation: Revision | undefined;
+  /** The ranges of its last reservation. */
+  private reserved: readonly IdRange[] | undefined;
+  /** It has lost a cell beyond those, so what it reads differs from run to run. */
+  private wanders = false;
 
   constructor(
     private readonly client: Client,
@@ -50,7 +56,10 @@ export class Runs {
     private mayJoin: boolean,
   ) {
     this.startedMs = client.runtime.elapsedMs();
-    this.mayJoin &&= settings.maxAttempts === Infinity && settings.timeoutMs >= limits.minTimeoutMs;
+    const outer = outerOf(client);
+    this.outer = outer;
+    this.firstTs = outer?.firstTs;
+    this.mayJoin &&= !outer && settings.maxAttempts === Infinity && settings.timeoutMs >= limits.minTimeoutMs;
   }
 
   get waitedMs(): number {
@@ -73,7 +82,7 @@ export class Runs {
     return {
       kind,
       firstTs: this.firstTs,
-      hasTurn: this.turn !== undefined || this.reservation !== undefined,
+      hasTurn: this.outer !== undefined || this.turn !== undefined || this.reservation !== undefined,
       horizon: mustNotMeet ? clearOverdue : undefined,
     };
   }
@@ -102,7 +111,8 @@ export class Runs {
   /** Whether this is a first run that is cheap to repeat, and so need not race where others of this client queue. */
   mayDefer(attempt: Attempt): boolean {
     const { maxAttempts, timeoutMs } = this.settings;
-    if (this.hasLost || attempt.buffer.size === 0 || attempt.takesLocks || !isSmall(attempt)) return false;
+    if (this.hasLost || this.outer || attempt.buffer.size === 0 || attempt.takesLocks || !isSmall(attempt))
+      return false;
     return maxAttempts === Infinity && timeoutMs >= Math.max(limits.minTimeoutMs, 20 * this.waitedMs);
   }
 
@@ -127,6 +137,7 @@ export class Runs {
     this.needs = new Needs(attempt, this.settings.isolation);
     this.spansStores ||= this.client.router?.areOnOneStore(rowsOf(this.needs)) === false;
     if (this.spansStores) this.stayAlone();
+    if (dispute && this.reserved) this.wanders ||= !isInRanges(dispute.cell, this.reserved);
     this.lost(attempt, dispute?.cell, dispute?.holderTs);
   }
 
@@ -174,7 +185,7 @@ export class Runs {
     if (runtime.elapsedMs() - this.firstTurnAtMs > limits.stalledMs) this.leaveTurn();
     if (losses.count > 1 || losses.cells === 0) await session.sleep(backoffMs(runtime, losses.count, 2, 32));
     if (losses.cells > 0) {
-      this.turn ??= turnsOf(client).take(this.cells);
+      this.turn ??= (this.outer?.turns ?? turnsOf(client)).take(this.cells);
       // Whoever has the turn may be holding back for our reservation.
       if (this.reservation && !this.turn.isGranted) this.leaveTurn();
       await this.turn?.awaited(session);
@@ -185,10 +196,12 @@ export class Runs {
         );
     }
     const forMs = reservationMs(losses);
-    if (forMs > 0 && this.needs && this.firstTs !== undefined)
+    if (forMs > 0 && this.needs && this.firstTs !== undefined) {
+      this.reserved = this.needs.cover(this.wanders);
+      const wanted = { ranges: this.reserved, stopsHolders: stopsHolders(losses) };
       this.reservation =
-        (await reservationsOf(client).reserveRanges(session, this.needs.cover(), this.firstTs, forMs)) ??
-        this.reservation;
+        (await reservationsOf(client).reserveRanges(session, wanted, this.firstTs, forMs)) ?? this.reservation;
+    }
     client.checkOpen();
   }
 
@@ -219,7 +232,8 @@ export class Runs {
     const owns = (cell: Cell): boolean =>
       this.cells.some((own) => own.is(cell)) || (this.needs?.includes(cell) ?? false);
     try {
-      return await (this.mayNest ? enclose(draft.session, owns, () => body(draft)) : body(draft));
+      const { firstTs, mayNest } = this;
+      return await (mayNest ? enclose({ session: draft.session, owns, firstTs }, () => body(draft)) : body(draft));
     } finally {
       cancel?.();
     }

@@ -34,9 +34,9 @@ export interface Start {
    * rerun. A `firm` one takes a name and a lease at once. The `last` is firm, and nothing will run it again.
    */
   readonly kind: "light" | "firm" | "last";
-  /** Of the transaction's first attempt, if this is a rerun. */
+  /** Of the transaction's first attempt, if this is a rerun, or of the one that it is nested in. */
   readonly firstTs?: Timestamp | undefined;
-  /** The transaction has its turn at some cells, or a reservation, and so must not wait for a turn. */
+  /** The transaction, or one that it is nested in, has a turn or a reservation. So it must not wait for a turn. */
   readonly hasTurn?: boolean;
   readonly horizon?: HorizonSource;
 }
@@ -178,6 +178,7 @@ export class Attempt extends Draft implements Holder {
     const adding = this.upkeep.withEntries(this.view, writes, "flush");
     const all = adding instanceof Promise ? await adding : adding;
     checkNoneNested(this.session, all, this.number);
+    await reservationsOf(this.session.client).holdBack(this, all);
     const dating = dated(this.session, all);
     await lockCells(this, dating ? await dating : all);
   }

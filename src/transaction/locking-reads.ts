@@ -41,12 +41,12 @@ export class LockingReads {
 
   /** One of the transaction's steps. */
   async lock(cells: readonly Cell[]): Promise<void> {
-    const { session, identity, view, locks } = this.writer;
+    const { session, view, locks } = this.writer;
     const wanted = cells.filter((cell) => !locks.holds(cell)).map((cell) => ({ cell, value: "lock" as const }));
     view.knowLocked([]);
     // A lock of ours may be found by reading, and that read must follow a refresh that is under way.
     if (locks.primary) await view.ready;
-    else await reservationsOf(session.client).holdBack(session, wanted, identity.firstTs);
+    await reservationsOf(session.client).holdBack(this.writer, wanted);
     await lockCells(this.writer, wanted);
     const reader = await view.ready;
     const heads = wanted.map(({ cell }) => locks.heldHead(cell));

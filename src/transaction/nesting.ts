@@ -1,8 +1,11 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { hasCode, invalid } from "../base/errors.js";
+import { Turns } from "../contention/turns.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { describeIndex, indexOfTable } from "../encoding/index-cells.js";
+import type { Client } from "../io/client.js";
 import type { Session } from "../io/session.js";
+import type { Timestamp } from "../protocol/head.js";
 
 /** A function that a refusal has ended is watched for this much longer, since its queue may go on to other nested writes. */
 const lingerMs = 1000;
@@ -11,6 +14,10 @@ const lingerMs = 1000;
 interface Enclosure {
   readonly session: Session;
   readonly owns: (cell: Cell) => boolean;
+  /** Its priority, once it has one. */
+  readonly firstTs: Timestamp | undefined;
+  /** For the transactions inside it, which cannot queue behind those that wait for it. */
+  readonly turns: Turns;
   readonly outer: Enclosure | undefined;
   /** The number of the last attempt that began before it. */
   readonly after: number;
@@ -18,15 +25,20 @@ interface Enclosure {
   hasRefused: boolean;
 }
 
-const enclosures = new AsyncLocalStorage<Enclosure>();
+const enclosures = new AsyncLocalStorage<Enclosure | undefined>();
 /** Tracking slows every promise of the process, so it is on only while some function is suspected of nesting. */
 let watched = 0;
+const refusals = new WeakSet<object>();
 
 /** Runs a transaction's function so that one nested in it, which would make it conflict for ever, is refused. */
-export async function enclose<T>(session: Session, owns: Enclosure["owns"], fn: () => T | Promise<T>): Promise<T> {
+export async function enclose<T>(
+  given: Pick<Enclosure, "session" | "owns" | "firstTs">,
+  fn: () => T | Promise<T>,
+): Promise<T> {
+  const { session } = given;
   const enclosure = {
-    session,
-    owns,
+    ...given,
+    turns: new Turns(),
     outer: enclosures.getStore(),
     after: attempts.begun,
     isWatched: true,
@@ -49,6 +61,22 @@ export async function enclose<T>(session: Session, owns: Enclosure["owns"], fn: 
   }
 }
 
+/** The function that is known to run around the caller. It waits for what the caller starts, so that must not wait for it. */
+export function outerOf(client: Client): Pick<Enclosure, "firstTs" | "turns"> | undefined {
+  for (let each = watched > 0 ? enclosures.getStore() : undefined; each; each = each.outer)
+    if (each.isWatched && each.session.client === client) return each;
+  return undefined;
+}
+
+/** For the library's own writes, which are no mistake of the function that happens to cause them. */
+export function unnested<T>(fn: () => T): T {
+  return watched > 0 ? enclosures.run(undefined, fn) : fn();
+}
+
+export function isNesting(error: unknown): boolean {
+  return refusals.has(error as object);
+}
+
 /** Before the transaction of this session writes or locks the cell. Given its attempt's number, it is nested in no later function. */
 export function checkNotNested(session: Session, cell: Cell, number = Infinity): void {
   for (let each = watched > 0 ? enclosures.getStore() : undefined; each; each = each.outer) {
@@ -59,7 +87,11 @@ export function checkNotNested(session: Session, cell: Cell, number = Infinity):
     const what = index ? `an entry of ${describeIndex(index)}` : describeCell(cell);
     const fault = `A transaction that is nested inside another writes ${what}, which the outer one uses too`;
     const cure = "Write through the outer `tx`, not through `db`. If a queue only started it from there";
-    throw invalid(`${fault}, so the outer one could never commit. ${cure}, wrap each job in AsyncResource.bind.`);
+    const error = invalid(
+      `${fault}, so the outer one could never commit. ${cure}, wrap each job in AsyncResource.bind.`,
+    );
+    refusals.add(error);
+    throw error;
   }
 }
 

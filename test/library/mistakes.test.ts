@@ -480,3 +480,29 @@ everyScene(
     expect(await balances(db)).toEqual({ wang: 1190, li: 50, log: runs });
   },
 );
+
+everyScene("a read through db that deletes an overdue cell is no nested write", async (stage) => {
+  const db = await stage.client();
+  await db.transaction((tx) => {
+    for (let at = 0; at < 6; at++) tx.set(accounts, `${at}`, "balance", 0, { ttlMs: 100 + 200 * at });
+  });
+  const online = await db.transaction(async (tx) => {
+    const { rows } = await tx.list(accounts);
+    await stage.sleep(200);
+    await db.list(accounts);
+    tx.set(things, "online", "n", rows.length);
+    return rows.length;
+  });
+  expect(online).toBe(0);
+});
+
+everyScene("a handler that writes its watched cell through db does so once, and is set aside", async (stage) => {
+  const db = await stage.client();
+  const raise = (_: Transaction, { row, value }) => db.transaction((tx) => write(tx, { [row]: value + 1 }));
+  await db.startWorker([observer("raise", accounts, "balance", raise, { maxAttempts: 3 })]);
+  await setBalances(db, { wang: 0 });
+
+  await expect(db.settled()).rejects.toMatchObject({ code: "OBSERVER_FAILED" });
+  expect(await balances(db)).toEqual({ wang: 1 });
+  expect(await collect(db.failures())).toMatchObject([{ error: expect.stringContaining("nested") }]);
+});

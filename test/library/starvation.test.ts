@@ -1,8 +1,8 @@
-import type { Database, Transaction } from "percolator-kv";
+import { type Database, type Transaction, table } from "percolator-kv";
 import { expect } from "vitest";
 import { reservationKey } from "../../src/encoding/keys.js";
 import { Random } from "../checker/random.js";
-import { balance, bank, lockBalance, write } from "../hazards/bank.js";
+import { addTo, balance, bank, lockBalance, write } from "../hazards/bank.js";
 import { ones } from "../hazards/counting.js";
 import { everyScene, type Stage } from "../hazards/stage.js";
 import { accounts, balances, codeOf, collect, setBalances, things } from "../suite/site.js";
@@ -78,6 +78,94 @@ everyScene("one that finds a small range empty gets through beside a stream of i
       }),
   );
   expect(runs).toBeLessThanOrEqual(12);
+});
+
+type Work = (tx: Transaction, stage: Stage, db: Database, at: number) => Promise<unknown>;
+
+const scanAll: Work = (tx) => collect(tx.scan(accounts));
+const addToRow: Work = (tx, _stage, _db, at) => addTo(tx, `row ${at}`, 1);
+const takeId = async (tx: Transaction, row = "next") => tx.set(ids, row, "n", ((await tx.get(ids, row, "n")) ?? 0) + 1);
+const ids = table<{ n: number }>("ids");
+const timeRow = ({ time }: Stage, agoMs = 0) => `time ${1e7 + Math.floor(time.nowMs) - agoMs}`;
+const tables = [..."abcdefghij"].map((name) => table(name));
+
+const contests: Record<string, [read: Work, write: Work]> = {
+  "writers that flush": [
+    scanAll,
+    (tx, stage, ...rest) => addToRow(tx, stage, ...rest).then(() => tx.flush().then(() => stage.sleep(30))),
+  ],
+  "writers that hold a lock elsewhere": [
+    scanAll,
+    (tx, stage, db, at) => tx.getForUpdate(ids, `${at}`, "n").then(() => addToRow(tx, stage, db, at)),
+  ],
+  "inserts just below its end, which moves": [
+    (tx, stage) => collect(tx.scan(accounts, { end: timeRow(stage) })),
+    async (tx, stage, _db, at) => tx.set(accounts, timeRow(stage, 30), `${at}`, 0),
+  ],
+  "writers of more tables than a reservation names": [
+    (tx) => Promise.all([accounts, ...tables].map((each) => collect(tx.scan(each)))),
+    async (tx, _stage, _db, at) => tx.set(tables[at % 2 ? 9 : 0], `${at}`, "", 0),
+  ],
+  "writers, with a nested write between its cells": [
+    (tx, _stage, db) =>
+      Promise.all(Object.keys(ones(60)).map((row) => balance(tx, row))).then(() => increment(db, "row 2 and a half")),
+    (tx, _stage, _db, at) => addTo(tx, Object.keys(ones(60))[at], 1),
+  ],
+  "writers that queue for the cell of its nested write": [
+    (tx, _stage, db) => collect(tx.scan(accounts)).then(() => db.transaction((inner) => takeId(inner))),
+    (tx, ...rest) => takeId(tx).then(() => addToRow(tx, ...rest)),
+  ],
+};
+
+for (const [name, [read, rival]] of Object.entries(contests)) {
+  everyScene(`one that reads much commits within a few runs beside ${name}`, async (stage) => {
+    const db = await stage.client();
+    await setBalances(db, ones(60));
+    let [isDone, runs, longestMs] = [false, 0, 0];
+    const loop = async (at: number) => {
+      for (await stage.sleep(7 * at); !isDone; await stage.sleep(5))
+        longestMs = Math.max(longestMs, await stage.msTaken(() => db.transaction((tx) => rival(tx, stage, db, at))));
+    };
+    const loops = Promise.all([0, 1, 2, 3, 4].map(loop));
+    await stage.sleep(100);
+
+    const total = async (tx: Transaction) => {
+      await read(tx, stage, db, ++runs);
+      await stage.sleep(40);
+      tx.set(things, "count", "value", runs);
+    };
+    await db.transaction(total).finally(() => {
+      isDone = true;
+    });
+
+    await loops;
+    expect(runs).toBeGreaterThan(1);
+    expect(runs).toBeLessThanOrEqual(3);
+    expect(longestMs).toBeLessThan(1000);
+  });
+}
+
+everyScene("nested writes to a hot cell go on beside transactions that want it and the outer one's", async (stage) => {
+  const db = await stage.client();
+  const loop = async (at: number) => {
+    const order = (tx: Transaction) =>
+      addTo(tx, "stock", 1).then(() => (at % 2 ? takeId(tx) : db.transaction((inner) => takeId(inner))));
+    for (let count = 0; count < 5; count++) expect(await stage.msTaken(() => db.transaction(order))).toBeLessThan(2000);
+  };
+  await Promise.all(Array.from({ length: 12 }, (_, at) => loop(at)));
+  expect(await balances(db)).toEqual({ stock: 60 });
+});
+
+everyScene("a rerun's many nested writes to one cell take turns", async (stage) => {
+  const [other, db] = [await bank(stage), await stage.client()];
+  let runs = 0;
+  await db.transaction(async (tx) => {
+    await addTo(tx, "wang", 1);
+    if (++runs === 1) await increment(other, "wang");
+    await Promise.all(Array.from({ length: 100 }, () => db.transaction((inner) => takeId(inner))));
+  });
+  expect(await db.get(ids, "next", "n")).toBe(100 * runs);
+  expect(db.stats().retries).toBeLessThan(200 * runs);
 });
 
 for (const lock of [undefined, "zhao"]) {

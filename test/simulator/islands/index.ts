@@ -35,6 +35,7 @@ import * as rivals from "./rivals.js";
 import * as scrambles from "./scrambles.js";
 import * as shifts from "./shifts.js";
 import * as slips from "./slips.js";
+import * as surveys from "./surveys.js";
 import * as vandals from "./vandals.js";
 import * as watching from "./watching.js";
 
@@ -74,6 +75,7 @@ const visits = {
   ...scrambles,
   ...shifts,
   ...slips,
+  ...surveys,
   ...vandals,
   ...watching,
 };
@@ -122,6 +124,7 @@ export const visitWeights: Record<Visit, number> = {
   expireForPassers: 0.8,
   expireForTheDead: 2,
   expireForTheIdle: 0.8,
+  expireInside: 0.3,
   expireOnTheSecond: 0.8,
   expireRows: 2.5,
   failInBurst: 1,
@@ -207,6 +210,9 @@ export const visitWeights: Record<Visit, number> = {
   showTrouble: 2,
   spareService: 1,
   streamFromAfar: 1.5,
+  surveyAmidLocks: 0.5,
+  surveyAndNest: 0.5,
+  surveyMore: 0.5,
   sweepInVain: 1,
   tendObservers: 1.5,
   unlockUnderReader: 0.8,

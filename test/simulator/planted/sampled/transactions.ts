@@ -121,6 +121,31 @@ export const transactions: PlantedBug[] = [
     "own?.note(aside);",
     "",
   ]),
+  bug("a flush does not hold back for a reservation", "test/library/starvation.test.ts", [
+    "transaction/attempt.ts",
+    "await reservationsOf(this.session.client).holdBack(this, all);",
+    "",
+  ]),
+  bug("a writer with a lock elsewhere does not hold back", "test/library/starvation.test.ts", [
+    "contention/reservations.ts",
+    "!this.known?.stopsHolders || this.covers(cell)",
+    "true",
+  ]),
+  bug("a reservation never grows past what the last run read", "test/library/starvation.test.ts", [
+    "schedule/runs.ts",
+    "this.needs.cover(this.wanders)",
+    "this.needs.cover(false)",
+  ]),
+  bug("a nested write holds back for the rerun around it", "test/library/starvation.test.ts", [
+    "schedule/runs.ts",
+    "this.firstTs = outer?.firstTs;",
+    "",
+  ]),
+  bug("the delete of an overdue cell counts as a nested write", "test/library/mistakes.test.ts", [
+    "transaction/nesting.ts",
+    "enclosures.run(undefined, fn)",
+    "fn()",
+  ]),
   bug("members for whom a group had no time stay behind its callers", "test/hazards/members.test.ts", [
     "schedule/groups.ts",
     "a.runs.startedMs - b.runs.startedMs",
@@ -148,8 +173,8 @@ export const transactions: PlantedBug[] = [
   ]),
   bug("a rerun does not wait for its reservation, and never withdraws it", "test/library/starvation.test.ts", [
     "schedule/runs.ts",
-    "(await reservationsOf(client).reserveRanges(session, this.needs.cover(), this.firstTs, forMs))",
-    "reservationsOf(client).reserveRanges(session, this.needs.cover(), this.firstTs, forMs)",
+    "(await reservationsOf(client).reserveRanges(session, wanted, this.firstTs, forMs))",
+    "reservationsOf(client).reserveRanges(session, wanted, this.firstTs, forMs)",
   ]),
   bug(
     "a transaction that wants a gathering's cell and then a free one fails with a type error",
