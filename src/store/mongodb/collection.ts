@@ -7,6 +7,8 @@ export interface Collection {
   readonly name: string;
   /** Known once the server has been asked. A lone server has no other level than `local`. */
   readLevel: "linearizable" | "local";
+  /** How many writes are under way. Each syncs the journal of its shard. */
+  writing: number;
 }
 
 /**

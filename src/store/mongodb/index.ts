@@ -27,6 +27,7 @@ export function mongodbStore(urlOrClient: string | MongoClient, options: Mongodb
       db: client.db(options.database),
       name: options.collection ?? "percolator",
       readLevel: "linearizable",
+      writing: 0,
     };
     return {
       maxGets: maxBatchOperations,

@@ -9,6 +9,9 @@ import { counterOf, hashOf, idOf, keyOf, type RecordDocument } from "./layout.js
 
 /** How often a server syncs its journal when no write asks it to. */
 const journalIntervalMs = 100;
+/** So many writes are likely to sync a read's shards too. It counts on that until its pauses pass `sharedSyncMs`. */
+const manyWrites = 3;
+const sharedSyncMs = 16;
 
 export async function get(collection: Collection, namespace: string, gets: Get[]): Promise<Answers["get"][]> {
   const ids = gets.map((key) => idOf(namespace, key));
@@ -64,7 +67,8 @@ function find({ db, name, readLevel }: Collection, query: Document) {
  * (a set of one, or of three with one down), each read would wait for the journal's timer. So while a read waits,
  * we ask its shards to sync, with a delete that matches nothing. Only speed depends on this.
  */
-async function hurried<T>({ db, name }: Collection, route: Document, read: Promise<T>): Promise<T> {
+async function hurried<T>(collection: Collection, route: Document, read: Promise<T>): Promise<T> {
+  const { db, name } = collection;
   let waiting = true;
   const sync = {
     delete: name,
@@ -75,7 +79,7 @@ async function hurried<T>({ db, name }: Collection, route: Document, read: Promi
     for (let delayMs = 1; delayMs < journalIntervalMs; delayMs *= 2) {
       await sleep(delayMs);
       if (!waiting) return;
-      await db.command(sync, commandOptions);
+      if (collection.writing < manyWrites || delayMs > sharedSyncMs) await db.command(sync, commandOptions);
     }
   };
   syncWhileWaiting().catch(ignore);

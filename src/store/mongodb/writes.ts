@@ -18,7 +18,8 @@ interface Outcome {
 }
 
 export async function write(collection: Collection, namespace: string, writes: Write[]): Promise<WriteAnswer[]> {
-  const answers = await bulkWrite(collection, namespace, writes);
+  collection.writing += writes.length;
+  const answers = await bulkWrite(collection, namespace, writes).finally(() => (collection.writing -= writes.length));
   // Of two upserts that both found nothing, one fails on the other's new document. Its second try replaces that.
   const lost = writes.filter((write, at) => write.kind === "put" && answers[at] === undefined);
   if (lost.length === 0) return answers;
