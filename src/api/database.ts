@@ -134,14 +134,8 @@ export class Database implements AsyncDisposable {
     const session = new Session(this.client, settings);
     session.check();
     const endAside = beginAside(this.client.runtime);
-    const outer = outerOf(this.client);
-    const start = {
-      kind: "last",
-      horizon: clearOverdue,
-      firstTs: outer?.firstTs,
-      hasTurn: outer !== undefined,
-    } as const;
-    const attempt = new Attempt(session, settings, start);
+    const { firstTs, turns } = outerOf(this.client) ?? {};
+    const attempt = new Attempt(session, settings, { kind: "last", horizon: clearOverdue, firstTs, turns });
     try {
       const announcement = this.client.lease.announcement();
       const { ts } = await attempt.view.ready;

@@ -27,6 +27,8 @@ export interface Writer {
   readonly identity: Identity;
   readonly view: View;
   readonly locks: Locks;
+  /** It cannot afford a rerun. */
+  readonly isPressed: boolean;
 }
 
 /** All that is to be committed. */

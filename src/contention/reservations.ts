@@ -7,6 +7,7 @@ import { type Client, perClient } from "../io/client.js";
 import type { Session } from "../io/session.js";
 import type { Timestamp } from "../protocol/head.js";
 import type { Revision } from "../store/contract.js";
+import { conflict } from "./conflict.js";
 import { limits } from "./policy.js";
 
 /** The ids of cells from the first, up to but not including the second. */
@@ -29,7 +30,8 @@ interface Reservation extends Partial<Ranges> {
 interface Writer {
   readonly session: Session;
   readonly identity: { readonly firstTs: Timestamp | undefined };
-  readonly locks: { cells(): Iterable<Cell> };
+  readonly locks?: { readonly primary: Cell | undefined; cells(): Iterable<Cell> };
+  readonly isPressed?: boolean;
 }
 
 /** A reservation of this client. Its transaction knows it by its first revision. */
@@ -58,19 +60,25 @@ class Reservations {
   }
 
   /**
-   * A writer waits for an older one whose ranges hold any of its cells, but never fails for it, nor waits with
-   * locks that the older one may need. With no `firstTs`, it has only just begun.
+   * A writer waits for an older one whose ranges hold any of its cells, but not for long while it holds locks:
+   * whoever the older one waits for may need them. Then it starts again, or if it is pressed, goes on. With no `firstTs`, it has only just begun.
    */
   holdBack(
-    { session, identity: { firstTs = Infinity }, locks }: Writer,
+    { session, identity: { firstTs = Infinity }, locks, isPressed }: Writer,
     writes: readonly { cell: Cell }[],
   ): Promise<void> | undefined {
     this.hasWritten = true;
     this.refresh();
     const isReserved = (): boolean =>
       (this.isHeldByOlder(firstTs) || this.mayBeRenewed(firstTs)) && writes.some(({ cell }) => this.covers(cell));
-    if (!isReserved() || this.mayAwaitAny(locks.cells())) return undefined;
-    return session.telemetry.time("wait", this.waitWhile(session, isReserved));
+    if (!isReserved() || (locks && this.mayAwaitAny(locks.cells()))) return undefined;
+    const held = locks?.primary;
+    const limitMs = Math.min(session.rivalMs / 2, held ? limits.stalledMs : Infinity);
+    const waiting = this.waitWhile(session, isReserved, limitMs).then(() => {
+      const wanted = held && !isPressed && isReserved() ? writes.find(({ cell }) => this.covers(cell)) : undefined;
+      if (wanted) throw conflict(wanted.cell, "is reserved by an older transaction");
+    });
+    return session.telemetry.time("wait", waiting);
   }
 
   /** A transaction begins. If it may come to write, the news should be here by then. */
@@ -175,9 +183,9 @@ class Reservations {
     return record && Buffer.compare(record.value, value) === 0 ? record.revision : undefined;
   }
 
-  private async waitWhile(session: Session, isReserved: () => boolean): Promise<void> {
+  private async waitWhile(session: Session, isReserved: () => boolean, limitMs: number): Promise<void> {
     const { runtime } = session;
-    const untilMs = runtime.elapsedMs() + session.rivalMs / 2;
+    const untilMs = runtime.elapsedMs() + limitMs;
     while (isReserved() && runtime.elapsedMs() < untilMs) {
       await session.sleep(limits.nextInLineMs);
       this.refresh();

@@ -15,7 +15,7 @@ const trackMs = 1000;
 
 /** Tracking slows every promise, so until then a member answers for all reads of the process, through any client. */
 interface Suspects {
-  readonly untracked: Bag<Asides>;
+  readonly running: Bag<Asides>;
   trackUntilMs: number;
 }
 
@@ -24,7 +24,7 @@ const tracked = new AsyncLocalStorage<Asides>();
 let trackedMembers = 0;
 
 function suspectsIn(runtime: Runtime): Suspects {
-  if (!byProcess.has(runtime)) byProcess.set(runtime, { untracked: new Bag(), trackUntilMs: -Infinity });
+  if (!byProcess.has(runtime)) byProcess.set(runtime, { running: new Bag(), trackUntilMs: -Infinity });
   return byProcess.get(runtime) as Suspects;
 }
 
@@ -32,48 +32,53 @@ function suspectsIn(runtime: Runtime): Suspects {
 export class Asides {
   private readonly noted: Aside[] = [];
   private readonly suspects: Suspects;
-  /** Among the untracked. */
-  private readonly slot: number | undefined;
-  private hasEnded = false;
+  private readonly slot: number;
+  private isTracked: boolean;
 
-  constructor(private readonly runtime: Runtime) {
+  /** `group` counts its reads of the store. */
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly group: { readonly begunReads: number; readonly endedReads: number },
+  ) {
     this.suspects = suspectsIn(runtime);
-    if (runtime.elapsedMs() < this.suspects.trackUntilMs) trackedMembers++;
-    else this.slot = this.suspects.untracked.add(this);
+    this.slot = this.suspects.running.add(this);
+    this.isTracked = runtime.elapsedMs() < this.suspects.trackUntilMs;
+    if (this.isTracked) trackedMembers++;
   }
 
   during<T>(fn: () => T): T {
-    return this.slot === undefined && !this.hasEnded ? tracked.run(this, fn) : fn();
+    return this.isTracked ? tracked.run(this, fn) : fn();
   }
 
-  /** A task that the function has started may go on reading for good. */
-  note(aside: Aside): void {
-    if (!this.hasEnded) this.noted.push(aside);
+  /** A read in another context may still be the member's, by way of a queue, unless it was waiting for the store anyway. */
+  watch(): (aside: Aside) => void {
+    const { endedReads } = this.group;
+    const isForeign = this.isTracked && tracked.getStore() !== this;
+    return (aside) => {
+      if (!isForeign || this.group.begunReads === endedReads) this.noted.push(aside);
+    };
   }
 
   /** Harmless to repeat. */
   end(): void {
-    if (this.hasEnded) return;
-    this.hasEnded = true;
-    if (this.slot !== undefined) this.suspects.untracked.remove(this, this.slot);
-    else if (--trackedMembers === 0) tracked.disable();
+    this.suspects.running.remove(this, this.slot);
+    if (this.isTracked && --trackedMembers === 0) tracked.disable();
+    this.isTracked = false;
   }
 
   includeAny(cells: () => readonly Cell[]): boolean {
     if (this.noted.length === 0 || !cells().some((cell) => this.noted.some((hasRead) => hasRead(cell)))) return false;
-    if (this.slot !== undefined) this.suspects.trackUntilMs = this.runtime.elapsedMs() + trackMs;
+    this.suspects.trackUntilMs = this.runtime.elapsedMs() + trackMs;
     return true;
   }
 }
 
-/** For a reader that begins. If it may be a member's, this gives what to call once it has its result. */
+/** For a reader that begins. If any member is running, it gives what to call once the reader has its result. */
 export function beginAside(runtime: Runtime): ((aside: Aside) => void) | undefined {
-  const { untracked } = suspectsIn(runtime);
-  const own = trackedMembers > 0 ? tracked.getStore() : undefined;
-  if (!own && untracked.size === 0) return undefined;
-  const others = untracked.members();
+  const { running } = suspectsIn(runtime);
+  if (running.size === 0) return undefined;
+  const watchers = running.members().map((member) => member.watch());
   return (aside) => {
-    own?.note(aside);
-    for (const member of others) member.note(aside);
+    for (const note of watchers) note(aside);
   };
 }

@@ -35,7 +35,8 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
   const losses = Math.max(...seats.map(({ runs }) => runs.losses?.count ?? 0));
   const forMs = groupReservationMs(seats.flatMap(({ runs }) => runs.losses ?? []));
   const reservation = forMs > 0 ? await reserve(session, seats, contended, firstTs, forMs) : undefined;
-  const attempt = new Attempt(session, settings, { kind: "light", firstTs, hasTurn: true });
+  const isPressed = seats.some(({ runs }) => runs.isPressed);
+  const attempt = new Attempt(session, settings, { kind: "light", firstTs, hasTurn: true, isPressed });
   try {
     client.checkOpen();
     const startedMs = client.runtime.elapsedMs();

@@ -1,8 +1,8 @@
 import { afterTick } from "../base/runtime.js";
 import { limits } from "../contention/policy.js";
-import { type Turn, turnsOf } from "../contention/turns.js";
+import type { Turn, Turns } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
-import { type Client, perClient } from "../io/client.js";
+import type { Client } from "../io/client.js";
 import type { Attempt } from "../transaction/attempt.js";
 import { commitGroup } from "./group.js";
 import type { Seat } from "./seat.js";
@@ -34,7 +34,10 @@ class Groups {
   /** The ids of the cells at which groups have their turn. */
   private readonly inGroups = new Set<string>();
 
-  constructor(private readonly client: Client) {}
+  constructor(
+    private readonly client: Client,
+    private readonly turns: Turns,
+  ) {}
 
   get isIdle(): boolean {
     if (this.hot.size > 0 && this.client.runtime.elapsedMs() > this.allCoolMs) this.hot.clear();
@@ -63,7 +66,7 @@ class Groups {
   }
 
   private gather(cells: readonly Cell[]): Gathering {
-    const gathering = { seats: [], cells: new Map(), turn: turnsOf(this.client).take(cells) };
+    const gathering = { seats: [], cells: new Map(), turn: this.turns.take(cells) };
     void this.run(gathering);
     return gathering;
   }
@@ -101,7 +104,7 @@ class Groups {
     if (gathering.seats.length === 0) return;
 
     // So far it has queued for its first member's cells.
-    const turn = turnsOf(client).take([...gathering.cells.values()]);
+    const turn = this.turns.take([...gathering.cells.values()]);
     hasTurn &&= await this.awaitTurn(turn, gathering);
     // A map's outgrown tables still lead to the gathering, and would carry every member into V8's old space.
     const seats = gathering.seats.splice(0).filter(({ hasLeft }) => !hasLeft);
@@ -165,7 +168,13 @@ class Groups {
 
 const noTurn = new Error("The group had to wait too long for its turn.");
 
-export const groupsOf = perClient((client) => new Groups(client));
+const byTurns = new WeakMap<Turns, Groups>();
+
+/** Of the client's transactions that take these turns. */
+export function groupsOf(client: Client, turns: Turns): Groups {
+  if (!byTurns.has(turns)) byTurns.set(turns, new Groups(client, turns));
+  return byTurns.get(turns) as Groups;
+}
 
 /** Those that a member lost last, or that several want. */
 function contendedCells(seats: readonly Seat[]): Cell[] {
@@ -181,9 +190,8 @@ function contendedCells(seats: readonly Seat[]): Cell[] {
 }
 
 /** A cell that the attempt would write, and for which others of this client queue. In a race, one of them would lose. */
-export function hotCellOf({ session: { client }, buffer }: Attempt, tookMs: number): Cell | undefined {
-  const turns = turnsOf(client);
-  const groups = groupsOf(client);
+export function hotCellOf({ session: { client }, buffer }: Attempt, turns: Turns, tookMs: number): Cell | undefined {
+  const groups = groupsOf(client, turns);
   if (turns.isIdle && groups.isIdle) return undefined;
   return buffer.all().find(({ cell }) => groups.isHot(cell) || (tookMs <= limits.cheapRunMs && turns.isTaken(cell)))
     ?.cell;

@@ -16,6 +16,7 @@ import { groupsOf } from "./groups.js";
 import { isAmong, writesLittle } from "./needs.js";
 import type { Runs } from "./runs.js";
 import { Seat } from "./seat.js";
+import type { SharedView } from "./shared-view.js";
 
 /** A run of one transaction's function inside a group. Its writes are its own until the group takes them. */
 class Member extends Draft {
@@ -31,11 +32,11 @@ class Member extends Draft {
 
   constructor(
     session: Session,
-    shared: Source,
+    shared: SharedView,
     private readonly seat: Seat,
   ) {
     super(session);
-    this.asides = new Asides(session.runtime);
+    this.asides = new Asides(session.runtime, shared);
     const whileMember = <T>(result: T): T => {
       session.check();
       return result;
@@ -48,9 +49,9 @@ class Member extends Draft {
         this.cellsRead.push(cell);
         return shared.read(cell).then(whileMember, failed);
       },
-      page: async (scan, withValues) => {
+      page: async (scan) => {
         this.checkNoLateStream();
-        const page = await shared.page(scan, withValues).catch(failed);
+        const page = await shared.page(scan).catch(failed);
         const stretch = page.edge ? scanThrough(scan, page.edge) : scan;
         this.fetched.push(stretch);
         this.scanned ??= new ReadSet(Infinity);
@@ -199,12 +200,12 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
 }
 
 /** Waits until a group calls on this member. */
-async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; shared: Source }> {
+async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; shared: SharedView }> {
   const limitMs = session.timeoutMs;
   const late = (): unknown => timedOut(limitMs, `a turn at ${describeCell(runs.cells[0] as Cell)}`);
   const seat = new Seat(runs, limitMs);
   runs.leave();
-  groupsOf(session.client).join(seat);
+  groupsOf(session.client, runs.turns).join(seat);
   try {
     const call = await session.guard(seat.called, { limitMs, late });
     if (call.kind === "run") return { seat, shared: call.shared };

@@ -32,6 +32,8 @@ export async function runTransaction<T>(
       client.checkOpen();
       const session = new Session(client, { timeoutMs: leftMs, signal: settings.signal });
       try {
+        const holdingBack = runs.holdBack(session);
+        if (holdingBack) await holdingBack;
         const running =
           bodyInGroup && runs.joinsGroup ? runAsMember(session, runs, bodyInGroup) : runAlone(session, runs, body);
         const result = await running;
@@ -69,7 +71,7 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
     runs.returned();
     await attempt.close();
     if (attempt.hasIterator && attempt.hadStrayCalls) runs.stayAlone();
-    const hot = runs.mayDefer(attempt) ? hotCellOf(attempt, runs.waitedMs) : undefined;
+    const hot = runs.mayDefer(attempt) ? hotCellOf(attempt, runs.turns, runs.waitedMs) : undefined;
     if (hot) {
       runs.lostAlone(attempt, { cell: hot, holderTs: undefined });
       void attempt.rollback();

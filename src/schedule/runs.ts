@@ -2,7 +2,7 @@ import { backoffMs } from "../base/runtime.js";
 import { conflict, type Dispute } from "../contention/conflict.js";
 import { joinsGroup, Losses, limits, locksAhead, reservationMs, stopsHolders, tenureMs } from "../contention/policy.js";
 import { type IdRange, isInRanges, reservationsOf } from "../contention/reservations.js";
-import { type Turn, turnsOf } from "../contention/turns.js";
+import { type Turn, type Turns, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
 import { expireMet } from "../expiry/expire.js";
 import { clearOverdue } from "../expiry/sweeper.js";
@@ -30,8 +30,7 @@ export class Runs {
   firstTs: Timestamp | undefined;
   losses: Losses | undefined;
   readonly startedMs: number;
-  /** The function around it may hold a turn or a reservation. So it has that one's priority, and queues apart. */
-  private readonly outer: ReturnType<typeof outerOf>;
+  readonly turns: Turns;
   private calledAtMs = 0;
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */
@@ -56,14 +55,20 @@ export class Runs {
     private mayJoin: boolean,
   ) {
     this.startedMs = client.runtime.elapsedMs();
+    // The function around it may hold a turn or a reservation. So it has that one's priority, and queues apart.
     const outer = outerOf(client);
-    this.outer = outer;
+    this.turns = outer?.turns ?? turnsOf(client);
     this.firstTs = outer?.firstTs;
-    this.mayJoin &&= !outer && settings.maxAttempts === Infinity && settings.timeoutMs >= limits.minTimeoutMs;
+    this.mayJoin &&= settings.maxAttempts === Infinity && settings.timeoutMs >= limits.minTimeoutMs;
   }
 
   get waitedMs(): number {
     return this.client.runtime.elapsedMs() - this.startedMs;
+  }
+
+  /** It has too little time left to give way to a reservation. */
+  get isPressed(): boolean {
+    return this.hasLost && this.waitedMs >= this.settings.timeoutMs / 2;
   }
 
   get hasLost(): boolean {
@@ -82,7 +87,9 @@ export class Runs {
     return {
       kind,
       firstTs: this.firstTs,
-      hasTurn: this.outer !== undefined || this.turn !== undefined || this.reservation !== undefined,
+      turns: this.turns,
+      isPressed: kind === "last" || this.isPressed,
+      hasTurn: this.turn !== undefined || this.reservation !== undefined,
       horizon: mustNotMeet ? clearOverdue : undefined,
     };
   }
@@ -111,8 +118,7 @@ export class Runs {
   /** Whether this is a first run that is cheap to repeat, and so need not race where others of this client queue. */
   mayDefer(attempt: Attempt): boolean {
     const { maxAttempts, timeoutMs } = this.settings;
-    if (this.hasLost || this.outer || attempt.buffer.size === 0 || attempt.takesLocks || !isSmall(attempt))
-      return false;
+    if (this.hasLost || attempt.buffer.size === 0 || attempt.takesLocks || !isSmall(attempt)) return false;
     return maxAttempts === Infinity && timeoutMs >= Math.max(limits.minTimeoutMs, 20 * this.waitedMs);
   }
 
@@ -178,6 +184,15 @@ export class Runs {
     this.mayJoin = false;
   }
 
+  /** A rerun waits for a reservation before it takes anything, since it could not keep that meanwhile. */
+  holdBack(session: Session): Promise<void> | undefined {
+    if (!this.needs || this.isPressed) return undefined;
+    const writes = this.needs.written.map((cell) => ({ cell }));
+    const waiting = reservationsOf(this.client).holdBack({ session, identity: this }, writes);
+    if (waiting) this.leaveTurn();
+    return waiting;
+  }
+
   /** The first rerun after a conflict on a cell only queues for it. Later ones back off too. */
   async awaitRerun(session: Session): Promise<void> {
     const { client, runtime } = session;
@@ -185,7 +200,7 @@ export class Runs {
     if (runtime.elapsedMs() - this.firstTurnAtMs > limits.stalledMs) this.leaveTurn();
     if (losses.count > 1 || losses.cells === 0) await session.sleep(backoffMs(runtime, losses.count, 2, 32));
     if (losses.cells > 0) {
-      this.turn ??= (this.outer?.turns ?? turnsOf(client)).take(this.cells);
+      this.turn ??= this.turns.take(this.cells);
       // Whoever has the turn may be holding back for our reservation.
       if (this.reservation && !this.turn.isGranted) this.leaveTurn();
       await this.turn?.awaited(session);

@@ -1,17 +1,17 @@
 import { PercolatorError } from "../base/errors.js";
 import { Deferred } from "../base/listener.js";
 import type { Cell } from "../encoding/cell.js";
-import type { Source } from "../read/view.js";
 import type { Attempt } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import type { Runs } from "./runs.js";
+import type { SharedView } from "./shared-view.js";
 
 export type Verdict = { readonly kind: "committed" } | { readonly kind: "failed"; readonly error: unknown };
 
 /** One transaction's place in a group: how the two tell each other to go on. */
 export class Seat {
   hasLeft = false;
-  private readonly calling = new Deferred<{ kind: "run"; shared: Source } | (Verdict & { kind: "failed" })>();
+  private readonly calling = new Deferred<{ kind: "run"; shared: SharedView } | (Verdict & { kind: "failed" })>();
   private readonly running = new Deferred<boolean>();
   private readonly deciding = new Deferred<Verdict>();
   private onSlow: (() => void) | undefined;
@@ -63,7 +63,7 @@ export class Seat {
   }
 
   /** For the group: lets the member run on `shared`, and adds what it did to `attempt`. Says whether it wrote. */
-  serve(shared: Source, attempt: Attempt): Promise<boolean> {
+  serve(shared: SharedView, attempt: Attempt): Promise<boolean> {
     this.attempt = attempt;
     this.calling.resolve({ kind: "run", shared });
     return this.running.promise;

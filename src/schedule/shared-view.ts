@@ -10,7 +10,7 @@ import type { Runs } from "./runs.js";
 export class SharedView implements Source {
   /** Reads that went to the store. */
   endedReads = 0;
-  private begunReads = 0;
+  begunReads = 0;
   private readonly cells = new Map<string, ReturnType<Source["read"]>>();
   private readonly pages = new Map<string, Promise<ViewPage>>();
 

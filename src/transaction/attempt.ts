@@ -6,6 +6,7 @@ import { lockCells } from "../commit/prewrite.js";
 import type { Precondition } from "../commit/work.js";
 import { conflict } from "../contention/conflict.js";
 import { reservationsOf } from "../contention/reservations.js";
+import { type Turns, turnsOf } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
 import type { OrderedWrite } from "../entries/computed.js";
 import { databaseClosed } from "../io/client.js";
@@ -36,8 +37,12 @@ export interface Start {
   readonly kind: "light" | "firm" | "last";
   /** Of the transaction's first attempt, if this is a rerun, or of the one that it is nested in. */
   readonly firstTs?: Timestamp | undefined;
-  /** The transaction, or one that it is nested in, has a turn or a reservation. So it must not wait for a turn. */
+  /** The transaction has its turn at some cells, or a reservation, and so must not wait for a turn. */
   readonly hasTurn?: boolean;
+  /** The default is the client's. */
+  readonly turns?: Turns | undefined;
+  /** It cannot afford a rerun, and so does not give up its locks for another's reservation. Default true. */
+  readonly isPressed?: boolean;
   readonly horizon?: HorizonSource;
 }
 
@@ -83,6 +88,10 @@ export class Attempt extends Draft implements Holder {
 
   get oldestTs(): Timestamp {
     return Math.min(this.view.reader?.ts ?? this.floorTs, this.identity.owner?.startTs ?? Infinity);
+  }
+
+  get isPressed(): boolean {
+    return this.start.isPressed ?? true;
   }
 
   interrupt(): void {
@@ -194,7 +203,8 @@ export class Attempt extends Draft implements Holder {
   }
 
   private get locking(): LockingReads {
-    this.lockingReads ??= new LockingReads(this, !this.start.hasTurn, (step) => this.inOrder(step));
+    const { hasTurn, turns = turnsOf(this.session.client) } = this.start;
+    this.lockingReads ??= new LockingReads(this, hasTurn ? undefined : turns, (step) => this.inOrder(step));
     return this.lockingReads;
   }
 
@@ -240,6 +250,7 @@ export class Attempt extends Draft implements Holder {
       identity,
       view,
       locks,
+      isPressed: this.isPressed,
       mutations,
       weak,
       isSerializable,

@@ -1,7 +1,7 @@
 import { lockCells } from "../commit/prewrite.js";
 import type { Writer } from "../commit/work.js";
 import { reservationsOf } from "../contention/reservations.js";
-import { type Turn, turnsOf } from "../contention/turns.js";
+import type { Turn, Turns } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
 import { buriedSince } from "../io/graves.js";
 import type { StoredHead } from "../io/heads.js";
@@ -14,10 +14,10 @@ export class LockingReads {
   /** The cells of the calls that wait for their step to start. */
   private wanted: { cells: Map<string, Cell>; locked: Promise<void> } | undefined;
 
-  /** `inOrder` runs a step after the transaction's earlier ones. */
+  /** With no `turns`, it must not queue. `inOrder` runs a step after the transaction's earlier ones. */
   constructor(
     private readonly writer: Writer,
-    private readonly mayQueue: boolean,
+    private readonly turns: Turns | undefined,
     private readonly inOrder: (step: () => Promise<void>) => Promise<void>,
   ) {}
 
@@ -28,7 +28,10 @@ export class LockingReads {
       const cells = new Map<string, Cell>();
       const locked = this.inOrder(async () => {
         if (this.wanted?.cells === cells) this.wanted = undefined;
-        if (this.mayQueue && !locks.primary) await this.queueFor([...cells.values()]);
+        if (this.turns && !locks.primary) {
+          this.turn = this.turns.take([...cells.values()]);
+          await this.turn.awaited(session);
+        }
         await this.lock([...cells.values()]);
         await view.ready;
       });
@@ -58,11 +61,5 @@ export class LockingReads {
 
   leaveTurn(): void {
     this.turn?.leave();
-  }
-
-  private queueFor(cells: readonly Cell[]): Promise<void> {
-    const { session } = this.writer;
-    this.turn = turnsOf(session.client).take(cells);
-    return this.turn.awaited(session);
   }
 }

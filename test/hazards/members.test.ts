@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { Readable } from "node:stream";
 import { memoryStore, open, type Transaction, table } from "percolator-kv";
 import { expect, test } from "vitest";
@@ -423,6 +424,32 @@ test("deposits that read their cell through another client of the process all co
   const deposit = async (tx: Transaction) => {
     await balance(tx, "other");
     write(tx, { hot: ((await other.get(accounts, "hot", "balance")) ?? 0) + 1 });
+  };
+  await Promise.all(Array.from({ length: 20 }, () => db.transaction(deposit)));
+  expect(await balanceNow(db, "hot")).toBe(20);
+});
+
+everyScene("deposits that read their cell through a queue that was started elsewhere all count", async (stage) => {
+  const db = await stage.client({ roundTripMs: 0.2 });
+  const outside = new AsyncResource("queue");
+  const deposit = async (tx: Transaction) => {
+    await balance(tx, "hot");
+    write(tx, { hot: ((await outside.runInAsyncScope(() => db.get(accounts, "hot", "balance"))) ?? 0) + 1 });
+  };
+  const loop = async () => {
+    for (let count = 0; count < 10; count++) await db.transaction(deposit);
+  };
+  await Promise.all(Array.from({ length: 8 }, loop));
+  expect(await balanceNow(db, "hot")).toBe(80);
+});
+
+everyScene("deposits that read their cell through db, while they wait for the store, all count", async (stage) => {
+  const db = await stage.client({ roundTripMs: 0.2 });
+  let reads = 0;
+  const deposit = async (tx: Transaction) => {
+    await balance(tx, "hot");
+    const [was = 0] = await Promise.all([db.get(accounts, "hot", "balance"), balance(tx, `row ${reads++}`)]);
+    write(tx, { hot: was + 1 });
   };
   await Promise.all(Array.from({ length: 20 }, () => db.transaction(deposit)));
   expect(await balanceNow(db, "hot")).toBe(20);

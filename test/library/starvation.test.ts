@@ -115,6 +115,10 @@ const contests: Record<string, [read: Work, write: Work]> = {
     (tx, _stage, db) => collect(tx.scan(accounts)).then(() => db.transaction((inner) => takeId(inner))),
     (tx, ...rest) => takeId(tx).then(() => addToRow(tx, ...rest)),
   ],
+  "writers that lock the cell of its nested write": [
+    (tx, _stage, db) => collect(tx.scan(accounts)).then(() => db.transaction((inner) => takeId(inner))),
+    (tx, ...rest) => tx.getForUpdate(ids, "next", "n").then(() => addToRow(tx, ...rest)),
+  ],
 };
 
 for (const [name, [read, rival]] of Object.entries(contests)) {
@@ -156,7 +160,7 @@ everyScene("nested writes to a hot cell go on beside transactions that want it a
   expect(await balances(db)).toEqual({ stock: 60 });
 });
 
-everyScene("a rerun's many nested writes to one cell take turns", async (stage) => {
+everyScene("a rerun's many nested writes to one cell commit in groups", async (stage) => {
   const [other, db] = [await bank(stage), await stage.client()];
   let runs = 0;
   await db.transaction(async (tx) => {
@@ -165,7 +169,7 @@ everyScene("a rerun's many nested writes to one cell take turns", async (stage) 
     await Promise.all(Array.from({ length: 100 }, () => db.transaction((inner) => takeId(inner))));
   });
   expect(await db.get(ids, "next", "n")).toBe(100 * runs);
-  expect(db.stats().retries).toBeLessThan(200 * runs);
+  expect(db.stats().groupedTransactions).toBeGreaterThan(90 * runs);
 });
 
 for (const lock of [undefined, "zhao"]) {

@@ -157,6 +157,7 @@ export const visitWeights: Record<Visit, number> = {
   mendUnderBuild: 0.8,
   misdeclare: 2,
   misplaceTable: 1.5,
+  missInBurst: 0.4,
   misuseSavepoints: 1.5,
   mixClients: 1.2,
   nestTransactions: 1.5,

@@ -1,6 +1,8 @@
 // A member of a group ends as it would have alone, also when it fails.
 import assert from "node:assert/strict";
+import { AsyncResource } from "node:async_hooks";
 import type { Table, Transaction } from "../../../src/index.js";
+import { withOnePhase } from "../scenario.js";
 import { add, codeOf, type Island, rowNames } from "./island.js";
 
 const refusal = Object.assign(new Error("planned"), { code: "planned" });
@@ -119,19 +121,24 @@ export async function readAroundGroup(island: Island): Promise<void> {
   await db.ensureIndexes(table);
   const size = random.integer(5, 12);
   const row = random.pick(["other", "hot"]);
+  const queue = new AsyncResource("queue");
   const readAndThrow = async (tx: Transaction) => Promise.reject({ value: await tx.get(table, "hot", "n") });
+  const inQueue = () => queue.runInAsyncScope(() => db.get(table, "hot", "n"));
   const read = random.pick<() => Promise<unknown>>([
     () => db.get(table, "hot", "n"),
+    inQueue,
     async () => (await db.getRow(table, "hot"))?.n,
     async () => (await db.list(table, { index: "by" })).rows[0]?.value.n,
     () => db.transaction(readAndThrow).catch(({ value }) => value),
   ]);
+  const waits = read !== inQueue && random.chance(0.5);
   const deposit = async (tx: Transaction, at: number) => {
     await add(tx, table, "tries");
     // The first to commit leaves the row absent, so that the group's snapshot lacks it.
     if (at === 0) return;
     await tx.get(table, row, "n");
-    tx.set(table, "hot", "n", Number((await read()) ?? 0) + 1);
+    const [was] = await Promise.all([read(), waits && tx.get(table, `${random.next()}`, "")]);
+    tx.set(table, "hot", "n", Number(was ?? 0) + 1);
   };
   await Promise.all(rowNames(size).map((_, at) => db.transaction((tx) => deposit(tx, at))));
   assert.equal(await db.get(table, "hot", "n"), size - 1);
@@ -157,4 +164,24 @@ export async function shareWithReaders(island: Island): Promise<void> {
   await Promise.all([...rowNames(random.integer(30, 40)).map(loop), standBy()]);
   const { commits, retries } = db.stats();
   assert(retries < 1.3 * commits, `the groups fell apart: ${retries} reruns for ${commits} commits`);
+}
+
+/** A burst misses in one phase: at a cell that is new, or at a range that another has added to. That costs each a few calls. */
+export async function missInBurst(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const traits = { ordered: true, optional: withOnePhase };
+  const [db, other] = [
+    await island.openPlainly({}, island.wire(traits)),
+    await island.openPlainly({}, island.wire(traits)),
+  ];
+  const [size, readsRange] = [random.integer(40, 60), random.chance(0.5)];
+  const inserted = time.sleep(20).then(() => readsRange && other.transaction((tx) => add(tx, table, "range")));
+  const count = async (tx: Transaction) => {
+    await Promise.all([add(tx, table, "new"), readsRange && tx.getRow(table, "range")]);
+    await inserted;
+  };
+  await Promise.all(rowNames(size).map(() => db.transaction(count)));
+  assert.equal(await db.get(table, "new", ""), size);
+  assert(db.stats().storeOperations < 20 * size, `${size} transactions took ${db.stats().storeOperations} calls`);
 }

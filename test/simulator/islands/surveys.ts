@@ -71,12 +71,14 @@ export async function surveyAndNest(island: Island): Promise<void> {
     [table, "r1 and a half"],
     [ids, "next"],
   ]);
+  const how = random.pick(["get", "getForUpdate"] as const);
   const read: Work = async (tx) => {
     await Promise.all(rows.map((each) => tx.get(table, each, "")));
     const tookMs = await island.took(() => db.transaction((nested) => add(nested, inner, row)));
-    assert(tookMs < 200, `a nested write to ${row} waited ${tookMs} ms`);
+    // Each rival that has locked the cell holds back for a moment before it gives it up.
+    assert(tookMs < (how === "get" ? 200 : 400), `a nested write to ${row} waited ${tookMs} ms`);
   };
-  await survey(island, db, read, 3, (tx, at) => add(tx, ids, "next").then(() => add(tx, table, rows[at])));
+  await survey(island, db, read, 3, (tx, at) => add(tx, ids, "next", how).then(() => add(tx, table, rows[at])));
 }
 
 /** Its function reads through `db`, and so deletes a cell that has fallen due. That is no nested write. */

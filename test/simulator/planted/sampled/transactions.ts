@@ -116,9 +116,9 @@ export const transactions: PlantedBug[] = [
     "trackMs = 1000",
     "trackMs = 0",
   ]),
-  bug("a tracked member's own reads are not noted", "test/hazards/members.test.ts", [
+  bug("a tracked member's own reads pass for a bystander's", "test/hazards/members.test.ts", [
     "schedule/asides.ts",
-    "own?.note(aside);",
+    " && tracked.getStore() !== this",
     "",
   ]),
   bug("a flush does not hold back for a reservation", "test/library/starvation.test.ts", [
