@@ -9,6 +9,7 @@ import { countNotices } from "../io/notifications.js";
 import { admitWrites, hasPlacements } from "../io/placed.js";
 import { Session } from "../io/session.js";
 import { Wait } from "../io/wait.js";
+import { lastCommitTs } from "../protocol/bury.js";
 import { changedSince, type Timestamp, writeAt } from "../protocol/head.js";
 import { requireUnchanged } from "../read/read-set.js";
 import { decide } from "../resolve/transaction-name.js";
@@ -117,9 +118,11 @@ async function afterMismatch(
   const hasFailedForGood = !mayHoldAgain || session.client.control.version > control.version;
   const [now] = await Promise.all([readAgain(session, before), session.now()]);
   // Only a head that was read after the step had failed for good can show that it was never applied.
-  const witnesses = now.written.filter(({ revision }, at) => {
+  const witnesses = now.written.filter(({ head, revision }, at) => {
     const expected = before.written[at]?.revision;
-    return hasFailedForGood || (expected !== undefined && revision !== expected);
+    // A write above the collector's lines keeps its head until they move, and the step guards them too.
+    const staysPresent = lastCommitTs(head) > Math.max(control.safePoint, control.buryBelow);
+    return hasFailedForGood || (expected === undefined ? staysPresent : revision !== expected);
   });
   const complete = witnesses.find(({ head }) => writeAt(head.writes, afterTs));
   const witness = complete ?? witnesses[0];

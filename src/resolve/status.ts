@@ -35,12 +35,14 @@ export interface Question {
 /** Asks a transaction's primary, where its status is decided by compare-and-set. */
 export async function statusOf(session: Session, question: Question): Promise<Status> {
   const wait = new Wait(session);
-  for (;;) {
+  for (let laterTs: Timestamp | undefined; ; ) {
     const stored = await readHead(session, question.primary);
-    const inquiry = { ...question, session, stored, lock: lockOf(stored.head, question.startTs), wait };
+    const inquiry = { ...question, session, stored, lock: lockOf(stored.head, question.startTs), wait, laterTs };
     const found = await examine(inquiry);
     const status = await take(nextStep(found.primary, intentOf(inquiry)), inquiry, found);
     if (status) return status;
+    // Of many owners who give up at one cell, only one could fence it in each round. A later name's fence serves them all.
+    if (question.intent === "abandon" && found.primary === "untouched") laterTs ??= await session.timestamp();
   }
 }
 
@@ -63,6 +65,8 @@ interface Inquiry extends Question {
   /** The transaction's own. */
   readonly lock: Lock | undefined;
   readonly wait: Wait;
+  /** A name that nobody has, to be fenced along with the transaction's. */
+  readonly laterTs: Timestamp | undefined;
 }
 
 interface Found {
@@ -162,8 +166,11 @@ async function recover(inquiry: Inquiry, lock: Lock): Promise<Status | undefined
   return outcome;
 }
 
-async function fenceAt({ session, startTs, wait, intent }: Inquiry, stored: StoredHead): Promise<Outcome | undefined> {
-  if (!(await swapHead(session, stored, fence(stored.head, startTs), wait))) return undefined;
+async function fenceAt(
+  { session, startTs, laterTs = 0, wait, intent }: Inquiry,
+  stored: StoredHead,
+): Promise<Outcome | undefined> {
+  if (!(await swapHead(session, stored, fence(fence(stored.head, startTs), laterTs), wait))) return undefined;
   if (intent !== "abandon") session.telemetry.count(lockOf(stored.head, startTs) ? "rolledBack" : "fences");
   return rolledBack;
 }

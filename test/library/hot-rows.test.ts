@@ -1,9 +1,9 @@
 import type { Database, Transaction } from "percolator-kv";
 import { expect } from "vitest";
-import { balance, lockBalance, write } from "../hazards/bank.js";
+import { addTo, balance, lockBalance, write } from "../hazards/bank.js";
 import { countRuns } from "../hazards/counting.js";
-import { everyScene, scene } from "../hazards/stage.js";
-import { balances } from "../suite/site.js";
+import { atomicScene, everyScene, scene } from "../hazards/stage.js";
+import { accounts, balances, setBalances } from "../suite/site.js";
 
 const reads = { get: balance, getForUpdate: lockBalance };
 
@@ -103,3 +103,23 @@ scene("a hot cell does not keep a slow client from collecting, or from starting 
   await contest;
   expect(outcome).toBe("done");
 });
+
+for (const [at, callsEach] of [
+  ["a cell that is new", 4],
+  ["a range that another has added to", 12],
+] as const) {
+  atomicScene(`a burst that misses at ${at} takes a few calls for each`, async (stage) => {
+    const [db, other] = [await stage.client({ roundTripMs: 5 }), await stage.client()];
+    const readsRange = at.includes("range");
+    const inserted = stage.sleep(20).then(() => readsRange && setBalances(other, { range: 1 }));
+    const count = async (tx: Transaction) => {
+      await Promise.all([addTo(tx, "new", 1), readsRange && tx.getRow(accounts, "range")]);
+      await inserted;
+    };
+
+    await Promise.all(Array.from({ length: 500 }, () => db.transaction(count)));
+
+    expect((await balances(db)).new).toBe(500);
+    expect(db.stats().storeOperations).toBeLessThan(500 * callsEach);
+  });
+}

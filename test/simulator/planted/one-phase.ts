@@ -97,6 +97,11 @@ export const onePhaseBugs: PlantedBug[] = [
     " || headsOf(before).some(({ revision }) => revision === undefined)",
     "",
   ]),
+  bug("a head that has only had a lock is taken to stay present", "test/hazards/one-phase.test.ts", [
+    "commit/one-phase.ts",
+    "lastCommitTs(head) > Math.max(control.safePoint, control.buryBelow)",
+    "revision !== undefined",
+  ]),
   bug("a step whose range may be as it was again is not fenced", "test/hazards/one-phase.test.ts", [
     "commit/one-phase.ts",
     "operation.ranges.length > 0 || ",

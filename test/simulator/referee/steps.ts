@@ -1,6 +1,7 @@
 import { cellOfKey } from "../../../src/encoding/cell.js";
 import { decodeHead } from "../../../src/encoding/head-record.js";
 import { controlKey } from "../../../src/encoding/keys.js";
+import { lastCommitTs } from "../../../src/protocol/bury.js";
 import type { Write } from "../../../src/protocol/head.js";
 import type { Atomic, Guard, StoredRecord } from "../../../src/store/contract.js";
 import { withStamp } from "../../../src/store/stamp.js";
@@ -67,8 +68,15 @@ export class OnePhaseSteps {
     const { book } = this;
     for (const { step, store } of this.unsettled.get(link) ?? []) {
       const guards = [...step.guards, ...step.swaps];
-      const hasMoved = ({ row, column, expected }: Guard) =>
-        expected !== undefined && (store.peek({ row, column }) as StoredRecord | undefined)?.revision !== expected;
+      // The rules of collection and burial keep such a head until the control record, which is guarded too, has moved.
+      const staysPresent = (guard: Guard) =>
+        lastCommitTs(book.pageOf(cellOfKey(guard), true).head) >
+        Math.max(book.control.safePoint, book.control.buryBelow);
+      const hasMoved = (guard: Guard) =>
+        guard.expected === undefined
+          ? staysPresent(guard)
+          : (store.peek({ row: guard.row, column: guard.column }) as StoredRecord | undefined)?.revision !==
+            guard.expected;
       const page = book.pageOf(cellOfKey(step.swaps[0]), true);
       const [{ startTs }] = decodeHead(withStamp(step.swaps[0].value, unstamped), page.cell).writes as Write[];
       const { fate } = book.named(startTs);

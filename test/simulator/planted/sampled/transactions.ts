@@ -146,6 +146,11 @@ export const transactions: PlantedBug[] = [
     "enclosures.run(undefined, fn)",
     "fn()",
   ]),
+  bug("owners who give up at one cell fence it one by one", "test/library/hot-rows.test.ts", [
+    "resolve/status.ts",
+    "laterTs ??= await session.timestamp();",
+    "void 0;",
+  ]),
   bug("members for whom a group had no time stay behind its callers", "test/hazards/members.test.ts", [
     "schedule/groups.ts",
     "a.runs.startedMs - b.runs.startedMs",
