@@ -38,6 +38,33 @@ for (const [what, read] of Object.entries(reads)) {
   });
 }
 
+for (const visit of ["locked", "written and deleted"]) {
+  atomicScene(`a step that missed never lands, though its new cell was only ${visit}, and collected`, async (stage) => {
+    const other = await bank(stage);
+    const snapshot = visit === "locked" ? await other.snapshot() : undefined;
+    await other.gc({ keepMs: 0 });
+    const owner = await stage.actor();
+    const abort = new AbortController();
+    const tx = await writing(owner.db, { zhao: 1 }, { signal: abort.signal });
+    const step = owner.wire.intercept(committing("zhao"));
+    const commit = codeOf(tx.commit());
+    await step.arrived;
+    const rival = await other.begin();
+    await (snapshot ? lockBalance(rival, "zhao") : setBalances(other, { zhao: 2 }));
+    await rival.rollback();
+    abort.abort();
+    await step.release();
+    expect(await commit).toMatch(/ABORTED|CONFLICT/);
+
+    if (!snapshot) await other.transaction((deleter) => deleter.deleteRow(accounts, "zhao"));
+    await other.gc({ keepMs: 0 });
+    if (!snapshot) expect(await stage.head("zhao")).toBeUndefined();
+    await step.land();
+    expect(await balances(other)).toEqual(before);
+    await snapshot?.close();
+  });
+}
+
 atomicScene("an ordinary conflict leaves no fence to foil the next rival", async (stage) => {
   const other = await bank(stage);
   const tx = await (await stage.client()).begin();
