@@ -1,5 +1,6 @@
 import { conflict, lostLock, overwritten } from "../contention/conflict.js";
 import { Contest, type Obstacle } from "../contention/contest.js";
+import { limits } from "../contention/policy.js";
 import { reservationsOf } from "../contention/reservations.js";
 import type { Cell } from "../encoding/cell.js";
 import { carry } from "../io/bulk.js";
@@ -33,6 +34,7 @@ interface Round {
   readonly claims: readonly Claim[];
   readonly snapshotTs: Timestamp;
   readonly holdsOthers: boolean;
+  readonly isCheap: boolean;
   readonly essential: boolean;
   readonly resolver: Resolver;
 }
@@ -96,11 +98,12 @@ async function prepare(
   session.check();
 
   const holdsOthers = locks.primary !== undefined || wanted.length > 1;
+  const isCheap = purpose !== "hold" && !locks.primary && !writer.isPressed && wanted.length <= limits.smallWrites;
   const secondaries = purpose === "async" ? wanted.slice(1).map(({ cell }) => cell) : undefined;
   const claims = heads.map(
     (found, at) => new Claim(locks.claim(found.cell, changes[at] as Change, secondaries), found),
   );
-  return { claims, snapshotTs, holdsOthers, essential, resolver: new Resolver(session, "look") };
+  return { claims, snapshotTs, holdsOthers, isCheap, essential, resolver: new Resolver(session, "look") };
 }
 
 /** Says whether each lock took one try. It ends only when all have, so that a release does not race the other swaps. */
@@ -141,7 +144,7 @@ async function place(writer: Writer, round: Round, { lock, found }: Claim): Prom
           return tries;
         }
       }
-      contest ??= new Contest(round.resolver, lock, round.holdsOthers, wait);
+      contest ??= new Contest(round.resolver, lock, round, wait);
       found = await contest.overcome(found, obstacle);
       // Dated from before the wait, the lock could have expired by the time that it stands.
       lock = { ...lock, wallMs: session.runtime.wallMs() };

@@ -20,12 +20,16 @@ export class Contest {
   private reserveAtMs: number = limits.overtakenMs;
   private seenCommitTs: Timestamp | undefined;
   private metTs: Timestamp | undefined;
+  private misses = 0;
 
-  /** `holdsOthers` says that the transaction holds or is placing other locks, so it may wait only for younger ones. */
+  /**
+   * `holdsOthers` says that the transaction holds or is placing other locks, so it may wait only for younger ones.
+   * One that `isCheap` loses little by starting again.
+   */
   constructor(
     private readonly resolver: Resolver,
     private readonly lock: Lock,
-    private readonly holdsOthers: boolean,
+    private readonly own: { readonly holdsOthers: boolean; readonly isCheap: boolean },
     private readonly wait: Wait,
   ) {
     this.session = resolver.session;
@@ -37,7 +41,8 @@ export class Contest {
     reservationsOf(session.client).refresh();
     if (this.lock.change.kind === "lock") await this.reserveIfOvertaken(found);
     if (obstacle === "reserved") await this.holdBack(found.cell);
-    else if (obstacle !== "missed") await this.meet(found, obstacle);
+    else if (obstacle === "missed") this.misses++;
+    else await this.meet(found, obstacle);
     return await readHead(session, found.cell);
   }
 
@@ -48,6 +53,8 @@ export class Contest {
   private async meet(found: StoredHead, rival: Lock): Promise<void> {
     const { wait, metTs } = this;
     this.metTs = rival.startTs;
+    // Locks come and go with no write. A crowd would take the cell one by one, each only to fail its check.
+    if (this.own.isCheap && this.misses >= limits.crowdMisses) throw conflict(found.cell, "is wanted by many at once");
     // The first head may be an old one, and most locks go within a round trip. We ask only about one that stays.
     if (metTs === undefined) return;
     if (metTs === rival.startTs) {
@@ -80,7 +87,7 @@ export class Contest {
 
   /** One who holds nothing can be in no cycle, and so may wait for anyone. */
   private giveWay(cell: Cell, how: "locked" | "reserved", holderTs?: Timestamp): void {
-    if (!this.holdsOthers) return;
+    if (!this.own.holdsOthers) return;
     this.session.telemetry.count("gaveWay");
     throw conflict(cell, `is ${how} by an older transaction`, holderTs);
   }

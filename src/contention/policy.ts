@@ -14,6 +14,8 @@ export const limits = {
   stalledMs: 50,
   /** While the first in a queue waits for another cell, this many may go before it. */
   overtakes: 3,
+  /** A small commit that this many rivals have beaten to a lock queues as a rerun instead. */
+  crowdMisses: 2,
   /** A locking read reserves its cell once it has waited this long and seen others commit there meanwhile. */
   overtakenMs: 30,
   /** Those who are next in line look this often, so that the cell does not lie idle. */
@@ -22,6 +24,8 @@ export const limits = {
   reservationNewsMs: 4,
   /** A group that waits this long for a turn that no other group has breaks up: most members may not need that cell. */
   groupTurnMs: 250,
+  /** It waits this many times as long while the queue moves. */
+  groupTurnLooks: 4,
   groupMembers: 256,
   /** A group waits for more members if the one before it had over this many times as many. */
   outnumbered: 2,

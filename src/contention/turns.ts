@@ -94,6 +94,10 @@ export class Turns {
     return this.queues.get(cell.id)?.holder !== undefined;
   }
 
+  holdersOf(cellIds: Iterable<string>): Turn[] {
+    return [...cellIds].flatMap((id) => this.queues.get(id)?.holder ?? []);
+  }
+
   /** No cell may come twice. */
   take(cells: readonly Cell[]): Turn {
     return new Turn(

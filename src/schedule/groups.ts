@@ -140,8 +140,12 @@ class Groups {
   /** False if something other than a group keeps one of its cells for long. */
   private awaitTurn(turn: Turn, { cells }: Gathering): Promise<boolean> {
     return new Promise((resolve) => {
+      let [holders, looks] = [turn.isGranted ? [] : this.turns.holdersOf(cells.keys()), 0];
       const look = (): void => {
-        if (![...cells.keys()].some((id) => this.inGroups.has(id))) resolve(false);
+        const before = new Set(holders);
+        holders = this.turns.holdersOf(cells.keys());
+        const isStuck = ++looks >= limits.groupTurnLooks || holders.some((holder) => before.has(holder));
+        if (isStuck && ![...cells.keys()].some((id) => this.inGroups.has(id))) resolve(false);
         else cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);
       };
       let cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);

@@ -223,7 +223,8 @@ function rerunAfter(error: unknown, isInCommit: boolean, session: Session, runs:
   // Any other would hear from `db.outcome` that its refused payment had committed.
   if (isInCommit && hasCode(error, "COMMIT_UNKNOWN")) return error;
   session.check();
-  if (isRerunnable(error) && !overdueOf(error)) return error;
+  const isOwn = (cell: Cell): boolean => runs.needs?.touches(cell) ?? false;
+  if (isRerunnable(error) && (overdueOf(error)?.every(isOwn) ?? true)) return error;
   if (hasCode(error, "STORE_UNAVAILABLE") && runs.waitedMs >= runs.settings.timeoutMs) return error;
   // The fault may lie with a cell of another member, or with the group's short patience.
   runs.stayAlone();

@@ -32,6 +32,8 @@ export async function runTransaction<T>(
       client.checkOpen();
       const session = new Session(client, { timeoutMs: leftMs, signal: settings.signal });
       try {
+        const expiring = runs.expireMet(session);
+        if (expiring) await session.telemetry.time("wait", expiring);
         const holdingBack = runs.holdBack(session);
         if (holdingBack) await holdingBack;
         const running =
@@ -58,8 +60,6 @@ export async function runTransaction<T>(
 const queues = Symbol("queues");
 
 async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>): Promise<T | typeof queues> {
-  const expiring = runs.expireMet(session);
-  if (expiring) await session.telemetry.time("wait", expiring);
   if (runs.hasLost) await session.telemetry.time("wait", runs.awaitRerun(session));
   session.check();
   const attempt = new Attempt(session, runs.settings, runs.start);

@@ -99,8 +99,8 @@ export class Runs {
     this.overdue = cells;
     // Their delete may have to wait for a lock.
     this.leaveTurn();
-    this.stayAlone();
-    return ++this.overdueRuns <= maxOverdueRuns;
+    if (++this.overdueRuns >= maxOverdueRuns) this.stayAlone();
+    return this.overdueRuns <= maxOverdueRuns;
   }
 
   /** Deletes the overdue cells that the last run met, now that its locks are gone. */

@@ -123,3 +123,27 @@ for (const [at, callsEach] of [
     expect(db.stats().storeOperations).toBeLessThan(500 * callsEach);
   });
 }
+
+const tally = async (tx: Transaction, ttlMs: number) =>
+  tx.set(accounts, "hot", "balance", ((await balance(tx, "hot")) ?? 0) + 1, { ttlMs });
+
+const bursts: Record<string, (tx: Transaction, at: number) => Promise<unknown>> = {
+  "in which one changes what the others have read": (tx, at) =>
+    Promise.all([addTo(tx, at === 0 ? "config" : "sum", 1), balance(tx, "config")]),
+  "on a cell that has fallen due": (tx) => tally(tx, 60_000),
+  "on a cell that falls due meanwhile": (tx, at) => tally(tx, at < 300 ? 1 : 60_000),
+  "that reads a row and writes one of its columns": (tx, at) =>
+    tx.getRow(accounts, "row").then(() => tx.set(accounts, "row", `${at % 20}`, at)),
+};
+
+for (const [name, work] of Object.entries(bursts)) {
+  everyScene(`a burst ${name} commits in groups`, async (stage) => {
+    const db = await stage.client({ roundTripMs: 2 });
+    await db.transaction((tx) => tally(tx, name.includes("has fallen") ? 50 : 60_000));
+    await stage.sleep(60);
+
+    const tookMs = await stage.msTaken(() => times(2100, (at) => db.transaction((tx) => work(tx, at))));
+
+    expect(tookMs).toBeLessThan(2500);
+  });
+}

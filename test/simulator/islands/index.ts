@@ -100,6 +100,7 @@ export const visitWeights: Record<Visit, number> = {
   countDown: 1,
   countRoundTrips: 1.5,
   crossSlowLink: 1,
+  crowdAtCell: 0.4,
   damageHints: 0.7,
   damageIndex: 0.7,
   damageRecord: 3,

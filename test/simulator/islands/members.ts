@@ -185,3 +185,20 @@ export async function missInBurst(island: Island): Promise<void> {
   assert.equal(await db.get(table, "new", ""), size);
   assert(db.stats().storeOperations < 20 * size, `${size} transactions took ${db.stats().storeOperations} calls`);
 }
+
+/** A burst on a hot cell forms groups, also if what most of it has read is stale, or the cell has fallen due. */
+export async function crowdAtCell(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const table: Table = library.table("t");
+  const db = await island.openPlainly({}, island.wire({ ordered: random.chance(0.5), optional: ["count", "time"] }));
+  const [size, isDue] = [random.integer(40, 60), random.chance(0.5)];
+  await db.transaction((tx) => tx.set(table, "hot", "", 0, isDue ? { ttlMs: 50 } : {}));
+  await time.sleep(60);
+  const count = (tx: Transaction, at: number) =>
+    Promise.all([add(tx, table, at === 0 && !isDue ? "config" : "hot"), tx.get(table, "config", "")]);
+  const tookMs = await island.took(() =>
+    Promise.all(rowNames(size).map((_, at) => db.transaction((tx) => count(tx, at)))),
+  );
+  assert.equal(await db.get(table, "hot", ""), isDue ? size : size - 1);
+  assert(tookMs < 4 * size, `${size} transactions took ${tookMs} ms`);
+}

@@ -179,7 +179,7 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("every member waits for an overdue cell that one has met", "test/hazards/shared-fate.test.ts", [
     "schedule/member.ts",
-    " && !overdueOf(error)",
+    " && (overdueOf(error)?.every(isOwn) ?? true)",
     "",
   ]),
   bug("a rerun keeps its turn while it waits for an overdue cell", "test/hazards/shared-fate.test.ts", [

@@ -151,6 +151,11 @@ export const transactions: PlantedBug[] = [
     "laterTs ??= await session.timestamp();",
     "void 0;",
   ]),
+  bug("a crowd with stale reads takes a lock one by one", "test/library/hot-rows.test.ts", [
+    "contention/policy.ts",
+    "crowdMisses: 2",
+    "crowdMisses: Infinity",
+  ]),
   bug("members for whom a group had no time stay behind its callers", "test/hazards/members.test.ts", [
     "schedule/groups.ts",
     "a.runs.startedMs - b.runs.startedMs",
