@@ -54,6 +54,11 @@ class Reservations {
 
   constructor(private readonly client: Client) {}
 
+  /** Whether any is known that has not been withdrawn. */
+  get mayStand(): boolean {
+    return this.known !== undefined && this.known.lapsesMs > -Infinity;
+  }
+
   /** Whether an older transaction waits for this very cell. */
   isAwaited(cell: Cell, firstTs: Timestamp): boolean {
     return this.isHeldByOlder(firstTs) && this.known?.cellHash === hashOf(cell);

@@ -186,7 +186,7 @@ export class Runs {
 
   /** A rerun waits for a reservation before it takes anything, since it could not keep that meanwhile. */
   holdBack(session: Session): Promise<void> | undefined {
-    if (!this.needs || this.isPressed) return undefined;
+    if (!this.needs || !reservationsOf(this.client).mayStand || this.isPressed) return undefined;
     const writes = this.needs.written.map((cell) => ({ cell }));
     const waiting = reservationsOf(this.client).holdBack({ session, identity: this }, writes);
     if (waiting) this.leaveTurn();
