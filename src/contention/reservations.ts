@@ -66,7 +66,8 @@ class Reservations {
 
   /**
    * A writer waits for an older one whose ranges hold any of its cells, but not for long while it holds locks:
-   * whoever the older one waits for may need them. Then it starts again, or if it is pressed, goes on. With no `firstTs`, it has only just begun.
+   * whoever the older one waits for may need them. Then it starts again, or if it is pressed, goes on.
+   * With no `firstTs`, it has only just begun.
    */
   holdBack(
     { session, identity: { firstTs = Infinity }, locks, isPressed }: Writer,
