@@ -23,6 +23,7 @@ import * as jobs from "./jobs.js";
 import * as keepsakes from "./keepsakes.js";
 import * as laggards from "./laggards.js";
 import * as lasting from "./lasting.js";
+import * as latecomers from "./latecomers.js";
 import * as maps from "./maps.js";
 import * as members from "./members.js";
 import * as mistakes from "./mistakes.js";
@@ -63,6 +64,7 @@ const visits = {
   ...keepsakes,
   ...laggards,
   ...lasting,
+  ...latecomers,
   ...maps,
   ...members,
   ...mistakes,
@@ -158,6 +160,7 @@ export const visitWeights: Record<Visit, number> = {
   mendUnderBuild: 0.8,
   misdeclare: 2,
   misplaceTable: 1.5,
+  missAtAbsentCell: 1,
   missInBurst: 0.4,
   misuseSavepoints: 1.5,
   mixClients: 1.2,
