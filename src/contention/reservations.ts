@@ -27,7 +27,7 @@ interface Reservation extends Partial<Ranges> {
 }
 
 /** A transaction that is about to write. */
-interface Writer {
+interface Newcomer {
   readonly session: Session;
   readonly identity: { readonly firstTs: Timestamp | undefined };
   readonly locks?: { readonly primary: Cell | undefined; cells(): Iterable<Cell> };
@@ -70,7 +70,7 @@ class Reservations {
    * With no `firstTs`, it has only just begun.
    */
   holdBack(
-    { session, identity: { firstTs = Infinity }, locks, isPressed }: Writer,
+    { session, identity: { firstTs = Infinity }, locks, isPressed }: Newcomer,
     writes: readonly { cell: Cell }[],
   ): Promise<void> | undefined {
     this.hasWritten = true;

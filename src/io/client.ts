@@ -1,5 +1,6 @@
 import { hasCode, ignore, PercolatorError } from "../base/errors.js";
 import { Latch } from "../base/listener.js";
+import { onePer } from "../base/one-per.js";
 import { atMost, type Runtime, randomName } from "../base/runtime.js";
 import { keyOverheadBytes } from "../encoding/cell.js";
 import type { ConnectOptions, Operation, Store, StoreTraits } from "../store/contract.js";
@@ -161,7 +162,4 @@ export function databaseClosed(): PercolatorError {
 }
 
 /** Gives each client one of something that a higher layer keeps, made when it is first needed. */
-export function perClient<T>(make: (client: Client) => T): (client: Client) => T {
-  const made = new WeakMap<Client, T>();
-  return (client) => made.get(client) ?? (made.set(client, make(client)).get(client) as T);
-}
+export const perClient: <T>(make: (client: Client) => T) => (client: Client) => T = onePer;

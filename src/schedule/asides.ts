@@ -1,7 +1,9 @@
 // A function may read through `db` by mistake, and write what it has read through `tx`. Alone it would then conflict
 // with any other writer of that cell. In a group, that read misses the writes of the members before it.
+
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Bag } from "../base/bag.js";
+import { onePer } from "../base/one-per.js";
 import type { Runtime } from "../base/runtime.js";
 import type { Cell } from "../encoding/cell.js";
 
@@ -19,14 +21,9 @@ interface Suspects {
   trackUntilMs: number;
 }
 
-const byProcess = new WeakMap<Runtime, Suspects>();
+const suspectsIn = onePer<Runtime, Suspects>(() => ({ running: new Bag(), trackUntilMs: -Infinity }));
 const tracked = new AsyncLocalStorage<Asides>();
 let trackedMembers = 0;
-
-function suspectsIn(runtime: Runtime): Suspects {
-  if (!byProcess.has(runtime)) byProcess.set(runtime, { running: new Bag(), trackUntilMs: -Infinity });
-  return byProcess.get(runtime) as Suspects;
-}
 
 /** What one member's function may have read outside its group. */
 export class Asides {

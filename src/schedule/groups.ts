@@ -1,3 +1,4 @@
+import { onePer } from "../base/one-per.js";
 import { afterTick } from "../base/runtime.js";
 import { limits } from "../contention/policy.js";
 import type { Turn, Turns } from "../contention/turns.js";
@@ -172,13 +173,8 @@ class Groups {
 
 const noTurn = new Error("The group had to wait too long for its turn.");
 
-const byTurns = new WeakMap<Turns, Groups>();
-
 /** Of the client's transactions that take these turns. */
-export function groupsOf(client: Client, turns: Turns): Groups {
-  if (!byTurns.has(turns)) byTurns.set(turns, new Groups(client, turns));
-  return byTurns.get(turns) as Groups;
-}
+export const groupsOf = onePer((turns: Turns, client: Client) => new Groups(client, turns));
 
 /** Those that a member lost last, or that several want. */
 function contendedCells(seats: readonly Seat[]): Cell[] {
@@ -195,7 +191,7 @@ function contendedCells(seats: readonly Seat[]): Cell[] {
 
 /** A cell that the attempt would write, and for which others of this client queue. In a race, one of them would lose. */
 export function hotCellOf({ session: { client }, buffer }: Attempt, turns: Turns, tookMs: number): Cell | undefined {
-  const groups = groupsOf(client, turns);
+  const groups = groupsOf(turns, client);
   if (turns.isIdle && groups.isIdle) return undefined;
   return buffer.all().find(({ cell }) => groups.isHot(cell) || (tookMs <= limits.cheapRunMs && turns.isTaken(cell)))
     ?.cell;

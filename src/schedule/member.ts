@@ -205,7 +205,7 @@ async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; sha
   const late = (): unknown => timedOut(limitMs, `a turn at ${describeCell(runs.cells[0] as Cell)}`);
   const seat = new Seat(runs, limitMs);
   runs.leave();
-  groupsOf(session.client, runs.turns).join(seat);
+  groupsOf(runs.turns, session.client).join(seat);
   try {
     const call = await session.guard(seat.called, { limitMs, late });
     if (call.kind === "run") return { seat, shared: call.shared };

@@ -6,6 +6,7 @@ import type { Store } from "../contract.js";
 import { checkDriver } from "../driver.js";
 import { batchTimeoutMs } from "../remote/batch.js";
 import { denied, reachTimeoutMs } from "../remote/store.js";
+import { settingsLastMs } from "../settings.js";
 import { answersOf } from "./answers.js";
 import { maxKeyBytes } from "./layout.js";
 import { firstRow, insufficientPrivilege, poolFor, stateOf, withClient } from "./pool.js";
@@ -15,9 +16,6 @@ import { refusedAnswers } from "./refusals.js";
 import { procedureName } from "./schema.js";
 import { argumentsOf } from "./steps.js";
 import { Writers } from "./writers.js";
-
-/** Settings can change under an open connection. */
-const verdictLastsMs = 5000;
 
 /** A store on a PostgreSQL database, given as a URL or as a pool of `pg`, which `close` leaves open. */
 export function postgresStore(urlOrPool: string | Pool): Store {
@@ -57,7 +55,7 @@ export function postgresStore(urlOrPool: string | Pool): Store {
   /** Each new connection may lead to a server that was restarted, or to another. */
   async function verifyIfDue(client: PoolClient, inSchema: string): Promise<void> {
     const nowMs = performance.now();
-    if (nowMs - (verifiedAtMs.get(client) ?? -Infinity) < verdictLastsMs) return;
+    if (nowMs - (verifiedAtMs.get(client) ?? -Infinity) < settingsLastMs) return;
     await verifyAgain(client, inSchema).catch((error) => {
       // The other connections lead to the same server.
       verifiedAtMs = new WeakMap();

@@ -2,6 +2,7 @@ import { ignore } from "../../base/errors.js";
 import { atMost, systemRuntime } from "../../base/runtime.js";
 import { performance } from "../../base/unfaked.js";
 import type { ConnectOptions } from "../contract.js";
+import { settingsLastMs } from "../settings.js";
 import { askIfAllowed } from "./ask.js";
 import { type Command, Connection, type Dialer } from "./connection.js";
 import type { Layouts } from "./failover.js";
@@ -10,8 +11,6 @@ import { type Findings, inspect, refusal, withClusterFailover } from "./inspect.
 
 export type Durability = ConnectOptions["durability"];
 
-/** Settings can change under an open connection. */
-const findingsLastMs = 5_000;
 /** A batch is as slow as its slowest shard, so one that has gone silent is not waited for in full again. */
 const suspectWaitMs = 100;
 
@@ -104,7 +103,7 @@ export class Server {
     const before = this.inspected?.connection === connection ? this.inspected.findings : undefined;
     const findings = await inspect(connection, this.layouts, before);
     this.suspect = false;
-    this.inspected = { connection, findings, untilMs: performance.now() + findingsLastMs };
+    this.inspected = { connection, findings, untilMs: performance.now() + settingsLastMs };
     return this.inspected;
   }
 
