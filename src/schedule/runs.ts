@@ -19,6 +19,7 @@ import { isSmall, Needs, rowsOf } from "./needs.js";
 
 /** After this many runs have met overdue cells, the next has all deleted first. A long scan would else never end. */
 const maxOverdueRuns = 3;
+const maxConflictsInRun = 8;
 
 /** The runs of one transaction: what the failed ones have shown, and what it holds so that the next does better. */
 export class Runs {
@@ -126,6 +127,7 @@ export class Runs {
   call<D extends Draft, T>(draft: D, body: (draft: D) => T | Promise<T>): T | Promise<T> {
     const { signal } = this.settings;
     this.count++;
+    draft.conflictsLeft = maxConflictsInRun;
     this.calledAtMs = this.client.runtime.elapsedMs();
     this.sawCommit = watchForCommits();
     const result = this.losses ? this.callAgain(draft, body, this.losses) : body(draft);

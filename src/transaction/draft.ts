@@ -27,6 +27,8 @@ export abstract class Draft {
   readonly calls: Calls = new Calls(this);
   /** The conflict that ended it, whatever its function made of that. */
   conflict: PercolatorError | undefined;
+  /** How many more of its calls may throw that conflict. A function that retries them would never end, and so never rerun. */
+  conflictsLeft = Infinity;
   /** It has called `getForUpdate` or `flush`. */
   takesLocks = false;
   /** It has given out an iterator, which may be feeding a stream. */
@@ -125,6 +127,7 @@ export abstract class Draft {
 
   /** Throws if the transaction has failed or ended, or the caller's savepoint has failed. */
   checkOpen(): void {
+    if (this.conflict && this.conflictsLeft-- <= 0) throw retriedInside(this.conflict);
     this.session.check();
     if (this.isClosed) throw ended();
     this.checkNotLeftOver();
@@ -331,6 +334,12 @@ export function isRerunnable(error: unknown): error is PercolatorError {
 
 export function ended(): PercolatorError {
   return new PercolatorError("CLOSED", "The transaction has ended. Await all its reads and writes before it does.");
+}
+
+function retriedInside(cause: PercolatorError): PercolatorError {
+  const message =
+    "This run has met a conflict, and no call can succeed in it. Once its function ends, it is run again.";
+  return new PercolatorError("CLOSED", message, { cause });
 }
 
 function leftOver(): PercolatorError {

@@ -305,6 +305,39 @@ for (const reaction of ["swallows", "wraps"]) {
   });
 }
 
+async function untilNoConflict(step: () => Promise<unknown>) {
+  for (let tries = 0; tries < 1000; tries++) if ((await codeOf(step())) !== "CONFLICT") return;
+  expect.unreachable("the function would retry for ever");
+}
+
+everyScene("a function that retries a conflict by itself is stopped, and run again", async (stage) => {
+  const [other, db] = [await bank(stage), await stage.client()];
+  let [runs, ends] = [0, 0];
+
+  await db.transaction(async (tx) => {
+    await balance(tx, "wang");
+    if (++runs === 1) await setBalances(other, { wang: 1, li: 2 });
+    await untilNoConflict(async () => write(tx, { zhao: await lockBalance(tx, "li") }));
+    ends++;
+  });
+
+  expect([runs, ends, await balances(db)]).toEqual([2, 2, { wang: 1, li: 2, zhao: 2 }]);
+});
+
+everyScene("so is one that does it in a group", async (stage) => {
+  const [other, db] = [await bank(stage), await stage.client()];
+  let [runs, ends] = [0, 0];
+
+  await db.transaction(async (tx) => {
+    await addTo(tx, "wang", 1);
+    if (++runs === 1) await setBalances(other, { wang: 1 });
+    else await untilNoConflict(() => lockBalance(tx, "li"));
+    ends++;
+  });
+
+  expect([runs, ends, await balances(db)]).toEqual([3, 3, { wang: 2, li: 50 }]);
+});
+
 let inserts = 0;
 const nested: Record<
   string,
