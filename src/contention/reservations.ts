@@ -50,6 +50,7 @@ class Reservations {
   /** The last that this client wrote, until it is withdrawn. */
   private own: Own | undefined;
   private readAtMs = -Infinity;
+  private reading: Promise<void> = Promise.resolve();
   private hasWritten = false;
 
   constructor(private readonly client: Client) {}
@@ -87,6 +88,13 @@ class Reservations {
     return session.telemetry.time("wait", waiting);
   }
 
+  /** For work that can be put off. Says which cells are reserved now. */
+  async standing(session: Session): Promise<(cell: Cell) => boolean> {
+    this.refresh();
+    await session.guard(this.reading);
+    return (cell) => this.isHeldByOlder(Infinity) && this.covers(cell);
+  }
+
   /** A transaction begins. If it may come to write, the news should be here by then. */
   anticipate(): void {
     if (this.hasWritten) this.refresh();
@@ -108,7 +116,7 @@ class Reservations {
         this.withdraw(before.revision);
       }
     });
-    void this.client.background(reading).then(() => {
+    this.reading = this.client.background(reading).then(() => {
       this.readAtMs = runtime.elapsedMs();
     });
   }

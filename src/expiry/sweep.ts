@@ -11,6 +11,7 @@ import { deadlineOf, newestDeadline, type Timestamp, type Write, writeAt } from 
 import type { Key, Page } from "../store/contract.js";
 import { scanAfter } from "../store/key-range.js";
 import { expire } from "./expire.js";
+import { unreserved } from "./put-off.js";
 
 /** With a notification for each, they still commit in one phase. */
 const cellsAtOnce = 400;
@@ -31,8 +32,8 @@ export interface Swept {
   readonly holds: readonly Hold[];
 }
 
-/** Serves every reminder that is due, a page at a time. */
-export async function sweep(session: Session): Promise<Swept> {
+/** Serves every reminder that is due, a page at a time. Only if it `isAwaited` does it take reserved cells too. */
+export async function sweep(session: Session, isAwaited: boolean): Promise<Swept> {
   if (await isNoneDue(session)) return { nowMs: -Infinity, holds: [] };
   const nowMs = await deadlineClockMs(session);
   const holds = new Map<Timestamp, Hold>();
@@ -42,7 +43,8 @@ export async function sweep(session: Session): Promise<Swept> {
     for (let scan = scanReminders(nowMs, Math.min(cellsAtOnce, session.tuning.pageRecords)); ; ) {
       const page = await session.call(scan);
       const reminders = wholeRows(page);
-      for (const hold of await serveByStore(session, reminders, nowMs, silent)) {
+      const due = isAwaited ? reminders : await unreserved(session, reminders, nowMs);
+      for (const hold of await serveByStore(session, due, nowMs, silent)) {
         if (hold.deadlineMs < (holds.get(hold.startTs)?.deadlineMs ?? Infinity)) holds.set(hold.startTs, hold);
       }
       if (!page.more) break;

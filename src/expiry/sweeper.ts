@@ -23,6 +23,7 @@ class Sweeper {
   private cancelTimer: (() => void) | undefined;
   private last: Promise<unknown> = Promise.resolve();
   private next: Promise<Swept> | undefined;
+  private isNextAwaited = false;
   private owesSweep = false;
   /** Transactions that a reader has waited for in vain. */
   private stubborn = new Set<Timestamp>();
@@ -51,7 +52,7 @@ class Sweeper {
     if (!this.owesSweep || !client.control.latest.hasDeadlines) return;
     const session = backgroundSession(client);
     const cancelTimer = client.runtime.timer(partingMs, "background", () => session.cancel(databaseClosed));
-    const sweeping = sweep(session).catch((error) => session.isCancelled || Promise.reject(error));
+    const sweeping = sweep(session, false).catch((error) => session.isCancelled || Promise.reject(error));
     void client.background(sweeping.finally(cancelTimer));
   }
 
@@ -78,6 +79,7 @@ class Sweeper {
     const silenceMs = Math.min(Math.max(session.timeoutMs, restMs), maxTimerMs);
     for (const wait = new Wait(session); ; ) {
       session.check();
+      this.isNextAwaited = true;
       const sweeping = session.guard(this.nextSweep());
       if (!(await this.client.whileAnswering(sweeping, silenceMs, Infinity))) throw unanswered(silenceMs);
       try {
@@ -93,10 +95,12 @@ class Sweeper {
   private nextSweep(): Promise<Swept> {
     if (this.next) return this.next;
     this.next = this.last.then(() => {
+      const { isNextAwaited } = this;
       this.next = undefined;
+      this.isNextAwaited = false;
       this.client.checkOpen();
       this.session = backgroundSession(this.client);
-      return sweep(this.session);
+      return sweep(this.session, isNextAwaited);
     });
     this.last = this.next.then(() => (this.owesSweep = false), ignore);
     return this.next;

@@ -63,6 +63,25 @@ export async function surveyMore(island: Island): Promise<void> {
   await survey(island, db, read, 3, write);
 }
 
+/** Its only rivals are the deadlines of the cells that it reads, and it is slower than a sweep. Other tables expire on time. */
+export async function surveyAmidDeadlines(island: Island): Promise<void> {
+  const { library, random, time } = island.world;
+  const [table, other]: Table[] = [library.table("t"), library.table("u")];
+  const traits = random.chance(0.5) ? { ordered: true, optional: withOnePhase } : {};
+  const [db] = [await island.openPlainly({}, island.wire(traits)), await island.openPlainly({}, island.wire(traits))];
+  await db.transaction((tx) => rowNames(40).map((row, at) => tx.set(table, row, "", 0, { ttlMs: 600 * (at + 1) })));
+  let runs = 0;
+  await db.transaction(async (tx) => {
+    await collect(tx.scan(table));
+    assert(++runs <= 6, "a scan starves beside expiry");
+    await db.transaction((nested) => nested.set(other, `${runs}`, "", 0, { ttlMs: 1 }));
+    await time.sleep(2500);
+    const { cells } = await library.inspectCells(db, other.name, { prefix: `${runs}` });
+    assert.notEqual(cells[0]?.content.kind, "value", "a reservation held up the expiry of another table");
+    tx.set(library.table("sums"), "", "", runs);
+  });
+}
+
 /** Its function writes through `db`: between the cells that it reads, or where its rivals queue. */
 export async function surveyAndNest(island: Island): Promise<void> {
   const { random } = island.world;
