@@ -33,7 +33,7 @@ export async function register(
       if (known && versionOf(watch) <= versionOf(known)) return joined(known, watch, madeBy);
       const removal = madeBy === undefined ? removed.get(watch.name) : undefined;
       if (removal && versionOf(watch) <= removal.version) throw wasRemoved(removal);
-      const last = madeBy === undefined ? (known ?? removal) : undefined;
+      const last = madeBy === undefined ? (known ?? removal ?? formerOwner(current, watch)) : undefined;
       if (last?.outputs?.length && !watch.outputs) throw lacksOutputs(last);
       hasReplaced ||= known !== undefined;
       const clearing = last && union(watch.outputs, known?.clearing);
@@ -78,6 +78,17 @@ function joined(known: Registration, watch: Watch, madeBy: Timestamp | undefined
   const outputs = union(known.outputs, watch.outputs);
   if (outputs.length > (known.outputs?.length ?? 0)) return { ...known, outputs, madeBy: undefined };
   return known.madeBy !== undefined && known.madeBy !== madeBy ? { ...known, madeBy: undefined } : known;
+}
+
+/** A new name takes the outputs of a removed observer only as a higher version of it, which empties them. */
+function formerOwner({ removedObservers }: Catalogue, watch: Watch): Removal | undefined {
+  const sharedWith = ({ outputs }: Removal): string | undefined =>
+    outputs?.find((each) => watch.outputs?.includes(each));
+  const [last] = removedObservers.filter(sharedWith).sort((a, b) => b.version - a.version);
+  if (!last || versionOf(watch) > last.version) return last;
+  const fault = `Table ${quote(sharedWith(last) as string)} holds what the removed observer ${quote(last.name)} derived`;
+  const cure = `Give it version ${last.version + 1} to have its outputs emptied, or leave that table out of \`outputs\` to keep it`;
+  throw invalid(`${fault}, and ${quote(watch.name)} would count on top of that. ${cure}.`);
 }
 
 function wasRemoved({ name, version }: Removal): PercolatorError {

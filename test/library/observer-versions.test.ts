@@ -83,6 +83,21 @@ atomicScene("so is one that follows a removal, also in a restored copy", async (
   for (const each of [db, copy]) await expect(each.startWorker([next])).rejects.toThrow(/List "sums"/);
 });
 
+atomicScene(
+  "a new name takes a removed observer's outputs only with a higher version, and rebuilds them",
+  async (stage) => {
+    const db = await stage.client();
+    await withOutput(db, 2);
+    await db.removeObserver("scale");
+    const renamed = (version) => observer("new", accounts, "balance", scaled(1).handler, { version, outputs: [sums] });
+
+    await expect(db.startWorker([renamed(1)])).rejects.toThrow(/"sums" holds .* "scale" .* Give it version 2/);
+    expect(await db.observers()).toEqual([]);
+    await register(db, [renamed(2)]);
+    expect(await column(db, "copy")).toEqual(times(1, 2));
+  },
+);
+
 atomicScene("a worker that closes is no failure in the background", async (stage) => {
   const db = await stage.client();
   await withOutput(db, 2);
