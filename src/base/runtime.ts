@@ -1,4 +1,5 @@
 import { clearTimeout, nextTick, now, performance, random, setImmediate, setTimeout } from "./unfaked.js";
+import { onUnhandled } from "./unhandled.js";
 
 /** Time and chance. They are passed in, so that the simulator runs the production code. */
 export interface Runtime {
@@ -16,6 +17,8 @@ export interface Runtime {
   random(): number;
   /** Tells `held` some time after nothing refers to `user` any more, unless `held` has gone too. Simulations never do. */
   whenForgotten?(user: object, held: Forgettable): void;
+  /** Hears of the next rejection that the process leaves unhandled, and returns a way to cancel. Simulations never do. */
+  onUnhandled?(listener: (reason: unknown) => void): () => void;
 }
 
 export interface Forgettable {
@@ -40,6 +43,7 @@ export const systemRuntime: Runtime = {
   afterPromises: (callback) => nextTick(callback),
   random,
   whenForgotten: (user, held) => finalizers.register(user, new WeakRef(held)),
+  onUnhandled,
 };
 
 export function sleep(runtime: Runtime, delayMs: number): Promise<void> {

@@ -11,7 +11,8 @@ export const { setTimeout, clearTimeout, setImmediate } = timers;
 export const sleep = promisedTimers.setTimeout;
 
 /** Jest gives its modules a copy of `process`, even as `node:process`. The main context has the real one. */
-export const { nextTick }: NodeJS.Process = runInThisContext("process");
+export const realProcess: NodeJS.Process = runInThisContext("process");
+export const { nextTick } = realProcess;
 
 export const { now, random }: { now(): number; random(): number } = runInNewContext(
   "({ now: Date.now, random: Math.random })",

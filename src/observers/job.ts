@@ -1,3 +1,4 @@
+import type { Cell } from "../encoding/cell.js";
 import type { Registration } from "../encoding/control-record.js";
 import type { Put } from "../store/contract.js";
 import type { TransactionSettings } from "../transaction/options.js";
@@ -19,8 +20,11 @@ export interface Job {
   readonly pace: Pace;
   readonly blame: Blame;
   readonly streaks: Streaks;
-  /** Its handler has written its own cell through `db`. Each such write would be a new change, with a first run of its own. */
-  hasNested?: boolean;
+  /**
+   * Set once its handler has written a cell of its own through `db`: that cell, by the id of the watched one. Each retry
+   * and each change has a first run, which would repeat such a write.
+   */
+  nested?: Map<string, Cell>;
   /** One object, so that the runs that end together share it. */
   readonly markProgress: Put;
 }

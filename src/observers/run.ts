@@ -1,4 +1,5 @@
 import { PercolatorError } from "../base/errors.js";
+import { setRecent } from "../base/recent.js";
 import { type Ack, ackCell, decodeAck, encodeAck, noCommitTs } from "../encoding/ack.js";
 import type { Cell } from "../encoding/cell.js";
 import { isRegistered, registrationOf } from "../encoding/control-record.js";
@@ -7,13 +8,14 @@ import type { Session } from "../io/session.js";
 import { changedSince, type Timestamp } from "../protocol/head.js";
 import { runTransaction } from "../schedule/retry.js";
 import type { Attempt } from "../transaction/attempt.js";
-import { enclose, isNesting } from "../transaction/nesting.js";
+import { enclose, nestedAt } from "../transaction/nesting.js";
 import { decoded } from "../transaction/reads.js";
 import { noteFailure } from "./failure.js";
 import { callHandler } from "./handler.js";
 import type { Job } from "./job.js";
 import { hasFailed, laterNotifications, type Pending, type StoredNotification } from "./pending.js";
 import { RetryLater } from "./retry-later.js";
+import { rememberedCells } from "./streaks.js";
 import { type Demand, demandOf } from "./weak.js";
 import { acknowledgeWriteBacks } from "./write-back.js";
 
@@ -34,11 +36,12 @@ export async function processPending(session: Session, job: Job, pending: Pendin
         client.telemetry.count("observerRuns");
         job.pace.succeeded();
         job.streaks.end(cell.id);
+        job.nested?.delete(cell.id);
         job.blame.succeeded(hasFailed(pending));
       }
     } catch (error) {
       if (client.refusesUsers || job.settings.signal.aborted) throw error;
-      job.hasNested ||= isNesting(error);
+      noteNesting(job, cell, nestedAt(error));
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
       const tried = seen.ran && !seen.isQuiet ? [] : records.filter((_, index) => states[index]?.kind !== "undecided");
       if (error instanceof RetryLater) job.pace.pause(error.delayMs);
@@ -64,6 +67,12 @@ export async function processPending(session: Session, job: Job, pending: Pendin
     }
   }
   return removed;
+}
+
+function noteNesting(job: Job, watched: Cell, wanted: Cell | undefined): void {
+  if (!wanted) return;
+  job.nested ??= new Map();
+  setRecent(job.nested, watched.id, wanted, rememberedCells);
 }
 
 async function removeServed(
@@ -136,9 +145,8 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   const handle = (): Promise<void> =>
     callHandler(attempt, job, cell, { value: decoded(value), previous: decoded(ack?.value) });
   const { session, identity } = attempt;
-  await (job.hasNested
-    ? enclose({ session, owns: (each) => each.is(cell), firstTs: identity.firstTs }, handle)
-    : handle());
+  const owns = (each: Cell): boolean => each.is(cell) || each.id === job.nested?.get(cell.id)?.id;
+  await (job.nested ? enclose({ session, owns, firstTs: identity.firstTs }, handle) : handle());
   attempt.returned();
   await acknowledgeWriteBacks(attempt, job.registration, cell, next);
 }

@@ -1,6 +1,7 @@
 import { setRecent } from "../base/recent.js";
 
-const rememberedCells = 1024;
+/** Of those that fail. */
+export const rememberedCells = 1024;
 
 /** How often each cell has failed in a row in one worker. The count in a notification starts again with each change. */
 export class Streaks {

@@ -41,6 +41,7 @@ export class Runs {
   private cancelTurnLimit: (() => void) | undefined;
   private overdue: readonly Cell[] | undefined;
   private overdueRuns = 0;
+  private hadStrayCalls = false;
   private holderTs: Timestamp | undefined;
   private turn: Turn | undefined;
   private firstTurnAtMs = Infinity;
@@ -128,6 +129,7 @@ export class Runs {
     const { signal } = this.settings;
     this.count++;
     draft.conflictsLeft = maxConflictsInRun;
+    draft.hadStrayCalls = this.hadStrayCalls;
     this.calledAtMs = this.client.runtime.elapsedMs();
     this.sawCommit = watchForCommits();
     const result = this.losses ? this.callAgain(draft, body, this.losses) : body(draft);
@@ -142,6 +144,7 @@ export class Runs {
 
   lostAlone(attempt: Attempt, dispute: Dispute | undefined): void {
     this.firstTs ??= attempt.identity.firstTs;
+    this.hadStrayCalls = attempt.hadStrayCalls;
     this.needs = new Needs(attempt, this.settings.isolation);
     this.spansStores ||= this.client.router?.areOnOneStore(rowsOf(this.needs)) === false;
     if (this.spansStores) this.stayAlone();

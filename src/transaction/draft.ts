@@ -5,7 +5,6 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import type { StoredIndex } from "../encoding/index-cells.js";
 import { Upkeep } from "../entries/upkeep.js";
 import type { Session } from "../io/session.js";
-import { Wait } from "../io/wait.js";
 import type { Source } from "../read/view.js";
 import type { ScanRow } from "../store/contract.js";
 import { Buffered, costOf, WriteBuffer } from "./buffer.js";
@@ -15,9 +14,11 @@ import { OwnEntries } from "./own-entries.js";
 import { RowDeletes } from "./row-deletes.js";
 import { Savepoints } from "./savepoints.js";
 import { scanCells } from "./scan.js";
+import { awaitStrays, strayRejection, strayWrite } from "./strays.js";
 
 /** The function's other calls may go on until it hears of the failure. */
 const maxHeldBackMs = 1000;
+const maxStrayMs = 1000;
 
 /** What one run of a transaction's function does, in terms of cells and encoded values, until it is committed. */
 export abstract class Draft {
@@ -33,7 +34,7 @@ export abstract class Draft {
   takesLocks = false;
   /** It has given out an iterator, which may be feeding a stream. */
   hasIterator = false;
-  /** Some call was answered after its function had returned. */
+  /** Some call was answered after its function had returned, in this run or an earlier one. */
   hadStrayCalls = false;
   /** Its buffer holds the entries of indexes too, as that of a group does. */
   protected hasEntries = false;
@@ -47,6 +48,8 @@ export abstract class Draft {
   /** Since then, only calls that were not awaited go on. */
   private hasReturned = false;
   protected isClosed = false;
+  /** What such work has done that keeps the transaction from committing. */
+  private strayFault: PercolatorError | undefined;
   /** The first failure of a call that the function has not heard of yet. */
   private heldBack: { readonly error: unknown; readonly until: Promise<void> } | undefined;
 
@@ -239,14 +242,20 @@ export abstract class Draft {
     this.checkNoSavepointRuns();
     this.returned();
     const { answered } = this.calls;
-    await (this.hasIterator ? this.afterStreams() : session.client.batcher.afterPromises());
-    for (let wait: Wait | undefined, calls = this.calls.none(); calls; calls = this.calls.none()) {
-      wait ??= new Wait(session);
-      wait.lostRace(() => "calls that the transaction's function did not await");
-      await calls;
-      await this.afterStreams();
+    const threw = (cause: unknown): void => this.strayed(strayRejection(cause));
+    // A group answers reads so soon that they may have ended by now.
+    const stopWatching = this.hadStrayCalls || this.calls.none() ? session.runtime.onUnhandled?.(threw) : undefined;
+    try {
+      await (this.hasIterator ? this.afterStreams() : session.client.batcher.afterPromises());
+      // Node tells of an unhandled rejection only at the end of a tick.
+      const pause = (): Promise<void> => (stopWatching ? afterTick(session.runtime) : this.afterStreams());
+      if (stopWatching) await pause();
+      if (this.calls.none()) await awaitStrays(session, this.calls, pause);
+    } finally {
+      stopWatching?.();
     }
-    this.hadStrayCalls = this.calls.answered > answered;
+    if (this.strayFault) this.doom(this.strayFault);
+    this.hadStrayCalls ||= this.calls.answered > answered;
     this.isClosed = true;
     session.check();
     this.checkNoSavepointRuns();
@@ -315,11 +324,16 @@ export abstract class Draft {
   }
 
   private checkAwaited(what: () => string): void {
-    if (!this.hasReturned) return;
+    if (!this.hasReturned || this.strayFault) return;
     if (this.isLeftOver) return;
-    const fault = `A write to ${what()} came after its transaction's function had returned, so nothing was committed`;
-    this.doom(invalid(`${fault}. An await is missing, as with forEach and an async function.`));
-    throw ended();
+    this.strayed(strayWrite(what()));
+  }
+
+  /** The work may go on for a while, so that it ends well: an error in it would end the process, and hide this one. */
+  private strayed(fault: PercolatorError): void {
+    if (this.strayFault) return;
+    this.strayFault = fault;
+    this.session.runtime.timer(maxStrayMs, "background", () => this.isOver || this.doom(fault));
   }
 
   private buffered(writes: readonly Buffered[]): void {

@@ -28,7 +28,7 @@ interface Enclosure {
 const enclosures = new AsyncLocalStorage<Enclosure | undefined>();
 /** Tracking slows every promise of the process, so it is on only while some function is suspected of nesting. */
 let watched = 0;
-const refusals = new WeakSet<object>();
+const refusals = new WeakMap<object, Cell>();
 
 /** Runs a transaction's function so that one nested in it, which would make it conflict for ever, is refused. */
 export async function enclose<T>(
@@ -73,8 +73,9 @@ export function unnested<T>(fn: () => T): T {
   return watched > 0 ? enclosures.run(undefined, fn) : fn();
 }
 
-export function isNesting(error: unknown): boolean {
-  return refusals.has(error as object);
+/** The cell that a nested transaction wanted, if that is why it failed. */
+export function nestedAt(error: unknown): Cell | undefined {
+  return refusals.get(error as object);
 }
 
 /** Before the transaction of this session writes or locks the cell. Given its attempt's number, it is nested in no later function. */
@@ -90,7 +91,7 @@ export function checkNotNested(session: Session, cell: Cell, number = Infinity):
     const error = invalid(
       `${fault}, so the outer one could never commit. ${cure}, wrap each job in AsyncResource.bind.`,
     );
-    refusals.add(error);
+    refusals.set(error, cell);
     throw error;
   }
 }

@@ -49,7 +49,7 @@ for (const [name, work] of Object.entries(forgotten)) {
     });
 
     await expect(paying).rejects.toMatchObject({ code: "INVALID_ARGUMENT", message: expect.stringContaining("await") });
-    expect([await stray, await balances(db), await stage.lockedRows()]).toEqual(["CLOSED", before, []]);
+    expect([await stray, await balances(db), await stage.lockedRows()]).toEqual(["ok", before, []]);
   });
 }
 
@@ -491,7 +491,7 @@ for (const commit of ["auto", "two-phase"]) {
     });
 
     await expect(paying).rejects.toThrow(/An await is missing/);
-    expect([await stray, await db.get(things, "bank", "paid")]).toEqual(["CLOSED", undefined]);
+    expect([await stray, await db.get(things, "bank", "paid")]).toEqual(["ok", undefined]);
   });
 }
 
@@ -538,4 +538,33 @@ everyScene("a handler that writes its watched cell through db does so once, and 
   await expect(db.settled()).rejects.toMatchObject({ code: "OBSERVER_FAILED" });
   expect(await balances(db)).toEqual({ wang: 1 });
   expect(await collect(db.failures())).toMatchObject([{ error: expect.stringContaining("nested") }]);
+});
+
+everyScene("nor does one repeat such a write to a cell that it derives, however often it is tried", async (stage) => {
+  const db = await stage.client();
+  const count = async (tx: Transaction) =>
+    tx.set(things, "fees", "value", ((await tx.get(things, "fees", "value")) ?? 0) + 1);
+  const charge = (tx: Transaction) => db.transaction(count).then(() => count(tx));
+  await db.startWorker([observer("charge", accounts, "balance", charge)]);
+  await setBalances(db, { wang: 0 });
+
+  await expect(db.settled()).rejects.toMatchObject({ code: "OBSERVER_FAILED" });
+  expect(await db.get(things, "fees", "value")).toBe(1);
+});
+
+everyScene("work that nobody awaits, and that writes without end, is stopped", async (stage) => {
+  const db = await bank(stage);
+  let stray: Promise<string> | undefined;
+  const endless = async (tx: Transaction) => {
+    for (let row = 0; ; row++) await addTo(tx, `${row}`, 1);
+  };
+
+  const begin = (tx: Transaction) => {
+    stray = codeOf(endless(tx));
+  };
+
+  const tookMs = await stage.msTaken(() => expect(db.transaction(begin)).rejects.toThrow(/An await is missing/));
+
+  expect([await stray, await balances(db)]).toEqual(["INVALID_ARGUMENT", before]);
+  expect(tookMs).toBeLessThan(2000);
 });

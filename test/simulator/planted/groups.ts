@@ -64,8 +64,8 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
     "transaction/draft.ts",
-    "this.doom(invalid(",
-    "void (invalid(",
+    "this.strayed(strayWrite(what()));",
+    "",
   ]),
   bug("a read fails before its function returns, and what waited for it is left out", "test/library/mistakes.test.ts", [
     "transaction/draft.ts",
