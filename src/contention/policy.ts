@@ -6,6 +6,9 @@ export const limits = {
   smallWrites: 16,
   smallReads: 32,
   smallBytes: 256 * 1024,
+  /** One that is not small joins a group if it writes and reads no more than this. */
+  memberWrites: 128,
+  memberReads: 256,
   /** A run that takes longer is not worth risking again. */
   cheapRunMs: 20,
   /** With less time than this, a transaction does not count on getting a turn. */
@@ -31,6 +34,8 @@ export const limits = {
   outnumbered: 2,
   /** Few enough for one phase. */
   groupCells: 256,
+  /** A group reads ahead for no further member once it has this many cells, and leaves those to the next. */
+  groupReads: 512,
   /** A group goes on without a member that waits for anything but the store for about this long. */
   idleMemberMs: 2,
   /** It takes no further member after this long, or after a few round trips if they take longer. */
@@ -50,12 +55,13 @@ export class Losses {
   /** The cells that it lost or wanted to write. */
   cells = 0;
   isSmall = true;
+  fitsGroup = true;
   readRanges = false;
   /** It calls `getForUpdate` or `flush`. */
   takesLocks = false;
   /** The share of its timeout that has gone. */
   timeSpent = 0;
-  /** The share of its timeout that the longest run took. */
+  /** The share of its timeout that the longest run took, apart from pauses of the store. */
   runShare = 0;
 
   /** One that `isLimited` has `maxAttempts`, and so risks no run. */
@@ -74,8 +80,12 @@ const lossesInGroups = 24;
 /** A group goes on without a slow member. One whose run takes more of its timeout cannot afford to waste one. */
 const affordableShare = 1 / 8;
 
-export function joinsGroup({ isSmall, takesLocks, cells, count, runShare }: Losses): boolean {
-  return runShare <= affordableShare && isSmall && !takesLocks && cells > 0 && count <= lossesInGroups;
+/** One that is not small and has lost more cells than this loses by its size, not at hot cells, and needs a reservation. */
+const hotCellsOfLarger = 4;
+
+export function joinsGroup({ isSmall, fitsGroup, takesLocks, cells, count, runShare }: Losses): boolean {
+  const fits = isSmall || (fitsGroup && cells <= hotCellsOfLarger);
+  return runShare <= affordableShare && fits && !takesLocks && cells > 0 && count <= lossesInGroups;
 }
 
 /** Where there is one phase, a lock would send every rival into two. */

@@ -12,6 +12,7 @@ import { bystanders, inDoubt } from "./refusals.js";
 export const requestTimeoutMs = 10_000;
 /** A store that was put back to an older copy is read for at most this long before that is noticed. */
 export const uncheckedMs = 1000;
+const minPauseMs = 100;
 const readCounter: Count = { kind: "count" };
 const maxRequestsInFlight = 16;
 const minHalvedCalls = 32;
@@ -34,6 +35,8 @@ export class Batcher {
   requests = 0;
   operations = 0;
   answered = 0;
+  /** The sum of the long stretches in which the store owed an answer and gave none. */
+  pausedMs = 0;
   trailer: Trailer | undefined;
   /** Gives a judge for a reading of the counter, if a batch of these operations should make one. */
   recount: ((operations: readonly Operation[]) => ((count: number) => void) | undefined) | undefined;
@@ -43,6 +46,7 @@ export class Batcher {
   private readonly inFlight = new Bag<Batch>();
   private readonly commits: HeldCommits;
   private callsInFlight = 0;
+  private owedSinceMs: number | undefined;
   private scheduled = false;
   private quiet: Promise<void> | undefined;
   private loneBatches = 0;
@@ -161,6 +165,7 @@ export class Batcher {
     const judge = this.recount?.(operations);
     if (judge) operations.push(readCounter);
     if (trailer) operations.push(trailer.operation);
+    this.owedSinceMs ??= this.runtime.elapsedMs();
     this.requests++;
     this.operations += operations.length;
     batch.slot = this.inFlight.add(batch);
@@ -211,7 +216,7 @@ export class Batcher {
    * Then half of the callers go first, and from there on the halves take turns.
    */
   private deliver(calls: Call[], answers: (Answer | Error)[]): void {
-    this.answered++;
+    this.noteAnswer();
     const isAlone = 4 * this.callsInFlight < calls.length;
     const isLone = isAlone && this.ordered && calls.length >= minHalvedCalls;
     if (isLone) this.loneBatches++;
@@ -222,6 +227,14 @@ export class Batcher {
     settle(calls, answers, early, "early");
     // A driver sends the first half's next batch at the end of this tick.
     if (early < calls.length) this.runtime.defer(() => this.runtime.defer(() => settle(calls, answers, early, "late")));
+  }
+
+  private noteAnswer(): void {
+    const nowMs = this.runtime.elapsedMs();
+    const silentMs = nowMs - (this.owedSinceMs ?? nowMs);
+    if (silentMs >= minPauseMs) this.pausedMs += silentMs;
+    this.owedSinceMs = this.inFlight.size > 0 ? nowMs : undefined;
+    this.answered++;
   }
 
   /**

@@ -29,6 +29,7 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
   const firstTs = Math.min(...seats.map(({ runs }) => runs.firstTs ?? Infinity));
   const waiting = [...seats];
   const served: Seat[] = [];
+  let later: Seat[] = [];
   const end = (verdict: Verdict): void => {
     for (const seat of served) seat.end(verdict);
   };
@@ -42,7 +43,7 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
     const startedMs = client.runtime.elapsedMs();
     if (groupLocksAhead(losses, client.isAtomic && settings.commit === "auto")) await lockInTurn(attempt, contended);
     const shared = new SharedView(attempt);
-    await shared.readAhead(seats.map(({ runs }) => runs));
+    later = waiting.splice(await shared.readAhead(seats.map(({ runs }) => runs)));
     const budgetMs = Math.max(limits.groupMs, 4 * (client.runtime.elapsedMs() - startedMs));
     const writers = await serveInTurn(attempt, shared, waiting, served, budgetMs);
     // A stream that a member has not awaited shows within a tick.
@@ -58,7 +59,7 @@ export async function commitGroup(client: Client, seats: readonly Seat[], conten
     end({ kind: "failed", error });
   }
   if (reservation) reservationsOf(client).withdraw(reservation);
-  return waiting;
+  return [...waiting, ...later];
 }
 
 /** It only decides who goes first, so the group goes on without it if the store fails. */

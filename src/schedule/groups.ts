@@ -112,6 +112,7 @@ class Groups {
     // Those for whom the last group had no time have joined behind its callers, who would keep them out again.
     seats.sort((a, b) => a.runs.startedMs - b.runs.startedMs);
     if (!hasTurn) for (const seat of seats) seat.end({ kind: "failed", error: noTurn });
+    else if (seats.length === 1 && !seats[0]?.runs.losses?.isSmall) seats[0]?.end({ kind: "failed", error: noCompany });
     else if (seats.length > 0) await this.commit(seats, [...gathering.cells.keys()]);
     turn.leave();
   }
@@ -172,6 +173,8 @@ class Groups {
 }
 
 const noTurn = new Error("The group had to wait too long for its turn.");
+/** By itself, one that is not small does better with a reservation. */
+const noCompany = new Error("No other transaction has joined the group.");
 
 /** Of the client's transactions that take these turns. */
 export const groupsOf = onePer((turns: Turns, client: Client) => new Groups(client, turns));

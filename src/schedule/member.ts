@@ -13,7 +13,7 @@ import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { checkNoneNested } from "../transaction/nesting.js";
 import { Asides } from "./asides.js";
 import { groupsOf } from "./groups.js";
-import { isAmong, writesLittle } from "./needs.js";
+import { isAmong, writesFitGroup } from "./needs.js";
 import type { Runs } from "./runs.js";
 import { Seat } from "./seat.js";
 import type { SharedView } from "./shared-view.js";
@@ -163,7 +163,7 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
     if (member.hasReadAround()) member.doom(runsAlone("may have read around its group"));
     await member.close();
     if (member.buffer.size > 0) await member.addEntries();
-    if (!writesLittle(member)) member.doom(runsAlone("has grown large"));
+    if (!writesFitGroup(member)) member.doom(runsAlone("has grown large"));
     result = { value };
   } catch (error) {
     member.hasThrown = true;

@@ -12,6 +12,7 @@ import type { TransactionSettings } from "../transaction/options.js";
 /** What a run that failed had touched, and so the next is likely to. */
 export class Needs {
   readonly isSmall: boolean;
+  readonly fitsGroup: boolean;
   /** Written or locked. */
   readonly written: readonly Cell[];
   readonly read: readonly Cell[];
@@ -26,7 +27,9 @@ export class Needs {
       .concat(locks.recentCells);
     this.read = view.reads?.cells ?? [];
     this.ranges = view.reads?.ranges.map(({ scan }) => scan) ?? [];
-    this.isSmall = isSmall(attempt) && this.written.length <= 2 * limits.smallWrites;
+    this.fitsGroup = fitsGroup(attempt);
+    const isNarrow = buffer.size <= limits.smallWrites && this.written.length <= 2 * limits.smallWrites;
+    this.isSmall = this.fitsGroup && isNarrow && (view.reads?.records ?? 0) <= limits.smallReads;
     this.isValidated = isolation === "serializable" || takesLocks;
   }
 
@@ -62,12 +65,12 @@ export function readBy({ view: { reads }, upkeep }: Attempt): (cell: Cell) => bo
     upkeep.usesIndexOf(cell.table) || isAmong(cell, reads?.cells ?? [], reads?.ranges.map(({ scan }) => scan) ?? []);
 }
 
-export function writesLittle({ buffer }: Draft): boolean {
-  return buffer.flushes === 0 && buffer.size <= limits.smallWrites && buffer.bytes <= limits.smallBytes;
+export function writesFitGroup({ buffer }: Draft): boolean {
+  return buffer.flushes === 0 && buffer.size <= limits.memberWrites && buffer.bytes <= limits.smallBytes;
 }
 
-export function isSmall(attempt: Attempt): boolean {
-  return writesLittle(attempt) && (attempt.view.reads?.records ?? 0) <= limits.smallReads;
+export function fitsGroup(attempt: Attempt): boolean {
+  return writesFitGroup(attempt) && (attempt.view.reads?.records ?? 0) <= limits.memberReads;
 }
 
 /** Of the records that it touched, with one for each range. */

@@ -73,6 +73,8 @@ async function runAlone<T>(session: Session, runs: Runs, body: Body<Attempt, T>)
     if (attempt.hasIterator && attempt.hadStrayCalls) runs.stayAlone();
     const hot = runs.mayDefer(attempt) ? hotCellOf(attempt, runs.turns, runs.waitedMs) : undefined;
     if (hot) {
+      const rehearsing = attempt.rehearseEntries();
+      if (rehearsing) await rehearsing;
       runs.lostAlone(attempt, { cell: hot, holderTs: undefined });
       void attempt.rollback();
       return queues;

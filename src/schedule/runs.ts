@@ -15,7 +15,7 @@ import { Attempt, type Start } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import { enclose, outerOf, watchForCommits } from "../transaction/nesting.js";
 import type { TransactionSettings } from "../transaction/options.js";
-import { isSmall, Needs, rowsOf } from "./needs.js";
+import { fitsGroup, Needs, rowsOf } from "./needs.js";
 
 /** After this many runs have met overdue cells, the next has all deleted first. A long scan would else never end. */
 const maxOverdueRuns = 3;
@@ -33,6 +33,7 @@ export class Runs {
   readonly startedMs: number;
   readonly turns: Turns;
   private calledAtMs = 0;
+  private pausedMsAtCall = 0;
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */
   private mayNest = false;
@@ -120,7 +121,7 @@ export class Runs {
   /** Whether this is a first run that is cheap to repeat, and so need not race where others of this client queue. */
   mayDefer(attempt: Attempt): boolean {
     const { maxAttempts, timeoutMs } = this.settings;
-    if (this.hasLost || attempt.buffer.size === 0 || attempt.takesLocks || !isSmall(attempt)) return false;
+    if (this.hasLost || attempt.buffer.size === 0 || attempt.takesLocks || !fitsGroup(attempt)) return false;
     return maxAttempts === Infinity && timeoutMs >= Math.max(limits.minTimeoutMs, 20 * this.waitedMs);
   }
 
@@ -131,6 +132,7 @@ export class Runs {
     draft.conflictsLeft = maxConflictsInRun;
     draft.hadStrayCalls = this.hadStrayCalls;
     this.calledAtMs = this.client.runtime.elapsedMs();
+    this.pausedMsAtCall = this.client.batcher.pausedMs;
     this.sawCommit = watchForCommits();
     const result = this.losses ? this.callAgain(draft, body, this.losses) : body(draft);
     return signal ? untilAborted(Promise.resolve(result), signal) : result;
@@ -174,12 +176,16 @@ export class Runs {
     this.losses ??= new Losses(this.settings.maxAttempts !== Infinity);
     const { losses } = this;
     losses.count++;
-    if (draft && this.count > 0)
-      losses.tookMs = Math.max(losses.tookMs, this.client.runtime.elapsedMs() - this.calledAtMs);
+    if (draft && this.count > 0) {
+      const tookMs = this.client.runtime.elapsedMs() - this.calledAtMs;
+      const pausedMs = this.client.batcher.pausedMs - this.pausedMsAtCall;
+      losses.tookMs = Math.max(losses.tookMs, tookMs);
+      losses.runShare = Math.max(losses.runShare, (tookMs - pausedMs) / this.settings.timeoutMs);
+    }
     losses.timeSpent = this.waitedMs / this.settings.timeoutMs;
-    losses.runShare = losses.tookMs / this.settings.timeoutMs;
     losses.cells = this.cells.length;
     losses.isSmall = needs?.isSmall ?? true;
+    losses.fitsGroup = needs?.fitsGroup ?? true;
     losses.readRanges = (needs?.ranges.length ?? 0) > 0;
     losses.takesLocks ||= draft?.takesLocks ?? false;
   }

@@ -1,4 +1,5 @@
 import { ignore } from "../base/errors.js";
+import { limits } from "../contention/policy.js";
 import type { Cell } from "../encoding/cell.js";
 import type { Source, ViewPage } from "../read/view.js";
 import type { Scan, ScanRow } from "../store/contract.js";
@@ -20,13 +21,17 @@ export class SharedView implements Source {
     return this.begunReads > this.endedReads;
   }
 
-  /** Fetches in one round trip what the members' earlier runs needed. */
-  async readAhead(members: readonly Runs[]): Promise<void> {
+  /** Fetches in one round trip what the first members' earlier runs needed, and gives the number of those. */
+  async readAhead(members: readonly Runs[]): Promise<number> {
+    let count = 0;
     for (const { cells, needs } of members) {
+      if (this.cells.size >= limits.groupReads) break;
+      count++;
       for (const cell of [...cells, ...(needs?.read ?? [])]) this.stored(cell);
       for (const scan of needs?.ranges ?? []) this.storedPage(scan);
     }
     await Promise.all([...this.cells.values(), ...this.pages.values()]);
+    return count;
   }
 
   read(cell: Cell): ReturnType<Source["read"]> {

@@ -119,6 +119,13 @@ export class Attempt extends Draft implements Holder {
     return this.inOrder(() => this.locking.lock(cells));
   }
 
+  /** For one that will not commit. It reads what its index entries would need, so that a group can fetch that for all at once. */
+  rehearseEntries(): Promise<unknown> | undefined {
+    const adding = this.upkeep.withEntries(this.view, this.buffer.all(), "commit");
+    if (!(adding instanceof Promise)) return undefined;
+    return adding.catch((error) => hasCode(error, "INVALID_ARGUMENT", "LIMIT_EXCEEDED") || Promise.reject(error));
+  }
+
   readForUpdate(cell: Cell): Promise<Uint8Array | undefined> {
     checkNotNested(this.session, cell);
     this.beginLocking();

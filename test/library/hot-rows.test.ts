@@ -1,9 +1,9 @@
-import type { Database, Transaction } from "percolator-kv";
+import { type Database, type Transaction, table } from "percolator-kv";
 import { expect } from "vitest";
 import { addTo, balance, lockBalance, write } from "../hazards/bank.js";
-import { countRuns } from "../hazards/counting.js";
+import { countRuns, ones } from "../hazards/counting.js";
 import { atomicScene, everyScene, scene } from "../hazards/stage.js";
-import { accounts, balances, setBalances } from "../suite/site.js";
+import { accounts, balances, setBalances, things } from "../suite/site.js";
 
 const reads = { get: balance, getForUpdate: lockBalance };
 
@@ -134,6 +134,10 @@ const bursts: Record<string, (tx: Transaction, at: number) => Promise<unknown>> 
   "on a cell that falls due meanwhile": (tx, at) => tally(tx, at < 300 ? 1 : 60_000),
   "that reads a row and writes one of its columns": (tx, at) =>
     tx.getRow(accounts, "row").then(() => tx.set(accounts, "row", `${at % 20}`, at)),
+  "in which each also writes a wide row": (tx, at) =>
+    tally(tx, 60_000).then(() => tx.setRow(things, `${at}`, ones(20))),
+  "in which each also reads many cells": (tx) =>
+    Promise.all([tally(tx, 60_000), ...Object.keys(ones(40)).map((row) => balance(tx, row))]),
 };
 
 for (const [name, work] of Object.entries(bursts)) {
@@ -147,3 +151,33 @@ for (const [name, work] of Object.entries(bursts)) {
     expect(tookMs).toBeLessThan(2500);
   });
 }
+
+everyScene("so does one whose first runs have waited out a pause of the store", async (stage) => {
+  const { db, wire } = await stage.actor({ roundTripMs: 2 });
+  const [{ run }, paused] = [wire, stage.sleep(6000)];
+  wire.run = (...call) => paused.then(() => run.apply(wire, call));
+
+  const tookMs = await stage.msTaken(() => times(500, () => db.transaction((tx) => addTo(tx, "hot", 1))));
+
+  expect(await balances(db)).toEqual({ hot: 500 });
+  expect(tookMs).toBeLessThan(6500);
+});
+
+everyScene("steady writers of a hot cell and of an indexed table form large groups", async (stage) => {
+  const db = await stage.client({ roundTripMs: 2 });
+  const orders = table("orders", { indexes: { byCode: { columns: ["code"], unique: true } } });
+  await db.ensureIndexes(orders);
+  const buy = (code: string) =>
+    db.transaction((tx) => addTo(tx, "hot", 1).then(() => tx.set(orders, code, "code", code)));
+
+  await times(64, async (buyer) => {
+    for (let round = 0; round < 10; round++) await buy(`${buyer} ${round}`);
+  });
+
+  const { groupedTransactions, groupCommits } = db.stats();
+  expect([await balances(db), (await db.list(orders, { index: "byCode", limit: 1000 })).rows.length]).toEqual([
+    { hot: 640 },
+    640,
+  ]);
+  expect(groupedTransactions / groupCommits).toBeGreaterThan(30);
+});
