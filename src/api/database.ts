@@ -32,7 +32,7 @@ import { decoded, type Reads, type RowPage } from "../transaction/reads.js";
 import { openSnapshot, type Snapshot } from "../transaction/snapshot.js";
 import { type ColumnOf, checkedCell, checkName, definitionsOf, type Table, tableName } from "../transaction/table.js";
 import { ManualTransaction, Transaction } from "../transaction/transaction.js";
-import { Watch, watchesOf } from "../watch/watch.js";
+import { WatchResults, watchesOf } from "../watch/watch.js";
 
 export type WaitOptions = Pick<TransactionOptions, "timeoutMs" | "signal">;
 
@@ -125,7 +125,7 @@ export class Database implements AsyncDisposable {
   watch<T>(fn: (reads: Reads) => T | Promise<T>, options: WaitOptions = {}): AsyncIterableIterator<T> {
     if (typeof fn !== "function") throw invalid("watch takes a function.");
     checkOptions(options, ["timeoutMs", "signal"]);
-    return new Watch(this.client, this.#settings({ ...options, maxAttempts: Infinity }), fn);
+    return new WatchResults(this.client, this.#settings({ ...options, maxAttempts: Infinity }), fn);
   }
 
   /** Begins a transaction that the caller must commit or roll back. */

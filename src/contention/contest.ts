@@ -13,6 +13,8 @@ import { reservationsOf } from "./reservations.js";
 /** What kept a lock from being placed: another lock, a reservation, or a swap that missed. */
 export type Obstacle = Lock | "reserved" | "missed";
 
+const nestingHint = ", which is another transaction of this client (is this one nested inside it?)";
+
 /** One lock's dealings with its rivals. */
 export class Contest {
   private readonly session: Session;
@@ -62,7 +64,12 @@ export class Contest {
       if (isOutcome(status)) return;
       if (status.kind !== "committing" && givesWay(this.lock, rival)) this.giveWay(found.cell, "locked", rival.startTs);
     }
-    await wait.forRival(describeLock(found.cell, rival), this.reservation ? limits.nextInLineMs : undefined);
+    const what = (): string => describeLock(found.cell, rival)() + (this.isOfThisClient(rival) ? nestingHint : "");
+    await wait.forRival(what, this.reservation ? limits.nextInLineMs : undefined);
+  }
+
+  private isOfThisClient({ startTs }: Lock): boolean {
+    return this.session.client.lease.holders.members().some(({ identity }) => identity?.owner?.startTs === startTs);
   }
 
   private async holdBack(cell: Cell): Promise<void> {

@@ -13,6 +13,8 @@ export interface Holder {
   readonly oldestTs: Timestamp;
   /** When it began, if it is announced only once it has lived for `briefMs`. */
   readonly briefSinceMs?: number | undefined;
+  /** Of a transaction. */
+  readonly identity?: { readonly owner: { readonly startTs: Timestamp } | undefined };
   /** Called when the database closes. */
   interrupt(): void;
 }

@@ -54,9 +54,11 @@ export function table(name: string, second?: Schemas | TableOptions, third?: Tab
     throw invalid(`The validator for column ${quote(column)} of table ${quote(name)} is not a Standard Schema.`);
   }
   if (options !== undefined) checkOptions(options, ["indexes"]);
-  const indexes = checkedIndexes(name, options?.indexes ?? {}, schemas && Object.keys(schemas));
+  // An empty object is no table without columns, but options that were left out.
+  const columns = schemas && Object.keys(schemas).length > 0 ? Object.keys(schemas) : undefined;
+  const indexes = checkedIndexes(name, options?.indexes ?? {}, columns);
   for (const index of Object.keys(indexes)) checkName("index", index);
-  const defined = Object.freeze({ name, schemas: schemas && { ...schemas }, indexes });
+  const defined = Object.freeze({ name, schemas: columns && { ...schemas }, indexes });
   made.add(defined);
   return defined;
 }

@@ -17,10 +17,35 @@ const readNothing =
 
 class WatchedReads extends Reads {}
 
+/** What the consumer holds of a watch, which ends once nothing refers to this. */
+export class WatchResults<T> implements AsyncIterableIterator<T> {
+  readonly #watch: Watch<T>;
+
+  constructor(client: Client, settings: TransactionSettings, fn: (reads: Reads) => T | Promise<T>) {
+    this.#watch = new Watch(client, settings, fn);
+    client.runtime.whenForgotten?.(this, this.#watch);
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  /** A call that is waiting refers to it too. */
+  next(): Promise<IteratorResult<T>> {
+    return this.#watch.results.next().finally(() => this);
+  }
+
+  /** A generator's own would wait behind a `next` that is waiting for a change. */
+  return(): Promise<IteratorResult<T>> {
+    this.#watch.end();
+    return this.#watch.results.return();
+  }
+}
+
 /** One live query. It works only while its consumer waits, so a slow one gets the newest result and no backlog. */
-export class Watch<T> implements AsyncIterableIterator<T> {
+class Watch<T> {
   private readonly ending = new AbortController();
-  private readonly results = this.produce();
+  readonly results = this.produce();
   private mayHaveChanged = true;
   private wake: () => void = ignore;
   private cleanUps: (() => void)[] = [];
@@ -31,18 +56,8 @@ export class Watch<T> implements AsyncIterableIterator<T> {
     private readonly fn: (reads: Reads) => T | Promise<T>,
   ) {}
 
-  [Symbol.asyncIterator](): this {
-    return this;
-  }
-
-  next(): Promise<IteratorResult<T>> {
-    return this.results.next();
-  }
-
-  /** A generator's own would wait behind a `next` that is waiting for a change. */
-  return(): Promise<IteratorResult<T>> {
+  forgotten(): void {
     this.end();
-    return this.results.return();
   }
 
   end(): void {

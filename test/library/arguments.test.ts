@@ -209,6 +209,13 @@ describe("values", () => {
 });
 
 describe("validators", () => {
+  test("an empty object leaves the table without any", async () => {
+    await using db = await open("memory:");
+    const plain = table("plain", {});
+    await db.transaction((tx) => tx.set(plain, "row", "column", 1));
+    expect(await db.get(plain, "row", "column")).toBe(1);
+  });
+
   const people = table("people", {
     name: z.string().trim(),
     address: z.object({ zip: z.string().length(5) }),

@@ -4,6 +4,7 @@ import { runInNewContext } from "node:vm";
 import { type Database, memoryStore, open, type Store } from "percolator-kv";
 import { listLocks } from "percolator-kv/admin";
 import { expect, onTestFinished, test } from "vitest";
+import { watchesOf } from "../../src/watch/watch.js";
 import { balance, before, lockBalance } from "../hazards/bank.js";
 import { reading } from "../hazards/calls.js";
 import { accounts, collect, setBalances } from "../suite/site.js";
@@ -88,4 +89,21 @@ test.for(["snapshot", "begin"] as const)("a read under way keeps its %s open, un
 
   expect(await read).toBe(100);
   await collectDownTo(db, 0);
+});
+
+test("a watch that nothing refers to ends, unless a result is awaited", async () => {
+  const db = await bank();
+  const readOnce = async () => {
+    const results = db.watch((reads) => balance(reads, "wang"));
+    await results.next();
+    return results;
+  };
+  await readOnce().then(() => {});
+  const awaited = readOnce().then((results) => results.next());
+
+  await collectDownTo(db, 0);
+  await collectDownTo(db, 0);
+  await setBalances(db, { wang: 1 });
+
+  expect([await awaited, watchesOf(db.client).size]).toEqual([{ done: false, value: 1 }, 1]);
 });

@@ -568,3 +568,20 @@ everyScene("work that nobody awaits, and that writes without end, is stopped", a
   expect([await stray, await balances(db)]).toEqual(["INVALID_ARGUMENT", before]);
   expect(tookMs).toBeLessThan(2000);
 });
+
+for (const how of ["locked", "flushed"]) {
+  everyScene(
+    `a nested write to a cell that the function has ${how} times out, and names the nesting`,
+    async (stage) => {
+      const db = await bank(stage);
+
+      const paying = db.transaction(async (tx) => {
+        await (how === "locked" ? lockBalance(tx, "wang") : addTo(tx, "wang", -10).then(() => tx.flush()));
+        await db.transaction((inner) => addTo(inner, "wang", -1));
+      });
+
+      await expect(paying).rejects.toMatchObject({ code: "TIMEOUT", message: expect.stringContaining("nested") });
+      expect(await balances(db)).toEqual(before);
+    },
+  );
+}

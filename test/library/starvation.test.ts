@@ -1,6 +1,10 @@
 import { type Database, type Transaction, table } from "percolator-kv";
+import { inspectCells } from "percolator-kv/admin";
 import { expect } from "vitest";
+import { reservationsOf } from "../../src/contention/reservations.js";
+import { cellAt } from "../../src/encoding/cell.js";
 import { reservationKey } from "../../src/encoding/keys.js";
+import { Session } from "../../src/io/session.js";
 import { Random } from "../checker/random.js";
 import { addTo, balance, bank, lockBalance, write } from "../hazards/bank.js";
 import { ones } from "../hazards/counting.js";
@@ -238,3 +242,53 @@ everyScene("a wait for a cell that a dead client has reserved ends at the timeou
     },
   );
 });
+
+async function storedRows(db: Database, name: string) {
+  return (await inspectCells(db, name)).cells.filter(({ content }) => content.kind !== "none").map(({ row }) => row);
+}
+
+everyScene(
+  "one that is slower than a sweep commits within a few runs, while what it scans keeps expiring",
+  async (stage) => {
+    const [db] = [await stage.client(), await stage.client()];
+    await db.transaction((tx) =>
+      Object.keys(ones(100)).map((row, at) => tx.set(accounts, row, "balance", 1, { ttlMs: 400 * (at + 1) })),
+    );
+    let runs = 0;
+
+    await db.transaction(async (tx) => {
+      const { length } = await collect(tx.scan(accounts));
+      runs++;
+      await stage.sleep(4000);
+      tx.set(things, "count", "value", length);
+    });
+
+    expect(runs).toBe(2);
+  },
+);
+
+everyScene(
+  "a reservation puts off the expiry of its rows alone, whole, for no reader and not for ever",
+  async (stage) => {
+    const db = await stage.client();
+    await db.transaction((tx) => {
+      for (const row of "ab") tx.setRow(accounts, row, { balance: 1, owner: 1 }, { ttlMs: 1000 });
+    });
+    const { id } = cellAt(accounts.name, "a", "balance");
+    const reserve = () =>
+      reservationsOf(db.client).reserve(new Session(db.client), { ranges: [[id, `${id}\0`]] }, 1, 60_000);
+    const first = await reserve();
+
+    await stage.sleep(10_000);
+    expect(await storedRows(db, accounts.name)).toEqual(["a", "a"]);
+    await stage.sleep(25_000);
+    expect(await storedRows(db, accounts.name)).toEqual([]);
+
+    reservationsOf(db.client).withdraw(first);
+    await db.transaction((tx) => tx.set(accounts, "a", "balance", 1, { ttlMs: 1000 }));
+    await reserve();
+    await stage.sleep(3000);
+    await using snapshot = await db.snapshot();
+    expect(await balance(snapshot, "a")).toBeUndefined();
+  },
+);

@@ -70,6 +70,7 @@ export async function surveyAmidDeadlines(island: Island): Promise<void> {
   const traits = random.chance(0.5) ? { ordered: true, optional: withOnePhase } : {};
   const [db] = [await island.openPlainly({}, island.wire(traits)), await island.openPlainly({}, island.wire(traits))];
   await db.transaction((tx) => rowNames(40).map((row, at) => tx.set(table, row, "", 0, { ttlMs: 600 * (at + 1) })));
+  const setAtMs = time.nowMs;
   let runs = 0;
   await db.transaction(async (tx) => {
     await collect(tx.scan(table));
@@ -79,6 +80,11 @@ export async function surveyAmidDeadlines(island: Island): Promise<void> {
     const { cells } = await library.inspectCells(db, other.name, { prefix: `${runs}` });
     assert.notEqual(cells[0]?.content.kind, "value", "a reservation held up the expiry of another table");
     tx.set(library.table("sums"), "", "", runs);
+    if (runs !== 2) return;
+    const live = 40 - Math.floor((time.nowMs - setAtMs) / 600);
+    const snapshot = await db.snapshot();
+    assert((await collect(snapshot.scan(table))).length <= live, "a snapshot shows a reserved cell that is overdue");
+    await snapshot.close();
   });
 }
 

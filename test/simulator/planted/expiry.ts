@@ -104,6 +104,21 @@ export const expiryBugs: PlantedBug[] = [
     "wait.waitedMs >= session.timeoutMs) throw",
     "true) throw",
   ]),
+  bug("expiry: a sweep heeds no reservation, and starves a scan", "test/library/starvation.test.ts", [
+    "expiry/sweep.ts",
+    "isAwaited ? reminders :",
+    "true ? reminders :",
+  ]),
+  bug("expiry: a reservation puts off the cells of other tables", "test/library/starvation.test.ts", [
+    "contention/reservations.ts",
+    "this.isHeldByOlder(Infinity) && this.covers(cell)",
+    "this.isHeldByOlder(Infinity)",
+  ]),
+  bug("expiry: a snapshot's sweep leaves reserved cells", "test/library/starvation.test.ts", [
+    "expiry/sweeper.ts",
+    "this.isNextAwaited = true;",
+    "",
+  ]),
   bug("expiry: a short-lived client deletes nothing", "test/hazards/expiry.test.ts", [
     "expiry/sweeper.ts",
     "this.owesSweep = doesUpkeep;",

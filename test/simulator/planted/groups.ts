@@ -62,6 +62,16 @@ export const groupBugs: PlantedBug[] = [
     "done(draft: Draft): void {",
     "async done(draft) { await undefined; if (this.hasLeft) return;",
   ]),
+  bug("only small transactions join groups", "test/library/hot-rows.test.ts", [
+    "contention/policy.ts",
+    "isSmall || (fitsGroup && cells <= hotCellsOfLarger)",
+    "isSmall",
+  ]),
+  bug("a pause of the store keeps a whole crowd out of groups", "test/library/hot-rows.test.ts", [
+    "schedule/runs.ts",
+    "(tookMs - pausedMs)",
+    "tookMs",
+  ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
     "transaction/draft.ts",
     "this.strayed(strayWrite(what()));",
