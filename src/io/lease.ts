@@ -53,6 +53,7 @@ export class Lease {
   private lowering: Promise<void> | undefined;
   private announced: Timestamp = Infinity;
   private revision: Revision | undefined;
+  private lapsesMs = 0;
   /** The last write put the record, so another must renew or remove it. */
   private isStanding = false;
   private queued = false;
@@ -102,7 +103,9 @@ export class Lease {
       if (this.lowering === writing) this.lowering = undefined;
       if (this.writing !== writing) return;
       this.writing = undefined;
-      if (this.isStanding || this.hasNews) this.renewLater();
+      // A removal that has failed is tried again, for as long as the record holds up collection.
+      const mustGo = this.revision !== undefined && this.client.runtime.elapsedMs() < this.lapsesMs;
+      if (this.isStanding || this.hasNews || mustGo) this.renewLater();
     });
   }
 
@@ -142,6 +145,7 @@ export class Lease {
       const now = storeTimeMs({ client: this.client, share: (time) => batcher.ask(time) });
       const presence = { wallMs: typeof now === "number" ? now : await now, lifeMs: 3 * lockTtlMs, body, work };
       this.revision = await batcher.ask(putPresence(clientsRow, name, presence));
+      this.lapsesMs = this.client.runtime.elapsedMs() + presence.lifeMs;
     } else if (this.revision !== undefined) {
       await batcher.ask({ kind: "remove", row: clientsRow, column: name, expected: this.revision });
       this.revision = undefined;

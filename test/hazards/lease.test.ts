@@ -91,3 +91,18 @@ atomicScene("a late reading of the store's clock does not date the leases that f
 
   expect(await snapshot.get(t, "r", "n")).toBe(1);
 });
+
+everyScene("a lease whose removal fails goes at the next try, and is not tried for ever", async (stage) => {
+  const { db, wire } = await stage.actor();
+  for (const outageMs of [1.5 * renewalMs, 20 * lockTtlMs]) {
+    await db.snapshot().then((snapshot) => snapshot.close());
+    const { backgroundFailures } = db.stats();
+    wire.connected = false;
+    await stage.sleep(outageMs);
+    wire.connected = true;
+    await stage.sleep(2 * renewalMs);
+    if (outageMs < lockTtlMs) expect(await leases(stage)).toEqual([]);
+    expect(db.stats().backgroundFailures - backgroundFailures).toBeLessThan(15);
+  }
+  stage.errors.length = 0;
+});
