@@ -6,13 +6,13 @@ import { corrupt } from "../encoding/record.js";
 import type { Answer, Answers, Count, Get, Operation, Store, StoredRecord } from "../store/contract.js";
 import { Batch, type Call, stampPhase } from "./batch.js";
 import { HeldCommits } from "./held-commits.js";
+import { Pauses } from "./pauses.js";
 import { bystanders, inDoubt } from "./refusals.js";
 
 /** A request that takes longer counts as lost. */
 export const requestTimeoutMs = 10_000;
 /** A store that was put back to an older copy is read for at most this long before that is noticed. */
 export const uncheckedMs = 1000;
-const minPauseMs = 100;
 const readCounter: Count = { kind: "count" };
 const maxRequestsInFlight = 16;
 const minHalvedCalls = 32;
@@ -35,8 +35,7 @@ export class Batcher {
   requests = 0;
   operations = 0;
   answered = 0;
-  /** The sum of the long stretches in which the store owed an answer and gave none. */
-  pausedMs = 0;
+  readonly pauses: Pauses;
   trailer: Trailer | undefined;
   /** Gives a judge for a reading of the counter, if a batch of these operations should make one. */
   recount: ((operations: readonly Operation[]) => ((count: number) => void) | undefined) | undefined;
@@ -46,7 +45,6 @@ export class Batcher {
   private readonly inFlight = new Bag<Batch>();
   private readonly commits: HeldCommits;
   private callsInFlight = 0;
-  private owedSinceMs: number | undefined;
   private scheduled = false;
   private quiet: Promise<void> | undefined;
   private loneBatches = 0;
@@ -59,6 +57,7 @@ export class Batcher {
     private readonly runtime: Runtime,
   ) {
     this.commits = new HeldCommits(runtime, () => this.schedule());
+    this.pauses = new Pauses(runtime);
   }
 
   send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
@@ -165,7 +164,7 @@ export class Batcher {
     const judge = this.recount?.(operations);
     if (judge) operations.push(readCounter);
     if (trailer) operations.push(trailer.operation);
-    this.owedSinceMs ??= this.runtime.elapsedMs();
+    this.pauses.asked();
     this.requests++;
     this.operations += operations.length;
     batch.slot = this.inFlight.add(batch);
@@ -204,6 +203,7 @@ export class Batcher {
     if (this.open.calls.length > 0 || this.full.length > 0 || !this.commits.isEmpty) this.schedule();
     if (!this.inFlight.remove(batch, batch.slot)) return false;
     this.callsInFlight -= batch.calls.length;
+    this.pauses.ended(this.inFlight.size);
     return true;
   }
 
@@ -216,7 +216,8 @@ export class Batcher {
    * Then half of the callers go first, and from there on the halves take turns.
    */
   private deliver(calls: Call[], answers: (Answer | Error)[]): void {
-    this.noteAnswer();
+    this.answered++;
+    this.pauses.answered();
     const isAlone = 4 * this.callsInFlight < calls.length;
     const isLone = isAlone && this.ordered && calls.length >= minHalvedCalls;
     if (isLone) this.loneBatches++;
@@ -227,14 +228,6 @@ export class Batcher {
     settle(calls, answers, early, "early");
     // A driver sends the first half's next batch at the end of this tick.
     if (early < calls.length) this.runtime.defer(() => this.runtime.defer(() => settle(calls, answers, early, "late")));
-  }
-
-  private noteAnswer(): void {
-    const nowMs = this.runtime.elapsedMs();
-    const silentMs = nowMs - (this.owedSinceMs ?? nowMs);
-    if (silentMs >= minPauseMs) this.pausedMs += silentMs;
-    this.owedSinceMs = this.inFlight.size > 0 ? nowMs : undefined;
-    this.answered++;
   }
 
   /**

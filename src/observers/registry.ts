@@ -86,9 +86,9 @@ function formerOwner({ removedObservers }: Catalogue, watch: Watch): Removal | u
     outputs?.find((each) => watch.outputs?.includes(each));
   const [last] = removedObservers.filter(sharedWith).sort((a, b) => b.version - a.version);
   if (!last || versionOf(watch) > last.version) return last;
-  const fault = `Table ${quote(sharedWith(last) as string)} holds what the removed observer ${quote(last.name)} derived`;
+  const fault = `Table ${quote(sharedWith(last) as string)} was an output of the removed observer ${quote(last.name)}`;
   const cure = `Give it version ${last.version + 1} to have its outputs emptied, or leave that table out of \`outputs\` to keep it`;
-  throw invalid(`${fault}, and ${quote(watch.name)} would count on top of that. ${cure}.`);
+  throw invalid(`${fault}, and ${quote(watch.name)} would count on top of what is left there. ${cure}.`);
 }
 
 function wasRemoved({ name, version }: Removal): PercolatorError {

@@ -36,12 +36,11 @@ export async function processPending(session: Session, job: Job, pending: Pendin
         client.telemetry.count("observerRuns");
         job.pace.succeeded();
         job.streaks.end(cell.id);
-        job.nested?.delete(cell.id);
         job.blame.succeeded(hasFailed(pending));
       }
     } catch (error) {
       if (client.refusesUsers || job.settings.signal.aborted) throw error;
-      noteNesting(job, cell, nestedAt(error));
+      noteNesting(job, changeId(cell, seen), nestedAt(error));
       // The notification may stand for a change that the handler has not been tried on, and that may mend things.
       const tried = seen.ran && !seen.isQuiet ? [] : records.filter((_, index) => states[index]?.kind !== "undecided");
       if (error instanceof RetryLater) job.pace.pause(error.delayMs);
@@ -69,10 +68,14 @@ export async function processPending(session: Session, job: Job, pending: Pendin
   return removed;
 }
 
-function noteNesting(job: Job, watched: Cell, wanted: Cell | undefined): void {
+function changeId({ id }: Cell, { commitTs }: Seen): string {
+  return `${commitTs} ${id}`;
+}
+
+function noteNesting(job: Job, change: string, wanted: Cell | undefined): void {
   if (!wanted) return;
   job.nested ??= new Map();
-  setRecent(job.nested, watched.id, wanted, rememberedCells);
+  setRecent(job.nested, change, wanted, rememberedCells);
 }
 
 async function removeServed(
@@ -110,6 +113,8 @@ interface Seen {
   ran: boolean;
   /** No change was on its way to the cell beyond what the attempt saw. */
   isQuiet: boolean;
+  /** Of the cell's newest write. */
+  commitTs?: Timestamp | undefined;
   /** Of its snapshot. */
   ts: Timestamp;
   /** Of the oldest weak notification that its ack owns up to. It serves none that is older. */
@@ -123,6 +128,7 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   const { head, commitTs } = version;
   const isLocked = head.lock !== undefined && head.lock.change.kind !== "lock";
   seen.ts = (await attempt.view.ready).ts;
+  seen.commitTs = commitTs;
   seen.isQuiet = !isLocked && !changedSince(head, seen.ts);
   const ack = acked.value && decodeAck(acked.value, acked.version.put?.commitTs);
   let now = commitTs === undefined ? undefined : { commitTs, value };
@@ -145,7 +151,7 @@ async function run(attempt: Attempt, job: Job, cell: Cell, isForced: boolean, se
   const handle = (): Promise<void> =>
     callHandler(attempt, job, cell, { value: decoded(value), previous: decoded(ack?.value) });
   const { session, identity } = attempt;
-  const owns = (each: Cell): boolean => each.is(cell) || each.id === job.nested?.get(cell.id)?.id;
+  const owns = (each: Cell): boolean => each.is(cell) || each.id === job.nested?.get(changeId(cell, seen))?.id;
   await (job.nested ? enclose({ session, owns, firstTs: identity.firstTs }, handle) : handle());
   attempt.returned();
   await acknowledgeWriteBacks(attempt, job.registration, cell, next);

@@ -173,8 +173,8 @@ class Groups {
 }
 
 const noTurn = new Error("The group had to wait too long for its turn.");
-/** By itself, one that is not small does better with a reservation. */
-const noCompany = new Error("No other transaction has joined the group.");
+/** By itself, one that is not small does better outside a group. */
+export const noCompany = new Error("No other transaction has joined the group.");
 
 /** Of the client's transactions that take these turns. */
 export const groupsOf = onePer((turns: Turns, client: Client) => new Groups(client, turns));

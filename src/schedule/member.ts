@@ -12,7 +12,7 @@ import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { checkNoneNested } from "../transaction/nesting.js";
 import { Asides } from "./asides.js";
-import { groupsOf } from "./groups.js";
+import { groupsOf, noCompany } from "./groups.js";
 import { isAmong, writesFitGroup } from "./needs.js";
 import type { Runs } from "./runs.js";
 import { Seat } from "./seat.js";
@@ -152,8 +152,15 @@ class Member extends Draft {
  * Runs the function in a group, in the caller's own async context. Nothing leaves here before the group has committed,
  * not even the function's own error: "insufficient funds" may rest on a write that never commits.
  */
-export async function runAsMember<T>(session: Session, runs: Runs, body: (draft: Draft) => T | Promise<T>): Promise<T> {
-  const { seat, shared } = await session.telemetry.time("wait", takeSeat(session, runs));
+export async function runAsMember<T, Alone>(
+  session: Session,
+  runs: Runs,
+  body: (draft: Draft) => T | Promise<T>,
+  alone: () => Promise<Alone>,
+): Promise<T | Alone> {
+  const taken = await session.telemetry.time("wait", takeSeat(session, runs));
+  if (!taken) return alone();
+  const { seat, shared } = taken;
   const member = new Member(session, shared, seat);
   let result: { value: T } | { error: unknown };
   seat.whenSlow(() => member.evict());
@@ -199,8 +206,8 @@ export async function runAsMember<T>(session: Session, runs: Runs, body: (draft:
   throw result.error;
 }
 
-/** Waits until a group calls on this member. */
-async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; shared: SharedView }> {
+/** Waits until a group calls on this member. Gives nothing if it should run alone instead. */
+async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; shared: SharedView } | undefined> {
   const limitMs = session.timeoutMs;
   const late = (): unknown => timedOut(limitMs, `a turn at ${describeCell(runs.cells[0] as Cell)}`);
   const seat = new Seat(runs, limitMs);
@@ -209,6 +216,7 @@ async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; sha
   try {
     const call = await session.guard(seat.called, { limitMs, late });
     if (call.kind === "run") return { seat, shared: call.shared };
+    if (call.error === noCompany) return undefined;
     const error = rerunAfter(call.error, false, session, runs);
     if (isRerunnable(error)) runs.lostInGroup(undefined, disputeOf(error));
     throw error;

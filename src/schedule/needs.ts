@@ -16,6 +16,8 @@ export class Needs {
   /** Written or locked. */
   readonly written: readonly Cell[];
   readonly read: readonly Cell[];
+  /** Those in its ranges too. */
+  readonly readCount: number;
   readonly ranges: readonly (Scan | ScanRow)[];
   private readonly isValidated: boolean;
 
@@ -27,9 +29,10 @@ export class Needs {
       .concat(locks.recentCells);
     this.read = view.reads?.cells ?? [];
     this.ranges = view.reads?.ranges.map(({ scan }) => scan) ?? [];
+    this.readCount = view.reads?.records ?? 0;
     this.fitsGroup = fitsGroup(attempt);
     const isNarrow = buffer.size <= limits.smallWrites && this.written.length <= 2 * limits.smallWrites;
-    this.isSmall = this.fitsGroup && isNarrow && (view.reads?.records ?? 0) <= limits.smallReads;
+    this.isSmall = this.fitsGroup && isNarrow && this.readCount <= limits.smallReads;
     this.isValidated = isolation === "serializable" || takesLocks;
   }
 

@@ -36,9 +36,10 @@ export async function runTransaction<T>(
         if (expiring) await session.telemetry.time("wait", expiring);
         const holdingBack = runs.holdBack(session);
         if (holdingBack) await holdingBack;
-        const running =
-          bodyInGroup && runs.joinsGroup ? runAsMember(session, runs, bodyInGroup) : runAlone(session, runs, body);
-        const result = await running;
+        const alone = (): Promise<T | typeof queues> => runAlone(session, runs, body);
+        const result = await (bodyInGroup && runs.joinsGroup
+          ? runAsMember(session, runs, bodyInGroup, alone)
+          : alone());
         if (result !== queues) return result;
       } catch (error) {
         session.cancel(() => error);

@@ -132,7 +132,7 @@ export class Runs {
     draft.conflictsLeft = maxConflictsInRun;
     draft.hadStrayCalls = this.hadStrayCalls;
     this.calledAtMs = this.client.runtime.elapsedMs();
-    this.pausedMsAtCall = this.client.batcher.pausedMs;
+    this.pausedMsAtCall = this.client.pausedMs;
     this.sawCommit = watchForCommits();
     const result = this.losses ? this.callAgain(draft, body, this.losses) : body(draft);
     return signal ? untilAborted(Promise.resolve(result), signal) : result;
@@ -178,7 +178,7 @@ export class Runs {
     losses.count++;
     if (draft && this.count > 0) {
       const tookMs = this.client.runtime.elapsedMs() - this.calledAtMs;
-      const pausedMs = this.client.batcher.pausedMs - this.pausedMsAtCall;
+      const pausedMs = this.client.pausedMs - this.pausedMsAtCall;
       losses.tookMs = Math.max(losses.tookMs, tookMs);
       losses.runShare = Math.max(losses.runShare, (tookMs - pausedMs) / this.settings.timeoutMs);
     }

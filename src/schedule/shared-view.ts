@@ -23,12 +23,16 @@ export class SharedView implements Source {
 
   /** Fetches in one round trip what the first members' earlier runs needed, and gives the number of those. */
   async readAhead(members: readonly Runs[]): Promise<number> {
-    let count = 0;
+    let [count, others] = [0, 0];
     for (const { cells, needs } of members) {
-      if (this.cells.size >= limits.groupReads) break;
+      if (this.cells.size + others >= limits.groupReads) break;
+      const knownPages = this.pages.size;
       count++;
       for (const cell of [...cells, ...(needs?.read ?? [])]) this.stored(cell);
       for (const scan of needs?.ranges ?? []) this.storedPage(scan);
+      // A few larger members fill the group.
+      if (needs?.isSmall === false)
+        others += needs.written.length + (this.pages.size > knownPages ? needs.readCount : 0);
     }
     await Promise.all([...this.cells.values(), ...this.pages.values()]);
     return count;

@@ -101,8 +101,7 @@ export class Attempt extends Draft implements Holder {
   /** Its user can no longer end it. */
   forgotten(): void {
     this.calls.afterLast(() => {
-      const { buffer, weakCount } = this;
-      if (this.state === "open" && (buffer.size + buffer.flushes + weakCount > 0 || buffer.rowDeletes))
+      if (this.state === "open" && this.hasWrites)
         this.session.client.report(
           invalid("A db.begin() was dropped with no commit or rollback, and its writes with it."),
         );

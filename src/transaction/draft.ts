@@ -5,6 +5,7 @@ import { type Cell, describeCell } from "../encoding/cell.js";
 import type { StoredIndex } from "../encoding/index-cells.js";
 import { Upkeep } from "../entries/upkeep.js";
 import type { Session } from "../io/session.js";
+import { Wait } from "../io/wait.js";
 import type { Source } from "../read/view.js";
 import type { ScanRow } from "../store/contract.js";
 import { Buffered, costOf, WriteBuffer } from "./buffer.js";
@@ -14,11 +15,10 @@ import { OwnEntries } from "./own-entries.js";
 import { RowDeletes } from "./row-deletes.js";
 import { Savepoints } from "./savepoints.js";
 import { scanCells } from "./scan.js";
-import { awaitStrays, strayRejection, strayWrite } from "./strays.js";
+import { Strays } from "./strays.js";
 
 /** The function's other calls may go on until it hears of the failure. */
 const maxHeldBackMs = 1000;
-const maxStrayMs = 1000;
 
 /** What one run of a transaction's function does, in terms of cells and encoded values, until it is committed. */
 export abstract class Draft {
@@ -34,7 +34,7 @@ export abstract class Draft {
   takesLocks = false;
   /** It has given out an iterator, which may be feeding a stream. */
   hasIterator = false;
-  /** Some call was answered after its function had returned, in this run or an earlier one. */
+  /** Some call outlasted its function, in this run or an earlier one. A group may answer it too soon to tell. */
   hadStrayCalls = false;
   /** Its buffer holds the entries of indexes too, as that of a group does. */
   protected hasEntries = false;
@@ -48,8 +48,7 @@ export abstract class Draft {
   /** Since then, only calls that were not awaited go on. */
   private hasReturned = false;
   protected isClosed = false;
-  /** What such work has done that keeps the transaction from committing. */
-  private strayFault: PercolatorError | undefined;
+  private strays: Strays | undefined;
   /** The first failure of a call that the function has not heard of yet. */
   private heldBack: { readonly error: unknown; readonly until: Promise<void> } | undefined;
 
@@ -71,6 +70,11 @@ export abstract class Draft {
 
   get weakCount(): number {
     return this.weak?.size ?? 0;
+  }
+
+  protected get hasWrites(): boolean {
+    const { buffer } = this;
+    return buffer.size + buffer.flushes + this.weakCount > 0 || buffer.rowDeletes !== undefined;
   }
 
   /** Nothing of it will be committed, or it has ended. */
@@ -242,20 +246,9 @@ export abstract class Draft {
     this.checkNoSavepointRuns();
     this.returned();
     const { answered } = this.calls;
-    const threw = (cause: unknown): void => this.strayed(strayRejection(cause));
-    // A group answers reads so soon that they may have ended by now.
-    const stopWatching = this.hadStrayCalls || this.calls.none() ? session.runtime.onUnhandled?.(threw) : undefined;
-    try {
-      await (this.hasIterator ? this.afterStreams() : session.client.batcher.afterPromises());
-      // Node tells of an unhandled rejection only at the end of a tick.
-      const pause = (): Promise<void> => (stopWatching ? afterTick(session.runtime) : this.afterStreams());
-      if (stopWatching) await pause();
-      if (this.calls.none()) await awaitStrays(session, this.calls, pause);
-    } finally {
-      stopWatching?.();
-    }
-    if (this.strayFault) this.doom(this.strayFault);
-    this.hadStrayCalls ||= this.calls.answered > answered;
+    await session.client.batcher.afterPromises();
+    if (this.hasIterator || this.mayHaveStrays(answered)) await this.awaitStrays(answered);
+    this.strays?.failIfWritten();
     this.isClosed = true;
     session.check();
     this.checkNoSavepointRuns();
@@ -288,6 +281,7 @@ export abstract class Draft {
   protected end(reason: () => unknown): void {
     this.session.cancel(reason);
     this.savepoints?.stopTracking();
+    this.strays?.end();
   }
 
   private async holdBack(): Promise<void> {
@@ -324,16 +318,30 @@ export abstract class Draft {
   }
 
   private checkAwaited(what: () => string): void {
-    if (!this.hasReturned || this.strayFault) return;
+    if (!this.hasReturned) return;
     if (this.isLeftOver) return;
-    this.strayed(strayWrite(what()));
+    this.strays ??= new Strays(this.session);
+    this.strays.wrote(what);
   }
 
-  /** The work may go on for a while, so that it ends well: an error in it would end the process, and hide this one. */
-  private strayed(fault: PercolatorError): void {
-    if (this.strayFault) return;
-    this.strayFault = fault;
-    this.session.runtime.timer(maxStrayMs, "background", () => this.isOver || this.doom(fault));
+  /** Of its calls, `answered` had ended when the function returned. */
+  private mayHaveStrays(answered: number): boolean {
+    this.hadStrayCalls ||= this.calls.answered > answered || this.calls.none() !== undefined;
+    return this.hadStrayCalls;
+  }
+
+  private async awaitStrays(answered: number): Promise<void> {
+    const wait = new Wait(this.session);
+    do {
+      if (this.mayHaveStrays(answered) && this.hasWrites && !this.isOver) {
+        this.strays ??= new Strays(this.session);
+        this.strays.watch();
+      }
+      wait.lostRace(() => "calls that the transaction's function did not await");
+      await this.calls.none();
+      await this.afterStreams();
+    } while (this.calls.none());
+    this.mayHaveStrays(answered);
   }
 
   private buffered(writes: readonly Buffered[]): void {

@@ -1,27 +1,40 @@
 // Work that a transaction's function has begun and not awaited. A part of it must never commit without the rest.
 import { messageOf, PercolatorError } from "../base/errors.js";
 import type { Session } from "../io/session.js";
-import { Wait } from "../io/wait.js";
-import type { Calls } from "./calls.js";
 
-/** Resolves once no call is under way, and none has followed after a `pause`. */
-export async function awaitStrays(session: Session, calls: Calls, pause: () => Promise<void>): Promise<void> {
-  const wait = new Wait(session);
-  for (let ending = calls.none(); ending; ending = calls.none()) {
-    wait.lostRace(() => "calls that the transaction's function did not await");
-    await ending;
-    await pause();
+/** Once it has written, it may go on for this long, so that it ends well: an error in it would end the process. */
+const graceMs = 1000;
+
+/** What such work has done in one run. */
+export class Strays {
+  private fault: PercolatorError | undefined;
+  private stopWatching: (() => void) | undefined;
+  private cancelGrace: (() => void) | undefined;
+
+  constructor(private readonly session: Session) {}
+
+  wrote(what: () => string): void {
+    if (this.fault) return;
+    this.fault = missingAwait(`A write to ${what()} came after its transaction's function had returned`);
+    this.cancelGrace = this.session.runtime.timer(graceMs, "background", () => this.failIfWritten());
   }
-}
 
-export function strayWrite(what: string): PercolatorError {
-  return missingAwait(`A write to ${what} came after its transaction's function had returned`);
-}
+  failIfWritten(): void {
+    if (this.fault) this.session.doom(this.fault);
+  }
 
-/** Node does not say whose rejection it is. To commit would risk half of the work, and to fail loses nothing. */
-export function strayRejection(cause: unknown): PercolatorError {
-  const fault = "A transaction's function had returned with calls under way, and a rejection then went unhandled";
-  return missingAwait(`${fault} (${messageOf(cause)})`, cause);
+  /** It may throw instead of writing. Node does not say whose rejection is unhandled, so any dooms the run from now on. */
+  watch(): void {
+    this.stopWatching ??= this.session.runtime.onUnhandled?.((cause) => {
+      const fault = "A transaction's function had returned with calls under way, and a rejection then went unhandled";
+      this.session.doom(this.fault ?? missingAwait(`${fault} (${messageOf(cause)})`, cause));
+    });
+  }
+
+  end(): void {
+    this.stopWatching?.();
+    this.cancelGrace?.();
+  }
 }
 
 function missingAwait(fault: string, cause?: unknown): PercolatorError {

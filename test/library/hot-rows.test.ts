@@ -181,3 +181,44 @@ everyScene("steady writers of a hot cell and of an indexed table form large grou
   ]);
   expect(groupedTransactions / groupCommits).toBeGreaterThan(30);
 });
+
+everyScene("a group fetches only the wide rows that it has room for", async (stage) => {
+  const actor = await stage.actor({ roundTripMs: 2 });
+  const { db } = actor;
+  await times(60, (at) => db.transaction((tx) => tx.setRow(things, `${at}`, ones(100))));
+  const rewrite = async (tx: Transaction, row: string) => {
+    await addTo(tx, "hot", 1);
+    tx.setRow(things, row, await tx.getRow(things, row));
+  };
+
+  const sent = await actor.sends(() => times(60, (at) => db.transaction((tx) => rewrite(tx, `${at}`))));
+
+  expect(await balances(db)).toEqual({ hot: 60 });
+  expect(sent.filter(({ kind }) => kind === "scanRow").length).toBeLessThan(60 * 5);
+});
+
+everyScene("two larger writers of one cell take turns, with no reservation", async (stage) => {
+  const db = await stage.client({ roundTripMs: 2 });
+  await times(2, async (writer) => {
+    for (let round = 0; round < 10; round++)
+      await db.transaction((tx) => addTo(tx, "hot", 1).then(() => tx.setRow(things, `${writer} ${round}`, ones(20))));
+  });
+  expect([await balances(db), db.stats().reservations]).toEqual([{ hot: 20 }, 0]);
+});
+
+everyScene("a slow link is no pause, so a slow function wastes no run in a group", async (stage) => {
+  const [db, other] = [await stage.client({ roundTripMs: 120 }), await stage.client()];
+  let [runs, isDone] = [0, false];
+  const bustle = async () => {
+    while (!isDone) await db.get(accounts, "other", "balance");
+  };
+  const slow = async (tx: Transaction) => {
+    await addTo(tx, "hot", 1);
+    if (++runs === 1) await setBalances(other, { hot: 10 });
+    await stage.sleep(16_000);
+  };
+
+  await Promise.all([bustle(), db.transaction(slow).finally(() => (isDone = true))]);
+
+  expect([runs, await balances(db)]).toEqual([2, { hot: 11 }]);
+});

@@ -91,7 +91,7 @@ atomicScene(
     await db.removeObserver("scale");
     const renamed = (version) => observer("new", accounts, "balance", scaled(1).handler, { version, outputs: [sums] });
 
-    await expect(db.startWorker([renamed(1)])).rejects.toThrow(/"sums" holds .* "scale" .* Give it version 2/);
+    await expect(db.startWorker([renamed(1)])).rejects.toThrow(/"sums" was an output .* "scale", .* Give it version 2/);
     expect(await db.observers()).toEqual([]);
     await register(db, [renamed(2)]);
     expect(await column(db, "copy")).toEqual(times(1, 2));

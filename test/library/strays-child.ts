@@ -1,7 +1,7 @@
 /** Forgets an await, with nothing to catch what that work throws but the given listener. Prints the outcome and the balances. */
 import { open, table } from "percolator-kv";
 
-const [listener, fault, crowd] = process.argv.slice(2);
+const [listener, fault, shape] = process.argv.slice(2);
 if (listener !== "none") process.on(listener, () => {});
 const wallets = table<{ n: number }>("wallets");
 const db = await open("memory:");
@@ -10,14 +10,19 @@ await db.transaction((tx) => ["payer", "a", "b"].map((row) => tx.set(wallets, ro
 let runs = 0;
 const outcome = await db
   .transaction(async (tx) => {
-    tx.set(wallets, "payer", "n", (await tx.get(wallets, "payer", "n")) - 2);
-    const loses = crowd === "group" && ++runs === 1;
+    if (shape !== "reader") tx.set(wallets, "payer", "n", (await tx.get(wallets, "payer", "n")) - 2);
+    const loses = shape === "group" && ++runs === 1;
     if (loses) await db.transaction((rival) => rival.set(wallets, "payer", "n", 10));
     for (const row of ["a", "b"]) {
-      void tx.get(wallets, row, "n").then((n) => {
-        if (fault === "throws" && !loses) throw new Error("no such payee");
-        if (fault === "writes") tx.set(wallets, row, "n", n + 1);
-      });
+      const ownReads = async () => {
+        for (let count = shape === "late" ? 4 : 0; count > 0; count--) await tx.get(wallets, "payer", "n");
+      };
+      void ownReads()
+        .then(() => tx.get(wallets, row, "n"))
+        .then((n) => {
+          if (fault === "throws" && !loses) throw new Error("no such payee");
+          if (fault === "writes") tx.set(wallets, row, "n", n + 1);
+        });
     }
   })
   .catch((error) => error.message);

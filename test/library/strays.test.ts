@@ -14,10 +14,11 @@ test.concurrent.for([
   ["none", "writes", "alone", /A write to cell \("wallets", "a", "n"\) came after/],
   ["unhandledRejection", "throws", "alone", /no such payee.*An await is missing/],
   ["unhandledRejection", "throws", "group", /no such payee.*An await is missing/],
+  ["unhandledRejection", "throws", "late", /no such payee.*An await is missing/],
   ["uncaughtException", "throws", "alone", /no such payee.*An await is missing/],
 ] as const)("with the listener %s, stray work that %s (%s) commits nothing", async (given, { expect }) => {
-  const [listener, fault, crowd, message] = given;
-  expect(await run(listener, fault, crowd)).toEqual({
+  const [listener, fault, shape, message] = given;
+  expect(await run(listener, fault, shape)).toEqual({
     outcome: expect.stringMatching(message),
     balances: [10, 10, 10],
     listeners: listener === "unhandledRejection" ? 1 : 0,
@@ -26,6 +27,10 @@ test.concurrent.for([
 
 test.concurrent("stray work that only reads is harmless", async ({ expect }) => {
   expect(await run("unhandledRejection", "reads")).toEqual({ balances: [10, 10, 8], listeners: 1 });
+});
+
+test.concurrent("a transaction that writes nothing is not failed for a rejection", async ({ expect }) => {
+  expect(await run("unhandledRejection", "throws", "reader")).toEqual({ balances: [10, 10, 10], listeners: 1 });
 });
 
 test.concurrent("with no listener, stray work that throws still ends the process", async ({ expect }) => {

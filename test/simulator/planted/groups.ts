@@ -74,7 +74,7 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
     "transaction/draft.ts",
-    "this.strayed(strayWrite(what()));",
+    "this.strays.wrote(what);",
     "throw ended();",
   ]),
   bug("a read fails before its function returns, and what waited for it is left out", "test/library/mistakes.test.ts", [
