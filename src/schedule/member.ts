@@ -184,9 +184,10 @@ export async function runAsMember<T, Alone>(
     const isInCommit = "value" in result && member.buffer.size > 0;
     if ("value" in result) seat.done(member);
     else seat.threw(member);
+    const mayTakeEffect = isInCommit || ("value" in result && member.weakCount > 0);
     const verdict = await session.telemetry.time(
       "commit-point",
-      isInCommit ? seat.verdict : session.guard(seat.verdict),
+      mayTakeEffect ? seat.verdict : session.guard(seat.verdict),
     );
     if (verdict.kind === "failed") throw rerunAfter(verdict.error, isInCommit, session, runs);
   } catch (error) {

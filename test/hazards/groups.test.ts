@@ -1,5 +1,6 @@
-import type { Database, Transaction } from "percolator-kv";
+import { type Database, observer, type Transaction } from "percolator-kv";
 import { expect } from "vitest";
+import { space } from "../../src/encoding/cell.js";
 
 import { reservationKey } from "../../src/encoding/keys.js";
 import { balancesIn, codeOf, setBalances, things } from "../suite/site.js";
@@ -247,4 +248,28 @@ everyScene("transactions that read one cell at once share one call, and each get
 
   expect(await Promise.all(["euro", "euro", "yen", "euro"].map(spoil))).toEqual([1, 1, 2, 1]);
   expect(wire.batches.slice(before).flat().filter(reading("rates"))).toHaveLength(2);
+});
+
+atomicScene("a member that only notifies is not cancelled once its group's step is sent", async (stage) => {
+  const [other, { db, wire }] = [await bank(stage), await stage.actor()];
+  await (await db.startWorker([observer("hear", things, "dirty", () => {})])).close();
+  const abort = new AbortController();
+  const step = wire.intercept(
+    (call) => call.kind === "atomic" && call.puts.some(({ row }) => row[0] === space.notifications),
+  );
+  let runs = 0;
+  const notifyInRerun = async (tx: Transaction) => {
+    if (++runs > 1) return tx.notify(things, "row", "dirty");
+    await deposit(tx);
+  };
+  const transactions = [deposit, notifyInRerun, deposit];
+
+  const [, notifying] = transactions.map((fn) =>
+    codeOf(db.transaction(fn, fn === deposit ? {} : { signal: abort.signal })),
+  );
+  const held = await step;
+  abort.abort();
+  await held.release();
+
+  expect([await notifying, await other.observers()]).toMatchObject(["ok", [{ backlog: 1 }]]);
 });

@@ -2,7 +2,7 @@
 import { open, table } from "percolator-kv";
 
 const [listener, fault, shape] = process.argv.slice(2);
-if (listener !== "none") process.on(listener, () => {});
+if (listener !== "none") process.once(listener, () => process.on(listener, () => {}));
 const wallets = table<{ n: number }>("wallets");
 const db = await open("memory:");
 await db.transaction((tx) => ["payer", "a", "b"].map((row) => tx.set(wallets, row, "n", 10)));
@@ -27,5 +27,5 @@ const outcome = await db
   })
   .catch((error) => error.message);
 const { rows } = await db.list(wallets);
-const listeners = process.listenerCount("unhandledRejection") + process.listenerCount("uncaughtExceptionMonitor");
+const listeners = process.listenerCount("unhandledRejection");
 console.log(JSON.stringify({ outcome, balances: rows.map(({ value }) => value.n), listeners }));

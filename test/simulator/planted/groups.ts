@@ -40,7 +40,7 @@ export const groupBugs: PlantedBug[] = [
   bug(
     "a cancelled member does not wait for its group's commit point",
     "a member is cancelled as its group's step goes out",
-    ["schedule/member.ts", "isInCommit ? seat.verdict : session.guard(seat.verdict)", "session.guard(seat.verdict)"],
+    ["schedule/member.ts", "mayTakeEffect ? seat.verdict : session.guard(seat.verdict)", "session.guard(seat.verdict)"],
   ),
   bug("a member's get misses the writes of earlier members", "members read what earlier ones wrote", [
     "schedule/shared-view.ts",
