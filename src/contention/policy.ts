@@ -61,7 +61,7 @@ export class Losses {
   takesLocks = false;
   /** The share of its timeout that has gone. */
   timeSpent = 0;
-  /** The share of its timeout that the longest run took, apart from pauses of the store. */
+  /** The share of its timeout that the longest run took. */
   runShare = 0;
 
   /** One that `isLimited` has `maxAttempts`, and so risks no run. */
@@ -83,9 +83,20 @@ const affordableShare = 1 / 8;
 /** One that is not small and has lost more cells than this loses by its size, not at hot cells, and needs a reservation. */
 const hotCellsOfLarger = 4;
 
-export function joinsGroup({ isSmall, fitsGroup, takesLocks, cells, count, runShare }: Losses): boolean {
+export function joinsGroup({ isSmall, fitsGroup, takesLocks, cells, count }: Losses): boolean {
   const fits = isSmall || (fitsGroup && cells <= hotCellsOfLarger);
-  return runShare <= affordableShare && fits && !takesLocks && cells > 0 && count <= lossesInGroups;
+  return fits && !takesLocks && cells > 0 && count <= lossesInGroups;
+}
+
+/** Says which of those who have gathered do better alone. */
+export function leavesGroup(members: readonly Losses[]): (member: Losses) => boolean {
+  // So many could not all run in turn anyway. Most likely it was the store or the process that was slow.
+  const isCongested = members.filter(isSlow).length >= 1 / affordableShare;
+  return (member) => (isSlow(member) && !isCongested) || (!member.isSmall && members.length === 1);
+}
+
+function isSlow({ runShare }: Losses): boolean {
+  return runShare > affordableShare;
 }
 
 /** Where there is one phase, a lock would send every rival into two. */

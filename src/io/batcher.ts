@@ -6,7 +6,6 @@ import { corrupt } from "../encoding/record.js";
 import type { Answer, Answers, Count, Get, Operation, Store, StoredRecord } from "../store/contract.js";
 import { Batch, type Call, stampPhase } from "./batch.js";
 import { HeldCommits } from "./held-commits.js";
-import { Pauses } from "./pauses.js";
 import { bystanders, inDoubt } from "./refusals.js";
 
 /** A request that takes longer counts as lost. */
@@ -35,7 +34,6 @@ export class Batcher {
   requests = 0;
   operations = 0;
   answered = 0;
-  readonly pauses: Pauses;
   trailer: Trailer | undefined;
   /** Gives a judge for a reading of the counter, if a batch of these operations should make one. */
   recount: ((operations: readonly Operation[]) => ((count: number) => void) | undefined) | undefined;
@@ -57,7 +55,6 @@ export class Batcher {
     private readonly runtime: Runtime,
   ) {
     this.commits = new HeldCommits(runtime, () => this.schedule());
-    this.pauses = new Pauses(runtime);
   }
 
   send<O extends Operation>(operation: O, listener: Listener<Answers[O["kind"]]>): void {
@@ -164,7 +161,6 @@ export class Batcher {
     const judge = this.recount?.(operations);
     if (judge) operations.push(readCounter);
     if (trailer) operations.push(trailer.operation);
-    this.pauses.asked();
     this.requests++;
     this.operations += operations.length;
     batch.slot = this.inFlight.add(batch);
@@ -203,7 +199,6 @@ export class Batcher {
     if (this.open.calls.length > 0 || this.full.length > 0 || !this.commits.isEmpty) this.schedule();
     if (!this.inFlight.remove(batch, batch.slot)) return false;
     this.callsInFlight -= batch.calls.length;
-    this.pauses.ended(this.inFlight.size);
     return true;
   }
 
@@ -217,7 +212,6 @@ export class Batcher {
    */
   private deliver(calls: Call[], answers: (Answer | Error)[]): void {
     this.answered++;
-    this.pauses.answered();
     const isAlone = 4 * this.callsInFlight < calls.length;
     const isLone = isAlone && this.ordered && calls.length >= minHalvedCalls;
     if (isLone) this.loneBatches++;

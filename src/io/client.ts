@@ -100,12 +100,6 @@ export class Client {
     return this.batchers().reduce((sum, batcher) => sum + batcher[counter], 0);
   }
 
-  /** How long its stores have paused so far. */
-  get pausedMs(): number {
-    if (!this.router) return this.batcher.pauses.totalMs;
-    return this.batchers().reduce((sum, { pauses }) => sum + pauses.totalMs, 0);
-  }
-
   /** Fails every call to every store. */
   stop(error: PercolatorError): void {
     for (const batcher of this.batchers()) batcher.stop(error);

@@ -57,11 +57,16 @@ export class Horizon {
     // Reads that were made together share the list, so that one new start serves them all.
     this.met ??= [];
     this.met.push(...cells);
-    const fault = `The ${describeCell(cells[0])} is past its deadline, and could not yet be deleted`;
-    const error = new PercolatorError("CONFLICT", `${fault}. Nothing was written; start again.`);
-    overdueCells.set(error, this.met);
-    throw error;
+    throw overdue(this.met, cells[0]);
   }
+}
+
+/** For a reader that has met these cells. */
+export function overdue(cells: readonly Cell[], named = cells[0] as Cell): PercolatorError {
+  const fault = `The ${describeCell(named)} is past its deadline, and could not yet be deleted`;
+  const error = new PercolatorError("CONFLICT", `${fault}. Nothing was written; start again.`);
+  overdueCells.set(error, cells);
+  return error;
 }
 
 /** The cells that a reader met, if that is why it failed. */

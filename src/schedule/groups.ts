@@ -1,6 +1,6 @@
 import { onePer } from "../base/one-per.js";
 import { afterTick } from "../base/runtime.js";
-import { limits } from "../contention/policy.js";
+import { type Losses, leavesGroup, limits } from "../contention/policy.js";
 import type { Turn, Turns } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
 import type { Client } from "../io/client.js";
@@ -101,6 +101,11 @@ class Groups {
     // Those who hear of their conflicts in one reply should come in one group.
     await afterTick(client.runtime);
     for (const id of gathering.cells.keys()) if (this.gatherings.get(id) === gathering) this.gatherings.delete(id);
+    const leaves = leavesGroup(gathering.seats.map(lossesOf));
+    for (const seat of gathering.seats.splice(0)) {
+      if (leaves(lossesOf(seat))) seat.end({ kind: "failed", error: betterAlone });
+      else gathering.seats.push(seat);
+    }
     gathering.turn.leave();
     if (gathering.seats.length === 0) return;
 
@@ -112,7 +117,6 @@ class Groups {
     // Those for whom the last group had no time have joined behind its callers, who would keep them out again.
     seats.sort((a, b) => a.runs.startedMs - b.runs.startedMs);
     if (!hasTurn) for (const seat of seats) seat.end({ kind: "failed", error: noTurn });
-    else if (seats.length === 1 && !seats[0]?.runs.losses?.isSmall) seats[0]?.end({ kind: "failed", error: noCompany });
     else if (seats.length > 0) await this.commit(seats, [...gathering.cells.keys()]);
     turn.leave();
   }
@@ -139,15 +143,16 @@ class Groups {
     });
   }
 
-  /** False if something other than a group keeps one of its cells for long. */
-  private awaitTurn(turn: Turn, { cells }: Gathering): Promise<boolean> {
+  /** False if something other than a group keeps one of its cells for long, and some member could do without that. */
+  private awaitTurn(turn: Turn, { cells, seats }: Gathering): Promise<boolean> {
     return new Promise((resolve) => {
       let [holders, looks] = [turn.isGranted ? [] : this.turns.holdersOf(cells.keys()), 0];
       const look = (): void => {
         const before = new Set(holders);
         holders = this.turns.holdersOf(cells.keys());
         const isStuck = ++looks >= limits.groupTurnLooks || holders.some((holder) => before.has(holder));
-        if (isStuck && ![...cells.keys()].some((id) => this.inGroups.has(id))) resolve(false);
+        const isFree = ({ runs }: Seat): boolean => !runs.cells.some((cell) => this.turns.isTaken(cell));
+        if (isStuck && seats.some(isFree) && ![...cells.keys()].some((id) => this.inGroups.has(id))) resolve(false);
         else cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);
       };
       let cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);
@@ -173,8 +178,11 @@ class Groups {
 }
 
 const noTurn = new Error("The group had to wait too long for its turn.");
-/** By itself, one that is not small does better outside a group. */
-export const noCompany = new Error("No other transaction has joined the group.");
+export const betterAlone = new Error("The transaction does better outside the group.");
+
+function lossesOf({ runs }: Seat): Losses {
+  return runs.losses as Losses;
+}
 
 /** Of the client's transactions that take these turns. */
 export const groupsOf = onePer((turns: Turns, client: Client) => new Groups(client, turns));

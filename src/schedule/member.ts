@@ -3,7 +3,7 @@ import { disputeOf } from "../contention/conflict.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
-import { overdueOf } from "../read/horizon.js";
+import { overdue, overdueOf } from "../read/horizon.js";
 import { ReadSet } from "../read/read-set.js";
 import type { Source } from "../read/view.js";
 import type { Scan, ScanRow } from "../store/contract.js";
@@ -12,7 +12,7 @@ import { Buffered } from "../transaction/buffer.js";
 import { Draft, ended, isRerunnable } from "../transaction/draft.js";
 import { checkNoneNested } from "../transaction/nesting.js";
 import { Asides } from "./asides.js";
-import { groupsOf, noCompany } from "./groups.js";
+import { betterAlone, groupsOf } from "./groups.js";
 import { isAmong, writesFitGroup } from "./needs.js";
 import type { Runs } from "./runs.js";
 import { Seat } from "./seat.js";
@@ -41,17 +41,19 @@ class Member extends Draft {
       session.check();
       return result;
     };
-    const failed = (error: unknown): never => {
-      throw rerunAfter(error, false, session, seat.runs);
+    const failed = (error: unknown, cells: Cell[], scans: (Scan | ScanRow)[]): never => {
+      // It deletes only its own, since another member's may be locked.
+      const own = overdueOf(error)?.filter((cell) => isAmong(cell, cells, scans) || seat.runs.needs?.touches(cell));
+      throw own ? overdue(own) : rerunAfter(error, false, session, seat.runs);
     };
     this.view = {
       read: (cell) => {
         this.cellsRead.push(cell);
-        return shared.read(cell).then(whileMember, failed);
+        return shared.read(cell).then(whileMember, (error) => failed(error, [cell], []));
       },
       page: async (scan) => {
         this.checkNoLateStream();
-        const page = await shared.page(scan).catch(failed);
+        const page = await shared.page(scan).catch((error) => failed(error, [], [scan]));
         const stretch = page.edge ? scanThrough(scan, page.edge) : scan;
         this.fetched.push(stretch);
         this.scanned ??= new ReadSet(Infinity);
@@ -159,7 +161,10 @@ export async function runAsMember<T, Alone>(
   alone: () => Promise<Alone>,
 ): Promise<T | Alone> {
   const taken = await session.telemetry.time("wait", takeSeat(session, runs));
-  if (!taken) return alone();
+  if (!taken) {
+    runs.stayAlone();
+    return alone();
+  }
   const { seat, shared } = taken;
   const member = new Member(session, shared, seat);
   let result: { value: T } | { error: unknown };
@@ -192,7 +197,7 @@ export async function runAsMember<T, Alone>(
     if (verdict.kind === "failed") throw rerunAfter(verdict.error, isInCommit, session, runs);
   } catch (error) {
     seat.leave();
-    if (member.conflict) runs.stayAlone();
+    if (member.conflict && !overdueOf(member.conflict)) runs.stayAlone();
     if (isRerunnable(error) && member.onlyReadAheadTo(disputeOf(error)?.cell)) runs.stayAlone();
     if (isRerunnable(error)) runs.lostInGroup(member, disputeOf(error));
     throw error;
@@ -217,7 +222,7 @@ async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; sha
   try {
     const call = await session.guard(seat.called, { limitMs, late });
     if (call.kind === "run") return { seat, shared: call.shared };
-    if (call.error === noCompany) return undefined;
+    if (call.error === betterAlone) return undefined;
     const error = rerunAfter(call.error, false, session, runs);
     if (isRerunnable(error)) runs.lostInGroup(undefined, disputeOf(error));
     throw error;
@@ -232,8 +237,7 @@ function rerunAfter(error: unknown, isInCommit: boolean, session: Session, runs:
   // Any other would hear from `db.outcome` that its refused payment had committed.
   if (isInCommit && hasCode(error, "COMMIT_UNKNOWN")) return error;
   session.check();
-  const isOwn = (cell: Cell): boolean => runs.needs?.touches(cell) ?? false;
-  if (isRerunnable(error) && (overdueOf(error)?.every(isOwn) ?? true)) return error;
+  if (isRerunnable(error)) return error;
   if (hasCode(error, "STORE_UNAVAILABLE") && runs.waitedMs >= runs.settings.timeoutMs) return error;
   // The fault may lie with a cell of another member, or with the group's short patience.
   runs.stayAlone();

@@ -33,7 +33,6 @@ export class Runs {
   readonly startedMs: number;
   readonly turns: Turns;
   private calledAtMs = 0;
-  private pausedMsAtCall = 0;
   private sawCommit: (() => boolean) | undefined;
   /** A whole transaction ran while its function did, and so may have been nested in it. */
   private mayNest = false;
@@ -132,7 +131,6 @@ export class Runs {
     draft.conflictsLeft = maxConflictsInRun;
     draft.hadStrayCalls = this.hadStrayCalls;
     this.calledAtMs = this.client.runtime.elapsedMs();
-    this.pausedMsAtCall = this.client.pausedMs;
     this.sawCommit = watchForCommits();
     const result = this.losses ? this.callAgain(draft, body, this.losses) : body(draft);
     return signal ? untilAborted(Promise.resolve(result), signal) : result;
@@ -176,13 +174,10 @@ export class Runs {
     this.losses ??= new Losses(this.settings.maxAttempts !== Infinity);
     const { losses } = this;
     losses.count++;
-    if (draft && this.count > 0) {
-      const tookMs = this.client.runtime.elapsedMs() - this.calledAtMs;
-      const pausedMs = this.client.pausedMs - this.pausedMsAtCall;
-      losses.tookMs = Math.max(losses.tookMs, tookMs);
-      losses.runShare = Math.max(losses.runShare, (tookMs - pausedMs) / this.settings.timeoutMs);
-    }
+    if (draft && this.count > 0)
+      losses.tookMs = Math.max(losses.tookMs, this.client.runtime.elapsedMs() - this.calledAtMs);
     losses.timeSpent = this.waitedMs / this.settings.timeoutMs;
+    losses.runShare = losses.tookMs / this.settings.timeoutMs;
     losses.cells = this.cells.length;
     losses.isSmall = needs?.isSmall ?? true;
     losses.fitsGroup = needs?.fitsGroup ?? true;

@@ -1,6 +1,7 @@
 import { ignore } from "../base/errors.js";
 import { limits } from "../contention/policy.js";
 import type { Cell } from "../encoding/cell.js";
+import { overdueOf } from "../read/horizon.js";
 import type { Source, ViewPage } from "../read/view.js";
 import type { Scan, ScanRow } from "../store/contract.js";
 import type { Attempt } from "../transaction/attempt.js";
@@ -34,7 +35,8 @@ export class SharedView implements Source {
       if (needs?.isSmall === false)
         others += needs.written.length + (this.pages.size > knownPages ? needs.readCount : 0);
     }
-    await Promise.all([...this.cells.values(), ...this.pages.values()]);
+    const reads: Promise<unknown>[] = [...this.cells.values(), ...this.pages.values()];
+    await Promise.all(reads).catch((error) => (overdueOf(error) ? Promise.allSettled(reads) : Promise.reject(error)));
     return count;
   }
 
@@ -56,11 +58,11 @@ export class SharedView implements Source {
     return this.pages.get(id) ?? this.fetch(this.pages, id, this.attempt.view.page(scan, true));
   }
 
-  /** A read that fails is not validated, so nothing that a member made of the failure may stand. */
+  /** A read that fails is not validated, so nothing that a member made of the failure may stand. An overdue cell ends only those who read it. */
   private fetch<T>(known: Map<string, Promise<T>>, id: string, reading: Promise<T>): Promise<T> {
     known.set(id, reading);
     this.begunReads++;
-    reading.catch((error) => this.attempt.doom(error)).then(() => this.endedReads++, ignore);
+    reading.catch((error) => overdueOf(error) || this.attempt.doom(error)).then(() => this.endedReads++, ignore);
     return reading;
   }
 }

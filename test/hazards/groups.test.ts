@@ -261,6 +261,7 @@ atomicScene("a member that only notifies is not cancelled once its group's step 
   const notifyInRerun = async (tx: Transaction) => {
     if (++runs > 1) return tx.notify(things, "row", "dirty");
     await deposit(tx);
+    await stage.sleep(0.1);
   };
   const transactions = [deposit, notifyInRerun, deposit];
 

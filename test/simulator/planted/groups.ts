@@ -68,9 +68,9 @@ export const groupBugs: PlantedBug[] = [
     "isSmall",
   ]),
   bug("a pause of the store keeps a whole crowd out of groups", "test/library/hot-rows.test.ts", [
-    "schedule/runs.ts",
-    "(tookMs - pausedMs)",
-    "tookMs",
+    "contention/policy.ts",
+    " && !isCongested",
+    "",
   ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
     "transaction/draft.ts",
