@@ -18,6 +18,12 @@ export function conflict(cell: Cell, what: string, holderTs?: Timestamp): Percol
   return error;
 }
 
+/** Notes that the error came of waiting for this lock. */
+export function waitedFor(error: PercolatorError, cell: Cell, holderTs: Timestamp): PercolatorError {
+  disputes.set(error, { cell, holderTs });
+  return error;
+}
+
 export function lostLock(cell: Cell): PercolatorError {
   return conflict(cell, "was unlocked by another client, which took this transaction for dead");
 }

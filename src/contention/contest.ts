@@ -1,3 +1,4 @@
+import { hasCode } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
@@ -6,7 +7,7 @@ import type { Lock, Timestamp } from "../protocol/head.js";
 import { describeLock, type Resolver } from "../resolve/resolver.js";
 import { isOutcome } from "../resolve/status.js";
 import type { Revision } from "../store/contract.js";
-import { conflict } from "./conflict.js";
+import { conflict, waitedFor } from "./conflict.js";
 import { givesWay, limits } from "./policy.js";
 import { reservationsOf } from "./reservations.js";
 
@@ -65,7 +66,11 @@ export class Contest {
       if (status.kind !== "committing" && givesWay(this.lock, rival)) this.giveWay(found.cell, "locked", rival.startTs);
     }
     const what = (): string => describeLock(found.cell, rival)() + (this.isOfThisClient(rival) ? nestingHint : "");
-    await wait.forRival(what, this.reservation ? limits.nextInLineMs : undefined);
+    try {
+      await wait.forRival(what, this.reservation ? limits.nextInLineMs : undefined);
+    } catch (error) {
+      throw hasCode(error, "TIMEOUT") ? waitedFor(error, found.cell, rival.startTs) : error;
+    }
   }
 
   private isOfThisClient({ startTs }: Lock): boolean {

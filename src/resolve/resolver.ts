@@ -57,6 +57,6 @@ export class Resolver {
   }
 }
 
-export function describeLock(cell: Cell, lock: Lock): () => string {
+export function describeLock(cell: Cell, lock: Pick<Lock, "startTs">): () => string {
   return () => `transaction ${lock.startTs} to unlock ${describeCell(cell)}`;
 }

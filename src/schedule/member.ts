@@ -1,5 +1,5 @@
 import { hasCode, PercolatorError } from "../base/errors.js";
-import { disputeOf } from "../contention/conflict.js";
+import { conflict, disputeOf } from "../contention/conflict.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
@@ -238,6 +238,11 @@ function rerunAfter(error: unknown, isInCommit: boolean, session: Session, runs:
   if (isInCommit && hasCode(error, "COMMIT_UNKNOWN")) return error;
   session.check();
   if (isRerunnable(error)) return error;
+  const waited = hasCode(error, "TIMEOUT") ? disputeOf(error) : undefined;
+  if (waited) {
+    runs.metHolder(waited.holderTs);
+    return conflict(waited.cell, `is locked by transaction ${waited.holderTs}`, waited.holderTs);
+  }
   if (hasCode(error, "STORE_UNAVAILABLE") && runs.waitedMs >= runs.settings.timeoutMs) return error;
   // The fault may lie with a cell of another member, or with the group's short patience.
   runs.stayAlone();

@@ -32,8 +32,8 @@ export async function runTransaction<T>(
       client.checkOpen();
       const session = new Session(client, { timeoutMs: leftMs, signal: settings.signal });
       try {
-        const expiring = runs.expireMet(session);
-        if (expiring) await session.telemetry.time("wait", expiring);
+        const clearing = runs.clearWay(session);
+        if (clearing) await session.telemetry.time("wait", clearing);
         const holdingBack = runs.holdBack(session);
         if (holdingBack) await holdingBack;
         const alone = (): Promise<T | typeof queues> => runAlone(session, runs, body);

@@ -16,6 +16,7 @@ import type { Draft } from "../transaction/draft.js";
 import { enclose, outerOf, watchForCommits } from "../transaction/nesting.js";
 import type { TransactionSettings } from "../transaction/options.js";
 import { fitsGroup, Needs, rowsOf } from "./needs.js";
+import { awaitUnlock } from "./unlocks.js";
 
 /** After this many runs have met overdue cells, the next has all deleted first. A long scan would else never end. */
 const maxOverdueRuns = 3;
@@ -43,6 +44,7 @@ export class Runs {
   private overdueRuns = 0;
   private hadStrayCalls = false;
   private holderTs: Timestamp | undefined;
+  private blockedAt: Cell | undefined;
   private turn: Turn | undefined;
   private firstTurnAtMs = Infinity;
   private reservation: Revision | undefined;
@@ -105,11 +107,12 @@ export class Runs {
     return this.overdueRuns <= maxOverdueRuns;
   }
 
-  /** Deletes the overdue cells that the last run met, now that its locks are gone. */
-  expireMet(session: Session): Promise<void> | undefined {
-    const { overdue } = this;
-    this.overdue = undefined;
-    return overdue && expireMet(session, overdue);
+  /** Now that the last run's locks are gone, deletes the overdue cells that it met, or waits out a lock that stays. */
+  clearWay(session: Session): Promise<void> | undefined {
+    const { overdue, blockedAt } = this;
+    this.overdue = this.blockedAt = undefined;
+    if (overdue) return expireMet(session, overdue);
+    return blockedAt && awaitUnlock(session, blockedAt, this.holderTs as Timestamp);
   }
 
   /** The cells to lock before the function runs. */
@@ -148,23 +151,31 @@ export class Runs {
     this.needs = new Needs(attempt, this.settings.isolation);
     this.spansStores ||= this.client.router?.areOnOneStore(rowsOf(this.needs)) === false;
     if (this.spansStores) this.stayAlone();
+    // A lock that is still there would hold up a whole group, whatever its other members want.
+    if (this.metHolder(dispute?.holderTs)) this.stayAlone();
     if (dispute && this.reserved) this.wanders ||= !isInRanges(dispute.cell, this.reserved);
-    this.lost(attempt, dispute?.cell, dispute?.holderTs);
+    this.lost(attempt, dispute?.cell);
   }
 
   /** The group may have lost a cell of another member. To queue for that one, or lock it, would tie us to its fate. */
   lostInGroup(member: (Draft & Pick<Needs, "touches">) | undefined, dispute: Dispute | undefined): void {
     const cell = dispute?.cell;
     const isOwn = cell && (member?.touches(cell) || this.needs?.touches(cell));
-    this.lost(member, isOwn ? cell : undefined, dispute?.holderTs);
+    const isNeeded = isOwn || this.cells.some((own) => cell?.is(own));
+    if (this.metHolder(dispute?.holderTs) && isNeeded) this.blockedAt = cell;
+    this.lost(member, isOwn ? cell : undefined);
+  }
+
+  /** Whether the last failure came of the same transaction's lock. */
+  metHolder(holderTs: Timestamp | undefined): boolean {
+    const isSame = holderTs !== undefined && holderTs === this.holderTs;
+    this.holderTs = holderTs;
+    return isSame;
   }
 
   /** The next run will queue for the cell that was `lost` and, if they are few, the others that this one wanted. */
-  private lost(draft: Draft | undefined, lost: Cell | undefined, holderTs: Timestamp | undefined): void {
+  private lost(draft: Draft | undefined, lost: Cell | undefined): void {
     const { needs } = this;
-    // A lock that is still there would hold up a whole group, whatever its other members want.
-    if (holderTs !== undefined && holderTs === this.holderTs) this.stayAlone();
-    this.holderTs = holderTs;
     const wanted =
       lost && needs?.isSmall ? [...needs.written, ...(draft?.buffer.all().map(({ cell }) => cell) ?? [])] : [];
     const cells = new Map([...(lost ? [lost] : []), ...this.cells, ...wanted].map((cell) => [cell.id, cell]));

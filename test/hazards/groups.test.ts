@@ -253,24 +253,21 @@ everyScene("transactions that read one cell at once share one call, and each get
 atomicScene("a member that only notifies is not cancelled once its group's step is sent", async (stage) => {
   const [other, { db, wire }] = [await bank(stage), await stage.actor()];
   await (await db.startWorker([observer("hear", things, "dirty", () => {})])).close();
+  await db.transaction(deposit);
   const abort = new AbortController();
   const step = wire.intercept(
     (call) => call.kind === "atomic" && call.puts.some(({ row }) => row[0] === space.notifications),
   );
+  const overwritten = stage.sleep(20).then(() => setBalances(other, { wang: 0 }));
+  const lose = (tx: Transaction) => deposit(tx).then(() => overwritten);
   let runs = 0;
-  const notifyInRerun = async (tx: Transaction) => {
-    if (++runs > 1) return tx.notify(things, "row", "dirty");
-    await deposit(tx);
-    await stage.sleep(0.1);
-  };
-  const transactions = [deposit, notifyInRerun, deposit];
+  const notifyInRerun = (tx: Transaction) => (++runs > 1 ? tx.notify(things, "row", "dirty") : lose(tx));
 
-  const [, notifying] = transactions.map((fn) =>
-    codeOf(db.transaction(fn, fn === deposit ? {} : { signal: abort.signal })),
-  );
-  const held = await step;
+  void db.transaction(lose);
+  const notifying = codeOf(db.transaction(notifyInRerun, { signal: abort.signal }));
+  await step.arrived;
   abort.abort();
-  await held.release();
+  await step.release();
 
   expect([await notifying, await other.observers()]).toMatchObject(["ok", [{ backlog: 1 }]]);
 });

@@ -2,7 +2,7 @@ import { type Database, type Transaction, table } from "percolator-kv";
 import { expect } from "vitest";
 import { addTo, balance, lockBalance, write } from "../hazards/bank.js";
 import { countRuns, ones } from "../hazards/counting.js";
-import { atomicScene, everyScene, scene } from "../hazards/stage.js";
+import { atomicScene, everyScene, type Stage, scene } from "../hazards/stage.js";
 import { accounts, balances, setBalances, things } from "../suite/site.js";
 
 const reads = { get: balance, getForUpdate: lockBalance };
@@ -221,4 +221,41 @@ everyScene("a slow link is no pause, so a slow function wastes no run in a group
   await Promise.all([bustle(), db.transaction(slow).finally(() => (isDone = true))]);
 
   expect([runs, await balances(db)]).toEqual([2, { hot: 11 }]);
+});
+
+/** 64 loops add to a hot cell until `disturb` has ended, and a little longer. Gives how many committed outside groups. */
+async function aloneAmid(
+  stage: Stage,
+  db: Database,
+  disturb: () => Promise<unknown>,
+  also = (_: Transaction, _at: number): unknown => {},
+) {
+  let [isDone, count] = [false, 0];
+  const loops = times(64, async (at) => {
+    for (; !isDone; count++) await db.transaction((tx) => Promise.all([addTo(tx, "hot", 1), also(tx, at)]));
+  });
+  await stage.sleep(50);
+  await disturb();
+  await stage.sleep(50);
+  isDone = true;
+  await loops;
+  expect((await balances(db)).hot).toBe(count);
+  return count - db.stats().groupedTransactions;
+}
+
+for (const heldMs of [300, 2500]) {
+  everyScene(`a crowd goes on in groups once a lock that stayed for ${heldMs} ms has gone`, async (stage) => {
+    const [db, other] = [await stage.client({ roundTripMs: 2 }), await stage.client()];
+    const hold = () => other.transaction((tx) => lockBalance(tx, "hot").then(() => stage.sleep(heldMs)));
+    const alone = await aloneAmid(stage, db, hold, (tx, at) => write(tx, { [at]: 1 }));
+    expect(alone).toBeLessThan(16);
+  });
+}
+
+everyScene("and while the cells of its members fall due", async (stage) => {
+  const db = await stage.client({ roundTripMs: 2 });
+  const stamp = (at: number) => db.transaction((tx) => tx.set(things, `${at}`, "value", 1, { ttlMs: 20 + 10 * at }));
+  const disturb = () => times(16, stamp).then(() => stage.sleep(200));
+  const alone = await aloneAmid(stage, db, disturb, (tx, at) => tx.get(things, `${at}`, "value"));
+  expect(alone).toBeLessThan(16);
 });

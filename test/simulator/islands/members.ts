@@ -203,24 +203,33 @@ export async function crowdAtCell(island: Island): Promise<void> {
   assert(tookMs < 4 * size, `${size} transactions took ${tookMs} ms`);
 }
 
-/** So does one whose members each write or read many cells of their own, or whose first runs have waited out a pause of the store. */
+/** So does one whose members each write or read many cells of their own, have waited out a pause of the store or a lock, or meet deadlines. */
 export async function crowdWithBaggage(island: Island): Promise<void> {
   const { library, random, time } = island.world;
   const table: Table = library.table("t");
   const wire = island.wire({ ordered: random.chance(0.5), optional: ["count", "time"] });
   const db = await island.openPlainly({}, wire);
   await db.transaction((tx) => tx.set(table, "hot", "", 0));
-  const [size, baggage] = [random.integer(24, 32), random.pick(["writes", "reads", "pause"])];
+  const [size, baggage] = [random.integer(24, 32), random.pick(["writes", "reads", "pause", "lock", "deadline"])];
   const count = async (tx: Transaction, row: string) => {
     if (baggage === "reads") await Promise.all(rowNames(34).map((each) => tx.get(table, each, "")));
     await add(tx, table, "hot");
+    if (baggage === "deadline" && row === "r5") await tx.get(table, "brief", "");
     if (baggage === "writes") for (const column of rowNames(17)) tx.set(table, row, column, 0);
   };
+  let held: Promise<void> | undefined;
+  if (baggage === "lock") {
+    const holder = await (await island.openPlainly()).begin();
+    const locking = time.sleep(random.integer(0, 12)).then(() => holder.getForUpdate(table, "hot", ""));
+    held = locking.then(() => time.sleep(random.pick([300, 2500]))).then(() => holder.rollback());
+  }
+  const ttlMs = random.integer(5, 25);
+  if (baggage === "deadline") await db.transaction((tx) => tx.set(table, "brief", "", 0, { ttlMs }));
   if (baggage === "pause") {
     const paused = time.sleep(4000);
     wire.intercept = (batch) => paused.then(() => wire.apply(batch));
   }
-  await Promise.all(rowNames(size).map((row) => db.transaction((tx) => count(tx, row))));
+  await Promise.all([held, ...rowNames(size).map((row) => db.transaction((tx) => count(tx, row)))]);
   assert.equal(await db.get(table, "hot", ""), size);
   const { groupedTransactions } = db.stats();
   assert(groupedTransactions > size / 2, `with ${baggage}, ${groupedTransactions} of ${size} committed in groups`);

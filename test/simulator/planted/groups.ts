@@ -62,6 +62,11 @@ export const groupBugs: PlantedBug[] = [
     "done(draft: Draft): void {",
     "async done(draft) { await undefined; if (this.hasLeft) return;",
   ]),
+  bug("a lock that stays sends a whole crowd out of groups", "test/library/hot-rows.test.ts", [
+    "schedule/member.ts",
+    "  if (waited) {",
+    "  if (false) {",
+  ]),
   bug("only small transactions join groups", "test/library/hot-rows.test.ts", [
     "contention/policy.ts",
     "isSmall || (fitsGroup && cells <= hotCellsOfLarger)",
@@ -189,8 +194,8 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("every member waits for an overdue cell that one has met", "test/hazards/shared-fate.test.ts", [
     "schedule/member.ts",
-    " && (overdueOf(error)?.every(isOwn) ?? true)",
-    "",
+    "own ? overdue(own) :",
+    "own ? error :",
   ]),
   bug("a rerun keeps its turn while it waits for an overdue cell", "test/hazards/shared-fate.test.ts", [
     "schedule/runs.ts",

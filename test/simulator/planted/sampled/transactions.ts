@@ -48,7 +48,7 @@ export const transactions: PlantedBug[] = [
   ]),
   bug("a member that had to leave its group joins the next one", "test/hazards/groups.test.ts", [
     "schedule/member.ts",
-    "    if (member.conflict) runs.stayAlone();\n",
+    "    if (member.conflict && !overdueOf(member.conflict)) runs.stayAlone();\n",
     "",
   ]),
   bug(
