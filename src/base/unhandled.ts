@@ -3,7 +3,7 @@ import { realProcess } from "./unfaked.js";
 const event = "unhandledRejection";
 const listeners = new Set<(reason: unknown) => void>();
 
-/** Hears of the process's next unhandled rejection, and changes nothing of what Node does about it. Gives a way to stop. */
+/** Hears of the process's next unhandled rejection, which still ends a process that has no listener of its own. Gives a way to stop. */
 export function onUnhandled(listener: (reason: unknown) => void): () => void {
   if (listeners.size === 0) realProcess.prependListener(event, tellTransactions);
   listeners.add(listener);
@@ -16,7 +16,7 @@ function tellTransactions(reason: unknown): void {
   const all = [...listeners];
   listeners.clear();
   realProcess.off(event, tellTransactions);
-  // Node takes any listener for a handler, also that of another copy of this library.
-  if (realProcess.listeners(event).every(({ name }) => name === tellTransactions.name)) void Promise.reject(reason);
+  // Node took our listener for a handler.
+  if (realProcess.listenerCount(event) === 0) void Promise.reject(reason);
   for (const listener of all) listener(reason);
 }

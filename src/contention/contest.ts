@@ -1,5 +1,6 @@
 import { hasCode } from "../base/errors.js";
 import { type Cell, describeCell } from "../encoding/cell.js";
+import type { Client } from "../io/client.js";
 import { readHead, type StoredHead } from "../io/heads.js";
 import type { Session } from "../io/session.js";
 import type { Wait } from "../io/wait.js";
@@ -13,8 +14,6 @@ import { reservationsOf } from "./reservations.js";
 
 /** What kept a lock from being placed: another lock, a reservation, or a swap that missed. */
 export type Obstacle = Lock | "reserved" | "missed";
-
-const nestingHint = ", which is another transaction of this client (is this one nested inside it?)";
 
 /** One lock's dealings with its rivals. */
 export class Contest {
@@ -65,16 +64,12 @@ export class Contest {
       if (isOutcome(status)) return;
       if (status.kind !== "committing" && givesWay(this.lock, rival)) this.giveWay(found.cell, "locked", rival.startTs);
     }
-    const what = (): string => describeLock(found.cell, rival)() + (this.isOfThisClient(rival) ? nestingHint : "");
+    const what = (): string => describeHolder(this.session.client, found.cell, rival.startTs);
     try {
       await wait.forRival(what, this.reservation ? limits.nextInLineMs : undefined);
     } catch (error) {
       throw hasCode(error, "TIMEOUT") ? waitedFor(error, found.cell, rival.startTs) : error;
     }
-  }
-
-  private isOfThisClient({ startTs }: Lock): boolean {
-    return this.session.client.lease.holders.members().some(({ identity }) => identity?.owner?.startTs === startTs);
   }
 
   private async holdBack(cell: Cell): Promise<void> {
@@ -103,4 +98,11 @@ export class Contest {
     this.session.telemetry.count("gaveWay");
     throw conflict(cell, `is ${how} by an older transaction`, holderTs);
   }
+}
+
+/** What a transaction waits for at a lock. */
+export function describeHolder({ lease }: Client, cell: Cell, startTs: Timestamp): string {
+  const isOwn = lease.holders.members().some(({ identity }) => identity?.owner?.startTs === startTs);
+  const hint = isOwn ? ", which is another transaction of this client (is this one nested inside it?)" : "";
+  return describeLock(cell, { startTs })() + hint;
 }

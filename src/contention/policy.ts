@@ -88,15 +88,13 @@ export function joinsGroup({ isSmall, fitsGroup, takesLocks, cells, count }: Los
   return fits && !takesLocks && cells > 0 && count <= lossesInGroups;
 }
 
-/** Says which of those who have gathered do better alone. */
-export function leavesGroup(members: readonly Losses[]): (member: Losses) => boolean {
-  // So many could not all run in turn anyway. Most likely it was the store or the process that was slow.
-  const isCongested = members.filter(isSlow).length >= 1 / affordableShare;
-  return (member) => (isSlow(member) && !isCongested) || (!member.isSmall && members.length === 1);
+export function isSlow({ runShare }: Losses): boolean {
+  return runShare > affordableShare;
 }
 
-function isSlow({ runShare }: Losses): boolean {
-  return runShare > affordableShare;
+/** So many slow runs could not take turns at one cell anyway. Most likely it was the store or the process that was slow. */
+export function isCongestion(slowAtCell: number): boolean {
+  return slowAtCell >= 1 / affordableShare;
 }
 
 /** Where there is one phase, a lock would send every rival into two. */

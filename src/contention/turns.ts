@@ -45,12 +45,21 @@ export class Turn {
   /** As `granted`, within the session's patience. */
   awaited(session: Session): Promise<void> {
     const limitMs = session.timeoutMs;
-    const late = (): unknown =>
-      timedOut(
-        limitMs,
-        `a turn at ${describeCell(this.first)}, which another transaction of this client has (is this one nested inside it?)`,
-      );
+    const late = (): unknown => timedOut(limitMs, describeTurn(this.first));
     return session.guard(this.granted.promise, { limitMs, late });
+  }
+
+  /** Keeps the turn and has it at all of these cells, unless another wants one of them. */
+  widen(cells: readonly Cell[]): boolean {
+    const added = cells.filter(({ id }) => this.all.get(id)?.holder !== this);
+    if (!this.isGranted || added.some(({ id }) => this.all.has(id))) return false;
+    for (const { id } of added) {
+      const queue = new Queue(id);
+      queue.holder = this;
+      this.all.set(id, queue);
+      this.queues.push(queue);
+    }
+    return true;
   }
 
   /** Ends the turn, or the wait for it. Harmless to repeat. */
@@ -115,3 +124,7 @@ export class Turns {
 }
 
 export const turnsOf = perClient(() => new Turns());
+
+export function describeTurn(cell: Cell): string {
+  return `a turn at ${describeCell(cell)}, which another transaction of this client has (is this one nested inside it?)`;
+}

@@ -1,6 +1,6 @@
 import { onePer } from "../base/one-per.js";
 import { afterTick } from "../base/runtime.js";
-import { type Losses, leavesGroup, limits } from "../contention/policy.js";
+import { isCongestion, isSlow, type Losses, limits } from "../contention/policy.js";
 import type { Turn, Turns } from "../contention/turns.js";
 import type { Cell } from "../encoding/cell.js";
 import type { Client } from "../io/client.js";
@@ -16,6 +16,7 @@ interface Gathering {
   readonly cells: Map<string, Cell>;
   readonly turn: Turn;
   onJoin?: () => void;
+  sifting?: Promise<void> | undefined;
 }
 
 /** The last group at a cell. Until then, its callers may come back. */
@@ -63,7 +64,20 @@ class Groups {
       if (home) this.merge(other, home);
       else home = other;
     }
-    this.add(home ?? this.gather(cells), seat);
+    home ??= this.gather(cells);
+    this.add(home, seat);
+    if (isSlow(lossesOf(seat)) || !lossesOf(seat).isSmall) this.sift(home);
+  }
+
+  /** Sends away those who do better alone, before they have waited for a turn in vain. */
+  private sift(gathering: Gathering): void {
+    gathering.sifting ??= afterTick(this.client.runtime).then(() => {
+      gathering.sifting = undefined;
+      dismissSlow(gathering);
+      const { seats, turn } = gathering;
+      // With no rival in this client, a larger one needs a reservation rather than a group.
+      if (seats.length === 1 && turn.isGranted) dismiss(gathering, (seat) => !lossesOf(seat).isSmall);
+    });
   }
 
   private gather(cells: readonly Cell[]): Gathering {
@@ -95,23 +109,24 @@ class Groups {
 
   private async run(gathering: Gathering): Promise<void> {
     const { client } = this;
-    let hasTurn = await this.awaitTurn(gathering.turn, gathering);
+    const isFree = ({ runs }: Seat): boolean => !runs.cells.some((cell) => this.turns.isTaken(cell));
+    let hasTurn = await this.awaitTurn(gathering.turn, gathering.cells, () => gathering.seats.some(isFree));
     const company = hasTurn && this.awaitCompany(gathering);
     if (company) await company;
     // Those who hear of their conflicts in one reply should come in one group.
     await afterTick(client.runtime);
     for (const id of gathering.cells.keys()) if (this.gatherings.get(id) === gathering) this.gatherings.delete(id);
-    const leaves = leavesGroup(gathering.seats.map(lossesOf));
-    for (const seat of gathering.seats.splice(0)) {
-      if (leaves(lossesOf(seat))) seat.end({ kind: "failed", error: betterAlone });
-      else gathering.seats.push(seat);
-    }
-    gathering.turn.leave();
-    if (gathering.seats.length === 0) return;
-
+    dismissSlow(gathering);
+    const { cells } = gathering;
     // So far it has queued for its first member's cells.
-    const turn = this.turns.take([...gathering.cells.values()]);
-    hasTurn &&= await this.awaitTurn(turn, gathering);
+    let { turn } = gathering;
+    if (gathering.seats.length === 0 || !turn.widen([...cells.values()])) {
+      turn.leave();
+      if (gathering.seats.length === 0) return;
+      turn = this.turns.take([...cells.values()]);
+      // It is last in every queue again, so its members may do better each by itself.
+      hasTurn &&= await this.awaitTurn(turn, cells, () => true);
+    }
     // A map's outgrown tables still lead to the gathering, and would carry every member into V8's old space.
     const seats = gathering.seats.splice(0).filter(({ hasLeft }) => !hasLeft);
     // Those for whom the last group had no time have joined behind its callers, who would keep them out again.
@@ -143,16 +158,15 @@ class Groups {
     });
   }
 
-  /** False if something other than a group keeps one of its cells for long, and some member could do without that. */
-  private awaitTurn(turn: Turn, { cells, seats }: Gathering): Promise<boolean> {
+  /** False if something other than a group keeps one of its cells for long, and some member `gains` by not waiting. */
+  private awaitTurn(turn: Turn, cells: Gathering["cells"], gains: () => boolean): Promise<boolean> {
     return new Promise((resolve) => {
       let [holders, looks] = [turn.isGranted ? [] : this.turns.holdersOf(cells.keys()), 0];
       const look = (): void => {
         const before = new Set(holders);
         holders = this.turns.holdersOf(cells.keys());
         const isStuck = ++looks >= limits.groupTurnLooks || holders.some((holder) => before.has(holder));
-        const isFree = ({ runs }: Seat): boolean => !runs.cells.some((cell) => this.turns.isTaken(cell));
-        if (isStuck && seats.some(isFree) && ![...cells.keys()].some((id) => this.inGroups.has(id))) resolve(false);
+        if (isStuck && gains() && ![...cells.keys()].some((id) => this.inGroups.has(id))) resolve(false);
         else cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);
       };
       let cancel = this.client.runtime.timer(limits.groupTurnMs, "background", look);
@@ -179,6 +193,21 @@ class Groups {
 
 const noTurn = new Error("The group had to wait too long for its turn.");
 export const betterAlone = new Error("The transaction does better outside the group.");
+
+function dismissSlow(gathering: Gathering): void {
+  const slow = new Map<string, number>();
+  const lostId = ({ runs }: Seat): string => (runs.cells[0] as Cell).id;
+  for (const seat of gathering.seats)
+    if (isSlow(lossesOf(seat))) slow.set(lostId(seat), (slow.get(lostId(seat)) ?? 0) + 1);
+  if (slow.size > 0) dismiss(gathering, (seat) => isSlow(lossesOf(seat)) && !isCongestion(slow.get(lostId(seat)) ?? 0));
+}
+
+function dismiss({ seats }: Gathering, leaves: (seat: Seat) => boolean): void {
+  for (const seat of seats.splice(0)) {
+    if (leaves(seat)) seat.end({ kind: "failed", error: betterAlone });
+    else seats.push(seat);
+  }
+}
 
 function lossesOf({ runs }: Seat): Losses {
   return runs.losses as Losses;

@@ -1,6 +1,7 @@
 import { hasCode, PercolatorError } from "../base/errors.js";
 import { conflict, disputeOf } from "../contention/conflict.js";
-import { type Cell, describeCell } from "../encoding/cell.js";
+import { describeTurn } from "../contention/turns.js";
+import type { Cell } from "../encoding/cell.js";
 import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
 import { overdue, overdueOf } from "../read/horizon.js";
@@ -215,7 +216,7 @@ export async function runAsMember<T, Alone>(
 /** Waits until a group calls on this member. Gives nothing if it should run alone instead. */
 async function takeSeat(session: Session, runs: Runs): Promise<{ seat: Seat; shared: SharedView } | undefined> {
   const limitMs = session.timeoutMs;
-  const late = (): unknown => timedOut(limitMs, `a turn at ${describeCell(runs.cells[0] as Cell)}`);
+  const late = (): unknown => timedOut(limitMs, describeTurn(runs.cells[0] as Cell));
   const seat = new Seat(runs, limitMs);
   runs.leave();
   groupsOf(runs.turns, session.client).join(seat);

@@ -15,8 +15,8 @@ import { Attempt, type Start } from "../transaction/attempt.js";
 import type { Draft } from "../transaction/draft.js";
 import { enclose, outerOf, watchForCommits } from "../transaction/nesting.js";
 import type { TransactionSettings } from "../transaction/options.js";
-import { fitsGroup, Needs, rowsOf } from "./needs.js";
-import { awaitUnlock } from "./unlocks.js";
+import { fitsGroup, isAmong, Needs, rowsOf } from "./needs.js";
+import { waitOut } from "./unlocks.js";
 
 /** After this many runs have met overdue cells, the next has all deleted first. A long scan would else never end. */
 const maxOverdueRuns = 3;
@@ -112,7 +112,7 @@ export class Runs {
     const { overdue, blockedAt } = this;
     this.overdue = this.blockedAt = undefined;
     if (overdue) return expireMet(session, overdue);
-    return blockedAt && awaitUnlock(session, blockedAt, this.holderTs as Timestamp);
+    return blockedAt && waitOut(session, blockedAt, this.holderTs as Timestamp);
   }
 
   /** The cells to lock before the function runs. */
@@ -160,10 +160,15 @@ export class Runs {
   /** The group may have lost a cell of another member. To queue for that one, or lock it, would tie us to its fate. */
   lostInGroup(member: (Draft & Pick<Needs, "touches">) | undefined, dispute: Dispute | undefined): void {
     const cell = dispute?.cell;
-    const isOwn = cell && (member?.touches(cell) || this.needs?.touches(cell));
-    const isNeeded = isOwn || this.cells.some((own) => cell?.is(own));
-    if (this.metHolder(dispute?.holderTs) && isNeeded) this.blockedAt = cell;
+    // A lock is in the way only of those who write its cell, or would lock it ahead.
+    const isLocked = dispute?.holderTs !== undefined;
+    const isOwn = cell && (isLocked ? this.locks(cell, member) : member?.touches(cell) || this.needs?.touches(cell));
+    if (this.metHolder(dispute?.holderTs) && isOwn) this.blockedAt = cell;
     this.lost(member, isOwn ? cell : undefined);
+  }
+
+  private locks(cell: Cell, member: Draft | undefined): boolean {
+    return member?.buffer.get(cell) !== undefined || isAmong(cell, [...this.cells, ...(this.needs?.written ?? [])], []);
   }
 
   /** Whether the last failure came of the same transaction's lock. */

@@ -1,32 +1,50 @@
-// A lock that stays would hold up a whole group, whatever its other members want. So those who need its cell wait for it
+// A lock that stays would hold up a whole group, whatever its other members want. So those who write its cell wait for it
 // outside, and then join again: one by one, a crowd would take longer than its timeout.
 import { ignore } from "../base/errors.js";
+import { conflict } from "../contention/conflict.js";
+import { describeHolder } from "../contention/contest.js";
 import type { Cell } from "../encoding/cell.js";
-import { perClient } from "../io/client.js";
+import { type Client, perClient } from "../io/client.js";
 import { readHead } from "../io/heads.js";
-import { backgroundSession, type Session } from "../io/session.js";
+import { Session } from "../io/session.js";
 import { timedOut, Wait } from "../io/wait.js";
 import { lockOf, type Timestamp } from "../protocol/head.js";
-import { describeLock, Resolver } from "../resolve/resolver.js";
+import { Resolver } from "../resolve/resolver.js";
 
-const watchesOf = perClient(() => new Map<string, Promise<void>>());
+/** All who wait for one lock share their looks at it. */
+interface Lookout {
+  readonly session: Session;
+  /** Also if the store fails. */
+  readonly ended: Promise<void>;
+  waiters: number;
+}
 
-/** All who wait for one lock share their looks at it. It may end sooner, as when the store fails. */
-export function awaitUnlock(session: Session, cell: Cell, startTs: Timestamp): Promise<void> {
+const lookoutsOf = perClient(() => new Map<string, Lookout>());
+
+/** It ends in a conflict, so that the next run has only the time that is then left. */
+export async function waitOut(session: Session, cell: Cell, startTs: Timestamp): Promise<never> {
   const { client, timeoutMs } = session;
-  const [watches, id] = [watchesOf(client), `${startTs} ${cell.id}`];
-  const ended = (): undefined => void watches.delete(id);
-  const watch = watches.get(id) ?? untilUnlocked(backgroundSession(client), cell, startTs).catch(ignore).then(ended);
-  watches.set(id, watch);
-  return session.guard(watch, {
-    limitMs: timeoutMs,
-    late: () => timedOut(timeoutMs, describeLock(cell, { startTs })()),
-  });
+  const [lookouts, id] = [lookoutsOf(client), `${startTs} ${cell.id}`];
+  const lookout = lookouts.get(id) ?? lookOut(client, cell, startTs);
+  lookouts.set(id, lookout);
+  lookout.waiters++;
+  try {
+    const late = (): unknown => timedOut(timeoutMs, describeHolder(client, cell, startTs));
+    await session.guard(lookout.ended, { limitMs: timeoutMs, late });
+  } finally {
+    if (--lookout.waiters === 0 && lookouts.delete(id)) lookout.session.cancel(ignore);
+  }
+  throw conflict(cell, `was locked by transaction ${startTs}`);
+}
+
+function lookOut(client: Client, cell: Cell, startTs: Timestamp): Lookout {
+  const session = new Session(client, { timeoutMs: client.lockTtlMs, rivalMs: Infinity, background: true });
+  return { session, ended: untilUnlocked(session, cell, startTs).catch(ignore), waiters: 0 };
 }
 
 async function untilUnlocked(session: Session, cell: Cell, startTs: Timestamp): Promise<void> {
   const resolver = new Resolver(session, "look");
-  for (const wait = new Wait(session); ; await wait.forRival(describeLock(cell, { startTs }))) {
+  for (const wait = new Wait(session); ; await wait.forRival(() => describeHolder(session.client, cell, startTs))) {
     session.client.checkOpen();
     const found = await readHead(session, cell);
     const lock = lockOf(found.head, startTs);

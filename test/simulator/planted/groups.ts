@@ -74,8 +74,8 @@ export const groupBugs: PlantedBug[] = [
   ]),
   bug("a pause of the store keeps a whole crowd out of groups", "test/library/hot-rows.test.ts", [
     "contention/policy.ts",
-    " && !isCongested",
-    "",
+    "slowAtCell >= 1 / affordableShare",
+    "false",
   ]),
   bug("a write that was not awaited is left out of the commit", "a function forgets an await", [
     "transaction/draft.ts",
