@@ -106,3 +106,58 @@ everyScene("a member's deleteRow outlasts an outage that another member has no t
 
   expect(await code).toBe("ok");
 });
+
+everyScene(
+  "a lock that stays holds up the member that writes its cell, and not one that only reads it",
+  async (stage) => {
+    const [db, other] = [await stage.client(), await stage.client()];
+    const holder = await other.begin();
+    const writer: Member = [(tx, run) => run > 1 && write(tx, { rate: 2 })];
+    const reader: Member = [(tx) => balance(tx, "rate")];
+    const [writing, ...others] = await loseTogether(stage, db, [writer, reader, plain], async () => {
+      await holder.getForUpdate(accounts, "rate", "balance");
+    });
+
+    expect(await stage.msTaken(() => Promise.all(others))).toBeLessThan(1500);
+    await stage.sleep(10_000);
+    await holder.rollback();
+    expect([await writing, await balanceNow(db, "hot")]).toEqual(["ok", 103]);
+  },
+);
+
+everyScene("a group goes through a long queue for its cell once", async (stage) => {
+  const db = await stage.client();
+  let isDone = false;
+  const lockOn = async () => {
+    while (!isDone)
+      await db.transaction((tx) => tx.getForUpdate(accounts, "hot", "balance").then(() => isDone || stage.sleep(450)));
+  };
+  let lockers: Promise<unknown> | undefined;
+  const members = await loseTogether(stage, db, [plain, plain], async () => {
+    lockers = Promise.all(Array.from({ length: 40 }, lockOn));
+    await stage.sleep(100);
+  });
+
+  const codes = await Promise.all(members);
+  isDone = true;
+  await lockers;
+
+  expect(codes).toEqual(["ok", "ok"]);
+});
+
+everyScene("many slow functions that can run side by side waste no run in a group", async (stage) => {
+  const [db, other] = [await stage.client(), await stage.client()];
+  const rows = Array.from({ length: 13 }, (_, at) => `${at}`);
+  let runs = 0;
+  const pass = async (tx: Transaction, at: number) => {
+    runs++;
+    await Promise.all([addTo(tx, rows[at], -1), addTo(tx, rows[at + 1], 1), stage.sleep(8000)]);
+  };
+
+  const passing = rows.slice(1).map((_, at) => db.transaction((tx) => pass(tx, at)));
+  await stage.sleep(100);
+  await setBalances(other, Object.fromEntries(rows.map((row) => [row, 10])));
+  await Promise.all(passing);
+
+  expect(runs).toBe(24);
+});
