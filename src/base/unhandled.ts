@@ -3,7 +3,7 @@ import { realProcess } from "./unfaked.js";
 const event = "unhandledRejection";
 const listeners = new Set<(reason: unknown) => void>();
 
-/** Hears of the process's next unhandled rejection, which still ends a process that has no listener of its own. Gives a way to stop. */
+/** Hears of the next unhandled rejection, which still ends a process that has no listener. Gives a way to stop. */
 export function onUnhandled(listener: (reason: unknown) => void): () => void {
   if (listeners.size === 0) realProcess.prependListener(event, tellTransactions);
   listeners.add(listener);

@@ -21,8 +21,8 @@ export interface Job {
   readonly blame: Blame;
   readonly streaks: Streaks;
   /**
-   * Set once its handler has written a cell of its own through `db`: that cell, by the change that it was run for. Each retry
-   * and each change has a first run, which would repeat such a write.
+   * Set once its handler has written a cell of its own through `db`: that cell, by the change that it was run for.
+   * Each retry and each change has a first run, which would repeat such a write.
    */
   nested?: Map<string, Cell>;
   /** One object, so that the runs that end together share it. */

@@ -1,6 +1,5 @@
 // A function may read through `db` by mistake, and write what it has read through `tx`. Alone it would then conflict
 // with any other writer of that cell. In a group, that read misses the writes of the members before it.
-
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Bag } from "../base/bag.js";
 import { onePer } from "../base/one-per.js";

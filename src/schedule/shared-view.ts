@@ -58,7 +58,10 @@ export class SharedView implements Source {
     return this.pages.get(id) ?? this.fetch(this.pages, id, this.attempt.view.page(scan, true));
   }
 
-  /** A read that fails is not validated, so nothing that a member made of the failure may stand. An overdue cell ends only those who read it. */
+  /**
+   * A read that fails is not validated, so nothing that a member made of the failure may stand. An overdue cell is a
+   * conflict for each member that reads it, and so need not end the rest.
+   */
   private fetch<T>(known: Map<string, Promise<T>>, id: string, reading: Promise<T>): Promise<T> {
     known.set(id, reading);
     this.begunReads++;
