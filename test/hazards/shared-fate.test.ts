@@ -161,3 +161,18 @@ everyScene("many slow functions that can run side by side waste no run in a grou
 
   expect(runs).toBe(24);
 });
+
+everyScene("a member that meets an overdue cell does not wait for another member's, which is locked", async (stage) => {
+  const db = await stage.client();
+  await db.transaction((tx) => ["locked", "free"].map((row) => tx.set(things, row, "user", 1, { ttlMs: 200 })));
+  const holder = await db.begin();
+  const readerOf = (row: string): Member => [(tx) => tx.get(things, row, "user")];
+  const [waiting, other] = await loseTogether(stage, db, [readerOf("locked"), readerOf("free")], async () => {
+    await holder.getForUpdate(things, "locked", "user");
+    await stage.sleep(250);
+  });
+
+  expect(await stage.msTaken(() => other)).toBeLessThan(1000);
+  await holder.rollback();
+  expect([await waiting, await other]).toEqual(["ok", "ok"]);
+});

@@ -192,7 +192,7 @@ export const groupBugs: PlantedBug[] = [
     "this.attempt?.upkeep.useAllOf(upkeep);",
     "",
   ]),
-  bug("every member waits for an overdue cell that one has met", "test/hazards/shared-fate.test.ts", [
+  bug("a member waits for an overdue cell that only another has met", "test/hazards/shared-fate.test.ts", [
     "schedule/member.ts",
     "own ? overdue(own) :",
     "own ? error :",
