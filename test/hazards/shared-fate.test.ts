@@ -45,8 +45,10 @@ for (const maxAttempts of [undefined, 100]) {
     });
 
     expect(await stage.msTaken(() => Promise.all(others))).toBeLessThan(1000);
+    await stage.sleep(100);
+    expect(await stage.msTaken(() => db.transaction((tx) => addTo(tx, "hot", 1)))).toBeLessThan(100);
     await holder.rollback();
-    expect([await waiting, await balanceNow(db, "hot")]).toEqual(["ok", 103]);
+    expect([await waiting, await balanceNow(db, "hot")]).toEqual(["ok", 104]);
   });
 }
 

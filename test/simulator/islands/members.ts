@@ -107,7 +107,11 @@ export async function shareWithOverdue(island: Island): Promise<void> {
   await time.sleep(20);
   await holder.getForUpdate(table, "brief", "");
   await db.transaction((tx) => add(tx, table, "hot"));
-  assert((await island.took(() => Promise.all(others))) < 2000, "they waited for a cell that they do not use");
+  const addLater = () => time.sleep(100).then(() => db.transaction((tx) => add(tx, table, "hot")));
+  assert(
+    (await island.took(() => Promise.all(others).then(addLater))) < 2000,
+    "they waited for a cell that they do not use",
+  );
   await Promise.all([holder.rollback(), waiting]);
 }
 
