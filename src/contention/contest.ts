@@ -11,6 +11,7 @@ import type { Revision } from "../store/contract.js";
 import { conflict, waitedFor } from "./conflict.js";
 import { givesWay, limits } from "./policy.js";
 import { reservationsOf } from "./reservations.js";
+import { nestingHint } from "./turns.js";
 
 /** What kept a lock from being placed: another lock, a reservation, or a swap that missed. */
 export type Obstacle = Lock | "reserved" | "missed";
@@ -103,6 +104,6 @@ export class Contest {
 /** What a transaction waits for at a lock. */
 export function describeHolder({ lease }: Client, cell: Cell, startTs: Timestamp): string {
   const isOwn = lease.holders.members().some(({ identity }) => identity?.owner?.startTs === startTs);
-  const hint = isOwn ? ", which is another transaction of this client (is this one nested inside it?)" : "";
+  const hint = isOwn ? `, which is another transaction of this client ${nestingHint}` : "";
   return describeLock(cell, { startTs })() + hint;
 }

@@ -5,6 +5,9 @@ import type { Session } from "../io/session.js";
 import { timedOut } from "../io/wait.js";
 import { limits } from "./policy.js";
 
+/** For a wait on another transaction of the same client. */
+export const nestingHint = "(is this one nested inside it?)";
+
 /** One who may overtake is looked for among this many. */
 const maxLookAhead = 32;
 
@@ -126,5 +129,5 @@ export class Turns {
 export const turnsOf = perClient(() => new Turns());
 
 export function describeTurn(cell: Cell): string {
-  return `a turn at ${describeCell(cell)}, which another transaction of this client has (is this one nested inside it?)`;
+  return `a turn at ${describeCell(cell)}, which another transaction of this client has ${nestingHint}`;
 }

@@ -12,32 +12,32 @@ import { lockOf, type Timestamp } from "../protocol/head.js";
 import { Resolver } from "../resolve/resolver.js";
 
 /** All who wait for one lock share their looks at it. */
-interface Lookout {
+interface Vigil {
   readonly session: Session;
   /** Also if the store fails. */
   readonly ended: Promise<void>;
   waiters: number;
 }
 
-const lookoutsOf = perClient(() => new Map<string, Lookout>());
+const vigilsOf = perClient(() => new Map<string, Vigil>());
 
 /** It ends in a conflict, so that the next run has only the time that is then left. */
 export async function waitOut(session: Session, cell: Cell, startTs: Timestamp): Promise<never> {
   const { client, timeoutMs } = session;
-  const [lookouts, id] = [lookoutsOf(client), `${startTs} ${cell.id}`];
-  const lookout = lookouts.get(id) ?? lookOut(client, cell, startTs);
-  lookouts.set(id, lookout);
-  lookout.waiters++;
+  const [vigils, id] = [vigilsOf(client), `${startTs} ${cell.id}`];
+  const vigil = vigils.get(id) ?? beginVigil(client, cell, startTs);
+  vigils.set(id, vigil);
+  vigil.waiters++;
   try {
     const late = (): unknown => timedOut(timeoutMs, describeHolder(client, cell, startTs));
-    await session.guard(lookout.ended, { limitMs: timeoutMs, late });
+    await session.guard(vigil.ended, { limitMs: timeoutMs, late });
   } finally {
-    if (--lookout.waiters === 0 && lookouts.delete(id)) lookout.session.cancel(ignore);
+    if (--vigil.waiters === 0 && vigils.delete(id)) vigil.session.cancel(ignore);
   }
   throw conflict(cell, `was locked by transaction ${startTs}`);
 }
 
-function lookOut(client: Client, cell: Cell, startTs: Timestamp): Lookout {
+function beginVigil(client: Client, cell: Cell, startTs: Timestamp): Vigil {
   const session = new Session(client, { timeoutMs: client.lockTtlMs, rivalMs: Infinity, background: true });
   return { session, ended: untilUnlocked(session, cell, startTs).catch(ignore), waiters: 0 };
 }
